@@ -1,0 +1,269 @@
+#!/usr/bin/env python3
+"""The public models that Tenon is measured and checked on.
+
+As a command, downloads or exports the missing ones into a cache outside the checkout; that needs
+the packages of requirements-export.txt. As a module, it needs only NumPy, and gives each model's
+path, shapes and seeded inputs.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import functools
+import importlib
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Inputs = dict[str, npt.NDArray[Any]]
+
+OPSET = 17
+GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_SIZE, GPT2_VOCABULARY = 6, 12, 64, 50257
+BERT_VOCABULARY = 30522
+
+
+def cache_dir() -> Path:
+    """The folder that holds the models."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-dev" / "models"
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """One model: how to make its file, the shapes it is measured at, and inputs for a shape."""
+
+    name: str
+    write: Callable[[Path], None]
+    make_inputs: Callable[[np.random.Generator, Sequence[int]], Inputs]
+    # (batch,) for images and (batch, tokens) for text.
+    shapes: tuple[tuple[int, ...], ...]
+
+    @property
+    def path(self) -> Path:
+        """Where the file is, or will be."""
+        return cache_dir() / f"{self.name}.onnx"
+
+    def inputs(self, shape: Sequence[int] | None = None, seed: int = 0) -> Inputs:
+        """Seeded inputs, by name, for `shape` or else the first of `shapes`."""
+        return self.make_inputs(np.random.default_rng(seed), shape or self.shapes[0])
+
+    def ensure(self) -> Path:
+        """Makes the file unless it is there. An interrupted export leaves no file."""
+        if not self.path.exists():
+            cache_dir().mkdir(parents=True, exist_ok=True)
+            partial = self.path.with_suffix(f".{os.getpid()}.partial")
+            try:
+                self.write(partial)
+                partial.replace(self.path)
+            finally:
+                partial.unlink(missing_ok=True)
+        return self.path
+
+
+def _image(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
+    return {"image": rng.standard_normal((shape[0], 3, 224, 224), dtype=np.float32)}
+
+
+def _sentences(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
+    batch, tokens = shape
+    # Every sentence but the first is padded, as in a real batch.
+    lengths = rng.integers((tokens + 1) // 2, tokens + 1, (batch, 1))
+    lengths[0] = tokens
+    return {
+        "input_ids": rng.integers(0, BERT_VOCABULARY, (batch, tokens), dtype=np.int64),
+        "attention_mask": (np.arange(tokens) < lengths).astype(np.int64),
+        "token_type_ids": np.zeros((batch, tokens), np.int64),
+    }
+
+
+def cache_names(prefix: str) -> list[str]:
+    """DistilGPT-2's cache inputs (`past`) or outputs (`present`), in the model's order."""
+    return [f"{prefix}.{layer}.{part}" for layer in range(GPT2_LAYERS) for part in ("key", "value")]
+
+
+def _prompt(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
+    batch, tokens = shape
+    empty = np.zeros((batch, GPT2_HEADS, 0, GPT2_HEAD_SIZE), np.float32)
+    return {
+        "input_ids": rng.integers(0, GPT2_VOCABULARY, (batch, tokens), dtype=np.int64),
+        "attention_mask": np.ones((batch, tokens), np.int64),
+        **dict.fromkeys(cache_names("past"), empty),
+    }
+
+
+def _export(
+    forward: Callable[..., Any],
+    network: Any,
+    example: Inputs,
+    axes: dict[str, dict[int, str]],
+    path: Path,
+) -> None:
+    """Exports `forward`, which calls `network`. `axes` has every input, then every output."""
+    torch = importlib.import_module("torch")
+    members = {"forward": lambda _, *inputs: forward(*inputs)}
+    module = type("Exported", (torch.nn.Module,), members)()
+    module.network = network
+    with torch.no_grad():
+        torch.onnx.export(
+            module.eval(),
+            tuple(torch.from_numpy(value) for value in example.values()),
+            str(path),
+            input_names=list(example),
+            output_names=[name for name in axes if name not in example],
+            dynamic_axes=axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+
+
+def _export_classifier(forward: Callable[..., Any], network: Any, path: Path) -> None:
+    example = _image(np.random.default_rng(0), (2,))
+    _export(forward, network, example, {"image": {0: "batch"}, "logits": {0: "batch"}}, path)
+
+
+def _write_resnet50(path: Path) -> None:
+    network = importlib.import_module("timm").create_model("resnet50.a1_in1k", pretrained=True)
+    _export_classifier(network, network, path)
+
+
+def _write_vit(path: Path) -> None:
+    network = importlib.import_module("transformers").ViTForImageClassification.from_pretrained(
+        "google/vit-base-patch16-224", attn_implementation="eager"
+    )
+    _export_classifier(lambda image: network(image).logits, network, path)
+
+
+def _write_distilgpt2(path: Path) -> None:
+    transformers = importlib.import_module("transformers")
+    torch = importlib.import_module("torch")
+    network = transformers.GPT2LMHeadModel.from_pretrained(
+        "distilbert/distilgpt2", attn_implementation="eager"
+    )
+
+    def forward(ids: Any, mask: Any, *past: Any) -> tuple[Any, ...]:
+        cache = transformers.DynamicCache(config=network.config)
+        for index, layer in enumerate(cache.layers):
+            layer.lazy_initialization(past[2 * index], past[2 * index + 1])
+            layer.keys, layer.values = past[2 * index], past[2 * index + 1]
+        # The library's own mask is made with operations that the exporter cannot trace.
+        columns = torch.arange(mask.shape[1])
+        positions = torch.arange(past[0].shape[2], mask.shape[1])
+        visible = (columns[None, :] <= positions[:, None]) & (mask[:, None, None, :] != 0)
+        logits = network(
+            ids,
+            past_key_values=cache,
+            attention_mask=torch.where(visible, 0.0, torch.finfo(torch.float32).min),
+            position_ids=positions[None, :],
+            use_cache=True,
+        ).logits
+        return (logits, *(part for layer in cache.layers for part in (layer.keys, layer.values)))
+
+    example = _prompt(np.random.default_rng(0), (2, 3))
+    example["attention_mask"] = np.ones((2, 8), np.int64)
+    for name in cache_names("past"):
+        example[name] = np.zeros((2, GPT2_HEADS, 5, GPT2_HEAD_SIZE), np.float32)
+    axes = {
+        "input_ids": {0: "batch", 1: "tokens"},
+        "attention_mask": {0: "batch", 1: "total"},
+        **{name: {0: "batch", 2: "past"} for name in cache_names("past")},
+        "logits": {0: "batch", 1: "tokens"},
+        **{name: {0: "batch", 2: "total"} for name in cache_names("present")},
+    }
+    _export(forward, network, example, axes, path)
+
+
+def _write_minilm(path: Path) -> None:
+    hub = importlib.import_module("huggingface_hub")
+    shutil.copyfile(hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+
+
+def _write_minilm_int8(path: Path) -> None:
+    quantization = importlib.import_module("onnxruntime.quantization")
+    quantization.quantize_dynamic(
+        MODELS["minilm"].ensure(), path, weight_type=quantization.QuantType.QInt8
+    )
+
+
+def _random_weight(
+    rng: np.random.Generator, shape: Sequence[int], op: str, slot: int
+) -> npt.NDArray[np.float32]:
+    """A weight for input `slot` of `op`, scaled so that activations neither die nor blow up."""
+    if len(shape) > 1:
+        values = rng.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))
+    elif op == "BatchNormalization" and slot in (1, 4):
+        values = rng.uniform(0.5, 1.0, shape)
+    else:
+        values = rng.standard_normal(shape) * 0.1
+    return np.asarray(values, np.float32)
+
+
+def _write_light(topology: str, path: Path) -> None:
+    """Gives one of the `onnx` package's weightless topologies random weights, and ends at logits."""
+    onnx = importlib.import_module("onnx")
+    folder = Path(str(onnx.__file__)).parent / "backend" / "test" / "data" / "light"
+    model = onnx.load(folder / f"light_{topology}.onnx")
+    graph = model.graph
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    shapes = {name: value.shape for name, value in stored.items() if value.dtype == np.float32}
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "ConstantOfShape":
+            shapes[node.output[0]] = tuple(stored[node.input[0]])
+        elif node.op_type != "Softmax":
+            nodes.append(node)
+    (image,) = (value for value in graph.input if value.name not in stored)
+    rng = np.random.default_rng(0)
+    weights = {}
+    for node in nodes:
+        for slot, name in enumerate(node.input):
+            if name in shapes:
+                weights[name] = _random_weight(rng, shapes[name], node.op_type, slot)
+            elif name in stored:
+                weights[name] = stored[name]
+            elif name == image.name:
+                node.input[slot] = "image"
+    image.name = "image"
+    nodes[-1].output[0] = graph.output[0].name = "logits"
+    tensors = [onnx.numpy_helper.from_array(value, name) for name, value in weights.items()]
+    filled = onnx.helper.make_graph(nodes, topology, [image], graph.output, tensors)
+    onnx.save(onnx.helper.make_model(filled, opset_imports=model.opset_import, ir_version=7), path)
+
+
+MODELS = {
+    model.name: model
+    for model in (
+        Model("resnet50", _write_resnet50, _image, ((1,), (8,))),
+        Model("squeezenet", functools.partial(_write_light, "squeezenet"), _image, ((1,),)),
+        Model("shufflenet", functools.partial(_write_light, "shufflenet"), _image, ((1,),)),
+        Model("minilm", _write_minilm, _sentences, ((1, 16), (1, 128), (8, 128))),
+        Model("minilm_int8", _write_minilm_int8, _sentences, ((1, 128),)),
+        Model("vit", _write_vit, _image, ((1,),)),
+        Model("distilgpt2", _write_distilgpt2, _prompt, ((1, 32),)),
+    )
+}
+
+
+def main() -> int:
+    """Makes the named models and prints their paths."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(MODELS)}; default: all")
+    names = parser.parse_args().names or list(MODELS)
+    if unknown := [name for name in names if name not in MODELS]:
+        parser.error(f"no such model: {', '.join(unknown)}")
+    for name in names:
+        try:
+            print(MODELS[name].ensure(), flush=True)
+        except ModuleNotFoundError as error:
+            print(f"error: {name}: {error}; install requirements-export.txt", file=sys.stderr)
+            return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
