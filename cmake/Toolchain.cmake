@@ -1,0 +1,67 @@
+# Compiler flags, output folders and the configure summary.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+foreach(language C CXX)
+  set(CMAKE_${language}_FLAGS_RELEASE "-O2 -DNDEBUG")
+  # NDEBUG, because it decides the layout of classes in the system's Abseil and protobuf.
+  set(CMAKE_${language}_FLAGS_SANITIZE "-Og -g1 -DNDEBUG -fno-omit-frame-pointer")
+endforeach()
+
+# The build tree has the shape of the installed one.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(TENON_PLUGIN_DIR "${PROJECT_BINARY_DIR}/lib/tenon/plugins")
+
+# Tables of the ABI are filled only as far as they matter: zero means default.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 and 13 raise these falsely in std::string, std::optional and absl::InlinedVector.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-psabi)
+endif()
+if(TENON_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TENON_SANITIZE})
+endif()
+
+find_program(TENON_CCACHE ccache)
+if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Relative paths let every checkout share one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_DEPEND=1 ${TENON_CCACHE})
+  set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+endif()
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold TENON_HAS_MOLD)
+if(TENON_HAS_MOLD AND NOT CMAKE_CROSSCOMPILING)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+find_package(Threads REQUIRED)
+
+# Adds a line to the summary that ends the configure step, such as why a plugin is left out.
+function(tenon_summary line)
+  set_property(GLOBAL APPEND_STRING PROPERTY TENON_SUMMARY "\n     ${line}")
+endfunction()
+
+function(tenon_print_summary)
+  get_property(lines GLOBAL PROPERTY TENON_SUMMARY)
+  message(STATUS "Tenon ${PROJECT_VERSION}, ${CMAKE_BUILD_TYPE}:${lines}")
+endfunction()

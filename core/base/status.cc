@@ -1,0 +1,66 @@
+#include "core/base/status.h"
+
+#include <array>
+#include <new>
+
+namespace tenon::core {
+namespace {
+
+// Indexed by the ABI's code.
+constexpr std::array kCodes = {
+    absl::StatusCode::kOk,
+    absl::StatusCode::kInvalidArgument,
+    absl::StatusCode::kUnimplemented,
+    absl::StatusCode::kResourceExhausted,
+    absl::StatusCode::kUnavailable,
+    absl::StatusCode::kCancelled,
+    absl::StatusCode::kNotFound,
+    absl::StatusCode::kInternal,
+};
+
+int32_t FailureCode(int32_t code) {
+  return code > TN_OK && code <= TN_INTERNAL ? code : int32_t{TN_INTERNAL};
+}
+
+tn_status* LastResort() {
+  static tn_status status{TN_OUT_OF_MEMORY, "out of memory"};  // Short enough not to allocate.
+  return &status;
+}
+
+}  // namespace
+
+Status MakeError(int32_t code, std::initializer_list<Piece> message) {
+  return {kCodes[FailureCode(code)], Concatenate(message)};
+}
+
+int32_t CodeOf(const Status& status) {
+  for (int32_t code = 0; code < std::ssize(kCodes); ++code) {
+    if (kCodes[code] == status.code()) return code;
+  }
+  return TN_INTERNAL;
+}
+
+std::string_view MessageOf(const Status& status) {
+  return {status.message().data(), status.message().size()};
+}
+
+tn_status* ToC(int32_t code, std::string_view message) noexcept {
+  try {
+    return new tn_status{FailureCode(code), std::string(message)};
+  } catch (const std::bad_alloc&) {
+    return LastResort();
+  }
+}
+
+void ReleaseC(tn_status* status) noexcept {
+  if (status != LastResort()) delete status;
+}
+
+Status FromC(tn_status* status) {
+  if (status == nullptr) return Ok();
+  Status result = MakeError(status->code, {status->message});
+  ReleaseC(status);
+  return result;
+}
+
+}  // namespace tenon::core

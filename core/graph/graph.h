@@ -1,0 +1,87 @@
+// The graph: typed values, and nodes in an order in which they can run.
+#ifndef TENON_CORE_GRAPH_GRAPH_H_
+#define TENON_CORE_GRAPH_GRAPH_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "core/types/tensor.h"
+#include "core/types/type_spec.h"
+#include "tenon/attributes.hpp"
+
+namespace tenon::core {
+
+struct Graph;
+struct OpDef;  // core/ops/op_def.h
+
+using ValueId = int32_t;  // An index into Graph::values.
+using NodeId = int32_t;   // An index into Graph::nodes.
+using ValueIds = absl::InlinedVector<ValueId, 4>;
+inline constexpr int32_t kNone = -1;
+
+struct Value {
+  std::string name;  // May be empty or repeated: only a graph's inputs and outputs need one.
+  TypeSpec type;
+  Tensor constant;  // Set for a constant, which no node produces. There is no Constant node.
+};
+
+struct Node {
+  const OpDef* op = nullptr;  // Owned by the OpRegistry, which outlives the graph.
+  std::string name;
+  ValueIds inputs;  // kNone where an optional one is left out.
+  ValueIds outputs;
+  Attributes attributes;  // With the defaults filled in.
+  // If: then and else. Loop, Scan and SequenceMap: the body. A body is closed: what it reads from
+  // outside, but for constants, comes as the node's last `num_captures` inputs, which are also the
+  // last inputs of every body. Before those, node and body have ONNX's inputs and outputs.
+  std::vector<std::shared_ptr<const Graph>> bodies;
+  int32_t num_captures = 0;
+  // Lets placement recognise a node, and the parts it was decomposed into, across rewrites.
+  int32_t origin = kNone;
+
+  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNone; }
+  ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNone; }
+};
+
+struct Output {
+  std::string name;
+  ValueId value = kNone;  // Any value: an input, a constant, or one that is another output too.
+};
+
+// Copies share constants and bodies. Values that nothing uses may be left in `values`.
+struct Graph {
+  std::string name;
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<Output> outputs;
+  // i64[2], a key and a counter, which the executor supplies anew each time the graph runs. Like an
+  // input, but not among `inputs`. Only decomposing ONNX's random ops makes it.
+  ValueId random_state = kNone;
+
+  ValueId AddValue(std::string value_name, TypeSpec type = {});
+  ValueId AddInput(std::string input_name, TypeSpec type);
+  ValueId AddConstant(Tensor tensor, std::string constant_name = "");
+  const TypeSpec& type(ValueId id) const { return values[id].type; }
+  // The value's type, with the names that the graph's inputs give to its symbols.
+  TypeSpec NamedType(ValueId id) const;
+};
+
+// For each value, the node that produces it, or kNone.
+std::vector<NodeId> FindProducers(const Graph& graph);
+
+// Removes the nodes that no output depends on, and lets go of the constants that are then unused.
+// Values keep their numbers.
+void RemoveDeadNodes(Graph& graph);
+
+// The part of `graph` that computes `outputs` from `inputs`, constants, and those of the graph's
+// own inputs that it needs, which come last. The part's inputs and outputs get distinct names.
+Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
+              std::span<const ValueId> outputs);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_GRAPH_GRAPH_H_

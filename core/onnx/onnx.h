@@ -1,0 +1,41 @@
+// Reads and writes ONNX.
+#ifndef TENON_CORE_ONNX_ONNX_H_
+#define TENON_CORE_ONNX_ONNX_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/ops/registry.h"
+
+namespace tenon::core {
+
+struct ExternalData {
+  std::shared_ptr<const void> data;
+  uint64_t bytes = 0;
+};
+
+struct ImportOptions {
+  std::string external_dir;  // For a model in memory. A file's is its own folder.
+  std::map<std::string, ExternalData> external_data;  // By location. These come before files.
+};
+
+// The graph has every op at Tenon's version, and inferred types. Unknown ops are Unsupported, all
+// in one error. A file that is malformed is Invalid.
+StatusOr<Graph> LoadModel(const std::string& path, const ImportOptions& options,
+                          const OpRegistry& registry);
+// Copies what it needs of `bytes`.
+StatusOr<Graph> ParseModel(std::string_view bytes, const ImportOptions& options,
+                           const OpRegistry& registry);
+
+Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry);
+StatusOr<std::string> SerializeModel(const Graph& graph, const OpRegistry& registry);
+
+// A TensorProto, SequenceProto or OptionalProto.
+StatusOr<HostValue> ParseValue(TypeSpec::Kind kind, std::string_view bytes);
+StatusOr<std::string> SerializeValue(const HostValue& value);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ONNX_ONNX_H_

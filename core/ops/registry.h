@@ -1,0 +1,54 @@
+// The ops that a runtime knows.
+#ifndef TENON_CORE_OPS_REGISTRY_H_
+#define TENON_CORE_OPS_REGISTRY_H_
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/base/json_writer.h"
+#include "core/ops/op_def.h"
+
+namespace tenon::core {
+
+// An op that a plugin defines. See tn_op.
+struct CustomOp {
+  std::string name;
+  uint32_t version = 1;
+  std::string plugin;
+  std::string doc;
+  std::string definition;
+  std::function<Status(InferContext&)> infer;  // Null infers through the decomposition.
+  std::vector<std::pair<std::string, std::string>> examples;  // Graph, and expected or "".
+};
+
+// Thread-safe. Definitions stay where they are for as long as the registry lives.
+class OpRegistry {
+ public:
+  // Holds the standard ops. Cheap. `load_more` is called, with no lock held, before Find gives up
+  // on a name that has a domain.
+  explicit OpRegistry(std::function<void(std::string_view name)> load_more = nullptr);
+  ~OpRegistry();
+
+  // Null if there is no such op.
+  const OpDef* Find(std::string_view name) const;
+  // In the order of their names.
+  std::vector<const OpDef*> All() const;
+  // Adds all or, if one is malformed or its name is taken, none.
+  Status Add(std::vector<CustomOp> ops);
+};
+
+// Writes the definition as fields of the object that `json` has open.
+void WriteOpFields(const OpDef& op, JsonWriter& json);
+
+// The dtypes that the op allows as its main one.
+DTypeSet MainDTypes(const OpDef& op);
+
+// The ops, other than aliases and shape arithmetic, that the decomposition may use directly.
+std::vector<const OpDef*> PartsOf(const OpDef& op, const OpRegistry& registry);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_OPS_REGISTRY_H_

@@ -1,0 +1,39 @@
+# tenon_add_plugin(NAME SOURCES ... [LIBRARIES ...] [OUTPUT_DIRECTORY DIR] [INSTALL])
+#
+# Makes the target tenon_plugin_NAME: libtenon_NAME.so, which exports only tn_plugin_entry, with its
+# manifest NAME.json beside it. INSTALL installs both to lib/tenon/plugins.
+function(tenon_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL" "OUTPUT_DIRECTORY" "SOURCES;LIBRARIES")
+  if(NOT name MATCHES "^[a-z0-9_]+$")
+    message(FATAL_ERROR "A plugin's name has only lower-case letters, digits and '_': ${name}")
+  endif()
+  if(NOT arg_OUTPUT_DIRECTORY)
+    set(arg_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+  set(target tenon_plugin_${name})
+  add_library(${target} MODULE ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME tenon_${name} LIBRARY_OUTPUT_DIRECTORY "${arg_OUTPUT_DIRECTORY}"
+    C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  if(CMAKE_CXX_COMPILER_LOADED)
+    target_compile_features(${target} PRIVATE cxx_std_20)
+  endif()
+  target_link_libraries(${target} PRIVATE Tenon::plugin_sdk ${arg_LIBRARIES})
+  target_link_options(${target} PRIVATE -Wl,--build-id
+    "-Wl,--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
+  if(NOT TENON_SANITIZE)
+    target_link_options(${target} PRIVATE -Wl,--no-undefined)
+  endif()
+
+  set(manifest "${arg_OUTPUT_DIRECTORY}/${name}.json")
+  file(GENERATE OUTPUT "${manifest}" CONTENT "{
+  \"manifest_version\": 1,
+  \"name\": \"${name}\",
+  \"library\": \"$<TARGET_FILE_NAME:${target}>\"
+}
+")
+  if(arg_INSTALL)
+    install(TARGETS ${target} LIBRARY DESTINATION lib/tenon/plugins)
+    install(FILES "${manifest}" DESTINATION lib/tenon/plugins)
+  endif()
+endfunction()

@@ -1,0 +1,5 @@
+foreach(plugin reference cpu opencl vulkan level_zero)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${plugin}/CMakeLists.txt")
+    add_subdirectory(${plugin})
+  endif()
+endforeach()
