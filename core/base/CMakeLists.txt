@@ -1,4 +1,4 @@
 tenon_core_layer(base
-  SOURCES file.cc json_writer.cc status.cc text.cc
+  SOURCES digest.cc file.cc host_memory.cc json_writer.cc status.cc text.cc thread_pool.cc
   LIBRARIES tenon_headers absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
             absl::status absl::statusor Threads::Threads)

@@ -1,0 +1,1 @@
+tenon_core_layer(graph SOURCES graph.cc LAYERS types)

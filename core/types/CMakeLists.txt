@@ -1,0 +1,1 @@
+tenon_core_layer(types SOURCES shape.cc tensor.cc type_spec.cc LAYERS base)
