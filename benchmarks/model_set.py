@@ -24,6 +24,9 @@ import numpy.typing as npt
 
 Inputs = dict[str, npt.NDArray[Any]]
 
+# ONNX Runtime would otherwise report its use to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 OPSET = 17
 GPT2_LAYERS, GPT2_HEADS, GPT2_HEAD_SIZE, GPT2_VOCABULARY = 6, 12, 64, 50257
 BERT_VOCABULARY = 30522
@@ -204,7 +207,7 @@ def _random_weight(
 
 
 def _write_light(topology: str, path: Path) -> None:
-    """Gives one of the `onnx` package's weightless topologies random weights, and ends at logits."""
+    """Gives a weightless topology of the `onnx` package random weights, and ends it at logits."""
     onnx = importlib.import_module("onnx")
     folder = Path(str(onnx.__file__)).parent / "backend" / "test" / "data" / "light"
     model = onnx.load(folder / f"light_{topology}.onnx")

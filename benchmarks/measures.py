@@ -1,0 +1,268 @@
+"""What is measured: the table of measures, and the work behind each."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import dataclasses
+import functools
+import importlib
+import itertools
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from model_set import MODELS, Inputs, cache_dir, cache_names
+from runtimes import ONNX_RUNTIME, OPENVINO, Outputs, Session
+
+Load = Callable[[Path], Session]
+
+# How long one round repeats a short run, in seconds.
+ROUND = 0.15
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """A workload that is loaded and warm."""
+
+    outputs: Outputs
+    sample: Callable[[], float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Measure:
+    """One row of the table."""
+
+    name: str
+    start: Callable[[Load], Work]
+    # The files that it needs, which are made before anything is timed.
+    files: tuple[Callable[[], Path], ...]
+    # The most that Tenon's figure should be, over the best of the peers'; with no peers, by itself.
+    goal: float
+    unit: str = "ms"
+    peers: tuple[str, ...] = (ONNX_RUNTIME, OPENVINO)
+    fast: bool = False
+    optimize: bool = True
+    # Of the largest value of each of ONNX Runtime's outputs.
+    tolerance: float = 2e-4
+    in_mean: bool = False
+    # Whether each round starts a new process, and whether the figure is how long that took.
+    fresh: bool = False
+    times_start: bool = False
+    single_thread: bool = False
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def _median_ms(action: Callable[[], object]) -> float:
+    times = [_seconds(action)]
+    while sum(times) < ROUND:
+        times.append(_seconds(action))
+    return 1e3 * statistics.median(times)
+
+
+def _kept(outputs: Outputs) -> Outputs:
+    return [output.copy() for output in outputs]
+
+
+def _steady(model: str, shape: tuple[int, ...], load: Load) -> Work:
+    run = functools.partial(load(MODELS[model].path).run, MODELS[model].inputs(shape))
+    run()
+    return Work(_kept(run()), lambda: _median_ms(run))
+
+
+def _decoding(load: Load) -> Work:
+    model = MODELS["distilgpt2"]
+    session = load(model.path)
+    prompt = model.inputs()
+    # Fixed tokens keep a near tie in the logits from sending the runtimes down different paths.
+    tokens = model.inputs((64, 1), seed=1)["input_ids"]
+
+    def generate() -> Outputs:
+        inputs, logits = prompt, []
+        for token in tokens:
+            outputs = session.run(inputs)
+            logits.append(outputs[0][0, -1].copy())
+            inputs = {
+                "input_ids": token[np.newaxis],
+                "attention_mask": np.ones((1, outputs[1].shape[2] + 1), np.int64),
+                **dict(zip(cache_names("past"), outputs[1:], strict=True)),
+            }
+        return logits
+
+    return Work(generate(), lambda: _median_ms(generate))
+
+
+def _new_lengths(load: Load) -> Work:
+    model = MODELS["minilm"]
+    session = load(model.path)
+    # Each round takes lengths from short to long that no earlier round had.
+    spacing = 16
+    firsts = itertools.cycle(range(8, 8 + spacing))
+
+    def batch() -> list[Inputs]:
+        first = next(firsts)
+        return [model.inputs((1, length)) for length in range(first, first + 8 * spacing, spacing)]
+
+    def sample() -> float:
+        runs = [functools.partial(session.run, inputs) for inputs in batch()]
+        return 1e3 * statistics.mean(_seconds(run) for run in runs)
+
+    return Work([session.run(inputs)[0].copy() for inputs in reversed(batch())], sample)
+
+
+def _peak_megabytes() -> float:
+    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kilobytes) * 1024 / 1e6
+
+
+def _first_result(model: str, shape: tuple[int, ...], load: Load) -> Work:
+    outputs = load(MODELS[model].path).run(MODELS[model].inputs(shape))
+    return Work(_kept(outputs), _peak_megabytes)
+
+
+def _chain_path(nodes: int) -> Path:
+    return cache_dir() / f"chain_{nodes}.onnx"
+
+
+def _write_chain(nodes: int) -> Path:
+    """A model of `nodes` element-wise ops on four numbers, each reading the one before."""
+    onnx = importlib.import_module("onnx")
+    steps = zip(range(nodes), itertools.cycle(("Add", "Relu", "Mul", "Neg")), strict=False)
+    chain = [
+        onnx.helper.make_node(op, [f"v{i}", *["c"] * (op in ("Add", "Mul"))], [f"v{i + 1}"])
+        for i, op in steps
+    ]
+    ends = [onnx.helper.make_tensor_value_info(f"v{i}", 1, [4]) for i in (0, nodes)]
+    constant = onnx.numpy_helper.from_array(np.array([0.2, 0.4, 0.6, 0.8], np.float32), "c")
+    graph = onnx.helper.make_graph(chain, "chain", ends[:1], ends[1:], [constant])
+    opsets = [onnx.helper.make_opsetid("", 17)]
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8), _chain_path(nodes))
+    return _chain_path(nodes)
+
+
+def _start_chain(load: Load, nodes: int) -> Callable[[], Outputs]:
+    inputs: Inputs = {"v0": np.array([1, -2, 3, -4], np.float32)}
+    return functools.partial(load(_chain_path(nodes)).run, inputs)
+
+
+def _per_node(load: Load) -> Work:
+    # The difference leaves out what it costs to call a runtime from Python.
+    short, long = _start_chain(load, 4), _start_chain(load, 1004)
+    return Work(_kept(long()), lambda: (_median_ms(long) - _median_ms(short)) * 1e6 / 1000)
+
+
+def _load_growth(load: Load) -> Work:
+    def per_node(nodes: int) -> float:
+        return _seconds(lambda: _start_chain(load, nodes)()) / nodes
+
+    return Work(_kept(_start_chain(load, 10_000)()), lambda: per_node(100_000) / per_node(10_000))
+
+
+def _two_executors(load: Load) -> Work:
+    model = MODELS["resnet50"]
+    first = load(model.path)
+    inputs = model.inputs()
+    sessions = (first, first.twin())
+    pool = concurrent.futures.ThreadPoolExecutor(len(sessions))
+
+    def repeat(session: Session) -> Outputs:
+        for _ in range(3):
+            session.run(inputs)
+        return _kept(session.run(inputs))
+
+    def both() -> Outputs:
+        return list(pool.map(repeat, sessions))[-1]
+
+    return Work(both(), lambda: _seconds(both) / _seconds(lambda: repeat(first)))
+
+
+def _on_model(
+    name: str,
+    work: Callable[[str, tuple[int, ...], Load], Work],
+    model: str,
+    shape: tuple[int, ...],
+) -> Measure:
+    label = f"{model} {'x'.join(map(str, shape))}{name}"
+    return Measure(label, functools.partial(work, model, shape), (MODELS[model].ensure,), 1.0)
+
+
+def _chains(*lengths: int) -> tuple[Callable[[], Path], ...]:
+    return tuple(functools.partial(_write_chain, nodes) for nodes in lengths)
+
+
+_vary = dataclasses.replace
+_HEADLINE = (("resnet50", (1,)), ("minilm", (1, 128)))
+MEAN_GOAL = 0.97
+MEASURES = {
+    measure.name: measure
+    for measure in (
+        *(
+            _vary(_on_model("", _steady, model, shape), goal=goal, in_mean=True)
+            for model, goal in (
+                ("resnet50", 0.9),
+                ("squeezenet", 1.1),
+                ("shufflenet", 1.1),
+                ("minilm", 1.1),
+                ("vit", 1.1),
+            )
+            for shape in MODELS[model].shapes
+        ),
+        Measure("distilgpt2 32+64", _decoding, (MODELS["distilgpt2"].ensure,), 1.1, in_mean=True),
+        *(
+            _vary(
+                _on_model(" fast", _steady, *case),
+                goal=1.05,
+                peers=(OPENVINO,),
+                fast=True,
+                tolerance=2e-2,
+            )
+            for case in _HEADLINE
+        ),
+        # Rounding to 8 bits at run time turns a difference in the last bit into a whole step.
+        _vary(_on_model("", _steady, "minilm_int8", (1, 128)), goal=1.15, tolerance=2e-2),
+        Measure("minilm new lengths", _new_lengths, (MODELS["minilm"].ensure,), 1.0),
+        *(
+            _vary(_on_model(" first result", _first_result, *case), fresh=True, times_start=True)
+            for case in _HEADLINE
+        ),
+        *(
+            _vary(_on_model(" peak memory", _first_result, *case), fresh=True, unit="MB")
+            for case in _HEADLINE
+        ),
+        Measure(
+            "cost per node",
+            _per_node,
+            _chains(4, 1004),
+            0.1,
+            "ns",
+            (ONNX_RUNTIME,),
+            optimize=False,
+        ),
+        Measure(
+            "two executors over one",
+            _two_executors,
+            (MODELS["resnet50"].ensure,),
+            2 / 1.9,
+            "x",
+            (),
+            single_thread=True,
+        ),
+        Measure(
+            "load per node, 100k over 10k",
+            _load_growth,
+            _chains(10_000, 100_000),
+            1.5,
+            "x",
+            (),
+            single_thread=True,
+        ),
+    )
+}

@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Measures Tenon beside ONNX Runtime and OpenVINO, and checks its outputs.
+
+Exits with 1 if an output is wrong or a runtime fails. A missed goal is shown, but is no failure.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import math
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import report
+from contender import Contender
+from measures import MEAN_GOAL, MEASURES, Measure
+from report import Result
+from runtimes import ONNX_RUNTIME, TENON, Outputs, Settings
+
+
+def relative_error(actual: Outputs, expected: Outputs) -> float:
+    """The largest difference in any output over that output's largest value; infinite for NaN."""
+    if [output.shape for output in actual] != [output.shape for output in expected]:
+        return math.inf
+    errors = [
+        float(np.abs(mine - theirs).max() / np.abs(theirs).max())
+        for mine, theirs in zip(actual, expected, strict=True)
+    ]
+    return math.inf if any(map(math.isnan, errors)) else max(errors)
+
+
+def take(measure: Measure, settings: Settings, rounds: int) -> Result:
+    """Alternates the contenders for `rounds` rounds, and compares their medians."""
+    settings = dataclasses.replace(settings, fast=measure.fast, optimize=measure.optimize)
+    samples: dict[str, list[float]] = {runtime: [] for runtime in (TENON, *measure.peers)}
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        running: dict[str, Contender] = {}
+
+        def start(runtime: str) -> Contender:
+            if runtime in running:
+                running[runtime].close()
+            running[runtime] = Contender(runtime, measure.name, settings, folder)
+            stack.callback(running[runtime].close)
+            return running[runtime]
+
+        for _ in range(rounds):
+            for runtime, figures in samples.items():
+                fresh = measure.fresh or runtime not in running
+                contender = start(runtime) if fresh else running[runtime]
+                figures.append(contender.start_ms if measure.times_start else contender.sample())
+        oracle = running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)
+        error = relative_error(running[TENON].outputs(), oracle.outputs())
+    medians = {runtime: statistics.median(figures) for runtime, figures in samples.items()}
+    ratio = medians[TENON] / min((medians[peer] for peer in measure.peers), default=1)
+    right = error <= measure.tolerance
+    return Result(
+        measure.name, settings.threads, ratio, measure.goal, measure.unit, medians, error, right
+    )
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        message = f"{text!r} is not a positive number"
+        raise argparse.ArgumentTypeError(message)
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    library = Path(__file__).resolve().parents[1] / "build" / "release" / "lib" / "libtenon.so"
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("filters", nargs="*", help="take the measures that have one of these in their name")
+    add("--list", action="store_true", help="print the measures' names and stop")
+    add("--threads", type=_positive, action="append", help="may be repeated; default: 1 and 2")
+    add("--rounds", type=_positive, default=7, help="default: %(default)s")
+    add("--library", type=Path, default=library, help="default: that of the release build")
+    add("--option", action="append", default=[], help="a compile option, like cpu.isa=avx2")
+    add("--json", type=Path, help="write the results here too")
+    add("--chart", type=Path, help="write an SVG chart here")
+    return parser
+
+
+def _select(filters: list[str]) -> list[Measure]:
+    """A filter that is a whole name takes that measure alone."""
+    return [
+        measure
+        for name, measure in MEASURES.items()
+        if not filters
+        or any(name == part if part in MEASURES else part in name for part in filters)
+    ]
+
+
+def _take_all(measures: list[Measure], settings: Settings, rounds: int) -> list[Result]:
+    results = []
+    for measure in measures:
+        if settings.threads == 1 or not measure.single_thread:
+            results.append(take(measure, settings, rounds))
+            print(report.row(results[-1]), flush=True)
+    ratios = [result.ratio for result in results if MEASURES[result.name].in_mean]
+    if len(ratios) == sum(measure.in_mean for measure in MEASURES.values()):
+        mean = statistics.geometric_mean(ratios)
+        results.append(Result("f32 models, geometric mean", settings.threads, mean, MEAN_GOAL))
+        print(report.row(results[-1]), flush=True)
+    return results
+
+
+def main() -> int:
+    """Runs the command."""
+    parser = _parser()
+    arguments = parser.parse_args()
+    measures = _select(arguments.filters)
+    if not measures:
+        parser.error("no measure matches; --list shows them")
+    if arguments.list:
+        print("\n".join(measure.name for measure in measures))
+        return 0
+    if not arguments.library.is_file():
+        parser.error(f"{arguments.library} is missing; build Tenon first")
+    options = dict(option.partition("=")[::2] for option in arguments.option)
+    try:
+        for make in dict.fromkeys(make for measure in measures for make in measure.files):
+            make()
+    except ModuleNotFoundError as error:
+        parser.error(f"{error}; run model_set.py with the packages of requirements-export.txt")
+
+    print(report.heading())
+    results = []
+    try:
+        for threads in arguments.threads or (1, 2):
+            settings = Settings(threads, library=str(arguments.library.resolve()), options=options)
+            results += _take_all(measures, settings, arguments.rounds)
+    except ChildProcessError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    if arguments.json:
+        document = {"version": 1, "results": [dataclasses.asdict(result) for result in results]}
+        arguments.json.write_text(json.dumps(document, indent=1) + "\n")
+    if arguments.chart:
+        arguments.chart.write_text(report.chart(results))
+    return 0 if all(result.right for result in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

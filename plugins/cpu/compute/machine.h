@@ -1,0 +1,86 @@
+// What the algorithms of this folder run on: the routines of one instruction set, and threads.
+
+#ifndef TENON_PLUGINS_CPU_COMPUTE_MACHINE_H_
+#define TENON_PLUGINS_CPU_COMPUTE_MACHINE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "plugins/cpu/simd/isa.h"
+#include "plugins/cpu/simd/pixels.h"
+#include "plugins/cpu/simd/rows.h"
+#include "plugins/cpu/simd/tiles.h"
+
+namespace tenon::cpu {
+
+constexpr size_t DivideUp(size_t value, size_t divisor) { return (value + divisor - 1) / divisor; }
+constexpr size_t RoundUp(size_t value, size_t multiple) {
+  return DivideUp(value, multiple) * multiple;
+}
+
+// Where piece `index` starts when `total` is cut into `pieces` of nearly equal size.
+constexpr size_t PieceStart(size_t total, size_t pieces, size_t index) {
+  return index * (total / pieces) + std::min(index, total % pieces);
+}
+
+template <typename T>
+T* OffsetOrNull(T* array, size_t offset) {
+  return array != nullptr ? array + offset : nullptr;
+}
+
+struct Machine {
+  explicit Machine(const Isa& chosen);
+
+  UnaryFunction unary(Unary kind) const { return rows.unary[static_cast<size_t>(kind)]; }
+  BinaryFunction binary(Binary kind, Repeated repeated = Repeated::kNeither) const {
+    return rows.binary[static_cast<size_t>(kind)][static_cast<size_t>(repeated)];
+  }
+
+  Isa isa;
+  TileRoutines tiles;
+  RowRoutines rows;
+  PixelRoutines pixels;
+  size_t l2_bytes;  // Of one core.
+};
+
+// A parallel loop. The default one runs on the calling thread.
+class Workers {
+ public:
+  using Task = void (*)(void* user, uint64_t index, uint32_t worker);
+  using Loop = void (*)(void* pool, uint64_t count, Task task, void* user);
+
+  Workers() = default;
+  Workers(size_t count, Loop loop, void* pool) : count_(count), loop_(loop), pool_(pool) {}
+
+  size_t count() const { return count_; }
+
+  // Cuts [0, total) into ranges and calls `body(begin, end, part)` on each, where `part` is below
+  // count() and differs between ranges. `cost` is roughly the elements that one item touches.
+  template <typename Body>
+  void Split(size_t total, size_t cost, const Body& body) const {
+    // Less than this is done sooner than another thread could be told of it.
+    constexpr size_t kCostOfPart = 16384;
+    const size_t parts = std::min({count_, total, total * cost / kCostOfPart});
+    if (parts <= 1) {
+      body(size_t{0}, total, size_t{0});
+      return;
+    }
+    auto run = [&](size_t part) {
+      body(PieceStart(total, parts, part), PieceStart(total, parts, part + 1), part);
+    };
+    const Task task = [](void* user, uint64_t part, uint32_t /*worker*/) {
+      (*static_cast<decltype(run)*>(user))(part);
+    };
+    loop_(pool_, parts, task, &run);
+  }
+
+ private:
+  size_t count_ = 1;
+  Loop loop_ = nullptr;
+  void* pool_ = nullptr;
+};
+
+}  // namespace tenon::cpu
+
+#endif  // TENON_PLUGINS_CPU_COMPUTE_MACHINE_H_

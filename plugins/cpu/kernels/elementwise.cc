@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "plugins/cpu/kernels/activation.h"
+#include "plugins/cpu/kernels/layout.h"
+
+namespace tenon::cpu {
+namespace {
+
+class UnaryKernel {
+ public:
+  explicit UnaryKernel(sdk::Creating& creating)
+      : activation_(ActivationOf(creating.node()).value_or(ReadActivation(creating.node()))),
+        function_(MachineOf(creating).unary(activation_.kind)) {}
+
+  static void Accept(const sdk::Node& node) {
+    if (!ActivationOf(node)) sdk::Decline("its other inputs are not constants that are tuned for");
+  }
+
+  static size_t Prepare(sdk::Preparing& preparing) {
+    StateOutputBytes(preparing);
+    preparing.AllowOverwrite(0, 0);
+    return Size(preparing.output().count());
+  }
+
+  void Launch(const sdk::Call& call, size_t count) const {
+    const tn_call& raw = *call.raw_call();
+    const auto* x = static_cast<const float*>(raw.inputs[0]->data);
+    auto* y = static_cast<float*>(raw.outputs[0]->data);
+    if (count <= kFew) {
+      function_(x, y, count, 1, 0, activation_);
+    } else {
+      Share(call, x, y, count);
+    }
+  }
+
+ private:
+  static constexpr size_t kFew = 1024;
+
+  // Apart, so that a launch on few elements sets up no stack frame for it.
+  [[gnu::noinline]] void Share(const sdk::Call& call, const float* x, float* y,
+                               size_t count) const {
+    WorkersOf(call).Split(count, 1, [&](size_t begin, size_t end, size_t) {
+      function_(x + begin, y + begin, end - begin, 1, 0, activation_);
+    });
+  }
+
+  Activation activation_;
+  UnaryFunction function_;
+};
+
+struct BinaryRow {
+  std::string_view op;
+  Binary kind;
+};
+
+constexpr std::array<BinaryRow, 8> kBinaryRows = {{
+    {"Add", Binary::kAdd},
+    {"Sum", Binary::kAdd},
+    {"Sub", Binary::kSub},
+    {"Mul", Binary::kMul},
+    {"Div", Binary::kDiv},
+    {"Max", Binary::kMax},
+    {"Min", Binary::kMin},
+    {"PRelu", Binary::kPRelu},
+}};
+
+const BinaryRow* FindBinary(std::string_view op) {
+  return std::ranges::find(kBinaryRows, op, &BinaryRow::op);
+}
+
+class BinaryKernel {
+ public:
+  struct Plan {
+    BinaryFunction direct = nullptr;
+    size_t count = 0;
+    // The first combines inputs 0 and 1, and each other the result so far and the next input.
+    std::vector<Broadcast> passes;
+  };
+
+  explicit BinaryKernel(sdk::Creating& creating)
+      : kind_(FindBinary(PrincipalOf(creating.node()).op())->kind),
+        operands_(PrincipalOf(creating.node()).num_inputs()),
+        activation_(ReadActivation(creating.node())) {}
+
+  Plan Prepare(sdk::Preparing& preparing) const {
+    StateOutputBytes(preparing);
+    const sdk::Value y = preparing.output();
+    const size_t rank = y.dims().size();
+    const Steps steps = StepsOf(y);
+    Plan plan;
+    for (size_t i = 1; i < operands_; ++i) {
+      plan.passes.emplace_back(
+          MachineOf(preparing), kind_,
+          LoopsOver(y.dims(), steps, i == 1 ? BroadcastSteps(preparing.input(0), rank) : steps,
+                    BroadcastSteps(preparing.input(i), rank)),
+          i + 1 == operands_ ? activation_ : Activation{});
+    }
+    if (operands_ > 2) return plan;
+    for (size_t i = 0; i < operands_; ++i) {
+      const sdk::Value x = preparing.input(i);
+      if (x.count() == y.count() && x.layout() == y.layout()) preparing.AllowOverwrite(0, i);
+    }
+    plan.direct = plan.passes[0].direct();
+    plan.count = plan.passes[0].run();
+    return plan;
+  }
+
+  static void Launch(const sdk::Call& call, const Plan& plan) {
+    if (plan.direct == nullptr) {
+      RunPasses(call, plan);
+      return;
+    }
+    const tn_call& raw = *call.raw_call();
+    plan.direct(static_cast<const float*>(raw.inputs[0]->data),
+                static_cast<const float*>(raw.inputs[1]->data),
+                static_cast<float*>(raw.outputs[0]->data), plan.count);
+  }
+
+ private:
+  [[gnu::noinline]] static void RunPasses(const sdk::Call& call, const Plan& plan) {
+    auto* y = call.output().data<float>();
+    for (size_t i = 0; i < plan.passes.size(); ++i) {
+      plan.passes[i].Run(WorkersOf(call), i == 0 ? call.input(0).data<float>() : y,
+                         call.input(i + 1).data<float>(), y);
+    }
+  }
+
+  Binary kind_;
+  size_t operands_;
+  Activation activation_;
+};
+
+class BatchNormKernel {
+ public:
+  struct Plan {
+    Broadcast multiply;
+    Broadcast add;
+  };
+
+  explicit BatchNormKernel(sdk::Creating& creating) : activation_(ReadActivation(creating.node())) {
+    const sdk::Node node = PrincipalOf(creating.node());
+    Affine affine(Size(node.input(1).count()));
+    affine.Then(Step::kBatchNorm, node, 1, node.attributes().Float("epsilon"));
+    scale_.assign(affine.scale.begin(), affine.scale.end());
+    shift_.assign(affine.shift.begin(), affine.shift.end());
+  }
+
+  Plan Prepare(sdk::Preparing& preparing) const {
+    StateOutputBytes(preparing);
+    preparing.AllowOverwrite(0, 0);
+    const sdk::Value y = preparing.output();
+    Steps channel(y.dims().size());
+    if (channel.size() > 1) channel[1] = 1;
+    const std::vector<Loop> loops = LoopsOver(y.dims(), StepsOf(y), StepsOf(y), channel);
+    return {{MachineOf(preparing), Binary::kMul, loops},
+            {MachineOf(preparing), Binary::kAdd, loops, activation_}};
+  }
+
+  void Launch(const sdk::Call& call, const Plan& plan) const {
+    auto* y = call.output().data<float>();
+    plan.multiply.Run(WorkersOf(call), call.input(0).data<float>(), scale_.data(), y);
+    plan.add.Run(WorkersOf(call), y, shift_.data(), y);
+  }
+
+ private:
+  Activation activation_;
+  std::vector<float> scale_;
+  std::vector<float> shift_;
+};
+
+}  // namespace
+
+const char* ObjectToBinary(const sdk::Node& node) {
+  const bool tuned = FindBinary(node.op()) != kBinaryRows.end() && node.num_inputs() >= 2 &&
+                     node.input(0).dtype() == TN_F32;
+  return tuned ? nullptr : "it is not arithmetic on two or more f32 tensors";
+}
+
+const char* ObjectToBatchNorm(const sdk::Node& node) {
+  if (node.op() != "BatchNormalization" || node.input(0).dtype() != TN_F32 ||
+      node.attributes().Int("training_mode") != 0 || node.output(1) || node.output(2)) {
+    return "it is not batch normalisation of f32 for inference";
+  }
+  for (size_t i = 1; i <= 4; ++i) {
+    if (!node.input(i).is_constant() || node.input(i).count() != node.input(1).count()) {
+      return "its statistics are not constant";
+    }
+  }
+  return nullptr;
+}
+
+void AddElementwiseKernels(sdk::Registry& registry) {
+  for (const char* op : ActivationOps()) registry.Claim<UnaryKernel>(op, kF32Only);
+  for (const BinaryRow& row : kBinaryRows) {
+    registry.Claim<BinaryKernel>(row.op.data(), kF32Only, nullptr, AcceptUnless<ObjectToBinary>);
+  }
+  registry.Claim<BatchNormKernel>("BatchNormalization", kF32Only, nullptr,
+                                  AcceptUnless<ObjectToBatchNorm>);
+  registry.PrivateOp<UnaryKernel>(kUnaryOp);
+  registry.PrivateOp<BinaryKernel>(kBinaryOp);
+  registry.PrivateOp<BatchNormKernel>(kBatchNormOp);
+}
+
+}  // namespace tenon::cpu

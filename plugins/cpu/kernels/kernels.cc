@@ -1,0 +1,62 @@
+#include "plugins/cpu/kernels/kernels.h"
+
+#include <cmath>
+#include <string>
+
+namespace tenon::cpu {
+namespace {
+
+Isa ChooseIsa(const sdk::Context& context) {
+  const std::vector<Isa> isas = SupportedIsas();
+  const std::optional<std::string> wanted = context.Option("isa");
+  std::string names;
+  for (const Isa& isa : isas) {
+    if (!wanted || isa.name == *wanted) return isa;
+    names.append(names.empty() ? "" : ", ").append(isa.name);
+  }
+  sdk::Invalid("cpu.isa is \"" + wanted.value_or("") + "\", and this processor has: " + names);
+}
+
+}  // namespace
+
+void Processor::List(sdk::DeviceList& list) {
+  const std::string name = "Host processor (" + std::string(SupportedIsas().front().name) + ")";
+  tn_device_info info{};
+  info.name = name.c_str();
+  list.Add(info);
+}
+
+Processor::Processor(const sdk::Context& context, uint32_t /*index*/)
+    : Machine(ChooseIsa(context)) {}
+
+sdk::Node PrincipalOf(const sdk::Node& node) {
+  if (node.raw()->body != nullptr) {
+    const std::string_view op = node.attributes().String(kPrincipal);
+    for (const sdk::Node& inner : node.body().nodes()) {
+      if (inner.op() == op) return inner;
+    }
+  }
+  return node;
+}
+
+void Affine::Then(Step step, const sdk::Node& node, size_t first, float epsilon) {
+  const std::vector<double> values = node.input(first).ReadDoubles();
+  if (step != Step::kBatchNorm) {
+    for (size_t c = 0; c < scale.size(); ++c) {
+      const double value = values[values.size() == 1 ? 0 : c];
+      if (step == Step::kMul) scale[c] *= value;
+      shift[c] = step == Step::kMul ? shift[c] * value : shift[c] + value;
+    }
+    return;
+  }
+  const std::vector<double> bias = node.input(first + 1).ReadDoubles();
+  const std::vector<double> mean = node.input(first + 2).ReadDoubles();
+  const std::vector<double> variance = node.input(first + 3).ReadDoubles();
+  for (size_t c = 0; c < scale.size(); ++c) {
+    const double factor = values[c] / std::sqrt(variance[c] + static_cast<double>(epsilon));
+    scale[c] *= factor;
+    shift[c] = (shift[c] - mean[c]) * factor + bias[c];
+  }
+}
+
+}  // namespace tenon::cpu

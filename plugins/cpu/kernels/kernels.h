@@ -1,0 +1,106 @@
+// The tuned kernels, by family, and the private ops through which the rewrite reaches them.
+//
+// One kernel serves both an op as a model has it and the groups that the rewrite builds around that
+// op. A group's first inputs are those of its principal node, and it may carry an activation
+// (activation.h) and tensors in the channels-last layout (layout.h).
+
+#ifndef TENON_PLUGINS_CPU_KERNELS_KERNELS_H_
+#define TENON_PLUGINS_CPU_KERNELS_KERNELS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "plugins/cpu/compute/machine.h"
+#include "tenon/sdk.hpp"
+
+namespace tenon::cpu {
+
+// One input, and an activation.
+inline constexpr const char* kUnaryOp = "cpu.Activation";
+inline constexpr const char* kBinaryOp = "cpu.Arithmetic";
+inline constexpr const char* kBatchNormOp = "cpu.BatchNormalization";
+inline constexpr const char* kConcatOp = "cpu.Concat";
+inline constexpr const char* kSliceOp = "cpu.Slice";
+inline constexpr const char* kSplitOp = "cpu.Split";
+// The principal node is the Transpose between two Reshapes.
+inline constexpr const char* kShuffleOp = "cpu.ChannelShuffle";
+inline constexpr const char* kPoolOp = "cpu.Pool";
+inline constexpr const char* kReduceOp = "cpu.Reduce";
+// Inputs x, and scale and bias if there are any. Attributes `epsilon` and `centered`.
+inline constexpr const char* kLayerNormOp = "cpu.LayerNormalization";
+// Inputs q, k, v and perhaps a mask. Attributes `scale`, and the transpositions `q`, `k` and `v` of
+// the inputs and `y`, which turns the output back into the product.
+inline constexpr const char* kAttentionOp = "cpu.Attention";
+
+// Convolutions, and products with a constant matrix. Attributes `steps` and `epsilons`.
+inline constexpr const char* kConvOp = "cpu.Conv";
+inline constexpr const char* kLinearOp = "cpu.Linear";
+// Their inputs after the principal node's.
+inline constexpr size_t kAddendInput = 4;
+inline constexpr size_t kScaleInput = 5;      // Of an integer product that is cast to f32.
+inline constexpr size_t kFirstStepInput = 6;  // The constants of each step in turn.
+// An affine map of each channel, which is folded into the weights and the bias.
+enum class Step : uint8_t { kMul, kAdd, kBatchNorm };
+
+// The attribute of a group that holds the op of its principal node.
+inline constexpr const char* kPrincipal = "principal";
+sdk::Node PrincipalOf(const sdk::Node& node);
+
+void AddElementwiseKernels(sdk::Registry& registry);
+void AddMatMulKernels(sdk::Registry& registry);
+void AddMovementKernels(sdk::Registry& registry);
+void AddPoolingKernels(sdk::Registry& registry);
+void AddProductKernels(sdk::Registry& registry);
+void AddQuantizationKernels(sdk::Registry& registry);
+void AddReductionKernels(sdk::Registry& registry);
+
+// Why a kernel does not take a node, or null if it does. Each also checks the dtypes, since the
+// rewrite is offered the nodes of borrowed kernels too.
+using Objection = const char* (*)(const sdk::Node&);
+const char* ObjectToBatchNorm(const sdk::Node& node);
+const char* ObjectToBinary(const sdk::Node& node);
+const char* ObjectToPool(const sdk::Node& node);
+const char* ObjectToProduct(const sdk::Node& node);
+
+// Of a node to which ObjectToProduct has no objection.
+int64_t OutputChannels(const sdk::Node& node);
+
+template <Objection kObjection>
+void AcceptUnless(const sdk::Node& node) {
+  if (const char* reason = kObjection(node)) sdk::Decline(reason);
+}
+
+// y = x * scale + shift, for each channel.
+struct Affine {
+  explicit Affine(size_t channels) : scale(channels, 1), shift(channels, 0) {}
+  // Follows the map with a step, whose constants start at input `first` of `node`.
+  void Then(Step step, const sdk::Node& node, size_t first, float epsilon = 0);
+
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+// The open device.
+class Processor : public Machine {
+ public:
+  static void List(sdk::DeviceList& list);
+  Processor(const sdk::Context& context, uint32_t index);
+};
+
+inline const Machine& MachineOf(const sdk::Context& context) { return context.device<Processor>(); }
+
+inline Workers WorkersOf(const sdk::Context& context) {
+  const Workers::Loop loop = [](void* pool, uint64_t count, Workers::Task task, void* user) {
+    auto* raw = static_cast<tn_context*>(pool);
+    raw->host->parallel_for(raw, count, task, user);
+  };
+  return {context.threads(), loop, context.raw()};
+}
+
+constexpr size_t Size(int64_t value) { return static_cast<size_t>(value); }
+inline constexpr DTypeSet kF32Only = DTypes(TN_F32);
+
+}  // namespace tenon::cpu
+
+#endif  // TENON_PLUGINS_CPU_KERNELS_KERNELS_H_

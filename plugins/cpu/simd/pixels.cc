@@ -1,0 +1,199 @@
+#include "plugins/cpu/simd/pixels.h"
+
+#include <limits>
+
+#include "plugins/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plugins/cpu/simd/pixels.cc"
+#include <hwy/foreach_target.h>
+
+#include "plugins/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+enum class Fold : uint8_t { kMax, kSum, kWeigh };
+
+// Folds `kVectors` vectors of channels at once, so that their chains of operations overlap.
+template <Fold kFold, size_t kVectors, typename Lanes>
+HWY_INLINE void FoldChannels(const Patch& patch, size_t channel, Lanes lanes) {
+  Floats folded[kVectors];
+  for (Floats& value : folded) {
+    value = Splat(kFold == Fold::kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
+  }
+  for (size_t row = 0; row < patch.rows; ++row) {
+    for (size_t column = 0; column < patch.columns; ++column) {
+      const float* x = patch.x + row * patch.row_step + column * patch.column_step + channel;
+      const size_t weight = row * patch.weights_row_step + column * patch.channels + channel;
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) {
+        const Floats value = LoadLanes(x + v * kLanes, lanes);
+        if constexpr (kFold == Fold::kMax) folded[v] = Larger(folded[v], value);
+        if constexpr (kFold == Fold::kSum) folded[v] = hn::Add(folded[v], value);
+        if constexpr (kFold == Fold::kWeigh) {
+          const Floats factor = LoadLanes(patch.weights + weight + v * kLanes, lanes);
+          folded[v] = hn::MulAdd(value, factor, folded[v]);
+        }
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (size_t v = 0; v < kVectors; ++v) {
+    const size_t at = channel + v * kLanes;
+    Floats value = folded[v];
+    if constexpr (kFold == Fold::kSum) value = hn::Div(value, Splat(patch.divisor));
+    if constexpr (kFold == Fold::kWeigh) {
+      if (patch.bias != nullptr) value = hn::Add(value, LoadLanes(patch.bias + at, lanes));
+      if (patch.addend != nullptr) value = hn::Add(value, LoadLanes(patch.addend + at, lanes));
+      value = Clamp(value, patch.low, patch.high);
+    }
+    StoreLanes(value, patch.y + at, lanes);
+  }
+}
+
+template <Fold kFold>
+void FoldPatch(const Patch& patch) {
+  size_t channel = 0;
+  for (; channel + 4 * kLanes <= patch.channels; channel += 4 * kLanes) {
+    FoldChannels<kFold, 4>(patch, channel, Whole{});
+  }
+  for (; channel < patch.channels; channel += kLanes) {
+    FoldChannels<kFold, 1>(patch, channel, HWY_MIN(kLanes, patch.channels - channel));
+  }
+}
+
+// The transforms interpolate at 0, +-kA, +-kB and infinity. These points round several times less
+// than the customary 1 and 2.
+constexpr float kA = 0.625F;
+constexpr float kB = 1.5F;
+constexpr float kA2 = kA * kA;
+constexpr float kB2 = kB * kB;
+
+HWY_INLINE Floats AddScaled(float factor, Floats x, Floats y) {
+  return hn::MulAdd(Splat(factor), x, y);
+}
+
+HWY_INLINE void TransformInput(const Floats (&d)[6], Floats (&out)[6]) {
+  const Floats even_a = AddScaled(-kB2, d[2], d[4]);
+  const Floats odd_a = AddScaled(-kB2, d[1], d[3]);
+  const Floats even_b = AddScaled(-kA2, d[2], d[4]);
+  const Floats odd_b = AddScaled(-kA2, d[1], d[3]);
+  out[0] = AddScaled(-kA2, AddScaled(-kB2, d[0], d[2]), even_a);
+  out[1] = AddScaled(kA, odd_a, even_a);
+  out[2] = AddScaled(-kA, odd_a, even_a);
+  out[3] = AddScaled(kB, odd_b, even_b);
+  out[4] = AddScaled(-kB, odd_b, even_b);
+  out[5] = AddScaled(-kA2, odd_a, AddScaled(-kB2, d[3], d[5]));
+}
+
+// The filter's polynomial at each point. The usual divisors are left to the output transform,
+// which runs far less often where the filters are many.
+HWY_INLINE void TransformFilter(const Floats (&g)[3], Floats (&out)[6]) {
+  const Floats even_a = AddScaled(kA2, g[2], g[0]);
+  const Floats even_b = AddScaled(kB2, g[2], g[0]);
+  out[0] = g[0];
+  out[1] = AddScaled(kA, g[1], even_a);
+  out[2] = AddScaled(-kA, g[1], even_a);
+  out[3] = AddScaled(kB, g[1], even_b);
+  out[4] = AddScaled(-kB, g[1], even_b);
+  out[5] = g[2];
+}
+
+HWY_INLINE void TransformOutput(const Floats (&m)[6], Floats (&out)[4]) {
+  constexpr float kAtZero = 1 / (kA2 * kB2);
+  constexpr float kAtA = 1 / (2 * kA2 * (kA2 - kB2));
+  constexpr float kAtB = 1 / (2 * kB2 * (kB2 - kA2));
+  const Floats even_a = hn::Mul(Splat(kAtA), hn::Add(m[1], m[2]));
+  const Floats odd_a = hn::Mul(Splat(kAtA * kA), hn::Sub(m[1], m[2]));
+  const Floats even_b = hn::Mul(Splat(kAtB), hn::Add(m[3], m[4]));
+  const Floats odd_b = hn::Mul(Splat(kAtB * kB), hn::Sub(m[3], m[4]));
+  out[0] = AddScaled(kAtZero, m[0], hn::Add(even_a, even_b));
+  out[1] = hn::Add(odd_a, odd_b);
+  out[2] = AddScaled(kA2, even_a, hn::Mul(Splat(kB2), even_b));
+  out[3] = AddScaled(kA2, odd_a, AddScaled(kB2, odd_b, m[5]));
+}
+
+// Applies `kTransform` along both axes of the square that `load(row, column)` gives.
+template <size_t kIn, size_t kOut, void (*kTransform)(const Floats (&)[kIn], Floats (&)[kOut]),
+          typename Load, typename Store>
+HWY_INLINE void TransformSquare(const Load& load, const Store& store) {
+  Floats half[kIn][kOut];
+  Floats line[kIn];
+#pragma GCC unroll 6
+  for (size_t column = 0; column < kIn; ++column) {
+#pragma GCC unroll 6
+    for (size_t row = 0; row < kIn; ++row) line[row] = load(row, column);
+    kTransform(line, half[column]);
+  }
+#pragma GCC unroll 6
+  for (size_t row = 0; row < kOut; ++row) {
+#pragma GCC unroll 6
+    for (size_t column = 0; column < kIn; ++column) line[column] = half[column][row];
+    Floats out[kOut];
+    kTransform(line, out);
+#pragma GCC unroll 6
+    for (size_t column = 0; column < kOut; ++column) store(row, column, out[column]);
+  }
+}
+
+HWY_FLATTEN void WinogradInput(const std::array<const float*, kWinogradPositions>& pixels,
+                               size_t count, float* positions, size_t step) {
+  for (size_t i = 0; i < count; i += kLanes) {
+    TransformSquare<6, 6, TransformInput>(
+        [&](size_t row, size_t column) HWY_ATTR { return LoadLanes(pixels[row * 6 + column] + i); },
+        [&](size_t row, size_t column, Floats value)
+            HWY_ATTR { StoreLanes(value, positions + (row * 6 + column) * step + i); });
+  }
+}
+
+HWY_FLATTEN void WinogradFilter(const float* taps, size_t tap_step, size_t count, float* positions,
+                                size_t step) {
+  for (size_t i = 0; i < count; i += kLanes) {
+    TransformSquare<3, 6, TransformFilter>(
+        [&](size_t row, size_t column)
+            HWY_ATTR { return LoadLanes(taps + (row * 3 + column) * tap_step + i); },
+        [&](size_t row, size_t column, Floats value)
+            HWY_ATTR { StoreLanes(value, positions + (row * 6 + column) * step + i); });
+  }
+}
+
+HWY_FLATTEN void WinogradOutputTile(const float* positions, size_t step, size_t count,
+                                    const WinogradOutput& shared) {
+  const WinogradOutput out = shared;
+  for (size_t i = 0; i < count; i += kLanes) {
+    const Floats bias = out.bias != nullptr ? LoadLanes(out.bias + i) : Splat(0.0F);
+    TransformSquare<6, 4, TransformOutput>(
+        [&](size_t row, size_t column)
+            HWY_ATTR { return LoadLanes(positions + (row * 6 + column) * step + i); },
+        [&](size_t row, size_t column, Floats value) HWY_ATTR {
+          if (row >= out.rows || column >= out.columns) return;
+          const size_t at = row * out.row_step + column * out.column_step + i;
+          value = hn::Add(value, bias);
+          if (out.addend != nullptr) value = hn::Add(value, LoadLanes(out.addend + at));
+          StoreLanes(Clamp(value, out.low, out.high), out.y + at);
+        });
+  }
+}
+
+PixelRoutines Routines() {
+  return {.max = &FoldPatch<Fold::kMax>,
+          .sum = &FoldPatch<Fold::kSum>,
+          .weigh = &FoldPatch<Fold::kWeigh>,
+          .winograd_input = &WinogradInput,
+          .winograd_filter = &WinogradFilter,
+          .winograd_output = &WinogradOutputTile};
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+PixelRoutines SelectPixelRoutines(Target target) { return TENON_CALL_FOR_TARGET(target, Routines); }
+
+}  // namespace tenon::cpu
+#endif

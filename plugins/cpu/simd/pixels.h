@@ -1,0 +1,72 @@
+// Routines over the pixels of images whose channels are consecutive in memory.
+
+#ifndef TENON_PLUGINS_CPU_SIMD_PIXELS_H_
+#define TENON_PLUGINS_CPU_SIMD_PIXELS_H_
+
+#include <array>
+#include <cstddef>
+
+#include "plugins/cpu/simd/isa.h"
+
+namespace tenon::cpu {
+
+// A grid of input pixels that become one output pixel, channel by channel.
+struct Patch {
+  const float* x = nullptr;
+  size_t rows = 0;
+  size_t columns = 0;
+  size_t row_step = 0;
+  size_t column_step = 0;
+  size_t channels = 0;
+  float* y = nullptr;
+
+  // For `sum`: what the sum is divided by.
+  float divisor = 1;
+  // For `weigh`: y = clamp(weighted sum + bias + addend), where a null term is left out. The
+  // weights of a row's pixels are `channels` apart.
+  const float* weights = nullptr;
+  size_t weights_row_step = 0;
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  float low = 0;
+  float high = 0;
+};
+
+// Winograd's F(4x4, 3x3) turns a 6x6 input tile and a 3x3 filter into 36 positions each, multiplies
+// them position by position, and turns the products into a 4x4 output tile.
+inline constexpr size_t kWinogradInput = 6;
+inline constexpr size_t kWinogradOutput = 4;
+inline constexpr size_t kWinogradPositions = kWinogradInput * kWinogradInput;
+
+// y = clamp(tile + bias + addend), where a null term is left out.
+struct WinogradOutput {
+  float* y = nullptr;
+  const float* addend = nullptr;  // Laid out like `y`, which it may be.
+  size_t rows = 0;                // Of the tile that lie inside the image.
+  size_t columns = 0;
+  size_t row_step = 0;
+  size_t column_step = 0;
+  const float* bias = nullptr;
+  float low = 0;
+  float high = 0;
+};
+
+struct PixelRoutines {
+  void (*max)(const Patch& patch) = nullptr;
+  void (*sum)(const Patch& patch) = nullptr;
+  void (*weigh)(const Patch& patch) = nullptr;
+
+  // In these, `count` is a whole number of vectors, and positions and taps are a `step` apart.
+  void (*winograd_input)(const std::array<const float*, kWinogradPositions>& pixels, size_t count,
+                         float* positions, size_t step) = nullptr;
+  void (*winograd_filter)(const float* taps, size_t tap_step, size_t count, float* positions,
+                          size_t step) = nullptr;
+  void (*winograd_output)(const float* positions, size_t step, size_t count,
+                          const WinogradOutput& output) = nullptr;
+};
+
+PixelRoutines SelectPixelRoutines(Target target);
+
+}  // namespace tenon::cpu
+
+#endif  // TENON_PLUGINS_CPU_SIMD_PIXELS_H_

@@ -1,0 +1,273 @@
+#include "plugins/cpu/simd/rows.h"
+
+#include <limits>
+#include <utility>
+
+#include "plugins/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plugins/cpu/simd/rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "plugins/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Floats ScaleNegative(Floats x, Floats slope) {
+  return hn::IfThenElse(hn::Lt(x, Splat(0.0F)), hn::Mul(x, slope), x);
+}
+
+HWY_INLINE Floats HardSigmoid(Floats x, float alpha, float beta) {
+  return Clamp(hn::MulAdd(x, Splat(alpha), Splat(beta)), 0, 1);
+}
+
+template <Unary kKind>
+HWY_INLINE Floats Apply(Floats x, float alpha, float beta) {
+  if constexpr (kKind == Unary::kClamp) return Clamp(x, alpha, beta);
+  if constexpr (kKind == Unary::kLeakyRelu) return ScaleNegative(x, Splat(alpha));
+  if constexpr (kKind == Unary::kHardSigmoid) return HardSigmoid(x, alpha, beta);
+  if constexpr (kKind == Unary::kHardSwish) return hn::Mul(x, HardSigmoid(x, 1.0F / 6, 0.5F));
+  if constexpr (kKind == Unary::kSigmoid) return Sigmoid(x);
+  if constexpr (kKind == Unary::kSilu) return hn::Mul(x, Sigmoid(x));
+  if constexpr (kKind == Unary::kTanh) return Tanh(x);
+  if constexpr (kKind == Unary::kErf) return Erf(x);
+  if constexpr (kKind == Unary::kGelu) return Gelu(x);
+  if constexpr (kKind == Unary::kGeluTanh) return GeluTanh(x);
+  if constexpr (kKind == Unary::kExp) return Exp(x);
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  // Highway's portable root reaches the C library, or an estimate where it has none.
+  if constexpr (kKind == Unary::kSqrt) {
+    float lanes[kLanes];
+    StoreLanes(x, lanes);
+    for (float& lane : lanes) lane = __builtin_sqrtf(lane);
+    return LoadLanes(lanes);
+  }
+#else
+  if constexpr (kKind == Unary::kSqrt) return hn::Sqrt(x);
+#endif
+  if constexpr (kKind == Unary::kReciprocal) return hn::Div(Splat(1.0F), x);
+  if constexpr (kKind == Unary::kNeg) return hn::Neg(x);
+  if constexpr (kKind == Unary::kAbs) return hn::AndNot(hn::SignBit(kF32), x);
+  if constexpr (kKind == Unary::kSquare) return hn::Mul(x, x);
+  if constexpr (kKind == Unary::kCube) return hn::Mul(hn::Mul(x, x), x);
+  return x;
+}
+
+template <Unary kKind>
+HWY_FLATTEN void MapUnary(const float* x, float* y, size_t count, size_t rows, size_t stride,
+                          const Activation& activation) {
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  for (size_t at = 0; rows > 0; --rows, at += stride) {
+    ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+      StoreLanes(Apply<kKind>(LoadLanes(x + at + i, lanes), alpha, beta), y + at + i, lanes);
+    });
+  }
+}
+
+template <Binary kKind>
+HWY_INLINE Floats Apply(Floats a, Floats b) {
+  if constexpr (kKind == Binary::kAdd) return hn::Add(a, b);
+  if constexpr (kKind == Binary::kSub) return hn::Sub(a, b);
+  if constexpr (kKind == Binary::kMul) return hn::Mul(a, b);
+  if constexpr (kKind == Binary::kMax) return Larger(a, b);
+  if constexpr (kKind == Binary::kMin) return Smaller(a, b);
+  if constexpr (kKind == Binary::kPRelu) return ScaleNegative(a, b);
+  return hn::Div(a, b);
+}
+
+template <Binary kKind, Repeated kRepeated>
+HWY_FLATTEN void MapBinary(const float* a, const float* b, float* y, size_t count) {
+  const Floats one = Splat(kRepeated == Repeated::kFirst ? *a : *b);
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats first = kRepeated == Repeated::kFirst ? one : LoadLanes(a + i, lanes);
+    const Floats second = kRepeated == Repeated::kSecond ? one : LoadLanes(b + i, lanes);
+    StoreLanes(Apply<kKind>(first, second), y + i, lanes);
+  });
+}
+
+// The sum of `term(index, lanes)`. Summing in blocks keeps the rounding error of a long row small.
+template <typename Term>
+HWY_INLINE float SumTerms(size_t count, const Term& term) {
+  constexpr size_t kBlock = 64 * kLanes;
+  double total = 0;
+  for (size_t first = 0; first < count; first += kBlock) {
+    Floats sum = Splat(0.0F);
+    ForVectors(HWY_MIN(kBlock, count - first), [&](size_t i, auto lanes) HWY_ATTR {
+      sum = hn::Add(sum, KeepLanes(term(first + i, lanes), lanes, Splat(0.0F)));
+    });
+    total += static_cast<double>(SumLanes(sum));
+  }
+  return static_cast<float>(total);
+}
+
+HWY_FLATTEN float Sum(const float* x, size_t count) {
+  return SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR { return LoadLanes(x + i, lanes); });
+}
+
+HWY_FLATTEN float Squares(const float* x, float mean, size_t count) {
+  return SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats deviation = hn::Sub(LoadLanes(x + i, lanes), Splat(mean));
+    return hn::Mul(deviation, deviation);
+  });
+}
+
+HWY_FLATTEN Range RangeOf(const float* x, size_t count) {
+  Floats low = Splat(0.0F);
+  Floats high = low;
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats value = LoadLanes(x + i, lanes);
+    low = AtMost(low, value);
+    high = AtLeast(high, value);
+  });
+  return {hn::GetLane(hn::MinOfLanes(kF32, low)), hn::GetLane(hn::MaxOfLanes(kF32, high))};
+}
+
+HWY_FLATTEN bool Bounded(const float* x, size_t count, float limit) {
+  // As integers, magnitudes keep their order and NaN is above them all.
+  Ints largest = hn::Zero(kI32);
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats magnitude = hn::AndNot(hn::SignBit(kF32), LoadLanes(x + i, lanes));
+    largest = hn::Max(largest, hn::BitCast(kI32, magnitude));
+  });
+  return hn::AllTrue(kI32, hn::Lt(largest, hn::BitCast(kI32, Splat(limit))));
+}
+
+HWY_FLATTEN void Normalize(const float* x, float shift, float factor, const float* scale,
+                           const float* bias, float* y, size_t count) {
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    Floats value = hn::Mul(hn::Sub(LoadLanes(x + i, lanes), Splat(shift)), Splat(factor));
+    if (scale != nullptr) value = hn::Mul(value, LoadLanes(scale + i, lanes));
+    if (bias != nullptr) value = hn::Add(value, LoadLanes(bias + i, lanes));
+    StoreLanes(value, y + i, lanes);
+  });
+}
+
+HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* y, size_t count) {
+  const Floats lowest = Splat(-std::numeric_limits<float>::infinity());
+  Floats largest = lowest;
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    Floats value = hn::Mul(LoadLanes(x + i, lanes), Splat(scale));
+    if (mask != nullptr) value = hn::Add(value, LoadLanes(mask + i, lanes));
+    StoreLanes(value, y + i, lanes);
+    largest = AtLeast(largest, KeepLanes(value, lanes, lowest));
+  });
+  largest = hn::MaxOfLanes(kF32, largest);
+  const float sum = SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats power = ExpOfNegative(hn::Sub(LoadLanes(y + i, lanes), largest));
+    StoreLanes(power, y + i, lanes);
+    return power;
+  });
+  Normalize(y, 0, 1 / sum, nullptr, nullptr, y, count);
+}
+
+HWY_INLINE size_t CountOf(Whole /*lanes*/) { return kLanes; }
+HWY_INLINE size_t CountOf(size_t lanes) { return lanes; }
+
+HWY_FLATTEN void Quantize(const float* x, float scale, float zero_point, uint8_t* y, size_t count) {
+  const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats steps = hn::Div(LoadLanes(x + i, lanes), Splat(scale));
+    const Floats number = hn::IfThenElseZero(hn::Eq(steps, steps), Clamp(steps, -256, 256));
+    const Ints value = hn::Add(hn::NearestInt(number), hn::ConvertTo(kI32, Splat(zero_point)));
+    uint8_t narrow[kLanes];
+    hn::StoreU(hn::DemoteTo(bytes, value), bytes, narrow);
+    __builtin_memcpy(y + i, narrow, CountOf(lanes));
+  });
+}
+
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE __m256i RoundToBf16(Floats value) {
+  __m256i narrow;
+  asm("vcvtneps2bf16 %1, %0" : "=v"(narrow) : "v"(value.raw));
+  return narrow;
+}
+
+HWY_FLATTEN void ToBf16(const float* x, void* y, size_t count) {
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    _mm256_mask_storeu_epi16(static_cast<uint16_t*>(y) + i, hn::FirstN(kF32, CountOf(lanes)).raw,
+                             RoundToBf16(LoadLanes(x + i, lanes)));
+  });
+}
+
+HWY_FLATTEN void ToBf16Pairs(const float* even, const float* odd, float* y, size_t count) {
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Ints low{_mm512_cvtepu16_epi32(RoundToBf16(LoadLanes(even + i, lanes)))};
+    const Ints high{_mm512_cvtepu16_epi32(RoundToBf16(LoadLanes(odd + i, lanes)))};
+    StoreLanes(hn::BitCast(kF32, hn::Or(low, hn::ShiftLeft<16>(high))), y + i, lanes);
+  });
+}
+#endif
+
+// Each round separates even from odd elements, which rotates the bits of an element's index by one.
+HWY_INLINE void TransposeSquare([[maybe_unused]] Floats (&square)[kLanes]) {
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (size_t round = 1; round < kLanes; round *= 2) {
+    Floats next[kLanes];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kLanes / 2; ++i) {
+      next[i] = hn::ConcatEven(kF32, square[2 * i + 1], square[2 * i]);
+      next[i + kLanes / 2] = hn::ConcatOdd(kF32, square[2 * i + 1], square[2 * i]);
+    }
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+#endif
+}
+
+HWY_FLATTEN void Transpose(const float* x, size_t x_stride, size_t rows, size_t columns, float* y,
+                           size_t y_stride) {
+  for (size_t row = 0; row < rows; row += kLanes) {
+    const size_t height = HWY_MIN(kLanes, rows - row);
+    for (size_t column = 0; column < columns; column += kLanes) {
+      const size_t width = HWY_MIN(kLanes, columns - column);
+      Floats square[kLanes];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i) {
+        square[i] = i < height ? LoadLanes(x + (row + i) * x_stride + column, width) : Splat(0.0F);
+      }
+      TransposeSquare(square);
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kLanes; ++i) {
+        if (i < width) StoreLanes(square[i], y + (column + i) * y_stride + row, height);
+      }
+    }
+  }
+}
+
+template <size_t... kUnary, size_t... kBinary>
+RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
+                     std::index_sequence<kBinary...> /*binary*/) {
+  return {
+    .unary = {&MapUnary<static_cast<Unary>(kUnary)>...},
+    .binary = {{{&MapBinary<static_cast<Binary>(kBinary), Repeated::kNeither>,
+                 &MapBinary<static_cast<Binary>(kBinary), Repeated::kFirst>,
+                 &MapBinary<static_cast<Binary>(kBinary), Repeated::kSecond>}...}},
+    .sum = &Sum, .squares = &Squares, .range = &RangeOf, .bounded = &Bounded,
+    .normalize = &Normalize, .softmax = &Softmax, .quantize = &Quantize,
+#if HWY_TARGET == HWY_AVX3
+    .to_bf16 = &ToBf16, .to_bf16_pairs = &ToBf16Pairs,
+#endif
+    .transpose = &Transpose,
+  };
+}
+
+RowRoutines Routines() {
+  return Tabulate(std::make_index_sequence<static_cast<size_t>(Unary::kCount)>(),
+                  std::make_index_sequence<static_cast<size_t>(Binary::kCount)>());
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+RowRoutines SelectRowRoutines(Target target) { return TENON_CALL_FOR_TARGET(target, Routines); }
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,94 @@
+// Routines over runs of consecutive floats. An output may be the same array as an input.
+
+#ifndef TENON_PLUGINS_CPU_SIMD_ROWS_H_
+#define TENON_PLUGINS_CPU_SIMD_ROWS_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "plugins/cpu/simd/isa.h"
+
+namespace tenon::cpu {
+
+enum class Unary : uint8_t {
+  kIdentity,
+  kClamp,        // To [alpha, beta].
+  kLeakyRelu,    // Slope alpha.
+  kHardSigmoid,  // alpha * x + beta, clamped to [0, 1].
+  kHardSwish,
+  kSigmoid,
+  kSilu,
+  kTanh,
+  kErf,
+  kGelu,
+  kGeluTanh,
+  kExp,
+  kSqrt,
+  kReciprocal,
+  kNeg,
+  kAbs,
+  kSquare,
+  kCube,
+  kCount,
+};
+
+struct Activation {
+  Unary kind = Unary::kIdentity;
+  float alpha = 0;
+  float beta = 0;
+};
+
+enum class Binary : uint8_t { kAdd, kSub, kMul, kDiv, kMax, kMin, kPRelu, kCount };
+
+// Which operand of a binary routine is one element that stands for a whole run.
+enum class Repeated : uint8_t { kNeither, kFirst, kSecond, kCount };
+
+// Maps `rows` runs of `count` elements, `stride` apart in both arrays.
+using UnaryFunction = void (*)(const float* x, float* y, size_t count, size_t rows, size_t stride,
+                               const Activation& activation);
+using BinaryFunction = void (*)(const float* a, const float* b, float* y, size_t count);
+
+struct Range {
+  float low = 0;
+  float high = 0;
+};
+
+struct RowRoutines {
+  std::array<UnaryFunction, static_cast<size_t>(Unary::kCount)> unary{};
+  std::array<std::array<BinaryFunction, static_cast<size_t>(Repeated::kCount)>,
+             static_cast<size_t>(Binary::kCount)>
+      binary{};
+
+  float (*sum)(const float* x, size_t count) = nullptr;
+  // The sum of (x - mean)^2.
+  float (*squares)(const float* x, float mean, size_t count) = nullptr;
+  // The smallest range that holds zero and every element but NaN.
+  Range (*range)(const float* x, size_t count) = nullptr;
+  // Whether every element is a number of magnitude below `limit`.
+  bool (*bounded)(const float* x, size_t count, float limit) = nullptr;
+
+  // y = (x - shift) * factor * scale + bias, where a null array is left out.
+  void (*normalize)(const float* x, float shift, float factor, const float* scale,
+                    const float* bias, float* y, size_t count) = nullptr;
+  // y = softmax(x * scale + mask), where a null mask is left out.
+  void (*softmax)(const float* x, float scale, const float* mask, float* y, size_t count) = nullptr;
+
+  // y = x / scale + zero_point, rounded to even and saturated.
+  void (*quantize)(const float* x, float scale, float zero_point, uint8_t* y,
+                   size_t count) = nullptr;
+  // Rounds to even. Exists only with Isa::bf16_dot.
+  void (*to_bf16)(const float* x, void* y, size_t count) = nullptr;
+  // Word i of `y` becomes the pair (even[i], odd[i]). Exists only with Isa::bf16_dot.
+  void (*to_bf16_pairs)(const float* even, const float* odd, float* y, size_t count) = nullptr;
+
+  // y[c * y_stride + r] = x[r * x_stride + c], bit for bit. The arrays must not overlap.
+  void (*transpose)(const float* x, size_t x_stride, size_t rows, size_t columns, float* y,
+                    size_t y_stride) = nullptr;
+};
+
+RowRoutines SelectRowRoutines(Target target);
+
+}  // namespace tenon::cpu
+
+#endif  // TENON_PLUGINS_CPU_SIMD_ROWS_H_
