@@ -1,0 +1,63 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+#include "cli/file.h"
+#include "cli/text.h"
+#include "tenon/tenon.hpp"
+
+namespace tenon::cli {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+std::atomic<bool> progress_shown = false;
+
+bool OnTerminal() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::strcmp(terminal, "dumb") != 0;
+}
+
+void PrintMessage(const std::string& label, const std::string& colour, std::string_view message) {
+  ClearProgress();
+  const char* plain = std::getenv("NO_COLOR");
+  const bool coloured = OnTerminal() && (plain == nullptr || *plain == '\0');
+  std::string text = coloured ? "\x1b[1;" + colour + "m" + label + "\x1b[0m " : label + " ";
+  for (const std::string& line : Split(message, '\n')) text += Printable(line) + "\n";
+  WriteAll(STDERR_FILENO, text);
+}
+
+}  // namespace
+
+void Print(std::string_view text) {
+  ClearProgress();
+  if (!WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
+    throw Error(TN_INTERNAL, std::string("cannot write the results: ") + std::strerror(errno));
+  }
+}
+
+void PrintError(std::string_view message) { PrintMessage("error:", "31", message); }
+void PrintWarning(std::string_view message) { PrintMessage("warning:", "33", message); }
+void PrintNote(std::string_view message) { PrintMessage("note:", "36", message); }
+
+void ShowProgress(std::string_view what, double fraction) {
+  if (!OnTerminal()) return;
+  constexpr size_t kCells = 24;
+  std::string bar(fraction > 0 ? static_cast<size_t>(std::min(fraction, 1.0) * kCells) : 0, '#');
+  bar.resize(kCells, '.');
+  progress_shown = true;
+  WriteAll(STDERR_FILENO,
+           std::string(kEraseLine) + "[" + bar + "] " + Printable(what.substr(0, 52)));
+}
+
+void ClearProgress() {
+  if (progress_shown.exchange(false)) WriteAll(STDERR_FILENO, kEraseLine);
+}
+
+}  // namespace tenon::cli

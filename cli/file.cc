@@ -1,0 +1,111 @@
+#include "cli/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "tenon/tenon.hpp"
+
+namespace tenon::cli {
+namespace {
+
+// Static, so that a signal handler on any thread can read it.
+std::array<char, PATH_MAX> temporary_path;
+std::atomic<bool> writing = false;
+
+// Reports errno. A full or failing disk is no fault of the call.
+[[noreturn]] void Fail(const char* action, const std::string& path) {
+  const int error = errno;
+  const bool machine = error == ENOSPC || error == EDQUOT || error == EFBIG || error == EIO;
+  throw Error(machine ? TN_INTERNAL : TN_INVALID,
+              std::string("cannot ") + action + " " + path + ": " + std::strerror(error));
+}
+
+bool WriteAndClose(int descriptor, std::string_view contents) {
+  if (descriptor < 0) return false;
+  const bool written = WriteAll(descriptor, contents);
+  return close(descriptor) == 0 && written;
+}
+
+}  // namespace
+
+std::string ReadFile(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  struct stat info {};
+  if (file == nullptr || fstat(fileno(file.get()), &info) != 0) Fail("read", path);
+  if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode)) {
+    throw Error(TN_INVALID, "cannot read " + path + ": it is a device, not a file");
+  }
+  std::string contents;
+  if (S_ISREG(info.st_mode)) contents.reserve(info.st_size);
+  std::array<char, 1 << 16> block;
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    contents.append(block.data(), count);
+  }
+  if (std::ferror(file.get()) != 0) Fail("read", path);
+  return contents;
+}
+
+void WriteFile(const std::string& path, std::string_view contents) {
+  struct stat info {};
+  const bool exists = stat(path.c_str(), &info) == 0;
+  // /dev/stdout may lead to a regular file that the shell holds open.
+  if (exists && (!S_ISREG(info.st_mode) || path == "/dev/stdout" || path == "/dev/stderr")) {
+    if (!WriteAndClose(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), contents)) {
+      Fail("write", path);
+    }
+    return;
+  }
+  std::array<char, PATH_MAX> resolved;
+  const std::string target = realpath(path.c_str(), resolved.data()) ? resolved.data() : path;
+  const std::string folder = target.substr(0, target.rfind('/') + 1);
+  std::snprintf(temporary_path.data(), temporary_path.size(), "%s.tenon-%d.tmp", folder.c_str(),
+                getpid());
+  unlink(temporary_path.data());
+  writing = true;
+  const int descriptor = open(temporary_path.data(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              exists ? info.st_mode & 0777 : 0666);
+  if (!WriteAndClose(descriptor, contents) || rename(temporary_path.data(), target.c_str()) != 0) {
+    const int error = errno;
+    AbandonWrite();
+    errno = error;
+    Fail("write", path);
+  }
+  writing = false;
+}
+
+void AbandonWrite() {
+  if (writing.exchange(false)) unlink(temporary_path.data());
+}
+
+void MakeFolder(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string folder = path.substr(0, end);
+    if (mkdir(folder.c_str(), 0777) == 0) continue;
+    const int error = errno == EEXIST ? ENOTDIR : errno;
+    struct stat info {};
+    if (stat(folder.c_str(), &info) == 0 && S_ISDIR(info.st_mode)) continue;
+    errno = error;
+    Fail("make the folder", path);
+  }
+}
+
+bool WriteAll(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+}  // namespace tenon::cli

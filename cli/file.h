@@ -1,0 +1,28 @@
+// Whole files. Failures are thrown as tenon::Error, naming the path.
+#ifndef TENON_CLI_FILE_H_
+#define TENON_CLI_FILE_H_
+
+#include <string>
+#include <string_view>
+
+namespace tenon::cli {
+
+// Pipes work too.
+std::string ReadFile(const std::string& path);
+
+// The file appears complete or not at all, even on Ctrl-C. A pipe or device is written directly.
+// For one thread at a time.
+void WriteFile(const std::string& path, std::string_view contents);
+
+// Removes what WriteFile has half written. Safe in a signal handler.
+void AbandonWrite();
+
+// Makes the folder and its parents, as far as they are missing.
+void MakeFolder(const std::string& path);
+
+// False, with errno set, if the descriptor did not take it all. Safe in a signal handler.
+bool WriteAll(int descriptor, std::string_view bytes);
+
+}  // namespace tenon::cli
+
+#endif  // TENON_CLI_FILE_H_

@@ -1,0 +1,38 @@
+#include <new>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/signals.h"
+#include "tenon/tenon.hpp"
+
+namespace tenon::cli {
+namespace {
+
+int Main(const std::vector<std::string>& arguments) {
+  IgnoreWriteSignals();
+  const std::vector<Command> commands = {
+      RunCommand(),
+  };
+  const Command* command = ParseCommandLine(commands, arguments);
+  if (command == nullptr) return kExitSuccess;
+  if (!command->summary.empty()) ExitOnFatalSignals();
+  return command->run();
+}
+
+}  // namespace
+}  // namespace tenon::cli
+
+int main(int argc, char** argv) {
+  namespace cli = tenon::cli;
+  try {
+    return cli::Main({argv + (argc > 0 ? 1 : 0), argv + argc});
+  } catch (const tenon::Error& error) {
+    cli::PrintError(error.what());
+    if (error.code() == TN_INVALID || error.code() == TN_NOT_FOUND) return cli::kExitBadInput;
+  } catch (const std::bad_alloc&) {
+    cli::PrintError("out of memory");
+  } catch (const std::exception& error) {
+    cli::PrintError(error.what());
+  }
+  return cli::kExitFailed;
+}

@@ -1,0 +1,212 @@
+#include "cli/model.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+#include "cli/console.h"
+#include "cli/file.h"
+#include "cli/json.h"
+#include "cli/text.h"
+
+namespace tenon::cli {
+namespace {
+
+void Log(void* /*user*/, int32_t /*level*/, const char* message) { PrintWarning(message); }
+
+int32_t Progress(void* /*user*/, const char* what, double fraction) {
+  ShowProgress(what, fraction);
+  return 0;
+}
+
+InputSpec ParseInput(const Json& input) {
+  InputSpec spec{.name = input["name"].text(), .type = input["type"].text()};
+  const std::string& type = spec.type;
+  if (type.starts_with("sequence<")) spec.kind = TN_KIND_SEQUENCE;
+  if (type.starts_with("optional<")) spec.kind = TN_KIND_OPTIONAL;
+  const size_t open = type.find('[');
+  const size_t close = type.rfind(']');
+  if (open == std::string::npos || close == std::string::npos) return spec;
+  const size_t start = type.rfind('<', open) + 1;
+  spec.dtype = DTypeFromName(type.substr(start, open - start));
+  const std::string dims = type.substr(open + 1, close - open - 1);
+  spec.ranked = dims != "*";
+  if (spec.ranked) spec.dims = spec.declared_dims = Split(dims, ',');
+  return spec;
+}
+
+// Takes 1x3x8x8, and the ways that NumPy and Tenon print a shape: (1, 3, 8, 8) and [1,3,8,8].
+std::vector<std::string> ParseDims(const std::string& flag, std::string text) {
+  std::erase_if(text, [](char c) { return std::string_view("()[]").find(c) != std::string::npos; });
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c == ',' || c == 'X'; }, 'x');
+  if (flag.ends_with(",)")) text.pop_back();
+  std::vector<std::string> dims = Split(text, 'x');
+  for (std::string& dim : dims) {
+    dim.erase(0, dim.find_first_not_of(' '));
+    if (dim == "?" || FixedDim(dim) >= 0) continue;
+    throw Error(TN_INVALID, "--shape " + flag + ": " + Quote(dim) +
+                                " is not a dimension\nWrite sizes with x between them, and ? for "
+                                "one that is free: --shape NAME=1x3x224x224");
+  }
+  return dims;
+}
+
+}  // namespace
+
+Flag PluginFlag(std::vector<std::string>* paths) {
+  return {"--plugin", "PATH", paths, "Load a plugin's library or manifest, or a folder of them"};
+}
+
+Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options) {
+  const char* level = std::getenv("TENON_LOG");
+  if (level == nullptr || *level == '\0') {
+    Check(tn_options_set_log_sink(options.raw(), TN_LOG_WARNING, Log, nullptr));
+  }
+  Runtime runtime(options);
+  for (const std::string& path : plugins) runtime.LoadPlugin(path);
+  return runtime;
+}
+
+void CompileFlags::AddTo(std::vector<Flag>& flags) {
+  flags.insert(flags.end(), {PluginFlag(&plugins),
+                             {"--threads", "N", &threads,
+                              "Threads to compute with (default: one for each processor)"},
+                             {.name = "--precision",
+                              .field = &precision,
+                              .help = "With fast, a device may compute in lower precision",
+                              .choices = {"exact", "fast"}},
+                             {"--validate", "", &validate, "Check what plugins do, slowly"},
+                             {"--option", "KEY=VALUE", &options,
+                              "Set an option of Tenon, or of a plugin as PLUGIN.KEY"}});
+}
+
+Options CompileFlags::ToOptions() const {
+  Options result;
+  Check(tn_options_set_progress(result.raw(), Progress, nullptr));
+  if (threads > 0) result.Set("threads", std::to_string(threads));
+  if (!precision.empty()) result.Set("precision", precision);
+  if (validate) result.Set("validate", "true");
+  for (const std::string& option : options) {
+    const size_t equals = option.find('=');
+    if (equals == std::string::npos) {
+      throw Error(TN_INVALID, "--option takes KEY=VALUE, not " + Quote(option));
+    }
+    result.Set(option.substr(0, equals), option.substr(equals + 1));
+  }
+  return result;
+}
+
+void ModelFlags::AddTo(std::vector<Flag>& flags) {
+  flags.insert(flags.end(),
+               {{.name = "MODEL", .field = &path, .help = "An ONNX file", .required = true},
+                {"--device", "LIST", &devices,
+                 "Devices in order of preference: vulkan:1,cpu (default: cpu)"},
+                {"--shape", "NAME=1x3x8x8", &shapes, "Fix or override an input's dimensions"},
+                {"--trace", "FILE", &trace, "Write a timeline that Perfetto reads"}});
+  compile.AddTo(flags);
+}
+
+int64_t FixedDim(const std::string& dim) {
+  int64_t size = -1;
+  const auto [stop, error] = std::from_chars(dim.data(), dim.data() + dim.size(), size);
+  return error == std::errc() && stop == dim.data() + dim.size() && size >= 0 ? size : -1;
+}
+
+std::string TypeText(const Tensor& tensor) {
+  const std::string dtype(DTypeName(tensor.dtype()));
+  if (tensor.kind() == TN_KIND_SEQUENCE) {
+    return "sequence of " + Count(tensor.count(), (dtype + " tensor").c_str());
+  }
+  if (tensor.kind() == TN_KIND_OPTIONAL) {
+    return tensor.count() == 0 ? "empty optional" : "optional " + TypeText(tensor.Item(0));
+  }
+  std::vector<std::string> dims;
+  for (const int64_t dim : tensor.dims()) dims.push_back(std::to_string(dim));
+  return dtype + "[" + Join(dims, ",") + "]";
+}
+
+Model::Model(ModelFlags flags)
+    : flags_(std::move(flags)),
+      runtime_(OpenRuntime(flags_.compile.plugins, flags_.compile.ToOptions())),
+      graph_(Graph::Load(runtime_, flags_.path, flags_.compile.ToOptions())) {
+  for (const Json& input : Json::Parse(graph_.DescribeJson())["inputs"].items()) {
+    inputs_.push_back(ParseInput(input));
+  }
+  for (const std::string& shape : flags_.shapes) OverrideShape(shape);
+}
+
+std::pair<int, std::string> Model::SplitAtInput(const std::string& text) const {
+  std::pair<int, std::string> best = {-1, text};
+  for (int i = 0; i < std::ssize(inputs_); ++i) {
+    const std::string prefix = inputs_[i].name + "=";
+    if (text.starts_with(prefix) && text.size() - prefix.size() < best.second.size()) {
+      best = {i, text.substr(prefix.size())};
+    }
+  }
+  return best;
+}
+
+void Model::RefuseInputName(const std::string& name) const {
+  std::vector<std::string> names;
+  Table table("  ");
+  for (const InputSpec& input : inputs_) {
+    names.push_back(input.name);
+    table.Add({input.name, input.type});
+  }
+  throw Error(TN_NOT_FOUND,
+              "the model has no input " + Quote(name) + Suggestion(name, names) +
+                  (names.empty() ? "\nIt takes no inputs." : "\nIts inputs are:\n" + table.Text()));
+}
+
+void Model::OverrideShape(const std::string& flag) {
+  auto [index, dims] = SplitAtInput(flag);
+  if (index < 0) {
+    if (flag.find('=') != std::string::npos) RefuseInputName(flag.substr(0, flag.rfind('=')));
+    if (inputs_.size() != 1) {
+      throw Error(TN_INVALID, "the model has " + Count(std::ssize(inputs_), "input") +
+                                  ", so --shape needs a name: --shape NAME=" + flag);
+    }
+    index = 0;
+  }
+  InputSpec& input = inputs_[index];
+  if (input.overridden) throw Error(TN_INVALID, "--shape is given twice for " + Quote(input.name));
+  input.dims = ParseDims(flag, dims);
+  input.ranked = input.overridden = true;
+  const size_t open = input.type.find('[') + 1;
+  input.type.replace(open, input.type.rfind(']') - open, Join(input.dims, ","));
+}
+
+Options Model::CompileOptions() const {
+  Options options = flags_.compile.ToOptions();
+  options.Set("devices", flags_.devices);
+  if (!flags_.trace.empty()) options.Set("trace", "true");
+  for (const InputSpec& input : inputs_) {
+    if (input.overridden) options.Set("shape:" + input.name, Join(input.dims, "x"));
+  }
+  return options;
+}
+
+Program Model::Compile(const Options& options) const {
+  try {
+    return Program(graph_, options);
+  } catch (const Error& error) {
+    const std::vector<std::string> devices = Split(flags_.devices, ',');
+    const bool runs_every_op = std::any_of(devices.begin(), devices.end(), [](const auto& device) {
+      const std::string plugin = device.substr(0, device.find(':'));
+      return plugin == "cpu" || plugin == "reference";
+    });
+    std::string advice;
+    if (error.code() == TN_NOT_FOUND) advice = "\nSee what there is with: tenon devices";
+    if (error.code() == TN_UNSUPPORTED && !runs_every_op) {
+      advice = "\nAdd a device that can run them: --device " + flags_.devices + ",cpu";
+    }
+    throw Error(error.code(), error.what() + advice);
+  }
+}
+
+void Model::SaveTrace(const Program& program) const {
+  if (!flags_.trace.empty()) WriteFile(flags_.trace, program.TakeTraceJson());
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,93 @@
+// The flags that commands share, and the model that they name.
+#ifndef TENON_CLI_MODEL_H_
+#define TENON_CLI_MODEL_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cli/command.h"
+#include "tenon/tenon.hpp"
+
+namespace tenon::cli {
+
+// --plugin.
+Flag PluginFlag(std::vector<std::string>* paths);
+// With those plugins loaded, and with warnings going to standard error.
+Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options = {});
+
+// How to compile: --plugin, --threads, --precision, --validate and --option.
+struct CompileFlags {
+  std::vector<std::string> plugins;
+  int64_t threads = 0;
+  std::string precision;
+  bool validate = false;
+  std::vector<std::string> options;
+
+  void AddTo(std::vector<Flag>& flags);
+  // New options that hold these settings, and show progress on a terminal.
+  Options ToOptions() const;
+};
+
+// What to compile: MODEL, --device, --shape and --trace, with the above.
+struct ModelFlags {
+  std::string path;
+  std::string devices = "cpu";
+  std::vector<std::string> shapes;
+  std::string trace;
+  CompileFlags compile;
+
+  void AddTo(std::vector<Flag>& flags);
+};
+
+// An input as the model declares it, or as --shape overrides it.
+struct InputSpec {
+  std::string name;
+  std::string type;
+  int32_t kind = TN_KIND_TENSOR;
+  DType dtype = 0;
+  bool ranked = false;
+  std::vector<std::string> dims;           // Each a number, a name or "?".
+  std::vector<std::string> declared_dims;  // Before --shape.
+  bool overridden = false;
+};
+
+// -1 for a dimension that is not a number.
+int64_t FixedDim(const std::string& dim);
+// "f32[1,3]", or "sequence of 2 f32 tensors".
+std::string TypeText(const Tensor& tensor);
+
+class Model {
+ public:
+  // Loads the plugins and the file.
+  explicit Model(ModelFlags flags);
+
+  const Runtime& runtime() const { return runtime_; }
+  const Graph& graph() const { return graph_; }
+  const std::vector<InputSpec>& inputs() const { return inputs_; }
+
+  // Splits a flag's NAME=VALUE into the input's index and the value. The index is -1 if the text
+  // does not start with an input's name, which may itself hold '='.
+  std::pair<int, std::string> SplitAtInput(const std::string& text) const;
+  [[noreturn]] void RefuseInputName(const std::string& name) const;
+
+  // New options that hold every flag, for the caller to add to.
+  Options CompileOptions() const;
+  // As Program's constructor, with advice in terms of flags when it fails.
+  Program Compile(const Options& options) const;
+  // Writes the program's timeline if --trace asked for it.
+  void SaveTrace(const Program& program) const;
+
+ private:
+  void OverrideShape(const std::string& flag);
+
+  ModelFlags flags_;
+  Runtime runtime_;
+  Graph graph_;
+  std::vector<InputSpec> inputs_;
+};
+
+}  // namespace tenon::cli
+
+#endif  // TENON_CLI_MODEL_H_
