@@ -1,12 +1,15 @@
 #include "core/base/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -32,9 +35,9 @@ bool WriteAll(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace
-
-StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& path) {
+// Opens a regular file for as long as `use(descriptor, size)` runs.
+template <typename Use>
+auto WithFile(const std::string& path, const Use& use) -> decltype(use(0, 0)) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return SystemError("open", path);
@@ -42,14 +45,51 @@ StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& 
   struct stat about {};
   if (fstat(descriptor, &about) != 0) return SystemError("read", path);
   if (!S_ISREG(about.st_mode)) {
-    return Invalid(path,
-                   S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
+    return Invalid(path, S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
   }
-  if (about.st_size == 0) return std::make_shared<const MappedFile>(std::string_view());
-  void* mapping = mmap(nullptr, about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (mapping == MAP_FAILED) return SystemError("map", path);
-  return std::make_shared<const MappedFile>(
-      std::string_view(static_cast<const char*>(mapping), about.st_size));
+  return use(descriptor, about.st_size);
+}
+
+}  // namespace
+
+StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& path) {
+  return WithFile(path, [&](int descriptor, size_t size) -> StatusOr<std::shared_ptr<const MappedFile>> {
+    void* mapping = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+    if (mapping == MAP_FAILED) return SystemError("map", path);
+    return std::make_shared<const MappedFile>(std::string_view(static_cast<const char*>(mapping), size));
+  });
+}
+
+StatusOr<std::string> ReadFile(const std::string& path, uint64_t max_bytes) {
+  return WithFile(path, [&](int descriptor, size_t size) -> StatusOr<std::string> {
+    if (size > max_bytes) return Invalid(path, " is past the limit of ", max_bytes, " bytes");
+    std::string bytes(size, '\0');
+    for (size_t done = 0; done < bytes.size();) {
+      const ssize_t got = read(descriptor, &bytes[done], bytes.size() - done);
+      if (got < 0 && errno != EINTR) return SystemError("read", path);
+      if (got == 0) bytes.resize(done);
+      if (got > 0) done += got;
+    }
+    return bytes;
+  });
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  std::vector<std::string> names;
+  DIR* folder = opendir(path.c_str());
+  if (folder == nullptr) return names;
+  const absl::Cleanup closer = [&] { closedir(folder); };
+  while (const dirent* entry = readdir(folder)) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+StatusOr<std::string> RealPath(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
+  if (real == nullptr) return SystemError("open", path);
+  return std::string(real.get());
 }
 
 MappedFile::~MappedFile() {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/status.h"
 
@@ -30,6 +31,15 @@ class MappedFile {
 
 // Takes a part of a MappedFile out of the process's memory. It is read again when touched.
 void EvictMappedPages(const void* data, size_t bytes);
+
+// For a file that someone may cut short meanwhile, which would be fatal to a mapping.
+StatusOr<std::string> ReadFile(const std::string& path, uint64_t max_bytes);
+
+// The names in a folder, sorted, without those that start with a dot. None if it cannot be read.
+std::vector<std::string> ListFolder(const std::string& path);
+
+// Absolute, with links followed.
+StatusOr<std::string> RealPath(const std::string& path);
 
 // Writes `parts`, one after another, so that `path` has either its old contents or all the new.
 Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> parts);

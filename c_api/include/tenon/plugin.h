@@ -164,7 +164,7 @@ typedef struct tn_prepared {
   uint32_t size;
   uint32_t reserved;
   void* plan;                     /* Immutable from now on: executors share it. */
-  uint64_t scratch_bytes;         /* Device memory for one launch. Its contents are undefined. */
+  uint64_t scratch_bytes;         /* For one launch, aligned to at least 64. Its contents are undefined. */
   tn_output_plan* const* outputs; /* The host's, one for each of the node's, for you to fill. */
 } tn_prepared;
 
@@ -269,7 +269,10 @@ typedef struct tn_example {
 
 enum {
   /* It only comes out of this plugin's `rewrite`. Only `name` and `kernel` matter. */
-  TN_OP_PRIVATE = 1
+  TN_OP_PRIVATE = 1,
+  /* The shape of an output depends on data: `infer` leaves it unknown, and the kernel calls
+   * `allocate_output`. */
+  TN_OP_DATA_DEPENDENT = 2
 };
 
 typedef struct tn_op {
@@ -415,7 +418,7 @@ typedef struct tn_backend {
   void (*close_device)(tn_context* context);
 
   /* Null where devices work in host memory: kernels then use each tn_arg's `data`. Only such
-   * devices are offered strings, sequences and optionals. */
+   * devices, and only if they have no queues, are offered strings, sequences and optionals. */
   const tn_memory_api* memory;
   /* Null where every call has done its work when it returns. Queues are then null. */
   const tn_queue_api* queues;
@@ -428,7 +431,8 @@ typedef struct tn_backend {
   /* Sees the nodes that the device accepted, with the aliases between them, and edits them with
    * `fuse`, `expand` and `hand_back`; `offered` itself does not change. A node takes one edit. One
    * graph may be offered in several parts. Nodes come in an order that keeps together those that
-   * nothing of another device's lies between. */
+   * nothing of another device's lies between. A node whose output shape depends on data is never
+   * offered. */
   tn_status* (*rewrite)(tn_context* context, const tn_subgraph* offered);
   /* Required if any fusion names a layout. Its node has one input and one output, of the same type
    * and different `layout`. */
@@ -509,8 +513,8 @@ struct tn_host {
   tn_status* (*set_type)(tn_context* context, uint32_t index, int32_t dtype, int32_t rank,
                          const int64_t* dims);
 
-  /* In `rewrite`. Refuses with TN_UNSUPPORTED, and changes nothing, if the group would make a cycle
-   * or holds a node whose output shape depends on data. */
+  /* In `rewrite`. Refuses with TN_UNSUPPORTED, and changes nothing, if the group would make a
+   * cycle. */
   tn_status* (*fuse)(tn_context* context, const tn_fusion* fusion);
   /* In `rewrite`. Non-zero if `fuse` would take these nodes as a group now. */
   int32_t (*can_fuse)(tn_context* context, const tn_node* const* nodes, uint32_t count);

@@ -41,6 +41,7 @@ struct PublicOp {
   const char* definition = nullptr;
   void (*infer)(const Inferring&) = nullptr;
   std::vector<std::pair<const char*, const char*>> examples = {};  // Graph, and expected or null.
+  uint32_t flags = 0;
 };
 
 // Names and `user` pointers must last for the life of the process, as literals and statics do.
@@ -110,6 +111,7 @@ class Registry {
   // An op that models and builders can use. Claim it to give it a kernel.
   void Op(const PublicOp& spec) {
     tn_op& op = AddOp(spec.name);
+    op.flags = spec.flags;
     op.doc = spec.doc;
     op.definition = spec.definition;
     if (spec.infer != nullptr) {

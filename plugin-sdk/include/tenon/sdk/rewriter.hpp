@@ -88,9 +88,8 @@ class Rewriter : public Context {
     for (std::span<const Node> rest(free); !rest.empty();) {
       const size_t length = LongestGroup(rest);
       const std::span<const Node> group = rest.first(length);
-      if (!std::all_of(group.begin(), group.end(), std::mem_fn(&Node::is_alias)) &&
-          !Fuse({op, {group.begin(), group.end()}})) {
-        for (const Node& node : group) HandBack(node, "its output shape depends on data");
+      if (!std::all_of(group.begin(), group.end(), std::mem_fn(&Node::is_alias))) {
+        Fuse({op, {group.begin(), group.end()}});
       }
       rest = rest.subspan(length);
     }
