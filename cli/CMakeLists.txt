@@ -2,20 +2,30 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS placement.html)
+file(READ placement.html page)
+file(CONFIGURE OUTPUT placement.html.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+
 add_library(tenon_cli_commands OBJECT
+  bench_command.cc
+  child.cc
   command.cc
   console.cc
+  devices_command.cc
   file.cc
   inputs.cc
+  inspect_command.cc
   json.cc
   main.cc
   model.cc
   npy.cc
+  ops_command.cc
   run_command.cc
   signals.cc
   text.cc
   zip.cc)
-target_include_directories(tenon_cli_commands PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(tenon_cli_commands PRIVATE
+  "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tenon_cli_commands PUBLIC
   Tenon::headers CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # Optimising CLI11 takes far longer than parsing a command line ever will.

@@ -27,6 +27,8 @@ struct Flag {
   int64_t least = 0;
 };
 
+inline Flag JsonFlag(bool* json) { return {"--json", "", json, "Print JSON"}; }
+
 struct Command {
   std::string name;
   // Empty hides the command, as for a child process of another. A crash kills a hidden command
@@ -44,7 +46,6 @@ Command ConformCommand();
 Command DevicesCommand();
 Command InspectCommand();
 Command OpsCommand();
-Command ProbeCommand();
 Command RunCommand();
 
 // Fills in the flags of the command that `arguments` name, and returns it. Returns null after

@@ -1,9 +1,11 @@
 #include "cli/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -86,14 +88,27 @@ void AbandonWrite() {
   if (writing.exchange(false)) unlink(temporary_path.data());
 }
 
+bool IsFolder(const std::string& path) {
+  struct stat info {};
+  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (folder == nullptr) Fail("list", path);
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(folder.get())) names.emplace_back(entry->d_name);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
 void MakeFolder(const std::string& path) {
   for (size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const std::string folder = path.substr(0, end);
     if (mkdir(folder.c_str(), 0777) == 0) continue;
     const int error = errno == EEXIST ? ENOTDIR : errno;
-    struct stat info {};
-    if (stat(folder.c_str(), &info) == 0 && S_ISDIR(info.st_mode)) continue;
+    if (IsFolder(folder)) continue;
     errno = error;
     Fail("make the folder", path);
   }

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenon::cli {
 
@@ -16,6 +17,11 @@ void WriteFile(const std::string& path, std::string_view contents);
 
 // Removes what WriteFile has half written. Safe in a signal handler.
 void AbandonWrite();
+
+bool IsFolder(const std::string& path);
+
+// The names in a folder, sorted.
+std::vector<std::string> ListFolder(const std::string& path);
 
 // Makes the folder and its parents, as far as they are missing.
 void MakeFolder(const std::string& path);

@@ -11,7 +11,7 @@ namespace {
 int Main(const std::vector<std::string>& arguments) {
   IgnoreWriteSignals();
   const std::vector<Command> commands = {
-      RunCommand(),
+      DevicesCommand(), OpsCommand(), InspectCommand(), RunCommand(), BenchCommand(),
   };
   const Command* command = ParseCommandLine(commands, arguments);
   if (command == nullptr) return kExitSuccess;

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <array>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/json.h"
+#include "cli/model.h"
+#include "cli/text.h"
+
+namespace tenon::cli {
+namespace {
+
+struct OpsOptions {
+  std::vector<std::string> names;
+  std::string device = "cpu";
+  std::vector<std::string> plugins;
+  bool json = false;
+};
+
+// The report's lists of dtypes, best first.
+constexpr std::array<const char*, 4> kWays = {"native", "borrowed", "decomposed", "unsupported"};
+
+std::vector<Json> Select(const std::vector<Json>& ops, const std::vector<std::string>& names) {
+  std::vector<std::string> known;
+  for (const Json& op : ops) known.push_back(op["name"].text());
+  std::vector<Json> selected;
+  for (const std::string& name : names) {
+    const auto found = std::find(known.begin(), known.end(), name);
+    if (found == known.end()) {
+      throw Error(TN_NOT_FOUND, "there is no op " + Quote(name) + Suggestion(name, known));
+    }
+    selected.push_back(ops[found - known.begin()]);
+  }
+  return selected;
+}
+
+std::string Kind(const Json& op) {
+  if (op["host"].is_true()) return "host";
+  if (op["primitive"].is_true()) return "primitive";
+  return op["parts"].items().empty() ? "standalone" : "composite";
+}
+
+std::string Text(const Json& report) {
+  Table table;
+  std::array<int64_t, kWays.size()> totals = {};
+  const std::vector<Json> ops = report["ops"].items();
+  for (const Json& op : ops) {
+    std::vector<std::string> clauses;
+    for (size_t way = 0; way < kWays.size(); ++way) {
+      const std::vector<std::string> dtypes = op[kWays[way]].texts();
+      if (dtypes.empty()) continue;
+      if (clauses.empty()) ++totals[way];
+      clauses.push_back(kWays[way] + (": " + Join(dtypes, " ")));
+    }
+    if (Kind(op) == "composite") clauses.push_back("made of: " + Join(op["parts"].texts(), " "));
+    table.Add({op["name"].text(), Kind(op), Join(clauses, "; ")});
+  }
+  std::vector<std::string> counts;
+  for (size_t way = 0; way < kWays.size(); ++way) {
+    counts.push_back(std::to_string(totals[way]) + " " + kWays[way]);
+  }
+  return table.Text() + "\n" + Count(std::ssize(ops), "op") + " on " + report["device"].text() +
+         ", each counted by its best dtype: " + Join(counts, ", ") + "\n";
+}
+
+int Ops(const OpsOptions& options) {
+  if (options.device.find(',') != std::string::npos) {
+    throw Error(TN_INVALID, "tenon ops takes one device, not a list: " + options.device);
+  }
+  Json report = Json::Parse(OpenRuntime(options.plugins).OpsJson(options.device.c_str()));
+  if (!options.names.empty()) report.Set("ops", Select(report["ops"].items(), options.names));
+  Print(options.json ? report.Indented() : Text(report));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command OpsCommand() {
+  const auto options = std::make_shared<OpsOptions>();
+  return {"ops",
+          "Show how a device runs each op and dtype",
+          {{"OP", "", &options->names, "Show only these ops"},
+           {"--device", "DEVICE", &options->device, "The device (default: cpu)"},
+           PluginFlag(&options->plugins),
+           JsonFlag(&options->json)},
+          [options] { return Ops(*options); }};
+}
+
+}  // namespace tenon::cli
