@@ -178,7 +178,7 @@ std::string Text(const Plugins& plugins) {
 }
 
 int Devices(const DevicesOptions& options) {
-  const Runtime runtime = OpenRuntime({});
+  const Runtime runtime;  // With no log sink, whose warnings would repeat the reasons.
   Plugins plugins;
   int status = kExitSuccess;
   for (const std::string& path : options.plugins) {

@@ -24,7 +24,7 @@ Json::Json(const std::vector<Json>& items) : Json() {
 
 Json Json::Parse(std::string_view text) {
   Json json;
-  Node parsed = Node::parse(text, nullptr, false);
+  Node parsed = Node::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
   if (!parsed.is_discarded()) *json.value_ = std::move(parsed);
   return json;
 }

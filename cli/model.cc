@@ -19,6 +19,21 @@ int32_t Progress(void* /*user*/, const char* what, double fraction) {
   return 0;
 }
 
+// A name that is not one word is in quotes, and may hold commas: "Max(a, b)".
+std::vector<std::string> SplitDims(const std::string& text) {
+  std::vector<std::string> dims(text.empty() ? 0 : 1);
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == ',' && !quoted) {
+      dims.emplace_back();
+      continue;
+    }
+    if (text[i] == '"') quoted = !quoted;
+    dims.back() += text[text[i] == '\\' ? ++i : i];
+  }
+  return dims;
+}
+
 InputSpec ParseInput(const Json& input) {
   InputSpec spec{.name = input["name"].text(), .type = input["type"].text()};
   const std::string& type = spec.type;
@@ -31,7 +46,7 @@ InputSpec ParseInput(const Json& input) {
   spec.dtype = DTypeFromName(type.substr(start, open - start));
   const std::string dims = type.substr(open + 1, close - open - 1);
   spec.ranked = dims != "*";
-  if (spec.ranked) spec.dims = spec.declared_dims = Split(dims, ',');
+  if (spec.ranked) spec.dims = spec.declared_dims = SplitDims(dims);
   return spec;
 }
 
