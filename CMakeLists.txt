@@ -15,4 +15,5 @@ foreach(folder c_api plugin-sdk core plugins conformance cli samples benchmarks 
   endif()
 endforeach()
 
+include(Install)
 tenon_print_summary()

@@ -1,0 +1,13 @@
+# What find_package(Tenon) gives:
+#
+#   Tenon::tenon        The library, for applications.
+#   Tenon::plugin_sdk   The headers for plugins, which link no library.
+#   Tenon::cli          The `tenon` command.
+#   tenon_add_plugin()  Builds a plugin and its manifest.
+include("${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake")
+
+# The C++ headers need C++20. A project in C alone must not be asked for it.
+if(CMAKE_CXX_COMPILER_LOADED)
+  set_property(TARGET Tenon::headers APPEND PROPERTY INTERFACE_COMPILE_FEATURES cxx_std_20)
+endif()

@@ -1,0 +1,90 @@
+"""Installs Tenon, moves the tree, and builds applications and a plugin against it."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ["TENON_BUILD_DIR"])
+SOURCE = Path(os.environ["TENON_SOURCE_DIR"])
+MODEL = SOURCE / "samples/digits/digits.onnx"
+
+
+def output(*command, **environment):
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install").resolve()
+    output("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def build_project(folder, tree, language, body):
+    (folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\n"
+        f"project(client {language})\n"
+        f"find_package(Tenon 0.1 REQUIRED)\n{body}\n"
+    )
+    output("cmake", "-G", "Ninja", "-S", folder, "-B", folder / "b", f"-DCMAKE_PREFIX_PATH={tree}")
+    output("cmake", "--build", folder / "b")
+    return folder / "b"
+
+
+def classify(program, tree, **environment):
+    return output(program, tree / "lib/tenon/plugins/cpu.json", MODEL, **environment)
+
+
+def test_the_command_uses_the_library_and_plugins_beside_it(tree):
+    report = json.loads(output(tree / "bin/tenon", "devices", "--json"))
+    paths = {plugin["name"]: Path(plugin["path"]) for plugin in report["plugins"]}
+    for library in (BUILD / "lib/tenon/plugins").glob("*.so"):
+        name = library.stem.removeprefix("libtenon_")
+        assert paths[name] == tree / "lib/tenon/plugins" / library.name
+    images = MODEL.with_name("images.npy")
+    assert "f32[360,10]" in output(tree / "bin/tenon", "run", MODEL, "--input", images)
+
+
+def test_nothing_leads_back_to_the_checkout_or_the_first_prefix(tree):
+    for path in filter(Path.is_file, tree.rglob("*")):
+        data = path.read_bytes()
+        is_binary = data.startswith(b"\x7fELF")
+        text = output("readelf", "-d", path) if is_binary else data.decode(errors="replace")
+        for place in (BUILD, SOURCE / "c_api", SOURCE / "plugin-sdk", tree.with_name("first")):
+            assert str(place) not in text, path
+
+
+def test_a_cpp_application_and_a_plugin_build_with_cmake(tree, tmp_path):
+    built = build_project(
+        tmp_path,
+        tree,
+        "CXX",
+        f"""add_executable(app "{SOURCE}/samples/cpp/classify.cc")
+            target_link_libraries(app Tenon::tenon)
+            tenon_add_plugin(relu_only SOURCES "{SOURCE}/cli/tests/relu_only_plugin.cc")""",
+    )
+    assert "This is 42." in classify(built / "app", tree)
+    flags = ["--plugin", built / "relu_only.json", "--device", "relu_only,cpu", "--json"]
+    steps = json.loads(output(tree / "bin/tenon", "inspect", MODEL, *flags))["steps"]
+    assert [step["name"] for step in steps if step["device"] == "relu_only:0"] == ["relu1"]
+
+
+def test_a_project_in_c_alone_builds_with_cmake(tree, tmp_path):
+    body = f'add_executable(app "{SOURCE}/samples/c/classify.c")\n'
+    built = build_project(tmp_path, tree, "C", body + "target_link_libraries(app Tenon::tenon)")
+    assert "This is a 7" in classify(built / "app", tree)
+
+
+def test_an_application_builds_with_pkg_config(tree, tmp_path):
+    folder = str(tree / "lib/pkgconfig")
+    flags = shlex.split(output("pkg-config", "--cflags", "--libs", "tenon", PKG_CONFIG_PATH=folder))
+    app = tmp_path / "app"
+    source = SOURCE / "samples/c/classify.c"
+    output(os.environ["CC"], "-std=c99", "-pedantic-errors", source, "-o", app, *flags)
+    assert "This is a 7" in classify(app, tree, LD_LIBRARY_PATH=str(tree / "lib"))
