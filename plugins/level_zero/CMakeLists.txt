@@ -5,6 +5,14 @@ if(NOT TENON_LEVEL_ZERO_INCLUDE_DIR)
   return()
 endif()
 
+tenon_add_plugin(level_zero INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
+  SOURCES compiled_graph.cc device.cc ir.cc layer_types.cc loader.cc lowering.cc plugin.cc
+          rules/elementwise.cc rules/movement.cc rules/reduction.cc rules/window.cc
+  LIBRARIES ${CMAKE_DL_LIBS})
+target_include_directories(tenon_plugin_level_zero PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(tenon_plugin_level_zero SYSTEM PRIVATE "${TENON_LEVEL_ZERO_INCLUDE_DIR}")
+target_compile_definitions(tenon_plugin_level_zero PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+
 if(NOT TENON_BUILD_TESTS)
   return()
 endif()

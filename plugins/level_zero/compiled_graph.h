@@ -1,0 +1,38 @@
+// A network that the driver has compiled and made ready to run.
+#ifndef TENON_PLUGINS_LEVEL_ZERO_COMPILED_GRAPH_H_
+#define TENON_PLUGINS_LEVEL_ZERO_COMPILED_GRAPH_H_
+
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device.h"
+#include "ir.h"
+
+namespace tenon::level_zero {
+
+class CompiledGraph {
+ public:
+  // Takes the native binary from the compile cache, or else compiles and puts it there. If the
+  // compiler refuses, declines with its log. `what` names the work in progress reports and traces.
+  CompiledGraph(const sdk::Context& context, const Ir& network, const std::string& what);
+
+  // A closed list that runs the graph on this memory: the inputs', then the outputs'.
+  Owned<ze_command_list_handle_t> Record(const std::vector<void*>& arguments) const;
+
+ private:
+  ze_result_t Create(zegraph::Format format, std::string_view data, const std::string& flags);
+  void Compile(std::string_view packed, const std::string& flags);
+  void CheckArguments(const Ir& network, uint32_t count) const;
+  void Initialize(uint32_t stages);
+
+  Device& device_;
+  const zegraph::Table& graphs_;
+  Owned<zegraph::GraphHandle> graph_;
+  mutable std::mutex arguments_mutex_;  // The driver keeps the arguments that are set in the graph.
+};
+
+}  // namespace tenon::level_zero
+
+#endif  // TENON_PLUGINS_LEVEL_ZERO_COMPILED_GRAPH_H_

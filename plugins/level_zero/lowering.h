@@ -1,0 +1,111 @@
+// Turns a group of nodes with known shapes into IR.
+#ifndef TENON_PLUGINS_LEVEL_ZERO_LOWERING_H_
+#define TENON_PLUGINS_LEVEL_ZERO_LOWERING_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir.h"
+#include "tenon/sdk/node.hpp"
+
+namespace tenon::level_zero {
+
+// The NPU computes both in half precision.
+inline constexpr DTypeSet kReals = DTypes(TN_F32, TN_F16);
+// What it can move unchanged, apart from that rounding. Its compiler silently narrows 64 bits
+// to 32.
+inline constexpr DTypeSet kStored = kReals | DTypes(TN_I32, TN_I8, TN_U8, TN_BOOL);
+inline constexpr float kLargestHalf = 65504;
+
+class Lowering;
+
+// How one op becomes layers.
+struct Rule {
+  const char* op;
+  DTypeSet dtypes;
+  // The layer types that `lower` may add, with spaces between, besides those that Reshape,
+  // Convert and Broadcast do. The op is declined if the driver lacks one.
+  std::string_view layers;
+  // Gives the first output, in any shape with the right elements. That output is never empty.
+  Tensor (*lower)(Lowering&);
+  void (*accept)(const sdk::Node&) = nullptr;  // May decline, before shapes are known.
+
+  std::vector<std::string_view> LayerTypes() const;
+};
+
+std::span<const Rule> ElementwiseRules();
+std::span<const Rule> MovementRules();
+std::span<const Rule> ReductionRules();
+std::span<const Rule> WindowRules();
+std::vector<const Rule*> AllRules();
+const Rule& FindRule(std::string_view op);
+
+// Whether the value is compiled into the graph, and so is not an argument.
+inline bool IsBakedIn(const sdk::Value& value) {
+  return value.is_constant() || value.is_plan_time();
+}
+
+struct LoweredGroup {
+  Ir network;
+  // For each of the network's parameters and results, its place among the fused node's.
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+};
+
+LoweredGroup Lower(const sdk::Node& fused);
+
+// What a rule works with: the node at hand, and ways to add layers.
+class Lowering {
+ public:
+  const sdk::Node& node() const { return node_; }
+  AttributeView attributes() const { return node_.attributes(); }
+  Tensor input(size_t i);
+  DType output_dtype() const { return node_.output().dtype(); }
+  Shape output_dims() const { return {node_.output().dims().begin(), node_.output().dims().end()}; }
+  std::string_view first_layer_type() const { return rule_->LayerTypes().front(); }
+
+  // Of the first input's dtype, unless another is given.
+  Tensor Layer(std::string_view type, const std::vector<Tensor>& inputs, const Shape& dims,
+               const std::string& attributes = "", DType dtype = 0);
+  // A layer whose output has the type of the node's.
+  Tensor Last(std::string_view type, const std::vector<Tensor>& inputs,
+              const std::string& attributes = "");
+  // A layer whose inputs broadcast against each other.
+  Tensor Combine(std::string_view type, const Tensor& a, const Tensor& b);
+
+  // These three add no layer where nothing would change.
+  Tensor Reshape(const Tensor& tensor, const Shape& dims);
+  Tensor Convert(const Tensor& tensor, DType dtype);
+  Tensor Broadcast(const Tensor& tensor, const Shape& dims);
+
+  // An input with one element for each channel, shaped to broadcast against the node's output.
+  Tensor PerChannel(size_t input_index);
+  Tensor Scalar(DType dtype, double value);
+  Tensor Ints(const Shape& values);
+  Tensor Constant(DType dtype, const Shape& dims, const void* data);
+  // The node's output, with one value everywhere.
+  Tensor Filled(double value) { return Broadcast(Scalar(output_dtype(), value), output_dims()); }
+
+ private:
+  friend LoweredGroup Lower(const sdk::Node& fused);
+  explicit Lowering(const sdk::Node& fused);
+
+  Tensor Get(const sdk::Value& value);
+  Tensor Bake(const sdk::Value& value);
+  void AddNode(const sdk::Node& node);
+  void AddResult(size_t index);
+
+  sdk::Node fused_;
+  sdk::Node node_;
+  const Rule* rule_ = nullptr;
+  std::vector<std::optional<Tensor>> tensors_;  // By the value's index in the body.
+  LoweredGroup group_;
+};
+
+}  // namespace tenon::level_zero
+
+#endif  // TENON_PLUGINS_LEVEL_ZERO_LOWERING_H_

@@ -1,0 +1,193 @@
+// Ops that work on each element by itself.
+
+#include <cmath>
+
+#include "lowering.h"
+
+namespace tenon::level_zero {
+namespace {
+
+constexpr DTypeSet kBool = DTypes(TN_BOOL);
+
+// One layer, which takes the node's inputs as they are.
+Tensor Direct(Lowering& l) {
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < l.node().num_inputs(); ++i) inputs.push_back(l.input(i));
+  return l.Last(l.first_layer_type(), inputs);
+}
+
+Tensor Fold(Lowering& l) {
+  Tensor result = l.input(0);
+  for (size_t i = 1; i < l.node().num_inputs(); ++i) {
+    result = l.Combine(l.first_layer_type(), result, l.input(i));
+  }
+  return result;
+}
+
+Tensor AttributeScalar(Lowering& l, std::string_view name) {
+  return l.Scalar(l.output_dtype(), l.attributes().Float(name));
+}
+
+Tensor AttributeVector(Lowering& l, std::string_view name) {
+  return l.Reshape(AttributeScalar(l, name), {1});
+}
+
+Tensor Round(Lowering& l) {
+  return l.Last("Round", {l.input(0)}, Attribute("mode", "half_to_even"));
+}
+
+Tensor Elu(Lowering& l) {
+  return l.Last("Elu", {l.input(0)}, FloatAttribute("alpha", l.attributes().Float("alpha")));
+}
+
+Tensor Selu(Lowering& l) {
+  return l.Last("Selu", {l.input(0), AttributeVector(l, "alpha"), AttributeVector(l, "gamma")});
+}
+
+Tensor HardSigmoid(Lowering& l) {
+  return l.Last("HardSigmoid",
+                {l.input(0), AttributeScalar(l, "alpha"), AttributeScalar(l, "beta")});
+}
+
+Tensor Swish(Lowering& l) { return l.Last("Swish", {l.input(0), AttributeScalar(l, "alpha")}); }
+
+Tensor Gelu(Lowering& l) {
+  const bool tanh = l.attributes().String("approximate") == "tanh";
+  return l.Last("Gelu", {l.input(0)}, Attribute("approximation_mode", tanh ? "TANH" : "ERF"));
+}
+
+// The IR would match a slope of rank 1 with the channels, and ONNX matches it with the last axis.
+Tensor Rectify(Lowering& l, const Tensor& slope) {
+  const Tensor x = l.node().output().rank() == 0 ? l.Reshape(l.input(0), {1}) : l.input(0);
+  Shape dims = slope.dims;
+  dims.insert(dims.begin(), x.rank() - slope.rank(), 1);
+  return l.Layer("PReLU", {x, l.Reshape(slope, dims)}, x.dims);
+}
+
+Tensor PRelu(Lowering& l) { return Rectify(l, l.input(1)); }
+
+Tensor LeakyRelu(Lowering& l) { return Rectify(l, AttributeScalar(l, "alpha")); }
+
+Tensor Clip(Lowering& l) {
+  const auto bound = [&](size_t i) {
+    const sdk::Value value = l.node().input(i);
+    return value && IsBakedIn(value) ? value.ReadScalar().value_or(NAN) : NAN;
+  };
+  Tensor x = l.input(0);
+  // The compiler folds a Clamp into the layer before it.
+  if (bound(1) >= -kLargestHalf && bound(1) < bound(2) && bound(2) <= kLargestHalf) {
+    return l.Last("Clamp", {x}, FloatAttribute("min", bound(1)) + FloatAttribute("max", bound(2)));
+  }
+  if (l.node().input(1)) x = l.Combine("Maximum", x, l.input(1));
+  if (l.node().input(2)) x = l.Combine("Minimum", x, l.input(2));
+  return x;
+}
+
+// A huge negative constant is a mask, which still works when it is saturated. A positive one is
+// meant as a number.
+void AcceptArithmetic(const sdk::Node& node) {
+  for (const sdk::Value& input : node.inputs()) {
+    const double value = input.is_constant() ? input.ReadScalar().value_or(0) : 0;
+    if (std::isfinite(value) && value > kLargestHalf) {
+      sdk::Decline('"' + std::string(input.name()) + "\" is past 65504, the largest half");
+    }
+  }
+}
+
+void AcceptPow(const sdk::Node& node) {
+  AcceptArithmetic(node);
+  const sdk::Value exponent = node.input(1);
+  if (Contains(kReals, exponent.dtype())) return;
+  // Half precision has every integer up to this, and so keeps the sign of a negative base's power.
+  constexpr double kLargestExact = 2048;
+  const auto value = exponent.is_constant() ? exponent.ReadScalar() : std::nullopt;
+  if (!value || std::fabs(*value) > kLargestExact) {
+    sdk::Decline("its exponent is " + std::string(DTypeName(exponent.dtype())) +
+                 ", which may not fit half precision");
+  }
+}
+
+Tensor Pow(Lowering& l) {
+  const sdk::Value exponent = l.node().input(1);
+  const DType dtype = l.output_dtype();
+  return l.Combine("Power", l.input(0),
+                   Contains(kReals, exponent.dtype()) ? l.Convert(l.input(1), dtype)
+                                                      : l.Scalar(dtype, *exponent.ReadScalar()));
+}
+
+void AcceptCast(const sdk::Node& node) {
+  const DType from = node.input(0).dtype();
+  const DType to = node.output().dtype();
+  if (Contains(kReals | kBool, to) || from == to || from == TN_BOOL) return;
+  if (Contains(kReals, from))
+    sdk::Decline("half precision would change the integers that it gives");
+  if (to != TN_I32) sdk::Decline("the NPU does not wrap integers that it narrows");
+}
+
+Tensor Cast(Lowering& l) {
+  const Tensor x = l.input(0);
+  if (l.output_dtype() != TN_BOOL || x.dtype == TN_BOOL) return l.Convert(x, l.output_dtype());
+  return l.Last("NotEqual", {l.Convert(x, TN_F32), l.Scalar(TN_F32, 0)});
+}
+
+constexpr Rule kRules[] = {
+    {"Abs", kReals, "Abs", Direct},
+    {"Acos", kReals, "Acos", Direct},
+    {"Acosh", kReals, "Acosh", Direct},
+    {"Add", kReals, "Add", Direct, AcceptArithmetic},
+    {"And", kBool, "LogicalAnd", Direct},
+    {"Asin", kReals, "Asin", Direct},
+    {"Asinh", kReals, "Asinh", Direct},
+    {"Atan", kReals, "Atan", Direct},
+    {"Atanh", kReals, "Atanh", Direct},
+    {"Cast", kStored, "NotEqual", Cast, AcceptCast},
+    {"Ceil", kReals, "Ceiling", Direct},
+    {"Clip", kReals, "Clamp Maximum Minimum", Clip},
+    {"Cos", kReals, "Cos", Direct},
+    {"Cosh", kReals, "Cosh", Direct},
+    {"Div", kReals, "Divide", Direct, AcceptArithmetic},
+    {"Elu", kReals, "Elu", Elu},
+    {"Equal", kReals, "Equal", Direct},
+    {"Erf", kReals, "Erf", Direct},
+    {"Exp", kReals, "Exp", Direct},
+    {"Floor", kReals, "Floor", Direct},
+    {"Gelu", kReals, "Gelu", Gelu},
+    {"Greater", kReals, "Greater", Direct},
+    {"GreaterOrEqual", kReals, "GreaterEqual", Direct},
+    {"HardSigmoid", kReals, "HardSigmoid", HardSigmoid},
+    {"HardSwish", kReals, "HSwish", Direct},
+    {"LeakyRelu", kReals, "PReLU", LeakyRelu},
+    {"Less", kReals, "Less", Direct},
+    {"LessOrEqual", kReals, "LessEqual", Direct},
+    {"Log", kReals, "Log", Direct},
+    {"Max", kReals, "Maximum", Fold},
+    {"Min", kReals, "Minimum", Fold},
+    {"Mish", kReals, "Mish", Direct},
+    {"Mul", kReals, "Multiply", Direct, AcceptArithmetic},
+    {"Neg", kReals, "Negative", Direct},
+    {"Not", kBool, "LogicalNot", Direct},
+    {"Or", kBool, "LogicalOr", Direct},
+    {"PRelu", kReals, "PReLU", PRelu},
+    {"Pow", kReals, "Power", Pow, AcceptPow},
+    {"Relu", kReals, "ReLU", Direct},
+    {"Round", kReals, "Round", Round},
+    {"Selu", kReals, "Selu", Selu},
+    {"Sigmoid", kReals, "Sigmoid", Direct},
+    {"Sign", kReals, "Sign", Direct},
+    {"Sin", kReals, "Sin", Direct},
+    {"Sinh", kReals, "Sinh", Direct},
+    {"Softplus", kReals, "SoftPlus", Direct},
+    {"Sqrt", kReals, "Sqrt", Direct},
+    {"Sub", kReals, "Subtract", Direct, AcceptArithmetic},
+    {"Swish", kReals, "Swish", Swish},
+    {"Tan", kReals, "Tan", Direct},
+    {"Tanh", kReals, "Tanh", Direct},
+    {"Where", kReals | kBool, "Select", Direct},
+    {"Xor", kBool, "LogicalXor", Direct},
+};
+
+}  // namespace
+
+std::span<const Rule> ElementwiseRules() { return kRules; }
+
+}  // namespace tenon::level_zero
