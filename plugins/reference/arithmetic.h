@@ -1,0 +1,85 @@
+// The scalar operations that several families share, on double and on Exact.
+#ifndef TENON_PLUGINS_REFERENCE_ARITHMETIC_H_
+#define TENON_PLUGINS_REFERENCE_ARITHMETIC_H_
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+
+#include "plugins/reference/values.h"
+
+namespace tenon::reference {
+
+inline bool IsNan(double x) { return std::isnan(x); }
+inline bool IsNan(Exact /*x*/) { return false; }
+
+inline double Abs(double x) { return std::fabs(x); }
+inline Exact Abs(Exact x) { return x < 0 ? -x : x; }
+
+inline double Multiply(double a, double b) { return a * b; }
+// Right in the low 64 bits, which are all that any dtype keeps.
+inline Exact Multiply(Exact a, Exact b) {
+  const uint64_t low = static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+  return low;
+}
+
+inline double Divide(double a, double b) { return a / b; }
+inline Exact Divide(Exact a, Exact b) { return b == 0 ? 0 : a / b; }
+
+// These two give NaN if either operand is NaN.
+template <typename T>
+T Max(T a, T b) {
+  return a > b || IsNan(a) ? a : b;
+}
+template <typename T>
+T Min(T a, T b) {
+  return a < b || IsNan(a) ? a : b;
+}
+
+// A strict weak order in which all NaNs are equal and above everything else.
+template <typename T>
+bool SortsBefore(T a, T b) {
+  return a < b || (IsNan(b) && !IsNan(a));
+}
+
+// The remainder in [0, n), for a positive n.
+inline int64_t FloorMod(Exact a, int64_t n) { return static_cast<int64_t>((a % n + n) % n); }
+
+inline double Sigmoid(double x) {
+  return x >= 0 ? 1 / (1 + std::exp(-x)) : std::exp(x) / (1 + std::exp(x));
+}
+inline double Softplus(double x) { return Max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
+inline double HardSigmoid(double x, double alpha, double beta) {
+  return Min(Max(alpha * x + beta, 0.0), 1.0);
+}
+
+template <typename T>
+T Sum(const std::vector<T>& values) {
+  T sum = 0;
+  for (const T value : values) sum += value;
+  return sum;
+}
+
+inline double LpNorm(const Floats& values, double p) {
+  double sum = 0;
+  for (const double value : values) sum += std::pow(std::fabs(value), p);
+  return std::pow(sum, 1 / p);
+}
+
+inline void LogSoftmax(Floats& values) {
+  double largest = -kInfinity;
+  for (const double value : values) largest = Max(largest, value);
+  double sum = 0;
+  for (const double value : values) sum += std::exp(value - largest);
+  const double log_sum = std::log(sum);
+  for (double& value : values) value = value - largest - log_sum;
+}
+
+inline void Softmax(Floats& values) {
+  LogSoftmax(values);
+  for (double& value : values) value = std::exp(value);
+}
+
+}  // namespace tenon::reference
+
+#endif  // TENON_PLUGINS_REFERENCE_ARITHMETIC_H_

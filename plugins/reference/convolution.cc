@@ -1,0 +1,77 @@
+// Convolution, and the ops that spread values back over an image.
+#include "plugins/reference/families.h"
+#include "plugins/reference/indexing.h"
+#include "plugins/reference/product.h"
+#include "plugins/reference/window.h"
+
+namespace tenon::reference {
+namespace {
+
+void Conv(const Call& call) {
+  const Arg weights = call.input(1);
+  Floats y = Convolve(call, ReadFloats(call.input(0)), ReadFloats(weights), weights.dims());
+  AddBias(y, call.output().dims(), call.input(2));
+  Write(call.output(), y);
+}
+
+// Adds `columns`, which is [channels, taps, positions], into the image that the window slides over.
+template <typename T>
+std::vector<T> Spread(const std::vector<T>& columns, const Window& window, Arg image) {
+  const int64_t channels = CountBefore(image, 2);
+  const int64_t plane = CountFrom(image, 2);
+  std::vector<T> sums(image.count());
+  for (int64_t tap = 0; tap < window.size(); ++tap) {
+    Ints offsets(window.count());
+    for (int64_t i = 0; i < window.count(); ++i) offsets[i] = window.Offset(i, tap);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const int64_t row = (channel * window.size() + tap) * window.count();
+      for (int64_t i = 0; i < window.count(); ++i) {
+        if (offsets[i] >= 0) sums[channel * plane + offsets[i]] += columns[row + i];
+      }
+    }
+  }
+  return sums;
+}
+
+void ConvTranspose(const Call& call) {
+  const Arg x = call.input(0);
+  const Arg w = call.input(1);
+  const Arg y = call.output();
+  const Window window(call.attributes(), y.dims().subspan(2), x.dims().subspan(2),
+                      w.dims().subspan(2));
+  const int64_t groups = call.attributes().Int("group");
+  const int64_t depth = x.dim(1) / groups;
+  const int64_t rows = CountFrom(w, 1);
+  const Ints filter_dims = {groups, rows, depth};
+  const Floats filters = Pick(ReadFloats(w), Offsets(filter_dims, Ints{depth * rows, 1, rows}));
+  const Floats columns = MatrixProduct(call, filters, filter_dims, ReadFloats(x),
+                                       Ints{x.dim(0), groups, depth, window.count()});
+  Floats values = Spread(columns, window, y);
+  AddBias(values, y.dims(), call.input(2));
+  Write(y, values);
+}
+
+void Col2Im(const Call& call) {
+  const Arg x = call.input(0);
+  const Arg y = call.output();
+  const Dims image = y.dims().subspan(2);
+  const Ints block = ReadInts(call.input(2));
+  const Window window = Window::Fitting(call.attributes(), image, block);
+  if (IsFloat(x)) {
+    Write(y, Spread(ReadFloats(x), window, y));
+  } else {
+    Write(y, Spread(Read<uint64_t>(x), window, y));
+  }
+}
+
+constexpr Kernel kKernels[] = {
+    {"Col2Im", kNumbersAndBool, Col2Im},
+    {"Conv", kFloats, Conv},
+    {"ConvTranspose", kFloats, ConvTranspose},
+};
+
+}  // namespace
+
+Family ConvolutionKernels() { return kKernels; }
+
+}  // namespace tenon::reference

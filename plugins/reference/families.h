@@ -1,0 +1,32 @@
+// The kernels of each family of ops, as rows of a table.
+#ifndef TENON_PLUGINS_REFERENCE_FAMILIES_H_
+#define TENON_PLUGINS_REFERENCE_FAMILIES_H_
+
+#include <span>
+
+#include "tenon/dtype.hpp"
+#include "tenon/sdk/kernel.hpp"
+
+namespace tenon::reference {
+
+struct Kernel {
+  const char* op;
+  DTypeSet dtypes;  // The host refuses those among them that ONNX does not allow.
+  sdk::KernelFunction run;
+};
+using Family = std::span<const Kernel>;
+
+Family CastKernels();
+Family ConvolutionKernels();
+Family ElementwiseKernels();
+Family GatherKernels();
+Family GeneratorKernels();
+Family MatrixKernels();
+Family MovementKernels();
+Family NormalizationKernels();
+Family PoolingKernels();
+Family ReductionKernels();
+
+}  // namespace tenon::reference
+
+#endif  // TENON_PLUGINS_REFERENCE_FAMILIES_H_

@@ -1,0 +1,46 @@
+#include "plugins/reference/kernels.h"
+
+#include "plugins/reference/families.h"
+#include "plugins/reference/values.h"
+#include "tenon/sdk/registry.hpp"
+
+namespace tenon::reference {
+namespace {
+
+void ClearPaddingBits(Arg output) {
+  if (!output || output.kind() != TN_KIND_TENSOR || output.data() == nullptr) return;
+  const int bits = DTypeBits(output.dtype());
+  for (int64_t i = output.count(); i * bits % 8 != 0; ++i) {
+    StoreBits(output.dtype(), output.data(), i, 0);
+  }
+}
+
+class TableKernel {
+ public:
+  explicit TableKernel(sdk::Creating& creating)
+      : run_(creating.user<Kernel>().run), attributes_(creating.attributes()) {}
+
+  void Launch(const Call& call) const {
+    run_(Call(call.raw(), call.raw_call(), attributes_.view()));
+    for (size_t i = 0; i < call.num_outputs(); ++i) ClearPaddingBits(call.output(i));
+  }
+
+ private:
+  sdk::KernelFunction run_;
+  Attributes attributes_;
+};
+
+}  // namespace
+
+void AddKernels(sdk::Registry& registry, uint32_t claim_flags) {
+  for (const Family family :
+       {CastKernels(), ConvolutionKernels(), ElementwiseKernels(), GatherKernels(),
+        GeneratorKernels(), MatrixKernels(), MovementKernels(), NormalizationKernels(),
+        PoolingKernels(), ReductionKernels()}) {
+    for (const Kernel& kernel : family) {
+      registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel).flags = claim_flags;
+    }
+  }
+}
+
+}  // namespace tenon::reference
