@@ -10,9 +10,24 @@ target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
 # The routines say where they want a fused multiply-add, so that results do not hang on a compiler.
 target_compile_options(tenon_cpu_compute PRIVATE -ffp-contract=off)
 
+tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
+  SOURCES
+    plugin.cc
+    kernels/activation.cc kernels/elementwise.cc kernels/kernels.cc kernels/layout.cc
+    kernels/matmul.cc kernels/movement.cc kernels/pooling.cc kernels/product.cc
+    kernels/quantization.cc kernels/reduction.cc
+    rewrite/patterns.cc rewrite/rewrite.cc
+  LIBRARIES tenon_cpu_compute tenon_reference_kernels)
+target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # GCC vectorises the plain loops over bytes only with this.
-set_source_files_properties(compute/convolution.cc PROPERTIES
+set_source_files_properties(compute/convolution.cc kernels/quantization.cc PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc
            LIBRARIES tenon_cpu_compute)
+if(TARGET tenon)
+  find_package(nlohmann_json REQUIRED)
+  tenon_test(cpu_rewrite_test SOURCES rewrite/rewrite_test.cc LABELS threads
+             LIBRARIES tenon tenon_cpu_compute nlohmann_json::nlohmann_json
+             DEPENDS tenon_plugin_cpu tenon_plugin_reference)
+endif()

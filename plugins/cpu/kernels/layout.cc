@@ -33,7 +33,8 @@ Steps PermutationOf(const sdk::Node& transpose) {
   const int rank = given.empty() ? transpose.input(0).rank() : static_cast<int>(given.size());
   Steps order;
   for (int i = 0; i < rank; ++i) {
-    const size_t axis = given.empty() ? Size(rank - 1 - i) : sdk::NormalizeAxis(given[Size(i)], rank);
+    const size_t axis =
+        given.empty() ? Size(rank - 1 - i) : sdk::NormalizeAxis(given[Size(i)], rank);
     order.push_back(static_cast<int64_t>(axis));
   }
   return order;
@@ -41,7 +42,8 @@ Steps PermutationOf(const sdk::Node& transpose) {
 
 std::vector<Loop> LoopsOver(sdk::Dims dims, const Steps& y, const Steps& a, const Steps& b) {
   std::vector<Loop> loops(dims.size());
-  for (size_t i = 0; i < dims.size(); ++i) loops[i] = {Size(dims[i]), {y[i], a[i], b.empty() ? 0 : b[i]}};
+  for (size_t i = 0; i < dims.size(); ++i)
+    loops[i] = {Size(dims[i]), {y[i], a[i], b.empty() ? 0 : b[i]}};
   return loops;
 }
 

@@ -94,7 +94,8 @@ class MatMulKernel {
     plan.by_matrices = plan.a_starts.size() >= preparing.threads();
     plan.packed_words = RoundUp(plan.panels.words(), kMaxLanes);
     ScratchPlan scratch;
-    scratch.Reserve((plan.by_matrices ? preparing.threads() : 1) * plan.packed_words * sizeof(Word));
+    scratch.Reserve((plan.by_matrices ? preparing.threads() : 1) * plan.packed_words *
+                    sizeof(Word));
     if (preparing.attributes().Int("transA") != 0) {
       plan.transpose_a.emplace(LoopsOver(a.dims, sdk::Strides(a.dims), a.steps), sizeof(float));
       plan.a_at = scratch.Reserve(preparing.input(0).bytes());
@@ -166,7 +167,8 @@ class AttentionKernel {
     const sdk::Value mask_input = preparing.input(3);
     Matrices mask = mask_input ? Matrices(mask_input) : k;
     while (mask.dims.size() < 2) mask.InsertAxis(0);
-    if (k.rows() == 0 || k.columns() == 0 || mask.columns() != k.columns() || q.rows() != y.rows()) {
+    if (k.rows() == 0 || k.columns() == 0 || mask.columns() != k.columns() ||
+        q.rows() != y.rows()) {
       sdk::Decline("the keys are empty, or the mask is broadcast along them or widens the scores");
     }
 

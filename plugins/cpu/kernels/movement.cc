@@ -10,8 +10,7 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr DTypeSet kWholeBytes =
-    kAllDTypes & ~(kTinyInts | DTypes(TN_F4E2M1, TN_STRING));
+constexpr DTypeSet kWholeBytes = kAllDTypes & ~(kTinyInts | DTypes(TN_F4E2M1, TN_STRING));
 
 struct Move {
   size_t input;
@@ -24,7 +23,8 @@ using Moves = std::vector<Move>;
 Move Take(sdk::Preparing& preparing, size_t index, const Steps& steps, int64_t start) {
   const sdk::Value y = preparing.output(index);
   StridedCopy copy(LoopsOver(y.dims(), StepsOf(y), steps), ElementBytes(y), {.a = start});
-  if (copy.contiguous() && y.count() > 0) preparing.AllowView(index, 0, Size(start) * ElementBytes(y));
+  if (copy.contiguous() && y.count() > 0)
+    preparing.AllowView(index, 0, Size(start) * ElementBytes(y));
   return {0, index, std::move(copy)};
 }
 
@@ -75,7 +75,9 @@ Moves PlanConcat(sdk::Preparing& preparing, const sdk::Node& node) {
   for (size_t i = 0; i < node.num_inputs(); ++i) {
     const sdk::Value x = preparing.input(i);
     moves.push_back(
-        {i, 0, {LoopsOver(x.dims(), steps, StepsOf(x)), ElementBytes(x), {.y = start * steps[axis]}}});
+        {i,
+         0,
+         {LoopsOver(x.dims(), steps, StepsOf(x)), ElementBytes(x), {.y = start * steps[axis]}}});
     start += x.dims()[axis];
   }
   return moves;
@@ -152,15 +154,48 @@ class GatherKernel {
     }
     const auto* x = call.input(0).data<const std::byte>();
     auto* y = call.output().data<std::byte>();
-    const size_t cost = DivideUp(plan.run_bytes, sizeof(float));
+    const size_t bytes = plan.run_bytes;
+    const size_t cost = DivideUp(bytes, sizeof(float));
     WorkersOf(call).Split(plan.outer * plan.indices, cost, [&](size_t at, size_t end, size_t) {
-      for (; at < end; ++at) {
-        const int64_t index = indices[at % plan.indices];
-        const size_t row =
-            at / plan.indices * Size(plan.length) + Size(index < 0 ? index + plan.length : index);
-        std::memcpy(y + at * plan.run_bytes, x + row * plan.run_bytes, plan.run_bytes);
+      const std::byte* block = x + at / plan.indices * Size(plan.length) * bytes;
+      for (size_t i = at % plan.indices; at < end; ++at, ++i) {
+        if (i == plan.indices) {
+          i = 0;
+          block += Size(plan.length) * bytes;
+        }
+        const size_t row = Size(indices[i] < 0 ? indices[i] + plan.length : indices[i]);
+        // With its size known, the commonest short copy is no call.
+        if (bytes == sizeof(float)) {
+          std::memcpy(y + at * bytes, block + row * bytes, sizeof(float));
+        } else {
+          std::memcpy(y + at * bytes, block + row * bytes, bytes);
+        }
       }
     });
+  }
+};
+
+class WhereKernel {
+ public:
+  struct Plan {
+    StridedCopy otherwise;
+    MaskedCopy chosen;
+  };
+
+  static Plan Prepare(sdk::Preparing& preparing) {
+    const sdk::Value y = preparing.output();
+    const auto steps = [&](size_t i) {
+      return BroadcastSteps(preparing.input(i), y.dims().size());
+    };
+    return {{LoopsOver(y.dims(), StepsOf(y), steps(2)), sizeof(float)},
+            MaskedCopy(LoopsOver(y.dims(), StepsOf(y), steps(1), steps(0)))};
+  }
+
+  static void Launch(const sdk::Call& call, const Plan& plan) {
+    plan.otherwise.Run(MachineOf(call), WorkersOf(call), call.input(2).data(),
+                       call.output().data());
+    plan.chosen.Run(WorkersOf(call), call.input(1).data<const float>(),
+                    call.input(0).data<const uint8_t>(), call.output().data<float>());
   }
 };
 
@@ -173,6 +208,7 @@ void AddMovementKernels(sdk::Registry& registry) {
   registry.Claim<MoveKernel<PlanSplit>>("Split", kWholeBytes, nullptr, AcceptSplit);
   registry.Claim<MoveKernel<PlanConcat>>("Concat", kWholeBytes);
   registry.Claim<GatherKernel>("Gather", kWholeBytes);
+  registry.Claim<WhereKernel>("Where", kF32Only);
   registry.PrivateOp<MoveKernel<PlanSlice>>(kSliceOp);
   registry.PrivateOp<MoveKernel<PlanSplit>>(kSplitOp);
   registry.PrivateOp<MoveKernel<PlanConcat>>(kConcatOp);

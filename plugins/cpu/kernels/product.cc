@@ -199,7 +199,8 @@ class ProductKernel {
     Affine zero_points(OutputCount());
     if (node.input(3)) zero_points.Then(Step::kAdd, node, 3);
     const std::vector<int32_t> points(zero_points.shift.begin(), zero_points.shift.end());
-    const IntegerMatrix matrix{node.input(1).Read(), node.input(1).dtype() == TN_I8, order_, points};
+    const IntegerMatrix matrix{node.input(1).Read(), node.input(1).dtype() == TN_I8, order_,
+                               points};
     panels_.operand = IntegerOperand(machine_, panels_, matrix);
     Key key = KeyOf(node);
     key.sources.push_back(node.input(3));
@@ -246,7 +247,9 @@ class ProductKernel {
 
 }  // namespace
 
-int64_t OutputChannels(const sdk::Node& node) { return node.input(1).dim(IsTransposed(node) ? 0 : 1); }
+int64_t OutputChannels(const sdk::Node& node) {
+  return node.input(1).dim(IsTransposed(node) ? 0 : 1);
+}
 
 const char* ObjectToProduct(const sdk::Node& node) {
   const bool floats = node.op() == "Conv" || node.op() == "MatMul" || node.op() == "Gemm";

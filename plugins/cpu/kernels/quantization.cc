@@ -1,4 +1,4 @@
-// Conversions between f32 and bytes that have one scale for the whole tensor.
+// Conversions between f32 and integers, with at most one scale for the whole tensor.
 
 #include <algorithm>
 #include <cmath>
@@ -32,7 +32,8 @@ void QuantizeDynamically(const sdk::Call& call) {
   auto* y = call.output().data<uint8_t>();
   if (y == nullptr) return;
   workers.Split(count, 1, [&](size_t begin, size_t end, size_t) {
-    routines.quantize(x + begin, scale, zero_point, y + begin, end - begin);
+    routines.quantize(x + begin, scale, static_cast<int32_t>(zero_point), false, y + begin,
+                      end - begin);
   });
 }
 
@@ -47,22 +48,46 @@ class DynamicQuantizeKernel {
   static void Launch(const sdk::Call& call, const Plan& /*plan*/) { QuantizeDynamically(call); }
 };
 
-template <typename Byte>
-void DequantizeAs(const sdk::Call& call) {
-  const auto* x = call.input(0).data<const Byte>();
+int32_t ZeroPointOf(const sdk::Call& call) {
+  const sdk::Arg point = call.input(2);
+  return point ? static_cast<int32_t>(LoadInt(point.dtype(), point.data(), 0)) : 0;
+}
+
+void Quantize(const sdk::Call& call) {
+  const RowRoutines& routines = MachineOf(call).rows;
+  const auto* x = call.input(0).data<const float>();
   const float scale = *call.input(1).data<const float>();
-  const int32_t zero_point = call.input(2) ? *call.input(2).data<const Byte>() : 0;
-  auto* y = call.output().data<float>();
+  const int32_t zero_point = ZeroPointOf(call);
+  const bool is_signed = call.output().dtype() == TN_I8;
+  auto* y = call.output().data<uint8_t>();
   WorkersOf(call).Split(Size(call.output().count()), 1, [&](size_t begin, size_t end, size_t) {
-    std::transform(x + begin, x + end, y + begin,
-                   [=](Byte byte) { return static_cast<float>(byte - zero_point) * scale; });
+    routines.quantize(x + begin, scale, zero_point, is_signed, y + begin, end - begin);
   });
 }
 
-void AcceptDequantize(const sdk::Node& node) {
-  if (node.input(1).count() != 1 || node.input(1).dtype() != TN_F32 ||
-      node.output().dtype() != TN_F32) {
-    sdk::Decline("it has more than one scale, or does not give f32");
+// DequantizeLinear, and Cast, which has no scale.
+template <typename Integer>
+void ToFloats(const sdk::Call& call) {
+  const auto* x = call.input(0).data<const Integer>();
+  const float scale = call.input(1) ? *call.input(1).data<const float>() : 1;
+  const int32_t zero_point = ZeroPointOf(call);
+  auto* y = call.output().data<float>();
+  WorkersOf(call).Split(Size(call.output().count()), 1, [&](size_t begin, size_t end, size_t) {
+    std::transform(x + begin, x + end, y + begin,
+                   [=](Integer value) { return static_cast<float>(value - zero_point) * scale; });
+  });
+}
+
+void AcceptConversion(const sdk::Node& node) {
+  const sdk::Value scale = node.input(1);
+  if (scale && (scale.count() != 1 || scale.dtype() != TN_F32)) {
+    sdk::Decline("it has other than one f32 scale");
+  }
+  const bool quantizes = node.op() == "QuantizeLinear";
+  const int64_t precision = node.attributes().Int("precision");
+  if (!Contains(quantizes ? DTypes(TN_U8, TN_I8) : kF32Only, node.output().dtype()) ||
+      (precision != 0 && precision != TN_F32)) {
+    sdk::Decline("its result's dtype is not tuned for");
   }
 }
 
@@ -70,8 +95,14 @@ void AcceptDequantize(const sdk::Node& node) {
 
 void AddQuantizationKernels(sdk::Registry& registry) {
   registry.Claim<DynamicQuantizeKernel>("DynamicQuantizeLinear", kF32Only);
-  registry.Claim("DequantizeLinear", DTypes(TN_U8), DequantizeAs<uint8_t>, AcceptDequantize);
-  registry.Claim("DequantizeLinear", DTypes(TN_I8), DequantizeAs<int8_t>, AcceptDequantize);
+  registry.Claim("QuantizeLinear", kF32Only, Quantize, AcceptConversion);
+  for (const char* op : {"DequantizeLinear", "Cast"}) {
+    registry.Claim(op, DTypes(TN_U8), ToFloats<uint8_t>, AcceptConversion);
+    registry.Claim(op, DTypes(TN_I8), ToFloats<int8_t>, AcceptConversion);
+  }
+  registry.Claim("Cast", DTypes(TN_BOOL), ToFloats<uint8_t>, AcceptConversion);
+  registry.Claim("Cast", DTypes(TN_I32), ToFloats<int32_t>, AcceptConversion);
+  registry.Claim("Cast", DTypes(TN_I64), ToFloats<int64_t>, AcceptConversion);
 }
 
 }  // namespace tenon::cpu

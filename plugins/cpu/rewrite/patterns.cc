@@ -288,7 +288,8 @@ std::optional<sdk::Fusion> FindLayerNorm(const Node& root) {
   const Value scale = TakeRow(fusion, "Mul");
   const Value bias = TakeRow(fusion, "Add");
   fusion.inputs = {centered ? centre.input(0) : deviation, scale, bias};
-  fusion.attributes.SetFloat("epsilon", static_cast<float>(*epsilon)).SetInt("centered", centered ? 1 : 0);
+  fusion.attributes.SetFloat("epsilon", static_cast<float>(*epsilon))
+      .SetInt("centered", centered ? 1 : 0);
   return fusion;
 }
 

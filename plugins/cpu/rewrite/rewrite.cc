@@ -32,14 +32,18 @@ void Extend(Fusion& fusion, const Node& node) {
 // `from_end` before the last, and does not change the shape of `y` when they are combined.
 bool IsPerChannel(const Value& value, const Value& y, int64_t channels, int from_end) {
   return value.has_shape() && value.rank() <= std::max(y.rank(), 0) &&
-         (value.count() == 1 || (value.count() == channels && value.dim(-1 - from_end) == channels));
+         (value.count() == 1 ||
+          (value.count() == channels && value.dim(-1 - from_end) == channels));
 }
 
 // Whether nothing that is known yet says that one of the two is broadcast.
 bool MayHaveSameShape(const Value& a, const Value& b) {
-  return a.rank() >= 0 && std::ranges::equal(a.dims(), b.dims(), [](int64_t x, int64_t y) {
-           return x == y || (std::min(x, y) < 0 && std::max(x, y) != 1);
-         }) && a.rank() == b.rank();
+  return a.rank() >= 0 &&
+         std::ranges::equal(a.dims(), b.dims(),
+                            [](int64_t x, int64_t y) {
+                              return x == y || (std::min(x, y) < 0 && std::max(x, y) != 1);
+                            }) &&
+         a.rank() == b.rank();
 }
 
 class Sweep {
@@ -116,7 +120,9 @@ class Sweep {
     const auto found = readers.empty() ? gated_.end() : gated_.find(readers[0].index());
     if (found == gated_.end() || found->second.x != x || x.is_output()) return false;
     const ActivationPattern& pattern = found->second;
-    const auto within = [&](const Node& node) { return std::ranges::count(pattern.nodes, node) > 0; };
+    const auto within = [&](const Node& node) {
+      return std::ranges::count(pattern.nodes, node) > 0;
+    };
     const auto free = [&](const Node& node) { return rewriter_.IsFree(node); };
     if (!std::ranges::all_of(readers, within) || !std::ranges::all_of(pattern.nodes, free)) {
       return false;
@@ -227,7 +233,8 @@ class Sweep {
       if (const auto images = ImageOperands(node); !images.empty()) {
         Commit(GroupOf(kConcatOp, node), images);
       }
-    } else if (op == "Slice" || (op == "Split" && std::ranges::count(node.outputs(), Value()) == 0)) {
+    } else if (op == "Slice" ||
+               (op == "Split" && std::ranges::count(node.outputs(), Value()) == 0)) {
       Commit(GroupOf(op == "Slice" ? kSliceOp : kSplitOp, node), {0});
     } else if (op == "GlobalAveragePool" || (op == "ReduceMean" && ReducesFrom(node, 2))) {
       // Both layouts are the same for the result, and only one of them exists for its every rank.
@@ -240,7 +247,7 @@ class Sweep {
   }
 
   sdk::Rewriter& rewriter_;
-  std::vector<bool> channels_last_;                       // By value.
+  std::vector<bool> channels_last_;                        // By value.
   std::unordered_map<uint32_t, ActivationPattern> gated_;  // By each of a pattern's nodes.
 };
 

@@ -166,14 +166,17 @@ HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* 
 HWY_INLINE size_t CountOf(Whole /*lanes*/) { return kLanes; }
 HWY_INLINE size_t CountOf(size_t lanes) { return lanes; }
 
-HWY_FLATTEN void Quantize(const float* x, float scale, float zero_point, uint8_t* y, size_t count) {
+HWY_FLATTEN void Quantize(const float* x, float scale, int32_t zero_point, bool is_signed,
+                          uint8_t* y, size_t count) {
   const hn::Rebind<uint8_t, hn::ScalableTag<float>> bytes;
+  // A signed byte is the unsigned one that is 128 larger, with its top bit flipped.
+  const uint8_t flip = is_signed ? 0x80 : 0;
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
     const Floats steps = hn::Div(LoadLanes(x + i, lanes), Splat(scale));
     const Floats number = hn::IfThenElseZero(hn::Eq(steps, steps), Clamp(steps, -256, 256));
-    const Ints value = hn::Add(hn::NearestInt(number), hn::ConvertTo(kI32, Splat(zero_point)));
+    const Ints value = hn::Add(hn::NearestInt(number), hn::Set(kI32, zero_point + flip));
     uint8_t narrow[kLanes];
-    hn::StoreU(hn::DemoteTo(bytes, value), bytes, narrow);
+    hn::StoreU(hn::Xor(hn::DemoteTo(bytes, value), hn::Set(bytes, flip)), bytes, narrow);
     __builtin_memcpy(y + i, narrow, CountOf(lanes));
   });
 }

@@ -74,8 +74,8 @@ struct RowRoutines {
   // y = softmax(x * scale + mask), where a null mask is left out.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, size_t count) = nullptr;
 
-  // y = x / scale + zero_point, rounded to even and saturated.
-  void (*quantize)(const float* x, float scale, float zero_point, uint8_t* y,
+  // y = x / scale + zero_point, rounded to even and saturated to signed or unsigned bytes.
+  void (*quantize)(const float* x, float scale, int32_t zero_point, bool is_signed, uint8_t* y,
                    size_t count) = nullptr;
   // Rounds to even. Exists only with Isa::bf16_dot.
   void (*to_bf16)(const float* x, void* y, size_t count) = nullptr;

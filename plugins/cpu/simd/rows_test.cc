@@ -92,7 +92,7 @@ TEST(Rows, QuantizingRoundsToEvenAndSaturates) {
   const std::vector<uint8_t> expected = {3, 5, 5, 3, 1, 0, 255, 0, 255};
   for (const Isa& isa : SupportedIsas()) {
     std::vector<uint8_t> y(x.size());
-    SelectRowRoutines(isa.target).quantize(x.data(), 2, 3, y.data(), x.size());
+    SelectRowRoutines(isa.target).quantize(x.data(), 2, 3, false, y.data(), x.size());
     EXPECT_EQ(y, expected) << isa.name;
   }
 }
