@@ -19,3 +19,12 @@ endif()
 set(with_simulator "${PROJECT_SOURCE_DIR}/scripts/with-npu-simulator.sh")
 set(pytest "${TENON_PYTHON}" -m pytest -q --tb=short -p no:cacheprovider)
 add_subdirectory(simulator)
+
+if(TARGET tenon_npu_simulator AND TARGET tenon)
+  tenon_test(npu_plugin_test SOURCES plugin_test.cc LIBRARIES Tenon::tenon ENVIRONMENT "${simulated}"
+             DEPENDS tenon_plugin_level_zero tenon_plugin_reference tenon_npu_simulator)
+endif()
+set(command_test "${with_simulator}" --loader system ${pytest}
+    "${CMAKE_CURRENT_SOURCE_DIR}/command_test.py")
+tenon_command_test(npu_command_test COMMAND ${command_test} -k "not big" LABELS unsanitized)
+tenon_command_test(npu_models_test COMMAND ${command_test} -k big -s LABELS slow)

@@ -17,6 +17,13 @@ if(openvino AND openvino_library AND NOT CMAKE_CROSSCOMPILING)
   # table getters apart from the loader's, which have the same names.
   target_compile_options(tenon_npu_simulator PRIVATE -fno-sanitize=all)
   target_link_options(tenon_npu_simulator PRIVATE -fno-sanitize=all -Wl,-z,nodelete -Wl,-Bsymbolic)
+
+  # Enough for the system's loader to find the driver.
+  set(simulated "ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:tenon_npu_simulator>")
+  set(simulated "${simulated}" PARENT_SCOPE)
+  tenon_test(npu_driver_test SOURCES driver_test.cc LIBRARIES ze_loader DEPENDS tenon_npu_simulator
+             LABELS unsanitized ENVIRONMENT "${simulated}")
+  target_include_directories(npu_driver_test PRIVATE "${PROJECT_SOURCE_DIR}")
 else()
   tenon_summary("NPU simulator: left out, since ${TENON_PYTHON} has no openvino package")
 endif()
