@@ -5,7 +5,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/base/status.h"
@@ -14,7 +17,7 @@
 namespace tenon::core {
 
 class InferContext;  // infer.h
-class Expansion;     // What a decomposition is written against.
+class Expansion;     // expansion.h
 
 enum OpTrait : uint32_t {
   // Reshape, Flatten, Squeeze, Unsqueeze, Identity: the host renames the first input's bytes.
@@ -33,6 +36,26 @@ enum OpTrait : uint32_t {
   kPrimitive = 1 << 5,
 };
 
+// An input or output of an op.
+struct Parameter {
+  std::string name;
+  int variable = 0;  // Into OpDef::variables. Parameters with the same one have the same dtype.
+  uint32_t kinds = 1 << TN_KIND_TENSOR;  // A bit for each kind of value that it may be.
+  bool optional = false;
+  bool variadic = false;  // It stands for all the rest: one or more or, if optional, any number.
+  std::optional<TypeSpec> type;  // What a plugin's definition declares.
+  // Of an output: the input that has its dtype or, failing that, its only dtype.
+  int dtype_input = -1;
+  DType dtype = 0;
+};
+
+struct AttributeDef {
+  std::string name;
+  int32_t type = 0;  // TN_ATTRIBUTE_...
+  bool required = false;
+  std::vector<std::string> choices;  // Empty if any text will do.
+};
+
 struct OpDef {
   std::string name;  // "Conv", or "domain.Name" outside ONNX's default domain.
   uint32_t version = 1;
@@ -42,6 +65,28 @@ struct OpDef {
   std::function<Status(InferContext&)> infer;
   std::function<Status(Expansion&)> decompose;  // Null if there is none.
 
+  std::string doc;
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  std::vector<DTypeSet> variables;
+  int main_input = 0;  // The input that has the main dtype, or -1 for the first output.
+  std::vector<AttributeDef> attributes;
+  Attributes defaults;
+  std::vector<std::string> parts;  // See PartsOf.
+
+  // Of an op that a plugin defines. See CustomOp.
+  std::string plugin;
+  std::string definition;
+  std::vector<std::pair<std::string, std::string>> examples;
+
+  // The parameter that a node's input or output `i` stands for.
+  const Parameter& input(size_t i) const { return i < inputs.size() ? inputs[i] : inputs.back(); }
+  const Parameter& output(size_t i) const {
+    return i < outputs.size() ? outputs[i] : outputs.back();
+  }
+  // Fails with the names of those that it has.
+  StatusOr<const AttributeDef*> FindAttribute(std::string_view attribute) const;
+  size_t num_bodies() const { return !Is(kControlFlow) ? 0 : name == "If" ? 2 : 1; }
   bool Is(uint32_t any_of_traits) const { return (traits & any_of_traits) != 0; }
   bool IsPlanTime(size_t input) const { return input < 32 && (plan_time_inputs >> input & 1) != 0; }
 };
@@ -51,6 +96,8 @@ std::string Describe(const Graph& graph, const Node& node);
 
 // The dtype that claims are matched against: the first input's, or for a few ops another's.
 DType MainDType(const Graph& graph, const Node& node);
+
+std::vector<std::string_view> DTypeNames(DTypeSet dtypes);
 
 }  // namespace tenon::core
 

@@ -3,6 +3,9 @@
 #define TENON_CORE_OPS_REGISTRY_H_
 
 #include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +25,7 @@ struct CustomOp {
   std::string definition;
   std::function<Status(InferContext&)> infer;  // Null infers through the decomposition.
   std::vector<std::pair<std::string, std::string>> examples;  // Graph, and expected or "".
+  bool data_dependent = false;
 };
 
 // Thread-safe. Definitions stay where they are for as long as the registry lives.
@@ -37,7 +41,15 @@ class OpRegistry {
   // In the order of their names.
   std::vector<const OpDef*> All() const;
   // Adds all or, if one is malformed or its name is taken, none.
+  // A decomposition may use the ops that are there already, and those before it in `ops`.
   Status Add(std::vector<CustomOp> ops);
+
+ private:
+  const OpDef* FindCustom(std::string_view name) const;
+
+  std::function<void(std::string_view name)> load_more_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<const OpDef>, std::less<>> custom_;
 };
 
 // Writes the definition as fields of the object that `json` has open.

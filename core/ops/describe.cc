@@ -1,0 +1,128 @@
+// The JSON forms of graphs (docs/reports.md) and of op definitions (docs/ops.md).
+#include "core/ops/build.h"
+#include "core/ops/literal.h"
+#include "core/ops/registry.h"
+
+namespace tenon::core {
+namespace {
+
+void WriteGraph(const Graph& graph, bool with_nodes, JsonWriter& json) {
+  const auto begin_value = [&](std::string_view name, ValueId id) -> JsonWriter& {
+    return json.BeginObject().Field("name", name).Field("type", graph.NamedType(id).ToString());
+  };
+  json.BeginObject().Field("name", graph.name).Key("inputs").BeginArray();
+  for (const ValueId id : graph.inputs) {
+    begin_value(graph.values[id].name, id).Field("value", id).End();
+  }
+  json.End().Key("outputs").BeginArray();
+  for (const Output& output : graph.outputs) {
+    begin_value(output.name, output.value).Field("value", output.value).End();
+  }
+  json.End();
+  if (with_nodes) {
+    json.Key("values").BeginArray();
+    for (ValueId id = 0; id < graph.values.size(); ++id) {
+      const Value& value = graph.values[id];
+      begin_value(value.name, id).Field("constant", static_cast<bool>(value.constant)).End();
+    }
+    json.End().Key("nodes").BeginArray();
+    for (const Node& node : graph.nodes) {
+      json.BeginObject().Field("name", node.name).Field("op", node.op->name);
+      json.Key("inputs").List(node.inputs).Key("outputs").List(node.outputs);
+      json.Key("bodies").BeginArray();
+      for (const auto& body : node.bodies) WriteGraph(*body, true, json);
+      json.End().End();
+    }
+    json.End();
+  }
+  json.End();
+}
+
+// The names whose bits are set.
+void WriteBits(uint32_t bits, std::initializer_list<const char*> names, JsonWriter& json) {
+  json.BeginArray();
+  for (const char* name : names) {
+    if ((bits & 1) != 0) json.Item(name);
+    bits >>= 1;
+  }
+  json.End();
+}
+
+std::string VariableName(int variable) { return Cat("T", variable); }
+
+void WriteParameters(const OpDef& op, bool inputs, JsonWriter& json) {
+  const std::vector<Parameter>& parameters = inputs ? op.inputs : op.outputs;
+  json.Key(inputs ? "inputs" : "outputs").BeginArray();
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i];
+    json.BeginObject().Field("name", parameter.name);
+    json.Field("type", VariableName(parameter.variable)).Key("kinds");
+    WriteBits(parameter.kinds, {"tensor", "sequence", "optional"}, json);
+    json.Field("optional", parameter.optional).Field("variadic", parameter.variadic);
+    if (inputs) json.Field("plan_time", op.IsPlanTime(i));
+    json.End();
+  }
+  json.End();
+}
+
+// Null for a tensor, and where there is no default.
+void WriteDefault(AttributeView defaults, const AttributeDef& attribute, JsonWriter& json) {
+  const std::string& name = attribute.name;
+  switch (defaults.Has(name) ? attribute.type : 0) {
+    case TN_ATTRIBUTE_FLOAT: json.Item(defaults.Float(name)); break;
+    case TN_ATTRIBUTE_INT: json.Item(defaults.Int(name)); break;
+    case TN_ATTRIBUTE_STRING: json.Item(defaults.String(name)); break;
+    case TN_ATTRIBUTE_FLOATS: json.List(defaults.Floats(name)); break;
+    case TN_ATTRIBUTE_INTS: json.List(defaults.Ints(name)); break;
+    case TN_ATTRIBUTE_STRINGS:
+      json.BeginArray();
+      for (const tn_string& text : defaults.Strings(name)) json.Item(ToStringView(text));
+      json.End();
+      break;
+    default: json.Item(nullptr);
+  }
+}
+
+int MainVariable(const OpDef& op) {
+  return (op.main_input < 0 ? op.outputs[0] : op.inputs[op.main_input]).variable;
+}
+
+}  // namespace
+
+std::string DescribeGraph(const Graph& graph, bool with_nodes) {
+  JsonWriter json;
+  WriteGraph(graph, with_nodes, json);
+  return json.Take();
+}
+
+DTypeSet MainDTypes(const OpDef& op) { return op.variables[MainVariable(op)]; }
+
+void WriteOpFields(const OpDef& op, JsonWriter& json) {
+  json.Field("name", op.name).Field("version", op.version).Field("doc", op.doc);
+  json.Field("primitive", op.Is(kPrimitive)).Field("decomposes", op.decompose != nullptr);
+  json.Key("parts").List(op.parts).Key("dtypes").List(DTypeNames(MainDTypes(op))).Key("traits");
+  WriteBits(op.traits, {"alias", "shape_only", "data_dependent", "control_flow", "stateful"}, json);
+  WriteParameters(op, true, json);
+  WriteParameters(op, false, json);
+  json.Field("main_type", VariableName(MainVariable(op))).Key("types").BeginObject();
+  for (int i = 0; i < op.variables.size(); ++i) {
+    json.Key(VariableName(i)).List(DTypeNames(op.variables[i]));
+  }
+  json.End().Key("attributes").BeginArray();
+  for (const AttributeDef& attribute : op.attributes) {
+    json.BeginObject().Field("name", attribute.name);
+    json.Field("type", AttributeTypeName(attribute.type)).Field("required", attribute.required);
+    WriteDefault(op.defaults.view(), attribute, json.Key("default"));
+    json.Key("choices").List(attribute.choices).End();
+  }
+  json.End().Field("bodies", op.num_bodies());
+  if (op.plugin.empty()) return;
+  json.Field("plugin", op.plugin).Field("definition", op.definition).Key("examples").BeginArray();
+  for (const auto& [graph, expected] : op.examples) {
+    json.BeginObject().Field("graph", graph).Key("expected");
+    (expected.empty() ? json.Item(nullptr) : json.Item(expected)).End();
+  }
+  json.End();
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,152 @@
+#include "core/ops/registry.h"
+
+#include <algorithm>
+
+#include "core/ops/expansion.h"
+#include "core/ops/signature.h"
+#include "core/ops/standard/table.h"
+
+namespace tenon::core {
+namespace {
+
+// "domain.Name", where the domain may have dots of its own.
+bool IsCustomName(std::string_view name) {
+  const std::vector<std::string_view> words = Split(name, '.');
+  const auto is_allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '.';
+  };
+  return words.size() > 1 && std::find(words.begin(), words.end(), "") == words.end() &&
+         std::all_of(name.begin(), name.end(), is_allowed);
+}
+
+Status CheckDeclaredTypes(const InferContext& c) {
+  for (size_t i = 0; i < c.operands().size(); ++i) {
+    const std::optional<TypeSpec>& declared = c.node().op->input(i).type;
+    TN_REQUIRE(!c.has(i) || !declared || declared->IsCompatibleWith(c.type(i)), c.Show(i),
+               " must be ", declared->ToString());
+  }
+  return Ok();
+}
+
+Status InferByDecomposing(const InferContext& c, const OpRegistry& registry) {
+  Graph graph;
+  Node node = c.node();
+  bool all_known = !node.op->Is(kDataDependent);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!c.has(i)) continue;
+    const bool use_data = c.data(i) != nullptr && node.op->IsPlanTime(i);
+    node.inputs[i] = use_data ? graph.AddConstant(*c.data(i)) : graph.AddValue("", c.type(i));
+    all_known = all_known && c.type(i).has_shape() && use_data == node.op->IsPlanTime(i);
+  }
+  for (ValueId& output : node.outputs) output = output == kNone ? kNone : graph.AddValue("");
+  Expansion expansion(graph, node, registry);
+  Status status = node.op->decompose(expansion);
+  if (status.ok()) status = expansion.Finish();
+  if (!status.ok()) return Invalid("in its definition, ", MessageOf(status));
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] == kNone) continue;
+    const TypeSpec& type = graph.type(node.outputs[i]);
+    TN_REQUIRE(!all_known || !type.is_tensor() || type.has_shape(), "the shape of output ",
+               node.op->output(i).name, " does not follow from its definition: mark the inputs ",
+               "that decide it with '!', or give the op an `infer` callback");
+    c.SetType(i, type);
+  }
+  return Ok();
+}
+
+// `find` gives the ops that the decomposition may use.
+StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& registry,
+                                        const std::function<const OpDef*(std::string_view)>& find) {
+  TN_REQUIRE(IsCustomName(custom.name), "its name must have the form domain.Name");
+  TN_REQUIRE(!custom.name.starts_with("tenon.") && !custom.name.starts_with("ai.onnx."),
+             "its domain is reserved");
+  if (const OpDef* other = find(custom.name)) {
+    return Invalid("plugin ", other->plugin, " has defined it already");
+  }
+  TN_ASSIGN_OR_RETURN(Function parsed, ParseFunction(custom.definition));
+  TN_REQUIRE(parsed.has_body || custom.infer, "it needs a decomposition or an `infer` callback");
+  auto op = std::make_unique<OpDef>();
+  op->name = std::move(custom.name);
+  op->version = std::max<uint32_t>(custom.version, 1);
+  if (custom.data_dependent) op->traits = kDataDependent;
+  op->doc = std::move(custom.doc);
+  op->plugin = std::move(custom.plugin);
+  op->definition = std::move(custom.definition);
+  op->examples = std::move(custom.examples);
+  TN_RETURN_IF_ERROR(SetSignature(*op, parsed));
+  for (const std::string& name : CalledOps(parsed.statements)) {
+    const OpDef* part = find(name);
+    TN_REQUIRE(part != nullptr, "its decomposition uses the unknown op ", Quoted(name));
+    op->traits |= part->traits & kStateful;
+    if (part->Is(kDataDependent | kControlFlow) && !custom.infer) op->traits |= kDataDependent;
+    if (!part->Is(kAlias | kShapeOnly)) op->parts.push_back(name);
+  }
+  if (parsed.has_body) {
+    op->decompose = [function = std::move(parsed), &text = op->definition](Expansion& e) {
+      return e.RunFunction(function, text);
+    };
+  }
+  op->infer = [infer = std::move(custom.infer), &registry](InferContext& c) {
+    TN_RETURN_IF_ERROR(CheckDeclaredTypes(c));
+    return infer ? infer(c) : InferByDecomposing(c, registry);
+  };
+  return op;
+}
+
+}  // namespace
+
+OpRegistry::OpRegistry(std::function<void(std::string_view name)> load_more)
+    : load_more_(std::move(load_more)) {}
+
+OpRegistry::~OpRegistry() = default;
+
+const OpDef* OpRegistry::FindCustom(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = custom_.find(name);
+  return found == custom_.end() ? nullptr : found->second.get();
+}
+
+const OpDef* OpRegistry::Find(std::string_view name) const {
+  if (const OpDef* op = FindStandardOp(name)) return op;
+  if (const OpDef* op = FindCustom(name)) return op;
+  if (!load_more_ || name.find('.') == std::string_view::npos) return nullptr;
+  load_more_(name);
+  return FindCustom(name);
+}
+
+std::vector<const OpDef*> OpRegistry::All() const {
+  std::vector<const OpDef*> ops = AllStandardOps();
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, op] : custom_) ops.push_back(op.get());
+  std::sort(ops.begin(), ops.end(),
+            [](const OpDef* a, const OpDef* b) { return a->name < b->name; });
+  return ops;
+}
+
+Status OpRegistry::Add(std::vector<CustomOp> ops) {
+  const std::lock_guard lock(mutex_);
+  decltype(custom_) added;
+  const auto find = [&](std::string_view name) {
+    for (const auto* table : {&custom_, &added}) {
+      if (const auto found = table->find(name); found != table->end()) return found->second.get();
+    }
+    return FindStandardOp(name);
+  };
+  for (CustomOp& custom : ops) {
+    const std::string name = custom.name;
+    StatusOr<std::unique_ptr<OpDef>> op = Define(std::move(custom), *this, find);
+    if (!op.ok()) return Within(op.status(), "op ", Quoted(name));
+    added.emplace(name, *std::move(op));
+  }
+  custom_.merge(added);
+  return Ok();
+}
+
+std::vector<const OpDef*> PartsOf(const OpDef& op, const OpRegistry& registry) {
+  std::vector<const OpDef*> parts;
+  for (const std::string& name : op.parts) parts.push_back(registry.Find(name));
+  return parts;
+}
+
+}  // namespace tenon::core
