@@ -21,7 +21,7 @@ tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
 target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # GCC vectorises the plain loops over bytes only with this.
 set_source_files_properties(compute/convolution.cc kernels/quantization.cc PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+  COMPILE_OPTIONS -ftree-vectorize)
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc
            LIBRARIES tenon_cpu_compute)
