@@ -1,0 +1,346 @@
+// Writes a graph as standard ONNX.
+#include <algorithm>
+#include <climits>
+#include <map>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/base/file.h"
+#include "core/base/limits.h"
+#include "core/onnx/decode.h"
+#include "core/onnx/downgrade.h"
+#include "core/onnx/onnx.h"
+#include "core/onnx/survey.h"
+#include "core/onnx/values.h"
+#include "core/ops/build.h"
+
+namespace tenon::core {
+namespace {
+
+// A constant of this size is a weight: written once for all bodies, and perhaps to another file.
+constexpr uint64_t kSmallestWeight = 1024;
+constexpr uint64_t kExternalAlignment = 64;
+constexpr int32_t kGraphAttribute = 5;
+constexpr int32_t kTypeAttribute = 13;
+
+// The version of the file format that goes with an opset. 4 is the first in which an initializer
+// need not be an input.
+int64_t IrVersion(int opset) {
+  constexpr int kLastOpsets[] = {9, 10, 11, 14, 18, 20, 22, 23, 24};
+  return 4 + std::count_if(std::begin(kLastOpsets), std::end(kLastOpsets),
+                           [opset](int last) { return opset > last; });
+}
+
+bool IsStandard(const OpDef& op) { return op.name.find('.') == std::string::npos; }
+
+// Leaves only what ONNX can say, and finds the opsets that it needs.
+class Standardizer {
+ public:
+  explicit Standardizer(const OpRegistry& registry) : registry_(registry) {}
+
+  // By domain.
+  const std::map<std::string, int>& opsets() const { return opsets_; }
+
+  StatusOr<Graph> Run(Graph graph, bool is_body) {
+    if (graph.random_state != kNone) {
+      return Unsupported("its random ops have been decomposed, and ONNX has no form for their ",
+                         "state; save the graph as it was before it was compiled");
+    }
+    for (const ValueId input : graph.inputs) {
+      if (graph.type(input).kind() != TypeSpec::kComposite) continue;
+      return Unsupported("the input ", Quoted(graph.values[input].name), " is a composite");
+    }
+    std::vector<Node> pending(graph.nodes.rbegin(), graph.nodes.rend());
+    graph.nodes.clear();
+    while (!pending.empty()) {
+      Node node = std::move(pending.back());
+      pending.pop_back();
+      if (++steps_ > 2 * kMaxNodes) return TooManyNodes();
+      TN_RETURN_IF_ERROR(IsStandard(*node.op) || !node.op->decompose
+                             ? Keep(graph, std::move(node))
+                             : Replace(graph, node, pending));
+    }
+    TN_RETURN_IF_ERROR(GiveOutputsTheirOwnValues(graph, is_body));
+    return graph;
+  }
+
+ private:
+  Status Keep(Graph& graph, Node node) {
+    const std::string& op = node.op->name;
+    const bool is_standard = IsStandard(*node.op);
+    int& version = opsets_[is_standard ? "" : op.substr(0, op.rfind('.'))];
+    version = std::max<int>(version, is_standard ? LowestOpset(graph, node) : node.op->version);
+    for (std::shared_ptr<const Graph>& body : node.bodies) {
+      TN_ASSIGN_OR_RETURN(Graph standard, Run(*body, true));
+      body = std::make_shared<Graph>(std::move(standard));
+    }
+    graph.nodes.push_back(std::move(node));
+    return Ok();
+  }
+
+  Status Replace(Graph& graph, const Node& node, std::vector<Node>& pending) {
+    const size_t before = graph.nodes.size();
+    const Status status = Decompose(graph, node, registry_);
+    if (!status.ok()) return Within(status, Describe(graph, node), " has no standard form");
+    for (; graph.nodes.size() > before; graph.nodes.pop_back()) {
+      pending.push_back(std::move(graph.nodes.back()));
+    }
+    return Ok();
+  }
+
+  // In ONNX a value has one name, so an output that is an input, a constant or another output too
+  // needs a node of its own.
+  Status GiveOutputsTheirOwnValues(Graph& graph, bool is_body) {
+    std::vector<NodeId> producers = FindProducers(graph);
+    std::map<std::string, ValueId> ports;
+    for (const ValueId input : graph.inputs) ports.emplace(graph.values[input].name, input);
+    std::map<std::string, ValueId> renamed = ports;
+    for (Output& output : graph.outputs) {
+      if (!is_body && !output.name.empty()) {
+        const auto [port, is_new] = ports.emplace(output.name, output.value);
+        if (port->second != output.value) {
+          return Invalid("two values are both called ", Quoted(output.name));
+        }
+        if (!is_new) {
+          output.value = renamed[output.name];
+          continue;
+        }
+      }
+      if (std::exchange(producers[output.value], kNone) == kNone) {
+        const ValueId copy = graph.AddValue("", graph.type(output.value));
+        TN_RETURN_IF_ERROR(
+            Keep(graph,
+                 {.op = registry_.Find("Identity"), .inputs = {output.value}, .outputs = {copy}}));
+        output.value = copy;
+      }
+      renamed[output.name] = output.value;
+    }
+    return Ok();
+  }
+
+  const OpRegistry& registry_;
+  std::map<std::string, int> opsets_ = {{"", kFirstSavedOpset}};
+  int64_t steps_ = 0;
+};
+
+// Hands out each name once.
+class Names {
+ public:
+  std::string Take(std::string_view wanted) {
+    const std::string stem(wanted.empty() ? "value" : wanted);
+    std::string name = stem;
+    while (!next_suffix_.emplace(name, 1).second) name = Cat(stem, "_", next_suffix_[stem]++);
+    return name;
+  }
+
+ private:
+  std::unordered_map<std::string, int64_t> next_suffix_;
+};
+
+void WriteAttribute(const tn_attribute& attribute, wire::Attribute& proto) {
+  proto.set_name(attribute.name);
+  proto.set_type(attribute.type);
+  const auto* reals = static_cast<const float*>(attribute.data);
+  const auto* integers = static_cast<const int64_t*>(attribute.data);
+  const auto* texts = static_cast<const tn_string*>(attribute.data);
+  switch (attribute.type) {
+    case TN_ATTRIBUTE_FLOAT: proto.set_real(*reals); break;
+    case TN_ATTRIBUTE_INT: proto.set_integer(*integers); break;
+    case TN_ATTRIBUTE_STRING: *proto.mutable_text() = ToStringView(*texts); break;
+    case TN_ATTRIBUTE_FLOATS: proto.mutable_reals()->Add(reals, reals + attribute.count); break;
+    case TN_ATTRIBUTE_INTS:
+      proto.mutable_integers()->Add(integers, integers + attribute.count);
+      break;
+    case TN_ATTRIBUTE_STRINGS:
+      for (uint64_t i = 0; i < attribute.count; ++i) *proto.add_texts() = ToStringView(texts[i]);
+      break;
+    default:
+      WriteTensor(Tensor::Borrow(attribute.dtype, DimSpan(attribute.dims, attribute.rank),
+                                 {std::shared_ptr<void>(), attribute.data}),
+                  *proto.mutable_tensor());
+  }
+}
+
+class Exporter {
+ public:
+  Status Build(const Graph& original, const OpRegistry& registry) {
+    if (original.outputs.empty()) return Invalid("the graph has no outputs");
+    Standardizer standardizer(registry);
+    TN_ASSIGN_OR_RETURN(const Graph graph, standardizer.Run(original, false));
+    opset_ = standardizer.opsets().at("");
+    model_.set_ir_version(IrVersion(opset_));
+    model_.set_producer_name("Tenon");
+    for (const auto& [domain, version] : standardizer.opsets()) {
+      wire::Opset& opset = *model_.add_opsets();
+      opset.set_domain(domain);
+      opset.set_version(version);
+    }
+    WriteGraph(graph, {}, *model_.mutable_graph());
+    return Ok();
+  }
+
+  bool FitsOneFile() const {
+    constexpr uint64_t kMostFraming = 32;
+    uint64_t bytes = model_.ByteSizeLong();
+    for (const auto& [proto, tensor] : weights_) bytes += tensor.bytes() + kMostFraming;
+    return bytes < INT_MAX;
+  }
+
+  StatusOr<std::string> SerializeWhole() {
+    for (const auto& [proto, tensor] : weights_) *proto->mutable_raw() = BytesOf(tensor);
+    return Serialize(model_);
+  }
+
+  // Writes the weights to `path`, which lies beside the model.
+  StatusOr<std::string> SerializeWithWeightsIn(const std::string& path) {
+    static constexpr char kPadding[kExternalAlignment] = {};
+    std::vector<std::string_view> parts;
+    uint64_t offset = 0;
+    for (const auto& [proto, tensor] : weights_) {
+      proto->set_is_external(1);
+      for (const auto& [key, value] : {std::pair{"location", path.substr(path.rfind('/') + 1)},
+                                       {"offset", Cat(offset)},
+                                       {"length", Cat(tensor.bytes())}}) {
+        wire::Entry& entry = *proto->add_external();
+        entry.set_key(key);
+        entry.set_value(value);
+      }
+      parts.push_back(BytesOf(tensor));
+      parts.emplace_back(kPadding, -tensor.bytes() % kExternalAlignment);
+      offset += tensor.bytes() + parts.back().size();
+    }
+    TN_ASSIGN_OR_RETURN(std::string bytes, Serialize(model_));
+    TN_RETURN_IF_ERROR(WriteFileAtomically(path, parts));
+    return bytes;
+  }
+
+ private:
+  // A graph on its way out.
+  struct Scope {
+    const Graph& graph;
+    wire::Graph& proto;
+    std::vector<std::string> names;  // By value. Empty until it is written.
+  };
+
+  static std::string_view BytesOf(const Tensor& tensor) {
+    return {static_cast<const char*>(tensor.data()), tensor.bytes()};
+  }
+
+  // `captures` are the outer names of the graph's last inputs.
+  void WriteGraph(const Graph& graph, std::span<const std::string> captures, wire::Graph& proto) {
+    Scope scope{graph, proto, std::vector<std::string>(graph.values.size())};
+    proto.set_name(graph.name.empty() ? "graph" : graph.name);
+    const size_t own_inputs = graph.inputs.size() - captures.size();
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const ValueId input = graph.inputs[i];
+      if (i >= own_inputs) {
+        scope.names[input] = captures[i - own_inputs];
+      } else {
+        WritePort(scope, input, graph.values[input].name, *proto.add_inputs());
+      }
+    }
+    for (const Output& output : graph.outputs) {
+      WritePort(scope, output.value, output.name, *proto.add_outputs());
+    }
+    for (const Node& node : graph.nodes) WriteNode(scope, Downgraded(graph, node, opset_));
+  }
+
+  void WritePort(Scope& scope, ValueId value, const std::string& wanted, wire::Port& port) {
+    if (scope.names[value].empty()) scope.names[value] = value_names_.Take(wanted);
+    port.set_name(scope.names[value]);
+    WriteType(scope.graph.NamedType(value), *port.mutable_type());
+  }
+
+  // Writes a constant when it is first read.
+  std::string InputName(Scope& scope, ValueId id) {
+    if (id == kNone) return "";
+    std::string& name = scope.names[id];
+    if (!name.empty()) return name;
+    const Value& value = scope.graph.values[id];
+    const Tensor& tensor = value.constant;
+    if (tensor.bytes() < kSmallestWeight || tensor.dtype() == TN_STRING) {
+      wire::Tensor& proto = *scope.proto.add_initializers();
+      WriteTensor(tensor, proto);
+      proto.set_name(name = value_names_.Take(value.name));
+      return name;
+    }
+    std::string& shared = weight_names_[{tensor.data(), tensor.dtype(), tensor.dims()}];
+    if (shared.empty()) {
+      wire::Tensor& proto = *model_.mutable_graph()->add_initializers();
+      WriteTensorHeader(tensor, proto);
+      proto.set_name(shared = value_names_.Take(value.name));
+      weights_.emplace_back(&proto, tensor);
+    }
+    return name = shared;
+  }
+
+  void WriteNode(Scope& scope, const Node& node) {
+    wire::Node& proto = *scope.proto.add_nodes();
+    const std::string& op = node.op->name;
+    proto.set_op(op.substr(op.rfind('.') + 1));
+    if (!IsStandard(*node.op)) proto.set_domain(op.substr(0, op.rfind('.')));
+    if (!node.name.empty()) proto.set_name(node_names_.Take(node.name));
+    std::vector<std::string> captures;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool is_capture = i + node.num_captures >= node.inputs.size();
+      (is_capture ? captures.emplace_back() : *proto.add_inputs()) =
+          InputName(scope, node.inputs[i]);
+    }
+    for (const ValueId output : node.outputs) {
+      if (output != kNone && scope.names[output].empty()) {
+        scope.names[output] = value_names_.Take(scope.graph.values[output].name);
+      }
+      proto.add_outputs(output != kNone ? scope.names[output] : "");
+    }
+    for (const tn_attribute* attribute : node.attributes.view()) {
+      WriteAttribute(*attribute, *proto.add_attributes());
+    }
+    if (op == "Optional" && node.attributes.view().Has("type")) {
+      wire::Attribute& attribute = *proto.mutable_attributes(0);
+      attribute.clear_text();
+      attribute.set_type(kTypeAttribute);
+      WriteType(scope.graph.type(node.output()).element(), *attribute.mutable_value_type());
+    }
+    for (size_t i = 0; i < node.bodies.size(); ++i) {
+      wire::Attribute& attribute = *proto.add_attributes();
+      attribute.set_name(std::string(BodyNames(op)[i]));
+      attribute.set_type(kGraphAttribute);
+      WriteGraph(*node.bodies[i], captures, *attribute.mutable_graph());
+    }
+  }
+
+  wire::Model model_;
+  int opset_ = 0;
+  Names value_names_;
+  Names node_names_;
+  std::map<std::tuple<const void*, DType, Dims>, std::string> weight_names_;
+  std::vector<std::pair<wire::Tensor*, Tensor>> weights_;  // Their data is not yet in `model_`.
+};
+
+}  // namespace
+
+Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry) {
+  Exporter exporter;
+  const Status status = exporter.Build(graph, registry);
+  if (!status.ok()) return Within(status, "cannot save ", path);
+  TN_ASSIGN_OR_RETURN(const std::string bytes,
+                      exporter.FitsOneFile() ? exporter.SerializeWhole()
+                                             : exporter.SerializeWithWeightsIn(path + ".data"));
+  const std::string_view parts[] = {bytes};
+  return WriteFileAtomically(path, parts);
+}
+
+StatusOr<std::string> SerializeModel(const Graph& graph, const OpRegistry& registry) {
+  Exporter exporter;
+  const Status status = exporter.Build(graph, registry);
+  if (!status.ok()) return Within(status, "cannot save the graph");
+  if (exporter.FitsOneFile()) return exporter.SerializeWhole();
+  return Unsupported("the graph's weights pass the 2 GiB that one ONNX file holds; save it to a ",
+                     "path, and they are written beside it");
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,464 @@
+// Builds a graph from a decoded model: resolves names, expands functions and closes bodies.
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/base/limits.h"
+#include "core/onnx/decode.h"
+#include "core/onnx/onnx.h"
+#include "core/onnx/survey.h"
+#include "core/onnx/tensor_reader.h"
+#include "core/onnx/upgrade.h"
+#include "core/onnx/values.h"
+#include "core/ops/infer.h"
+
+namespace tenon::core {
+namespace {
+
+// Far more than any op has. Lists of attributes are searched from end to end.
+constexpr int kMaxAttributes = 256;
+// Counts calls and bodies together, of which the survey cannot see those passed as attributes.
+constexpr int kMaxDepth = 128;
+
+// A graph that is being built.
+struct Frame {
+  Graph graph;
+  Frame* outer = nullptr;
+  int nesting = 0;
+  std::map<ValueId, ValueId> captured;  // From a value of `outer` to the one that stands for it.
+};
+
+struct Scope;
+
+// An attribute, and the scope that it was written in, which is where a body's names are looked up.
+struct BoundAttribute {
+  const wire::Attribute* proto;
+  const Scope* scope;
+};
+using BoundAttributes = std::map<std::string_view, BoundAttribute>;
+
+// The names of a graph, or of one call of a function.
+struct Scope {
+  Frame* frame = nullptr;
+  const Scope* outer = nullptr;  // Null for the model's graph and for a call.
+  int64_t opset = 0;
+  const BoundAttributes* arguments = nullptr;  // Of the call that this is, or is inside.
+  std::string prefix;                          // For the names of nodes and values.
+  std::unordered_map<std::string_view, ValueId> names;
+};
+
+// The same kind, dtype and, if `keep_rank`, rank less `fewer_axes`.
+TypeSpec Loosened(const TypeSpec& type, bool keep_rank, int fewer_axes = 0) {
+  if (type.kind() == TypeSpec::kSequence)
+    return TypeSpec::Sequence(Loosened(type.element(), false));
+  if (type.kind() == TypeSpec::kOptional)
+    return TypeSpec::Optional(Loosened(type.element(), false));
+  if (!keep_rank || type.rank() < fewer_axes) return TypeSpec::Unranked(type.dtype());
+  return TypeSpec::Tensor(type.dtype(), Dims(type.rank() - fewer_axes, kUnknown));
+}
+
+// The value of `frame` that stands for `value` of `owner`, which is that frame or is around it.
+ValueId Capture(Frame& frame, const Frame& owner, ValueId value) {
+  if (&frame == &owner) return value;
+  value = Capture(*frame.outer, owner, value);
+  const auto [entry, is_new] = frame.captured.emplace(value, kNone);
+  if (is_new) {
+    const Value& outer = frame.outer->graph.values[value];
+    entry->second = outer.constant ? frame.graph.AddConstant(outer.constant, outer.name)
+                                   : frame.graph.AddValue(outer.name, Loosened(outer.type, true));
+  }
+  return entry->second;
+}
+
+// kNone for an input that is left out.
+StatusOr<ValueId> Lookup(const Scope& scope, std::string_view name) {
+  if (name.empty()) return kNone;
+  for (const Scope* at = &scope; at != nullptr; at = at->outer) {
+    const auto found = at->names.find(name);
+    if (found == at->names.end()) continue;
+    if (found->second == kNone) return kNone;
+    if (at->frame->graph.type(found->second).dtype() == 0) {
+      return Unsupported(Quoted(name), " is an output that ONNX has since taken from its op");
+    }
+    return Capture(*scope.frame, *at->frame, found->second);
+  }
+  return Invalid(Quoted(name), " is not an input, an initializer or the output of a node");
+}
+
+Status Define(Scope& scope, std::string_view name, ValueId value) {
+  if (name.empty() || scope.names.emplace(name, value).second) return Ok();
+  return Invalid("the name ", Quoted(name), " is given to two values");
+}
+
+// Resolves references to the attributes of the call that the node is in.
+StatusOr<BoundAttributes> BindAttributes(const wire::Node& node, const Scope& scope) {
+  if (node.attributes_size() > kMaxAttributes) {
+    return Invalid("it has more than the limit of ", kMaxAttributes, " attributes");
+  }
+  BoundAttributes bound;
+  for (const wire::Attribute& attribute : node.attributes()) {
+    BoundAttribute value{&attribute, &scope};
+    if (!attribute.reference().empty()) {
+      if (scope.arguments == nullptr) {
+        return Invalid("the attribute ", Quoted(attribute.name()),
+                       " refers to one of a function, but is in none");
+      }
+      const auto argument = scope.arguments->find(attribute.reference());
+      if (argument == scope.arguments->end()) continue;
+      value = argument->second;
+    }
+    // ONNX leaves these names to tools, for their own notes.
+    if (attribute.name().starts_with("__")) continue;
+    if (!bound.emplace(attribute.name(), value).second) {
+      return Invalid("it has the attribute ", Quoted(attribute.name()), " twice");
+    }
+  }
+  return bound;
+}
+
+// The oldest files state no type.
+int32_t TypeOf(const wire::Attribute& attribute) {
+  if (attribute.type() != 0) return attribute.type();
+  if (attribute.has_real()) return TN_ATTRIBUTE_FLOAT;
+  if (attribute.has_integer()) return TN_ATTRIBUTE_INT;
+  if (attribute.has_text()) return TN_ATTRIBUTE_STRING;
+  if (attribute.has_tensor()) return TN_ATTRIBUTE_TENSOR;
+  if (attribute.reals_size() > 0) return TN_ATTRIBUTE_FLOATS;
+  return attribute.texts_size() > 0 ? TN_ATTRIBUTE_STRINGS : TN_ATTRIBUTE_INTS;
+}
+
+// The types that a body's own inputs have while it is built. They come from the node's inputs, and
+// AddNode then makes them exact. A declared rank is believed only for what a loop carries, which
+// could change it.
+std::vector<TypeSpec> BodyInputTypes(std::string_view op, int64_t opset, const Graph& graph,
+                                     const Node& node, const wire::Graph& body) {
+  std::vector<TypeSpec> types;
+  const int count = static_cast<int>(node.inputs.size());
+  const auto type_of = [&](int i) {
+    return node.input(i) == kNone ? TypeSpec() : graph.type(node.input(i));
+  };
+  if (op == "Loop") {
+    types = {TypeSpec::Tensor(TN_I64, {}), TypeSpec::Tensor(TN_BOOL, {})};
+    for (int i = 2; i < count; ++i) {
+      const wire::TensorType& declared =
+          (i < body.inputs_size() ? body.inputs(i) : wire::Port::default_instance())
+              .type()
+              .tensor();
+      types.push_back(Loosened(
+          type_of(i), declared.has_shape() && declared.shape().dims_size() == type_of(i).rank()));
+    }
+  } else if (op == "Scan") {
+    const int batched = opset == 8 ? 1 : 0;
+    const int64_t scanned = node.attributes.view().Int("num_scan_inputs");
+    for (int i = batched; i < count; ++i) {
+      types.push_back(Loosened(type_of(i), true, batched + (count - i <= scanned ? 1 : 0)));
+    }
+  } else if (op == "SequenceMap") {
+    for (int i = 0; i < count; ++i) {
+      const TypeSpec type = type_of(i);
+      types.push_back(Loosened(type.kind() == TypeSpec::kSequence ? type.element() : type, true));
+    }
+  }
+  return types;
+}
+
+// Gives the node its bodies, each with an input for every value that any of them captured.
+void CloseBodies(const Graph& graph, std::vector<Frame>& frames, Node& node) {
+  std::map<ValueId, ValueId> all;
+  for (const Frame& frame : frames) all.insert(frame.captured.begin(), frame.captured.end());
+  for (const auto& entry : all) {
+    if (graph.values[entry.first].constant) continue;
+    node.inputs.push_back(entry.first);
+    ++node.num_captures;
+    for (Frame& frame : frames) {
+      frame.graph.inputs.push_back(Capture(frame, *frame.outer, entry.first));
+    }
+  }
+  for (Frame& frame : frames)
+    node.bodies.push_back(std::make_shared<Graph>(std::move(frame.graph)));
+}
+
+class Importer {
+ public:
+  Importer(const Survey& survey, ModelSource source, const OpRegistry& registry)
+      : survey_(survey), reader_(std::move(source)), registry_(registry) {}
+
+  StatusOr<Graph> Import(const wire::Graph& proto) {
+    Frame frame;
+    Scope scope{.frame = &frame, .opset = survey_.Opset(nullptr)};
+    TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
+    for (const wire::Port& input : proto.inputs()) {
+      // An input with an initializer is a weight.
+      const auto known = scope.names.find(input.name());
+      if (known != scope.names.end() && frame.graph.values[known->second].constant) continue;
+      if (input.name().empty()) return Invalid("an input of the model has no name");
+      StatusOr<TypeSpec> type = ReadType(input.type());
+      if (!type.ok()) return Within(type.status(), "input ", Quoted(input.name()));
+      const ValueId value = frame.graph.AddInput(input.name(), *std::move(type));
+      TN_RETURN_IF_ERROR(Define(scope, input.name(), value));
+    }
+    TN_RETURN_IF_ERROR(AddNodesAndOutputs(proto, scope));
+    if (frame.graph.outputs.empty()) return Invalid("the model has no outputs");
+    TN_RETURN_IF_ERROR(InferTypes(frame.graph));
+    return std::move(frame.graph);
+  }
+
+ private:
+  // A function's constants are read once, however often it is called.
+  template <typename Proto>
+  StatusOr<Tensor> ReadOnce(const Proto& proto) {
+    Tensor& tensor = tensors_[&proto];
+    if (!tensor) {
+      TN_ASSIGN_OR_RETURN(tensor, reader_.Read(proto));
+    }
+    return tensor;
+  }
+
+  static Status DefineInitializer(Scope& scope, const std::string& name, StatusOr<Tensor> tensor) {
+    if (!tensor.ok()) return Within(tensor.status(), "initializer ", Quoted(name));
+    return Define(scope, name, scope.frame->graph.AddConstant(*std::move(tensor), name));
+  }
+
+  Status AddInitializers(const wire::Graph& proto, Scope& scope) {
+    for (const wire::Tensor& tensor : proto.initializers()) {
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, tensor.name(), ReadOnce(tensor)));
+    }
+    for (const wire::SparseTensor& sparse : proto.sparse_initializers()) {
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, sparse.values().name(), ReadOnce(sparse)));
+    }
+    return Ok();
+  }
+
+  Status AddNodesAndOutputs(const wire::Graph& proto, Scope& scope) {
+    scope.frame->graph.name = proto.name();
+    TN_RETURN_IF_ERROR(AddNodes(proto.nodes(), scope));
+    for (const wire::Port& output : proto.outputs()) {
+      const StatusOr<ValueId> value = Lookup(scope, output.name());
+      if (!value.ok()) return Within(value.status(), "output ", Quoted(output.name()));
+      if (*value == kNone) return Invalid("the output ", Quoted(output.name()), " has no value");
+      scope.frame->graph.outputs.push_back({output.name(), *value});
+    }
+    return Ok();
+  }
+
+  Status AddNodes(const WireNodes& nodes, Scope& scope) {
+    if (++depth_ > kMaxDepth) return NestedTooDeep();
+    TN_ASSIGN_OR_RETURN(const auto order, SortNodes(nodes));
+    for (const wire::Node* node : order) {
+      if (++nodes_ > kMaxNodes) return TooManyNodes();
+      TN_RETURN_IF_ERROR(AddOne(*node, scope));
+    }
+    --depth_;
+    return Ok();
+  }
+
+  Status AddOne(const wire::Node& proto, Scope& scope) {
+    const std::string op = OpNameOf(proto);
+    Node node;
+    const StatusOr<bool> is_done = Prepare(proto, op, scope, node);
+    if (!is_done.ok()) return Within(is_done.status(), Describe(proto));
+    if (*is_done) return Ok();
+    return AddUpgraded(scope.frame->graph, op, scope.opset, std::move(node), registry_);
+  }
+
+  // Fills in `node` and defines its outputs. True if that leaves no node to add.
+  StatusOr<bool> Prepare(const wire::Node& proto, const std::string& op, Scope& scope, Node& node) {
+    TN_ASSIGN_OR_RETURN(BoundAttributes attributes, BindAttributes(proto, scope));
+    for (const std::string& name : proto.inputs()) {
+      TN_ASSIGN_OR_RETURN(const ValueId input, Lookup(scope, name));
+      node.inputs.push_back(input);
+    }
+    if (const wire::Function* function = survey_.Callee(proto)) {
+      TN_RETURN_IF_ERROR(AddCall(proto, *function, node.inputs, std::move(attributes), scope));
+      return true;
+    }
+    if (op == "Constant") {
+      TN_RETURN_IF_ERROR(AddConstant(proto, attributes, scope));
+      return true;
+    }
+    if (!proto.name().empty()) node.name = scope.prefix + proto.name();
+    std::vector<BoundAttribute> bodies;
+    for (const std::string_view name : BodyNames(op)) {
+      const auto body = attributes.extract(name);
+      if (!body || !body.mapped().proto->has_graph()) return Invalid("it has no ", name);
+      bodies.push_back(body.mapped());
+    }
+    for (const auto& [name, attribute] : attributes) {
+      const Status status = SetAttribute(name, *attribute.proto, node.attributes);
+      if (!status.ok()) return Within(status, "attribute ", Quoted(name));
+    }
+    int num_outputs = proto.outputs_size();
+    if (!bodies.empty()) {
+      TN_RETURN_IF_ERROR(AddBodies(op, bodies, scope, node));
+    } else {
+      while (!node.inputs.empty() && node.inputs.back() == kNone) node.inputs.pop_back();
+      // Split counts its outputs, named or not.
+      while (op != "Split" && num_outputs > 1 && proto.outputs(num_outputs - 1).empty()) {
+        --num_outputs;
+      }
+    }
+    for (int i = 0; i < num_outputs; ++i) {
+      node.outputs.push_back(scope.frame->graph.AddValue(scope.prefix + proto.outputs(i)));
+      TN_RETURN_IF_ERROR(Define(scope, proto.outputs(i), node.outputs.back()));
+    }
+    return node.outputs.empty();
+  }
+
+  Status SetAttribute(std::string_view name, const wire::Attribute& proto, Attributes& into) {
+    if (proto.has_value_type()) {
+      TN_ASSIGN_OR_RETURN(const TypeSpec type, ReadType(proto.value_type()));
+      into.SetString(name, type.ToString());
+      return Ok();
+    }
+    switch (TypeOf(proto)) {
+      case TN_ATTRIBUTE_FLOAT: into.SetFloat(name, proto.real()); break;
+      case TN_ATTRIBUTE_INT: into.SetInt(name, proto.integer()); break;
+      case TN_ATTRIBUTE_STRING: into.SetString(name, proto.text()); break;
+      case TN_ATTRIBUTE_FLOATS:
+        into.SetFloats(name, std::span(proto.reals().data(), proto.reals_size()));
+        break;
+      case TN_ATTRIBUTE_INTS:
+        into.SetInts(name, std::span(proto.integers().data(), proto.integers_size()));
+        break;
+      case TN_ATTRIBUTE_STRINGS:
+        into.SetStrings(name, std::vector(proto.texts().begin(), proto.texts().end()));
+        break;
+      case TN_ATTRIBUTE_TENSOR: {
+        TN_ASSIGN_OR_RETURN(const Tensor tensor, ReadOnce(proto.tensor()));
+        into.SetTensor(name, tensor.dtype(), tensor.dims(), tensor.data());
+        break;
+      }
+      default: return Invalid("the op takes no attribute of ONNX's type ", proto.type());
+    }
+    return Ok();
+  }
+
+  StatusOr<Tensor> ReadConstant(std::string_view name, const wire::Attribute& proto) {
+    if (name == "value") return ReadOnce(proto.tensor());
+    if (name == "sparse_value") return ReadOnce(proto.sparse_tensor());
+    if (!IsAmong(name,
+                 "value_float value_floats value_int value_ints value_string value_strings")) {
+      return Invalid("it has no attribute ", Quoted(name));
+    }
+    Attributes holder;
+    TN_RETURN_IF_ERROR(SetAttribute(name, proto, holder));
+    const tn_attribute& list = *holder.view().Find(name);
+    const Dims dims(name.ends_with('s') ? 1 : 0, static_cast<int64_t>(list.count));
+    if (ElementCount(dims) != list.count) return Invalid(Quoted(name), " must be one value");
+    return Tensor::Copy(Attributes::ElementType(list), dims, list.data);
+  }
+
+  Status AddConstant(const wire::Node& proto, const BoundAttributes& attributes, Scope& scope) {
+    if (attributes.size() != 1 || proto.outputs_size() != 1 || proto.inputs_size() != 0) {
+      return Invalid("it needs one attribute, one output and no input");
+    }
+    const auto& [name, attribute] = *attributes.begin();
+    TN_ASSIGN_OR_RETURN(Tensor tensor, ReadConstant(name, *attribute.proto));
+    const std::string& output = proto.outputs(0);
+    return Define(scope, output,
+                  scope.frame->graph.AddConstant(std::move(tensor), scope.prefix + output));
+  }
+
+  Status AddCall(const wire::Node& call, const wire::Function& function, const ValueIds& inputs,
+                 BoundAttributes arguments, Scope& caller) {
+    if (call.inputs_size() > function.inputs_size() ||
+        call.outputs_size() > function.outputs_size()) {
+      return Invalid("the function has only ", function.inputs_size(), " inputs and ",
+                     function.outputs_size(), " outputs");
+    }
+    // Names would otherwise grow with the depth of calls, for each of up to kMaxNodes nodes.
+    constexpr size_t kLongestPrefix = 200;
+    std::string prefix = Cat(caller.prefix, call.name().empty() ? call.op() : call.name(), "/");
+    prefix.erase(0, prefix.size() - std::min(prefix.size(), kLongestPrefix));
+    Scope scope{.frame = caller.frame,
+                .opset = survey_.Opset(&function),
+                .arguments = &arguments,
+                .prefix = std::move(prefix)};
+    for (const wire::Attribute& fallback : function.defaults()) {
+      arguments.emplace(fallback.name(), BoundAttribute{&fallback, &scope});
+    }
+    for (int i = 0; i < function.inputs_size(); ++i) {
+      TN_RETURN_IF_ERROR(Define(scope, function.inputs(i), i < inputs.size() ? inputs[i] : kNone));
+    }
+    TN_RETURN_IF_ERROR(AddNodes(function.nodes(), scope));
+    for (int i = 0; i < call.outputs_size(); ++i) {
+      if (call.outputs(i).empty()) continue;
+      TN_ASSIGN_OR_RETURN(const ValueId output, Lookup(scope, function.outputs(i)));
+      TN_RETURN_IF_ERROR(Define(caller, call.outputs(i), output));
+    }
+    return Ok();
+  }
+
+  Status AddBodies(std::string_view op, const std::vector<BoundAttribute>& bodies,
+                   const Scope& outer, Node& node) {
+    Frame& around = *outer.frame;
+    if (around.nesting >= kMaxNesting) return NestedTooDeep();
+    if (op == "Loop" && node.inputs.size() < 2) node.inputs.resize(2, kNone);
+    std::vector<Frame> frames(bodies.size(), {.outer = &around, .nesting = around.nesting + 1});
+    for (size_t i = 0; i < bodies.size(); ++i) {
+      const wire::Graph& proto = bodies[i].proto->graph();
+      const Scope& written_in = *bodies[i].scope;
+      Scope scope{&frames[i], &written_in, written_in.opset, written_in.arguments,
+                  written_in.prefix};
+      TN_RETURN_IF_ERROR(
+          AddBody(proto, BodyInputTypes(op, outer.opset, around.graph, node, proto), scope));
+    }
+    CloseBodies(around.graph, frames, node);
+    return Ok();
+  }
+
+  Status AddBody(const wire::Graph& proto, const std::vector<TypeSpec>& types, Scope& scope) {
+    TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
+    Graph& graph = scope.frame->graph;
+    size_t declared = 0;
+    for (const wire::Port& input : proto.inputs()) {
+      // Old files list a body's initializers after its inputs.
+      if (declared >= types.size() && scope.names.contains(input.name())) continue;
+      if (++declared > types.size()) continue;
+      if (types[declared - 1].dtype() == 0) return Invalid("an input of its body is left out");
+      scope.names[input.name()] = graph.AddInput(input.name(), types[declared - 1]);
+    }
+    if (declared != types.size()) {
+      return Invalid("its body has ", declared, " inputs, and needs ", types.size());
+    }
+    return AddNodesAndOutputs(proto, scope);
+  }
+
+  const Survey& survey_;
+  TensorReader reader_;
+  const OpRegistry& registry_;
+  std::unordered_map<const void*, Tensor> tensors_;
+  int64_t nodes_ = 0;
+  int depth_ = 0;
+};
+
+StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
+  wire::Model model;
+  TN_RETURN_IF_ERROR(DecodeModel(source.bytes, model));
+  Survey survey(model, registry);
+  TN_RETURN_IF_ERROR(survey.Check());
+  return Importer(survey, std::move(source), registry).Import(model.graph());
+}
+
+}  // namespace
+
+StatusOr<Graph> LoadModel(const std::string& path, const ImportOptions& options,
+                          const OpRegistry& registry) {
+  TN_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
+  StatusOr<Graph> graph = Import({file->bytes(), file, path, options}, registry);
+  if (!graph.ok()) return Within(graph.status(), "cannot load ", path);
+  return graph;
+}
+
+StatusOr<Graph> ParseModel(std::string_view bytes, const ImportOptions& options,
+                           const OpRegistry& registry) {
+  StatusOr<Graph> graph = Import({bytes, nullptr, "", options}, registry);
+  if (!graph.ok()) return Within(graph.status(), "cannot load the model");
+  return graph;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,49 @@
+// Finds and checks the data of a model's tensors, wherever it lies.
+#ifndef TENON_CORE_ONNX_TENSOR_READER_H_
+#define TENON_CORE_ONNX_TENSOR_READER_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/base/file.h"
+#include "core/onnx/onnx.h"
+#include "schema.pb.h"
+
+namespace tenon::core {
+
+// Where a model came from.
+struct ModelSource {
+  std::string_view bytes;
+  std::shared_ptr<const MappedFile> file;  // Holds `bytes`. If null, weights are copied from them.
+  std::string path;                        // Empty for a model in memory.
+  ImportOptions options;
+};
+
+class TensorReader {
+ public:
+  explicit TensorReader(ModelSource source = {}) : source_(std::move(source)) {}
+
+  // Errors do not name the tensor.
+  StatusOr<Tensor> Read(const wire::Tensor& proto);
+  // Gives the dense form.
+  StatusOr<Tensor> Read(const wire::SparseTensor& proto);
+
+ private:
+  StatusOr<Tensor> ReadLifted(const wire::Tensor& proto, DimSpan dims) const;
+  StatusOr<Tensor> ReadExternal(const wire::Tensor& proto, DimSpan dims);
+  StatusOr<ExternalData> MapExternal(const std::string& location);
+
+  ModelSource source_;
+  std::map<std::string, ExternalData> mapped_;  // By real path.
+  uint64_t densified_bytes_ = 0;
+};
+
+// Refuses, by its number, a dtype that Tenon lacks.
+Status CheckDType(int32_t dtype);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ONNX_TENSOR_READER_H_
