@@ -1,0 +1,144 @@
+// All claims, kernels and fusions of a GPU plugin. The plugin supplies a dialect for the shaders
+// (shaders/elements.inc) and a device class (../device.hpp) that also has:
+//
+//   const Limits& limits() const;
+//   const Pipeline& Compile(const Context&, const Dispatch&);  // valid while the device is open
+//   class Binding { Binding(Device&, const Pipeline&, const Dispatch&, const Buffers&); };
+//   void Queue::Run(const Binding&);
+#ifndef TENON_SDK_GPU_BACKEND_HPP_
+#define TENON_SDK_GPU_BACKEND_HPP_
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tenon/sdk/gpu/elementwise.hpp"
+#include "tenon/sdk/gpu/movement.hpp"
+#include "tenon/sdk/gpu/product.hpp"
+#include "tenon/sdk/gpu/reduction.hpp"
+#include "tenon/sdk/registry.hpp"
+
+namespace tenon::sdk::gpu {
+
+inline constexpr OpRow kAnyMapRow = {"", 0, LowerMap, false, 0, AcceptMap};
+inline constexpr OpRow kChainRow = {"", 0, LowerChain};
+inline constexpr OpRow kFusedProductRow = {"", 0,       LowerProduct,   true,
+                                           0,  nullptr, PackableMatrix, StorePanels};
+inline constexpr std::array<std::span<const OpRow>, 3> kFamilies = {kMovementRows, kProductRows,
+                                                                    kReductionRows};
+
+// Of an op that is claimed.
+inline const OpRow& RowOf(std::string_view op) {
+  for (const std::span<const OpRow> family : kFamilies) {
+    for (const OpRow& row : family) {
+      if (row.op == op) return row;
+    }
+  }
+  return kAnyMapRow;
+}
+
+inline void Accept(const Limits& limits, const Node& node) {
+  const OpRow& row = RowOf(node.op());
+  RequireDTypes(node, kMovable);
+  if (row.computes) RequireArithmetic(limits, ArithmeticOf(node.input(0).dtype()));
+  if (row.accept != nullptr) row.accept(limits, node);
+  const Value stored = row.stored != nullptr ? row.stored(limits, node) : Value();
+  for (const std::vector<Value>& values : {node.inputs(), node.outputs()}) {
+    for (const Value& value : values) {
+      if (value && value != stored) RequireBindable(limits, value);
+    }
+  }
+}
+
+inline Buffers Resolve(const Dispatch& dispatch, const Call& call) {
+  Buffers buffers = {};
+  for (int slot = 0; slot < kSlots; ++slot) {
+    const Operand& operand = dispatch.operands[slot];
+    tn_buffer& buffer = buffers[slot];
+    switch (operand.source) {
+      case Operand::Source::kNone: break;
+      case Operand::Source::kInput: buffer = call.input(operand.index).buffer(); break;
+      case Operand::Source::kOutput: buffer = call.output(operand.index).buffer(); break;
+      case Operand::Source::kStored: buffer = operand.range; break;
+      case Operand::Source::kScratch:
+        buffer = call.scratch().buffer();
+        buffer.bytes = operand.range.bytes;
+        break;
+    }
+    if (buffer.bytes == 0) buffer = {};
+  }
+  return buffers;
+}
+
+template <typename Device>
+class Kernel {
+ public:
+  using Plan = std::vector<std::pair<Dispatch, const typename Device::Pipeline*>>;
+  using Bindings = std::vector<std::unique_ptr<typename Device::Binding>>;
+
+  static void Accept(const Node& node) {
+    gpu::Accept(node.context().device<Device>().limits(), node);
+  }
+
+  explicit Kernel(Creating& creating) : row_(creating.user<OpRow>()) {
+    const Limits& limits = creating.device<Device>().limits();
+    const Node& node = creating.node();
+    const Value stored = row_.stored != nullptr ? row_.stored(limits, node) : Value();
+    if (stored) pieces_ = row_.store(creating, limits, stored);
+    for (size_t i = 0; i < node.num_inputs(); ++i) {
+      const bool decides_shape = i < 32 && (row_.unread >> i & 1) != 0;
+      if (decides_shape || (stored && node.input(i) == stored)) creating.SkipInput(i);
+    }
+  }
+
+  Plan Prepare(Preparing& preparing) const {
+    auto& device = preparing.device<Device>();
+    Lowering lowering(preparing, device.limits(), pieces_);
+    row_.lower(lowering, preparing.node());
+    Plan plan;
+    for (Dispatch& dispatch : lowering.Take()) {
+      const auto* pipeline = &device.Compile(preparing, dispatch);
+      plan.emplace_back(std::move(dispatch), pipeline);
+    }
+    return plan;
+  }
+
+  Bindings Bind(const Call& call, const Plan& plan) const {
+    Bindings bindings;
+    for (const auto& [dispatch, pipeline] : plan) {
+      bindings.push_back(std::make_unique<typename Device::Binding>(
+          call.device<Device>(), *pipeline, dispatch, Resolve(dispatch, call)));
+    }
+    return bindings;
+  }
+
+  void Launch(const Call& call, const Plan& /*plan*/, Bindings& bindings) const {
+    for (const auto& binding : bindings) call.queue<typename Device::Queue>().Run(*binding);
+  }
+
+ private:
+  const OpRow& row_;
+  std::vector<Piece> pieces_;
+};
+
+// The device class names the two private ops, in its plugin's domain: kProductOp and kChainOp.
+template <typename Device>
+void Register(Registry& registry) {
+  registry.Device<Device>();
+  for (const MapRow& row : kMapRows)
+    registry.Claim<Kernel<Device>>(row.op, row.dtypes, &kAnyMapRow);
+  for (const std::span<const OpRow> family : kFamilies) {
+    for (const OpRow& row : family) registry.Claim<Kernel<Device>>(row.op, row.dtypes, &row);
+  }
+  registry.PrivateOp<Kernel<Device>>(Device::kProductOp, &kFusedProductRow);
+  registry.PrivateOp<Kernel<Device>>(Device::kChainOp, &kChainRow);
+  registry.Rewrite([](Rewriter& rewriter) {
+    FuseProducts(rewriter, Device::kProductOp);
+    FuseChains(rewriter, Device::kChainOp);
+  });
+}
+
+}  // namespace tenon::sdk::gpu
+
+#endif  // TENON_SDK_GPU_BACKEND_HPP_

@@ -1,0 +1,185 @@
+// Chooses the shader for a batch of matrix products, and its tiles.
+#ifndef TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_
+#define TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "tenon/sdk/gpu/lowering.hpp"
+
+namespace tenon::sdk::gpu {
+
+// A MatMul or convolution, with all that is fused into it. See ProductParameters.
+struct Product {
+  Operand a, b, bias, residual, y;
+  ProductParameters shape{.alpha = 1,
+                          .beta = 1,
+                          .slope = 1,
+                          .low = -std::numeric_limits<float>::infinity(),
+                          .high = std::numeric_limits<float>::infinity()};
+  int64_t batch = 1;
+  bool reads_windows = false;
+  bool is_packed = false;  // B is in panels of Limits::panel() columns.
+};
+
+class ProductSchedule {
+ public:
+  ProductSchedule(Lowering& lowering, const Product& product)
+      : lowering_(lowering), limits_(lowering.limits()), product_(product), p_(product.shape) {}
+
+  void Lower() {
+    // Below this, the shader that is already there beats compiling a tuned one.
+    constexpr double kWorthTuning = 1 << 18;
+    const Span& slices = p_.spans[0];
+    const bool is_flat = !product_.reads_windows || (slices.extent == 1 && slices.positions == 1 &&
+                                                     slices.taps == 1 && slices.pad_begin == 0);
+    const bool is_forced = limits_.products != Products::kAuto;
+    const double work = static_cast<double>(product_.batch) * p_.rows * p_.columns * p_.depth;
+    if (ArithmeticOf(product_.y.dtype) != Arithmetic::kF32 || !is_flat || p_.depth == 0 ||
+        limits_.products == Products::kPlain || (!is_forced && work < kWorthTuning)) {
+      return Plain();
+    }
+    if (IsDepthwise()) return Depthwise();
+    if (limits_.uses_direct()) {
+      return PanelBytes() <= limits_.max_buffer_bytes && (is_forced || p_.columns > 2) ? Direct()
+                                                                                       : Plain();
+    }
+    // A row or two share nothing through a tile.
+    return is_forced || p_.rows > 2 ? Tiled() : Plain();
+  }
+
+ private:
+  // The shaders take every dtype from the output, so absent operands make no further variants.
+  Launch Start(std::string_view shader, std::vector<int> modes, int64_t threads) const {
+    Launch launch{shader,
+                  ArithmeticOf(product_.y.dtype),
+                  {product_.a, product_.b, product_.bias, product_.residual},
+                  product_.y,
+                  std::move(modes),
+                  threads,
+                  p_.depth};
+    for (Operand& input : launch.inputs) input.dtype = 0;
+    return launch;
+  }
+
+  void AddGroups(Launch launch, int group_size) {
+    launch.threads *= group_size;
+    launch.group_size = group_size;
+    launch.modes_size_arrays = true;
+    lowering_.Add(launch, p_);
+  }
+
+  int HowBIsRead() const { return product_.reads_windows ? kReadWindows : kReadScalars; }
+
+  void Plain() {
+    p_.count = ToInt(product_.batch * p_.rows * p_.columns);
+    lowering_.Add(Start("product_plain", {HowBIsRead()}, p_.count), p_);
+  }
+
+  bool IsDepthwise() const {
+    const Span& down = p_.spans[1];
+    return product_.reads_windows && p_.depth == down.taps * p_.spans[2].taps && p_.rows < 4 &&
+           down.dilation == 1 && down.taps <= 9 && down.stride <= 2;
+  }
+
+  void Depthwise() {
+    const Span& down = p_.spans[1];
+    const Span& across = p_.spans[2];
+    p_.count = ToInt(product_.batch * p_.rows * CeilDiv(down.positions, kDepthwiseRows) *
+                     across.positions);
+    AddGroups(Start("product_depthwise", {down.taps, across.taps, down.stride},
+                    CeilDiv(p_.count, limits_.group_size())),
+              limits_.group_size());
+  }
+
+  // Vectors of four need f32, and every stride but the unit one to be a multiple of four.
+  int HowToRead(int Axis::*batch_stride, int lines, int line_stride, int depth_stride) const {
+    const auto is_aligned = [&](const Axis& axis) { return axis.*batch_stride % 4 == 0; };
+    if (product_.y.dtype != TN_F32 ||
+        !std::all_of(p_.batch, p_.batch + p_.batch_rank, is_aligned)) {
+      return kReadScalars;
+    }
+    if (depth_stride == 1 && p_.depth % 4 == 0 && line_stride % 4 == 0) return kReadAlongDepth;
+    if (line_stride == 1 && lines % 4 == 0 && depth_stride % 4 == 0) return kReadAcrossDepth;
+    return kReadScalars;
+  }
+
+  int64_t CountTiles(const Tile& tile) const {
+    return product_.batch * CeilDiv(p_.rows, tile.rows()) * CeilDiv(p_.columns, tile.columns());
+  }
+
+  // The least time by a rough model: a tile costs its multiplications and its loads, tiles too few
+  // to fill the device leave some of it idle, and so does a group smaller than a warp.
+  const Tile& ChooseTile() const {
+    if (limits_.tile >= 0) return kTiles[limits_.tile];
+    const auto cost = [&](const Tile& tile) {
+      if (!limits_.Fits(tile)) return std::numeric_limits<double>::infinity();
+      const double each = tile.rows() * tile.columns() + 16.0 * (tile.rows() + tile.columns());
+      const int64_t to_fill = limits_.compute_units * 256 / std::max(tile.threads(), 32);
+      return each * static_cast<double>(std::max(CountTiles(tile), to_fill)) *
+             std::max(32 / tile.threads(), 1);
+    };
+    return *std::min_element(kTiles.begin(), kTiles.end(),
+                             [&](const Tile& a, const Tile& b) { return cost(a) < cost(b); });
+  }
+
+  void Tiled() {
+    const Tile& tile = ChooseTile();
+    const int reads_b = product_.reads_windows ? kReadWindows
+                        : product_.is_packed
+                            ? kReadAcrossDepth
+                            : HowToRead(&Axis::s1, p_.columns, p_.b_column, p_.b_depth);
+    Launch launch =
+        Start("product_tiled",
+              {HowToRead(&Axis::s0, p_.rows, p_.a_row, p_.a_depth), reads_b, tile.threads_across,
+               tile.threads_down, tile.quads_across, tile.quads_down},
+              CountTiles(tile));
+    launch.iterations *= 2;
+    AddGroups(launch, tile.threads());
+  }
+
+  int64_t PanelBytes() const { return int64_t{4} * p_.depth * limits_.direct.columns(); }
+
+  // A B that is not packed yet goes through scratch memory, in parts that stay in the CPU's cache.
+  void Direct() {
+    constexpr int64_t kScratchBytes = 4 << 20;
+    const DirectShape& shape = limits_.direct;
+    const int rows = p_.rows <= 2 ? 1 : shape.rows;
+    const int64_t panels = product_.batch * CeilDiv(p_.columns, shape.columns());
+    const int64_t at_once =
+        product_.is_packed
+            ? panels
+            : std::max<int64_t>(std::min(kScratchBytes, limits_.max_buffer_bytes) / PanelBytes(),
+                                1);
+    p_.repacked = product_.is_packed ? 0 : 1;
+    for (int64_t first = 0; first < panels; first += at_once) {
+      const int64_t count = std::min(at_once, panels - first);
+      p_.first_panel = ToInt(first);
+      Launch launch =
+          Start("product_direct", {rows, shape.vectors}, count * CeilDiv(p_.rows, rows));
+      if (!product_.is_packed) {
+        p_.count = ToInt(count * CeilDiv(p_.depth, kPackDepth) * shape.columns());
+        Launch pack = Start("product_pack", {HowBIsRead(), shape.columns()},
+                            CeilDiv(p_.count, limits_.group_size()));
+        pack.inputs = {{}, pack.inputs[1]};
+        pack.iterations = kPackDepth;
+        launch.inputs[1] = pack.output = lowering_.Scratch(TN_F32, count * PanelBytes() / 4);
+        launch.inputs[1].dtype = 0;
+        pack.output.dtype = product_.y.dtype;
+        AddGroups(pack, limits_.group_size());
+      }
+      AddGroups(launch, shape.threads);
+    }
+  }
+
+  Lowering& lowering_;
+  const Limits& limits_;
+  const Product& product_;
+  ProductParameters p_;
+};
+
+}  // namespace tenon::sdk::gpu
+
+#endif  // TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_

@@ -1,0 +1,54 @@
+// Softmax and the normalisations: `lanes` threads reduce a line twice, then write it.
+// Slots: the input, the scale, the shift.
+
+PARAMETERS(NormalizeParameters)
+
+#define EACH_ELEMENT \
+  for (int j = lane, i = base + lane * p.inner; j < end; j += p.lanes, i += p.lanes * p.inner)
+
+// Leaves the sum, or else the largest, of a line's `value`s in each of its threads.
+#define COMBINE(value, sums)                                               \
+  for (int distance = p.lanes >> 1; distance > 0; distance >>= 1) {        \
+    partials[LOCAL_ID] = value;                                            \
+    BARRIER();                                                             \
+    T other = partials[LOCAL_ID ^ distance];                               \
+    value = (sums) ? value + other : Max(0, value, other);                 \
+    BARRIER();                                                             \
+  }
+
+KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
+  int lane = LOCAL_ID & (p.lanes - 1);
+  int line = GROUP_ID * Quotient(GROUP_SIZE, p.lanes) + Quotient(LOCAL_ID, p.lanes);
+  int end = line < p.count ? p.extent : 0;
+  int base = line < p.count ? Quotient(line, p.inner) * p.extent * p.inner : 0;
+  base += Remainder(line, p.inner);
+  bool is_softmax = MODE(0) <= kLineLogSoftmax;
+
+  T centre = is_softmax ? TO(T, AsFloat(0xff800000u)) : ZERO;
+  if (MODE(0) != kLineRootMeanSquare) {
+    EACH_ELEMENT centre = is_softmax ? Max(0, centre, LOAD(0, i)) : centre + LOAD(0, i);
+  }
+  COMBINE(centre, !is_softmax)
+  if (!is_softmax) centre /= TO(T, p.extent);
+
+  T total = ZERO;
+  EACH_ELEMENT {
+    T x = LOAD(0, i) - centre;
+    total += is_softmax ? Exp(x) : x * x;
+  }
+  COMBINE(total, true)
+  T factor = ONE / (is_softmax ? total : sqrt(total / TO(T, p.extent) + TO(T, p.epsilon)));
+
+  if (MODE(0) >= kLineMean) {
+    if (line < p.count && lane == 0) STORE(line, MODE(0) == kLineMean ? centre : factor);
+    return;
+  }
+  if (MODE(0) == kLineLogSoftmax) factor = Log(total);
+  EACH_ELEMENT {
+    T x = LOAD(0, i) - centre;
+    x = MODE(0) == kLineLogSoftmax ? x - factor : (is_softmax ? Exp(x) : x) * factor;
+    if (TYPE(1) != 0) x *= LOAD(1, Remainder(Quotient(i, p.repeat), p.scales));
+    if (TYPE(2) != 0) x += LOAD(2, Remainder(Quotient(i, p.repeat), p.shifts));
+    STORE(i, x);
+  }
+}

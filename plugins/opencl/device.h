@@ -1,0 +1,102 @@
+// An open OpenCL device, as tenon/sdk/gpu/backend.hpp asks for it.
+#ifndef TENON_PLUGINS_OPENCL_DEVICE_H_
+#define TENON_PLUGINS_OPENCL_DEVICE_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plugins/opencl/driver.h"
+#include "tenon/sdk/device.hpp"
+#include "tenon/sdk/gpu/driver.hpp"
+
+namespace tenon::opencl {
+
+class Device {
+ public:
+  static constexpr const char* kProductOp = "opencl.Product";
+  static constexpr const char* kChainOp = "opencl.Chain";
+
+  // A built program, with the one kernel "Run".
+  class Pipeline {
+   public:
+    // A variant whose selectors are all zero reads them from each dispatch.
+    Pipeline(const Device& device, const sdk::gpu::Variant& variant,
+             std::optional<std::string_view> binary);
+    std::string Serialize() const;
+    Owned<cl_kernel> MakeKernel() const;
+
+   private:
+    Owned<cl_program> program_;
+  };
+
+  // A kernel with all its arguments set.
+  class Binding {
+   public:
+    Binding(Device& device, const Pipeline& pipeline, const sdk::gpu::Dispatch& dispatch,
+            const sdk::gpu::Buffers& buffers);
+    void Enqueue(cl_command_queue queue) const;
+
+   private:
+    Owned<cl_mem> arguments_;
+    Owned<cl_kernel> kernel_;
+    size_t group_size_;
+    size_t threads_;
+  };
+
+  class Queue;
+
+  class Event {
+   public:
+    explicit Event(Device& /*device*/) {}
+    void Wait() const;
+
+   private:
+    friend class Queue;
+    Owned<cl_event> marker_;
+    sdk::gpu::StickyFailure failure_;
+  };
+
+  class Queue {
+   public:
+    explicit Queue(Device& device);
+    void Run(const Binding& binding);
+    void Write(const tn_buffer& to, const void* from);
+    void Read(void* to, const tn_buffer& from);
+    void Finish();
+    void Record(Event& event);
+    void WaitFor(Event& event);
+    void Stamp();
+    void CollectStamps(std::span<uint64_t> nanoseconds);
+
+   private:
+    Owned<cl_event> Mark();
+
+    Owned<cl_command_queue> queue_;
+    std::vector<Owned<cl_event>> stamps_;
+    sdk::gpu::StickyFailure failure_;
+  };
+
+  static void List(sdk::DeviceList& list);
+  Device(const sdk::Context& context, uint32_t index);
+
+  const sdk::gpu::Limits& limits() const { return limits_; }
+  bool has_timestamps() const { return true; }
+  sdk::Allocation Allocate(uint64_t bytes);
+  void Release(void* handle);
+  const Pipeline& Compile(const sdk::Context& context, const sdk::gpu::Dispatch& dispatch);
+
+ private:
+  const Adapter& adapter_;
+  sdk::gpu::Limits limits_;
+  sdk::gpu::Specialization least_to_specialize_;
+  Owned<cl_context> context_;
+  sdk::gpu::PipelineTable<Pipeline> pipelines_;
+};
+
+}  // namespace tenon::opencl
+
+#endif  // TENON_PLUGINS_OPENCL_DEVICE_H_

@@ -1,0 +1,42 @@
+find_path(TENON_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
+find_program(TENON_GLSLANG NAMES glslangValidator glslang)
+if(NOT TENON_VULKAN_INCLUDE_DIR OR NOT TENON_GLSLANG)
+  tenon_summary("vulkan: left out, since it needs libvulkan-dev and glslang-tools")
+  return()
+endif()
+include("${PROJECT_SOURCE_DIR}/plugin-sdk/cmake/TenonGpu.cmake")
+
+set(modules "")
+foreach(module IN LISTS TENON_GPU_MODULES)
+  string(REGEX REPLACE "\\..*" "" shader ${module})
+  set(parts dialect.comp math.comp)
+  list(TRANSFORM parts PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+  list(APPEND parts "${TENON_GPU_SHADER_DIR}/interface.inc" "${TENON_GPU_SHADER_DIR}/elements.inc")
+  if(shader MATCHES "^product_")
+    list(APPEND parts "${TENON_GPU_SHADER_DIR}/product.inc")
+  endif()
+  list(APPEND parts "${TENON_GPU_SHADER_DIR}/${shader}.inc")
+  list(JOIN parts "\"\n#include \"" includes)
+  string(REGEX MATCH "\\.f" floating ${module})
+  string(REGEX MATCH "64$" wide ${module})
+  set(stem "${CMAKE_CURRENT_BINARY_DIR}/${module}")
+  file(GENERATE OUTPUT "${stem}.comp" CONTENT "#version 450
+#extension GL_GOOGLE_include_directive : require
+#define FLOATING $<BOOL:${floating}>
+#define WIDE $<BOOL:${wide}>
+#include \"${includes}\"
+")
+  add_custom_command(OUTPUT "${stem}.spv"
+    COMMAND ${TENON_GLSLANG} --quiet -g0 --target-env vulkan1.1 -I/ "${stem}.comp" -o "${stem}.spv"
+    DEPENDS "${stem}.comp" ${parts} VERBATIM)
+  list(APPEND modules "${stem}.spv")
+endforeach()
+tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/modules.cc" tenon::vulkan ${modules})
+
+tenon_add_plugin(vulkan INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
+  SOURCES device.cc driver.cc plugin.cc queue.cc "${CMAKE_CURRENT_BINARY_DIR}/modules.cc"
+  LIBRARIES ${CMAKE_DL_LIBS})
+target_include_directories(tenon_plugin_vulkan PRIVATE "${PROJECT_SOURCE_DIR}")
+target_include_directories(tenon_plugin_vulkan SYSTEM PRIVATE "${TENON_VULKAN_INCLUDE_DIR}")
+target_compile_definitions(tenon_plugin_vulkan PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+tenon_summary("vulkan: built")

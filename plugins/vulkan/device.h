@@ -1,0 +1,122 @@
+// An open Vulkan device, as tenon/sdk/gpu/backend.hpp asks for it. Its queues are in queue.h.
+#ifndef TENON_PLUGINS_VULKAN_DEVICE_H_
+#define TENON_PLUGINS_VULKAN_DEVICE_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plugins/vulkan/driver.h"
+#include "tenon/sdk/device.hpp"
+#include "tenon/sdk/gpu/driver.hpp"
+
+namespace tenon::vulkan {
+
+// What a tn_buffer's handle points to.
+struct Buffer {
+  Owned<VkDeviceMemory> memory;
+  Owned<VkBuffer> buffer;
+  uint64_t bytes = 0;
+  char* mapped = nullptr;
+};
+
+class Device {
+ public:
+  static constexpr const char* kProductOp = "vulkan.Product";
+  static constexpr const char* kChainOp = "vulkan.Chain";
+
+  class Pipeline {
+   public:
+    Pipeline(const Device& device, const sdk::gpu::Variant& variant,
+             std::optional<std::string_view> cache_data);
+    const std::string& Serialize() const { return cache_data_; }
+    VkPipeline get() const { return pipeline_.get(); }
+
+   private:
+    Owned<VkPipeline> pipeline_;
+    std::string cache_data_;  // Only of one that was compiled.
+  };
+
+  // A descriptor set, with room for a dispatch's parameters.
+  struct Descriptors {
+    VkDescriptorSet set;
+    const Buffer* parameters;
+    uint64_t offset;
+  };
+
+  class Binding {
+   public:
+    Binding(Device& device, const Pipeline& pipeline, const sdk::gpu::Dispatch& dispatch,
+            const sdk::gpu::Buffers& buffers);
+    ~Binding();
+    Binding(const Binding&) = delete;
+    Binding& operator=(const Binding&) = delete;
+
+    const sdk::gpu::Buffers& buffers() const { return buffers_; }
+    void Record(VkCommandBuffer commands) const;
+
+   private:
+    Device& device_;
+    VkPipeline pipeline_;
+    int64_t groups_;
+    sdk::gpu::Buffers buffers_;
+    Descriptors descriptors_;
+  };
+
+  class Queue;
+  class Event;
+  class Recording;
+
+  static void List(sdk::DeviceList& list);
+  Device(const sdk::Context& context, uint32_t index);
+
+  const sdk::gpu::Limits& limits() const { return limits_; }
+  bool has_timestamps() const { return adapter_.timestamp_bits > 0; }
+  sdk::Allocation Allocate(uint64_t bytes);
+  void Release(void* handle);
+  const Pipeline& Compile(const sdk::Context& context, const sdk::gpu::Dispatch& dispatch);
+
+  VkDevice get() const { return device_.get(); }
+  const Adapter& adapter() const { return adapter_; }
+  // Memory that both the host and the device reach, always mapped.
+  Buffer MakeHostBuffer(uint64_t bytes) const;
+  // All of the plugin's queues share one of the driver's, so work runs in the order of submission.
+  void Submit(std::span<const VkCommandBuffer> commands, VkFence fence);
+
+ private:
+  struct Destroyer {
+    void operator()(VkDevice device) const { vk().DestroyDevice(device, nullptr); }
+  };
+  struct DescriptorBlock {
+    Buffer parameters;
+    Owned<VkDescriptorPool> pool;
+  };
+
+  Buffer MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices) const;
+  Descriptors TakeDescriptors();
+
+  const Adapter& adapter_;
+  sdk::gpu::Limits limits_;
+  int64_t max_groups_;
+  bool maps_memory_;
+  std::unique_ptr<VkDevice_T, Destroyer> device_;
+  Owned<VkDescriptorSetLayout> set_layout_;
+  Owned<VkPipelineLayout> pipeline_layout_;
+  sdk::gpu::PipelineTable<Pipeline> pipelines_;
+
+  std::mutex queue_mutex_;
+  VkQueue queue_ = VK_NULL_HANDLE;
+
+  std::mutex descriptors_mutex_;
+  std::vector<std::unique_ptr<DescriptorBlock>> descriptor_blocks_;
+  std::vector<Descriptors> free_descriptors_;
+};
+
+}  // namespace tenon::vulkan
+
+#endif  // TENON_PLUGINS_VULKAN_DEVICE_H_

@@ -1,0 +1,101 @@
+// The Vulkan loader, its errors and its devices.
+#ifndef TENON_PLUGINS_VULKAN_DRIVER_H_
+#define TENON_PLUGINS_VULKAN_DRIVER_H_
+
+#include <vulkan/vulkan_core.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tenon/sdk/gpu/limits.hpp"
+
+namespace tenon::vulkan {
+
+// clang-format off
+#define TENON_VULKAN_FUNCTIONS(F)                                                                 \
+  F(AllocateCommandBuffers) F(AllocateDescriptorSets) F(AllocateMemory) F(BeginCommandBuffer)     \
+  F(BindBufferMemory) F(CmdBindDescriptorSets) F(CmdBindPipeline) F(CmdCopyBuffer) F(CmdDispatch) \
+  F(CmdPipelineBarrier) F(CmdPushConstants) F(CmdResetQueryPool) F(CmdWriteTimestamp)             \
+  F(CreateBuffer) F(CreateCommandPool) F(CreateComputePipelines) F(CreateDescriptorPool)          \
+  F(CreateDescriptorSetLayout) F(CreateDevice) F(CreateFence) F(CreateInstance)                   \
+  F(CreatePipelineCache) F(CreatePipelineLayout) F(CreateQueryPool) F(CreateShaderModule)         \
+  F(DestroyBuffer) F(DestroyCommandPool) F(DestroyDescriptorPool) F(DestroyDescriptorSetLayout)   \
+  F(DestroyDevice) F(DestroyFence) F(DestroyPipeline) F(DestroyPipelineCache)                     \
+  F(DestroyPipelineLayout) F(DestroyQueryPool) F(DestroyShaderModule) F(EndCommandBuffer)         \
+  F(EnumeratePhysicalDevices) F(FreeMemory) F(GetBufferMemoryRequirements) F(GetDeviceQueue)      \
+  F(GetFenceStatus) F(GetPhysicalDeviceFeatures) F(GetPhysicalDeviceMemoryProperties)             \
+  F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
+  F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(GetQueryPoolResults)        \
+  F(MapMemory) F(QueueSubmit) F(ResetCommandPool) F(ResetFences) F(UpdateDescriptorSets)          \
+  F(WaitForFences)
+// clang-format on
+
+struct Functions {
+#define TENON_DECLARE(name) PFN_vk##name name;
+  TENON_VULKAN_FUNCTIONS(TENON_DECLARE)
+#undef TENON_DECLARE
+};
+
+// Throws TN_NOT_FOUND if there is no loader.
+const Functions& vk();
+
+// Throws unless `result` is success. `call` names the function that gave it.
+void Check(VkResult result, const char* call);
+
+// An object of a VkDevice.
+template <typename Handle>
+class Owned {
+ public:
+  using Destroy = void (*)(VkDevice, Handle, const VkAllocationCallbacks*);
+
+  Owned() = default;
+  Owned(VkDevice device, Handle handle, Destroy destroy)
+      : device_(device), handle_(handle), destroy_(destroy) {}
+  template <typename Create, typename Info>
+  Owned(VkDevice device, const char* call, Create create, Destroy destroy, const Info& info)
+      : device_(device), destroy_(destroy) {
+    Check(create(device, &info, nullptr, &handle_), call);
+  }
+  Owned(Owned&& other) noexcept { *this = std::move(other); }
+  Owned& operator=(Owned&& other) noexcept {
+    std::swap(device_, other.device_);
+    std::swap(handle_, other.handle_);
+    std::swap(destroy_, other.destroy_);
+    return *this;
+  }
+  ~Owned() {
+    if (handle_ != VK_NULL_HANDLE) destroy_(device_, handle_, nullptr);
+  }
+
+  const Handle& get() const { return handle_; }
+
+ private:
+  VkDevice device_ = VK_NULL_HANDLE;
+  Handle handle_ = VK_NULL_HANDLE;
+  Destroy destroy_ = nullptr;
+};
+
+// An Owned<VkFence>, for example, from the members of its VkFenceCreateInfo.
+#define TENON_VK_CREATE(Type, device, ...)                                         \
+  Owned<Vk##Type>(device, "vkCreate" #Type, vk().Create##Type, vk().Destroy##Type, \
+                  Vk##Type##CreateInfo{__VA_ARGS__})
+
+struct Adapter {
+  VkPhysicalDevice device;
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceMemoryProperties memory;
+  uint32_t queue_family;
+  uint32_t timestamp_bits;
+  std::string driver_version;
+  uint64_t memory_bytes;
+  sdk::gpu::Limits limits;
+};
+
+// The usable devices of all drivers, best first. Throws TN_NOT_FOUND, with why, if there are none.
+const std::vector<Adapter>& Adapters();
+
+}  // namespace tenon::vulkan
+
+#endif  // TENON_PLUGINS_VULKAN_DRIVER_H_
