@@ -1,0 +1,21 @@
+find_package(nlohmann_json REQUIRED)
+
+execute_process(
+  COMMAND "${TENON_PYTHON}" -c
+          "from importlib.util import find_spec; print(find_spec('onnx').submodule_search_locations[0])"
+  OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+
+add_executable(onnx_cases onnx_cases.cc)
+set_target_properties(onnx_cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
+target_compile_definitions(onnx_cases PRIVATE "TENON_ONNX_DATA=\"${onnx_package}/backend/test/data\"")
+target_compile_options(onnx_cases PRIVATE -O0)
+target_link_libraries(onnx_cases PRIVATE tenon nlohmann_json::nlohmann_json)
+
+set(listed --expected "${CMAKE_CURRENT_SOURCE_DIR}/expected_failures.txt")
+foreach(device reference cpu)
+  tenon_command_test(onnx_node_cases_${device} COMMAND onnx_cases --devices ${device} ${listed})
+  # Small whole models, most of them at opset 6.
+  tenon_command_test(onnx_model_cases_${device}
+    COMMAND onnx_cases --devices ${device} ${listed}
+            --suite simple --suite pytorch-converted --suite pytorch-operator)
+endforeach()
