@@ -1,6 +1,8 @@
 add_library(tenon_reference_kernels OBJECT
-  cast.cc convolution.cc copying.cc elementwise.cc gather.cc generators.cc indexing.cc kernels.cc
-  matrix.cc movement.cc normalization.cc pooling.cc product.cc reduction.cc values.cc window.cc)
+  attention.cc cast.cc containers.cc convolution.cc copying.cc elementwise.cc gather.cc
+  generators.cc indexing.cc kernels.cc matrix.cc movement.cc normalization.cc pattern.cc
+  pooling.cc product.cc quantization.cc recurrent.cc reduction.cc resize.cc sampling.cc
+  selection.cc signal.cc text.cc unicode.cc values.cc window.cc)
 target_include_directories(tenon_reference_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_reference_kernels PUBLIC Tenon::plugin_sdk)
 # Fused multiply-adds would make the oracle's results depend on the processor.

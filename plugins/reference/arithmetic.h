@@ -2,9 +2,10 @@
 #ifndef TENON_PLUGINS_REFERENCE_ARITHMETIC_H_
 #define TENON_PLUGINS_REFERENCE_ARITHMETIC_H_
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "plugins/reference/values.h"
 
@@ -45,10 +46,21 @@ bool SortsBefore(T a, T b) {
 // The remainder in [0, n), for a positive n.
 inline int64_t FloorMod(Exact a, int64_t n) { return static_cast<int64_t>((a % n + n) % n); }
 
+// Folds a coordinate into [0, n) by mirrors at the two ends, which may repeat the end elements.
+inline int64_t Reflect(Exact coordinate, int64_t n, bool repeat_ends) {
+  const int64_t gap = repeat_ends ? 1 : 0;
+  const int64_t period = std::max<int64_t>(2 * (n - 1 + gap), 1);
+  return std::min(FloorMod(coordinate, period), FloorMod(-coordinate - gap, period));
+}
+
 inline double Sigmoid(double x) {
   return x >= 0 ? 1 / (1 + std::exp(-x)) : std::exp(x) / (1 + std::exp(x));
 }
 inline double Softplus(double x) { return Max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
+inline double Softsign(double x) { return x / (1 + std::fabs(x)); }
+inline double Elu(double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
+inline double LeakyRelu(double x, double alpha) { return x < 0 ? alpha * x : x; }
+inline double ThresholdedRelu(double x, double alpha) { return x > alpha ? x : 0; }
 inline double HardSigmoid(double x, double alpha, double beta) {
   return Min(Max(alpha * x + beta, 0.0), 1.0);
 }

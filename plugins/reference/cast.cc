@@ -73,7 +73,7 @@ bool ParseAs(std::string_view text, Arg to, AttributeView attributes) {
   T value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return false;
-  const tn_arg number = {sizeof(tn_arg), TN_KIND_TENSOR, DTypeOf<T>(), 0, nullptr, &value};
+  const tn_arg number = Scalar(DTypeOf<T>(), &value);
   CastNumbers(Arg(&number), to, attributes);
   return true;
 }
@@ -84,7 +84,7 @@ void Parse(std::string_view text, Arg to, int64_t index, AttributeView attribute
   if (number.starts_with('+') && !number.starts_with("+-")) number.remove_prefix(1);
 
   uint64_t element = 0;
-  const tn_arg raw = {sizeof(tn_arg), TN_KIND_TENSOR, to.dtype(), 0, nullptr, &element};
+  const tn_arg raw = Scalar(to.dtype(), &element);
   const Arg scalar(&raw);
   const bool whole = !IsFloat(to) && (ParseAs<int64_t>(number, scalar, attributes) ||
                                       ParseAs<uint64_t>(number, scalar, attributes));

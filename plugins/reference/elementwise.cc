@@ -211,16 +211,12 @@ void IsInf(const Call& call) {
 
 double NanFlag(double x) { return std::isnan(x) ? 1 : 0; }
 double Reciprocal(double x) { return 1 / x; }
-double Softsign(double x) { return x / (1 + std::fabs(x)); }
 double Mish(double x) { return x * std::tanh(Softplus(x)); }
 double HardSwish(double x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); }
 double Celu(double x, double alpha) {
   return Max(x, 0.0) + Min(alpha * std::expm1(x / alpha), 0.0);
 }
-double Elu(double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
-double LeakyRelu(double x, double alpha) { return x < 0 ? alpha * x : x; }
 double Swish(double x, double alpha) { return x * Sigmoid(alpha * x); }
-double ThresholdedRelu(double x, double alpha) { return x > alpha ? x : 0; }
 
 // Written with erfc and the sigmoid, since 1 + erf and 1 + tanh cancel for negative x.
 double ExactGelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }

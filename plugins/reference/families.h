@@ -16,7 +16,9 @@ struct Kernel {
 };
 using Family = std::span<const Kernel>;
 
+Family AttentionKernels();
 Family CastKernels();
+Family ContainerKernels();
 Family ConvolutionKernels();
 Family ElementwiseKernels();
 Family GatherKernels();
@@ -25,7 +27,14 @@ Family MatrixKernels();
 Family MovementKernels();
 Family NormalizationKernels();
 Family PoolingKernels();
+Family QuantizationKernels();
+Family RecurrentKernels();
 Family ReductionKernels();
+Family ResizeKernels();
+Family SamplingKernels();
+Family SelectionKernels();
+Family SignalKernels();
+Family TextKernels();
 
 }  // namespace tenon::reference
 

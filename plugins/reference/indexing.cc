@@ -17,6 +17,13 @@ int64_t CheckedIndex(int64_t index, int64_t extent) {
   return index < 0 && index >= -extent ? index + extent : CheckedOffset(index, extent);
 }
 
+int64_t CheckedAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) {
+    Invalid("axis " + std::to_string(axis) + " is out of range for rank " + std::to_string(rank));
+  }
+  return Axis(axis, rank);
+}
+
 void CheckLength(int64_t length, int64_t limit) {
   if (length < 0 || length > limit) {
     Invalid("length " + std::to_string(length) + " is out of range: it must be from 0 to " +

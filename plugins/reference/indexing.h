@@ -22,6 +22,8 @@ inline int64_t CountFrom(Arg arg, int64_t axis) { return ElementCount(arg.dims()
 // negative one count from the end.
 int64_t CheckedOffset(int64_t index, int64_t extent);
 int64_t CheckedIndex(int64_t index, int64_t extent);
+// An axis that the host could not check, counted from the front.
+int64_t CheckedAxis(int64_t axis, int64_t rank);
 // Refuses a length from the data that is negative or above `limit`.
 void CheckLength(int64_t length, int64_t limit);
 
@@ -74,6 +76,18 @@ class Groups {
   Ints starts_;
   Ints members_;
 };
+
+// Sees `values` as having `dims`, and lets `change` rewrite each group along `axes`.
+template <typename Change>
+Floats ChangeGroups(Floats values, Dims dims, const Ints& axes, const Change& change) {
+  const Groups groups(dims, axes);
+  for (int64_t i = 0; i < groups.count(); ++i) {
+    Floats group = groups.Get(values, i);
+    change(group);
+    groups.Set(values, i, group);
+  }
+  return values;
+}
 
 // The axes from `first` to the last.
 inline Ints AxesFrom(int64_t first, Arg of) { return Progression(of.rank() - first, 1, first); }

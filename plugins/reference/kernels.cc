@@ -32,13 +32,15 @@ class TableKernel {
 
 }  // namespace
 
-void AddKernels(sdk::Registry& registry, uint32_t claim_flags) {
+void AddKernels(sdk::Registry& registry, uint32_t claim_flags, sdk::AcceptFunction accept) {
   for (const Family family :
-       {CastKernels(), ConvolutionKernels(), ElementwiseKernels(), GatherKernels(),
-        GeneratorKernels(), MatrixKernels(), MovementKernels(), NormalizationKernels(),
-        PoolingKernels(), ReductionKernels()}) {
+       {AttentionKernels(), CastKernels(), ContainerKernels(), ConvolutionKernels(),
+        ElementwiseKernels(), GatherKernels(), GeneratorKernels(), MatrixKernels(),
+        MovementKernels(), NormalizationKernels(), PoolingKernels(), QuantizationKernels(),
+        RecurrentKernels(), ReductionKernels(), ResizeKernels(), SamplingKernels(),
+        SelectionKernels(), SignalKernels(), TextKernels()}) {
     for (const Kernel& kernel : family) {
-      registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel).flags = claim_flags;
+      registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel, accept).flags = claim_flags;
     }
   }
 }

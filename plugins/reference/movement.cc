@@ -113,8 +113,7 @@ Ints PaddedCoordinates(int64_t extent, int64_t before, int64_t length, std::stri
     } else if (mode == "wrap") {
       at = FloorMod(at, kept);
     } else if (mode == "reflect") {
-      const int64_t period = std::max<int64_t>(2 * (kept - 1), 1);
-      at = std::min(FloorMod(at, period), FloorMod(-at, period));
+      at = Reflect(at, kept, false);
     }
     coordinates[i] = at >= 0 && at < kept ? static_cast<int64_t>(first + at) : kFill;
   }

@@ -11,18 +11,6 @@
 namespace tenon::reference {
 namespace {
 
-// Sees `values` as having `dims`, and lets `change` rewrite each group along `axes`.
-template <typename Change>
-Floats ChangeGroups(Floats values, Dims dims, const Ints& axes, const Change& change) {
-  const Groups groups(dims, axes);
-  for (int64_t i = 0; i < groups.count(); ++i) {
-    Floats group = groups.Get(values, i);
-    change(group);
-    groups.Set(values, i, group);
-  }
-  return values;
-}
-
 template <typename Change>
 void ChangeLines(const Call& call, const Change& change) {
   const Arg x = call.input(0);

@@ -1,6 +1,5 @@
 // Ops that reduce or scan along axes.
 #include <cmath>
-#include <string>
 #include <type_traits>
 
 #include "plugins/reference/arithmetic.h"
@@ -123,14 +122,9 @@ T Extreme(const Call& call, const std::vector<T>& group) {
 template <typename T>
 void ScanAs(const Call& call, bool multiply) {
   const Arg x = call.input(0);
-  const int64_t axis = IntOr(call.input(1), 0);
-  if (axis < -x.rank() || axis >= x.rank()) {
-    Invalid("axis " + std::to_string(axis) + " is out of range for rank " +
-            std::to_string(x.rank()));
-  }
   const bool reverse = call.attributes().Int("reverse") != 0;
   const bool exclusive = call.attributes().Int("exclusive") != 0;
-  const Groups lines(x.dims(), {Axis(axis, x.rank())});
+  const Groups lines(x.dims(), {CheckedAxis(IntOr(call.input(1), 0), x.rank())});
   std::vector<T> values = Read<T>(x);
   for (int64_t line = 0; line < lines.count(); ++line) {
     T before = multiply ? 1 : 0;

@@ -112,6 +112,16 @@ template void Write(Arg, const std::vector<int64_t>&);
 template void Write(Arg, const std::vector<uint64_t>&);
 template void Write(Arg, const std::vector<Exact>&);
 
+void WriteRounded(Arg to, Floats values) {
+  if (!IsFloat(to)) {
+    RequireReal(to);
+    const auto low = static_cast<double>(Lowest(to.dtype()));
+    const auto high = static_cast<double>(Highest(to.dtype()));
+    for (double& value : values) value = std::clamp(std::nearbyint(value), low, high);
+  }
+  Write(to, values);
+}
+
 Exact Lowest(DType dtype) { return IsSigned(dtype) ? -Highest(dtype) - 1 : 0; }
 
 Exact Highest(DType dtype) {

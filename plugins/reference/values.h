@@ -41,6 +41,14 @@ int64_t IntOr(Arg from, int64_t otherwise);
 template <typename T>
 void Write(Arg to, const std::vector<T>& values);
 
+// As Write, but an integer dtype takes the nearest value in its range, ties to even.
+void WriteRounded(Arg to, Floats values);
+
+// One element, in the caller's memory, as a tensor.
+inline tn_arg Scalar(DType dtype, void* element) {
+  return {sizeof(tn_arg), TN_KIND_TENSOR, dtype, 0, nullptr, element};
+}
+
 // The range of an integer or bool dtype.
 Exact Lowest(DType dtype);
 Exact Highest(DType dtype);

@@ -1,0 +1,198 @@
+// Ops on strings and tokens.
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "plugins/reference/families.h"
+#include "plugins/reference/indexing.h"
+#include "plugins/reference/pattern.h"
+#include "plugins/reference/unicode.h"
+
+namespace tenon::reference {
+namespace {
+
+using Texts = std::vector<std::string_view>;
+
+Texts ToTexts(std::span<const tn_string> strings) {
+  Texts texts(strings.size());
+  std::transform(strings.begin(), strings.end(), texts.begin(), ToStringView);
+  return texts;
+}
+Texts ReadTexts(Arg from) { return ToTexts(from.elements<const tn_string>()); }
+
+void StringConcat(const Call& call) {
+  const Arg y = call.output();
+  const auto broadcast = [&](Arg x) {
+    return Pick(ReadTexts(x), BroadcastOffsets(x.dims(), y.dims()));
+  };
+  const Texts a = broadcast(call.input(0));
+  const Texts b = broadcast(call.input(1));
+  for (size_t i = 0; i < a.size(); ++i) {
+    y.data<tn_string>()[i] = call.MakeString(std::string(a[i]).append(b[i]));
+  }
+}
+
+void RegexFullMatch(const Call& call) {
+  const Pattern pattern(call.attributes().String("pattern"));
+  Ints matches;
+  for (const std::string_view text : ReadTexts(call.input(0))) {
+    matches.push_back(pattern.MatchesAll(text) ? 1 : 0);
+  }
+  Write(call.output(), matches);
+}
+
+// As Python's str.split: without a delimiter any run of white space divides, and none is empty.
+Texts SplitText(std::string_view text, std::string_view delimiter, int64_t most_splits) {
+  constexpr std::string_view kSpace = " \t\n\v\f\r";
+  Texts parts;
+  while (true) {
+    if (delimiter.empty()) {
+      text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+      if (text.empty()) return parts;
+    }
+    size_t end = delimiter.empty() ? text.find_first_of(kSpace) : text.find(delimiter);
+    if (std::ssize(parts) == most_splits) end = std::string_view::npos;
+    parts.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + delimiter.size());
+  }
+}
+
+void StringSplit(const Call& call) {
+  const Arg x = call.input(0);
+  std::vector<Texts> rows;
+  Ints counts;
+  int64_t width = 0;
+  for (const std::string_view text : ReadTexts(x)) {
+    rows.push_back(SplitText(text, call.attributes().String("delimiter"),
+                             call.attributes().Int("maxsplit", -1)));
+    counts.push_back(std::ssize(rows.back()));
+    width = std::max(width, counts.back());
+  }
+  Ints dims = ToInts(x.dims());
+  dims.push_back(width);
+  auto* next = call.AllocateOutput(0, dims).data<tn_string>();
+  for (Texts& row : rows) {
+    row.resize(width);
+    for (const std::string_view part : row) *next++ = {part.data(), part.size()};
+  }
+  if (call.output(1)) Write(call.AllocateOutput(1, x.dims()), counts);
+}
+
+std::string ChangeCase(std::string_view text, std::string_view action) {
+  if (action == "NONE") return std::string(text);
+  std::u32string characters = DecodeUtf8(text);
+  for (char32_t& c : characters) c = action == "UPPER" ? ToUpper(c) : ToLower(c);
+  return EncodeUtf8(characters);
+}
+
+void StringNormalizer(const Call& call) {
+  const AttributeView attributes = call.attributes();
+  const std::string_view fold = attributes.Int("is_case_sensitive") != 0 ? "NONE" : "LOWER";
+  std::set<std::string> stopwords;
+  for (const std::string_view word : ToTexts(attributes.Strings("stopwords"))) {
+    stopwords.insert(ChangeCase(word, fold));
+  }
+  std::vector<tn_string> kept;
+  for (const std::string_view word : ReadTexts(call.input(0))) {
+    if (stopwords.contains(ChangeCase(word, fold))) continue;
+    kept.push_back(call.MakeString(ChangeCase(word, attributes.String("case_change_action"))));
+  }
+  if (kept.empty()) kept.emplace_back();
+  Ints dims = ToInts(call.input(0).dims());
+  dims.back() = std::ssize(kept);
+  std::copy(kept.begin(), kept.end(), call.AllocateOutput(0, dims).data<tn_string>());
+}
+
+struct Tokens {
+  Ints pool;
+  Ints input;
+};
+
+// Strings are numbered, so that equal ones are equal tokens.
+Tokens ReadTokens(const Call& call) {
+  if (call.input(0).dtype() != TN_STRING) {
+    return {ToInts(call.attributes().Ints("pool_int64s")), ReadInts(call.input(0))};
+  }
+  std::map<std::string_view, int64_t> numbers;
+  const auto number = [&](const Texts& texts) {
+    Ints tokens;
+    for (const std::string_view text : texts) {
+      tokens.push_back(numbers.emplace(text, std::ssize(numbers)).first->second);
+    }
+    return tokens;
+  };
+  return {number(ToTexts(call.attributes().Strings("pool_strings"))),
+          number(ReadTexts(call.input(0)))};
+}
+
+// The output column of each n-gram.
+std::map<Ints, int64_t> ReadGrams(const Call& call, const Ints& pool) {
+  const Dims starts = call.attributes().Ints("ngram_counts");
+  const Dims columns = call.attributes().Ints("ngram_indexes");
+  std::map<Ints, int64_t> grams;
+  size_t next = 0;
+  for (int64_t n = 1; n <= std::ssize(starts); ++n) {
+    const int64_t end = n < std::ssize(starts) ? starts[n] : std::ssize(pool);
+    if (starts[n - 1] < 0 || starts[n - 1] > end || end > std::ssize(pool) ||
+        (end - starts[n - 1]) % n != 0) {
+      Invalid("ngram_counts does not divide the pool into n-grams");
+    }
+    for (int64_t first = starts[n - 1]; first < end; first += n) {
+      if (next == columns.size()) Invalid("the pool has more n-grams than ngram_indexes");
+      grams[Pick(pool, Progression(n), first)] =
+          CheckedOffset(columns[next++], call.output().dim(-1));
+    }
+  }
+  return grams;
+}
+
+void TfIdfVectorizer(const Call& call) {
+  const AttributeView attributes = call.attributes();
+  const Arg x = call.input(0);
+  const Tokens tokens = ReadTokens(call);
+  const std::map<Ints, int64_t> grams = ReadGrams(call, tokens.pool);
+  const int64_t length = x.rank() > 0 ? x.dim(-1) : 1;
+  const int64_t width = call.output().dim(-1);
+  const int64_t shortest = std::max<int64_t>(attributes.Int("min_gram_length"), 1);
+  const int64_t longest =
+      std::min(attributes.Int("max_gram_length"), std::ssize(attributes.Ints("ngram_counts")));
+  const int64_t most_skips = attributes.Int("max_skip_count");
+
+  Floats counts(call.output().count());
+  for (int64_t first = 0; first < std::ssize(tokens.input); ++first) {
+    const int64_t room = length - 1 - first % length;
+    for (int64_t n = shortest; n <= longest; ++n) {
+      const int64_t skips = n == 1 ? 0 : std::min(most_skips, room / (n - 1) - 1);
+      for (int64_t skip = 0; skip <= skips; ++skip) {
+        const auto gram = grams.find(Pick(tokens.input, Progression(n, skip + 1), first));
+        if (gram != grams.end()) ++counts[first / length * width + gram->second];
+      }
+    }
+  }
+  const std::string_view mode = attributes.String("mode");
+  const auto weights = attributes.Floats("weights");
+  for (size_t i = 0; i < counts.size(); ++i) {
+    if (mode == "IDF") counts[i] = std::min(counts[i], 1.0);
+    if (mode != "TF" && i % width < weights.size()) counts[i] *= weights[i % width];
+  }
+  Write(call.output(), counts);
+}
+
+constexpr DTypeSet kString = DTypes(TN_STRING);
+
+constexpr Kernel kKernels[] = {
+    {"RegexFullMatch", kString, RegexFullMatch},
+    {"StringConcat", kString, StringConcat},
+    {"StringNormalizer", kString, StringNormalizer},
+    {"StringSplit", kString, StringSplit},
+    {"TfIdfVectorizer", kString | DTypes(TN_I32, TN_I64), TfIdfVectorizer},
+};
+
+}  // namespace
+
+Family TextKernels() { return kKernels; }
+
+}  // namespace tenon::reference
