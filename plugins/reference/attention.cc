@@ -58,10 +58,9 @@ void AddMasks(const Call& call, Floats& scores, const Ints& dims) {
   const Arg mask = call.input(3);
   const Floats mask_values = ReadFloats(mask);
   const int64_t keys = dims[3];
-  const bool has_columns = mask && mask.rank() > 0;
-  const int64_t mask_keys = has_columns ? mask.dim(-1) : keys;
-  const Ints mask_rows = BroadcastOffsets(has_columns ? mask.dims().first(mask.rank() - 1) : Dims(),
-                                          Dims(dims).first(3));
+  const int64_t mask_keys = mask ? mask.dim(-1) : keys;
+  const Ints mask_rows =
+      BroadcastOffsets(mask ? mask.dims().first(mask.rank() - 1) : Dims(), Dims(dims).first(3));
   const Ints unpadded = ReadInts(call.input(6));
   const bool causal = call.attributes().Int("is_causal") != 0;
   const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
@@ -71,7 +70,7 @@ void AddMasks(const Call& call, Floats& scores, const Ints& dims) {
     bool hidden = key >= mask_keys || (causal && key > past + row % dims[2]) ||
                   (!unpadded.empty() && key >= unpadded[row / dims[2] / dims[1]]);
     if (mask && !hidden) {
-      const double value = mask_values[has_columns ? mask_rows[row] * mask_keys + key : 0];
+      const double value = mask_values[mask_rows[row] * mask_keys + key];
       if (mask.dtype() == TN_BOOL) {
         hidden = value == 0;
       } else {
@@ -93,7 +92,7 @@ void Attention(const Call& call) {
   // The query heads that share one key head are seen as one, with all their rows.
   const int64_t batch = q.dims[0];
   const int64_t heads = k.dims[1];
-  const int64_t rows = heads == 0 ? 0 : q.dims[1] / heads * q.dims[2];
+  const int64_t rows = q.dims[1] / heads * q.dims[2];
   const int64_t keys = k.dims[2];
   const int64_t width = q.dims[3];
   const Ints transposed = {batch, heads, width, keys};
@@ -136,14 +135,9 @@ void RotaryEmbedding(const Call& call) {
   const bool interleaved = attributes.Int("interleaved") != 0;
 
   // The row of the caches for each token of each batch.
-  const Ints tokens = {x.dims[0], length};
-  Ints positions;
-  if (call.input(3)) {
-    positions = ReadBroadcast<int64_t>(call.input(3), tokens);
-    for (int64_t& position : positions) position = CheckedIndex(position, cache.dim(0));
-  } else {
-    positions = BroadcastOffsets(cache.dims().first(2), tokens);
-  }
+  Ints positions = call.input(3) ? ReadInts(call.input(3)) : Progression(x.dims[0] * length);
+  for (int64_t& position : positions)
+    position = CheckedIndex(position, CountBefore(cache, cache.rank() - 1));
   for (int64_t row = 0; row < std::ssize(x.values) / width; ++row) {
     const int64_t angles =
         positions[row / length / x.dims[1] * length + row % length] * cache.dim(-1);

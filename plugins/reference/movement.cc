@@ -23,8 +23,7 @@ void Permute(const Call& call, Dims dims, Dims order) {
 void Transpose(const Call& call) {
   const Arg x = call.input(0);
   const Dims perm = call.attributes().Ints("perm");
-  Permute(call, x.dims(),
-          perm.empty() ? Progression(x.rank(), -1, x.rank() - 1) : AxesOr(perm, x.rank(), 0));
+  Permute(call, x.dims(), perm.empty() ? Progression(x.rank(), -1, x.rank() - 1) : ToInts(perm));
 }
 
 void DepthToSpace(const Call& call) {
@@ -104,7 +103,6 @@ Ints PaddedCoordinates(int64_t extent, int64_t before, int64_t length, std::stri
   const Exact first = Max<Exact>(-Exact{before}, 0);
   const Exact end = Min<Exact>(Exact{length} - before, extent);
   const auto kept = static_cast<int64_t>(Max<Exact>(end - first, 0));
-  if (kept == 0 && mode != "constant") Invalid("an empty axis can be padded only with a constant");
   Ints coordinates(length);
   for (int64_t i = 0; i < length; ++i) {
     Exact at = Exact{i} - before - first;
@@ -135,9 +133,7 @@ void Pad(const Call& call) {
   const Ints axes = AxesOr(ReadInts(call.input(3)), rank, std::ssize(pads) / 2);
   Ints before(rank);
   for (size_t i = 0; i < axes.size(); ++i) before[axes[i]] = pads[i];
-  const Arg value = call.input(2);
-  PadBy(call, before, call.attributes().String("mode"),
-        value && value.count() > 0 ? value.data() : nullptr);
+  PadBy(call, before, call.attributes().String("mode"), call.input(2).data());
 }
 
 void CenterCropPad(const Call& call) {

@@ -75,10 +75,10 @@ void WriteScaled(const Call& call, Floats values, Dims dims = {}) {
   Write(call.output(), values);
 }
 
-// [channels, 1, 1, ...], which broadcasts along axis 1 of `x`. A vector is a batch of one channel.
+// [channels, 1, 1, ...], which broadcasts along axis 1 of `x`.
 Ints ChannelDims(Arg x) {
-  Ints dims(std::max(x.rank() - 1, 1), 1);
-  if (x.rank() > 1) dims[0] = x.dim(1);
+  Ints dims(x.rank() - 1, 1);
+  dims[0] = x.dim(1);
   return dims;
 }
 

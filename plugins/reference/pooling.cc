@@ -94,7 +94,6 @@ void MaxUnpool(const Call& call) {
   for (size_t i = 0; i < kernel.size(); ++i) {
     dims[2 + i] = (dims[2 + i] - 1) * (strides.empty() ? 1 : strides[i]) + kernel[i] -
                   (pads.empty() ? 0 : pads[i] + pads[kernel.size() + i]);
-    dims[2 + i] = std::max<int64_t>(dims[2 + i], 0);
   }
   const Ints indices = ReadInts(call.input(1));
   Ints sources(y.count(), kFill);
@@ -102,7 +101,7 @@ void MaxUnpool(const Call& call) {
     const Ints place = Coordinates(CheckedOffset(indices[i], ElementCount(dims)), dims);
     int64_t target = 0;
     for (int axis = 0; axis < y.rank(); ++axis) {
-      target = target * y.dim(axis) + CheckedOffset(place[axis], y.dim(axis));
+      target = target * y.dim(axis) + place[axis];
     }
     sources[target] = i;
   }

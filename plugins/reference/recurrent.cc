@@ -23,25 +23,22 @@ struct Activation {
 };
 
 constexpr Activation kActivations[] = {
-    {"affine", 2, 1, 0, [](double x, double a, double b) { return a * x + b; }},
-    {"elu", 1, 1, 0, [](double x, double a, double) { return Elu(x, a); }},
-    {"hardsigmoid", 2, 0.2, 0.5, HardSigmoid},
-    {"leakyrelu", 1, 0.01, 0, [](double x, double a, double) { return LeakyRelu(x, a); }},
-    {"relu", 0, 0, 0, [](double x, double, double) { return Max(x, 0.0); }},
-    {"scaledtanh", 2, 1, 1, [](double x, double a, double b) { return a * std::tanh(b * x); }},
-    {"sigmoid", 0, 0, 0, [](double x, double, double) { return Sigmoid(x); }},
-    {"softplus", 0, 0, 0, [](double x, double, double) { return Softplus(x); }},
-    {"softsign", 0, 0, 0, [](double x, double, double) { return Softsign(x); }},
-    {"tanh", 0, 0, 0, [](double x, double, double) { return std::tanh(x); }},
-    {"thresholdedrelu", 1, 1, 0, [](double x, double a, double) { return ThresholdedRelu(x, a); }},
+    {"Affine", 2, 1, 0, [](double x, double a, double b) { return a * x + b; }},
+    {"Elu", 1, 1, 0, [](double x, double a, double) { return Elu(x, a); }},
+    {"HardSigmoid", 2, 0.2, 0.5, HardSigmoid},
+    {"LeakyRelu", 1, 0.01, 0, [](double x, double a, double) { return LeakyRelu(x, a); }},
+    {"Relu", 0, 0, 0, [](double x, double, double) { return Max(x, 0.0); }},
+    {"ScaledTanh", 2, 1, 1, [](double x, double a, double b) { return a * std::tanh(b * x); }},
+    {"Sigmoid", 0, 0, 0, [](double x, double, double) { return Sigmoid(x); }},
+    {"Softplus", 0, 0, 0, [](double x, double, double) { return Softplus(x); }},
+    {"Softsign", 0, 0, 0, [](double x, double, double) { return Softsign(x); }},
+    {"Tanh", 0, 0, 0, [](double x, double, double) { return std::tanh(x); }},
+    {"ThresholdedRelu", 1, 1, 0, [](double x, double a, double) { return ThresholdedRelu(x, a); }},
 };
 
 Activation FindActivation(std::string_view name) {
-  const auto same = [](char lower, char any) {
-    return lower == (any >= 'A' && any <= 'Z' ? any - 'A' + 'a' : any);
-  };
   for (const Activation& row : kActivations) {
-    if (std::equal(row.name.begin(), row.name.end(), name.begin(), name.end(), same)) return row;
+    if (row.name == name) return row;
   }
   Invalid("there is no activation \"" + std::string(name) + '"');
 }
@@ -195,9 +192,9 @@ void Recur(const Call& call, Step step, std::initializer_list<std::string_view> 
   Write(call.output(2), all_c);
 }
 
-void Rnn(const Call& call) { Recur(call, &Cell::Rnn, {"tanh"}); }
-void Gru(const Call& call) { Recur(call, &Cell::Gru, {"sigmoid", "tanh"}); }
-void Lstm(const Call& call) { Recur(call, &Cell::Lstm, {"sigmoid", "tanh", "tanh"}); }
+void Rnn(const Call& call) { Recur(call, &Cell::Rnn, {"Tanh"}); }
+void Gru(const Call& call) { Recur(call, &Cell::Gru, {"Sigmoid", "Tanh"}); }
+void Lstm(const Call& call) { Recur(call, &Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"}); }
 
 constexpr Kernel kKernels[] = {
     {"GRU", kFloats, Gru},

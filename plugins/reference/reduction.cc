@@ -109,7 +109,6 @@ double LogSumExp(const Call& call, const Floats& group) {
 // The place of the largest of `kSign` times the values. NaN wins for either sign.
 template <typename T, int kSign>
 T Extreme(const Call& call, const std::vector<T>& group) {
-  if (group.empty()) Invalid("an empty axis has no largest or smallest element");
   const bool last = call.attributes().Int("select_last_index") != 0;
   const auto key = [&](size_t i) { return kSign > 0 ? group[i] : -group[i]; };
   size_t best = 0;

@@ -166,7 +166,6 @@ void ResizeFiltered(const Call& call, const std::vector<ResizedAxis>& axes) {
 }
 
 void Resize(const Call& call) {
-  if (call.input(0).count() == 0) Invalid("an empty tensor cannot be resized to one that is not");
   if (call.attributes().String("mode") == "nearest") {
     ResizeNearest(call, ReadAxes(call));
   } else {

@@ -38,7 +38,6 @@ Taps GridTaps(AttributeView attributes, double normalized, int64_t extent) {
   Taps taps = {{static_cast<int64_t>(std::nearbyint(at)), 1}};
   if (mode == "linear") taps = TapsAround(at, 1, LinearWeight);
   if (mode == "cubic") taps = TapsAround(at, 2, [](double d) { return CubicWeight(d, -0.75); });
-  if (extent == 0) return {};
 
   const std::string_view padding = attributes.String("padding_mode");
   for (Tap& tap : taps) {
@@ -188,7 +187,7 @@ std::vector<Taps> BinSamples(const Call& call, const Floats& rois, int64_t roi, 
   for (size_t i = 0; i < samples.size(); ++i) {
     const double at =
         start + (static_cast<double>(bin) + (static_cast<double>(i) + 0.5) / count) * width;
-    if (extent == 0 || !(at >= -1 && at <= last + 1)) continue;
+    if (!(at >= -1 && at <= last + 1)) continue;
     const double inside = std::clamp(at, 0.0, last);
     const auto low = static_cast<int64_t>(inside);
     const double fraction = inside - std::floor(inside);

@@ -136,14 +136,8 @@ std::map<Ints, int64_t> ReadGrams(const Call& call, const Ints& pool) {
   size_t next = 0;
   for (int64_t n = 1; n <= std::ssize(starts); ++n) {
     const int64_t end = n < std::ssize(starts) ? starts[n] : std::ssize(pool);
-    if (starts[n - 1] < 0 || starts[n - 1] > end || end > std::ssize(pool) ||
-        (end - starts[n - 1]) % n != 0) {
-      Invalid("ngram_counts does not divide the pool into n-grams");
-    }
     for (int64_t first = starts[n - 1]; first < end; first += n) {
-      if (next == columns.size()) Invalid("the pool has more n-grams than ngram_indexes");
-      grams[Pick(pool, Progression(n), first)] =
-          CheckedOffset(columns[next++], call.output().dim(-1));
+      grams[Pick(pool, Progression(n), first)] = columns[next++];
     }
   }
   return grams;
@@ -156,7 +150,7 @@ void TfIdfVectorizer(const Call& call) {
   const std::map<Ints, int64_t> grams = ReadGrams(call, tokens.pool);
   const int64_t length = x.rank() > 0 ? x.dim(-1) : 1;
   const int64_t width = call.output().dim(-1);
-  const int64_t shortest = std::max<int64_t>(attributes.Int("min_gram_length"), 1);
+  const int64_t shortest = attributes.Int("min_gram_length");
   const int64_t longest =
       std::min(attributes.Int("max_gram_length"), std::ssize(attributes.Ints("ngram_counts")));
   const int64_t most_skips = attributes.Int("max_skip_count");
