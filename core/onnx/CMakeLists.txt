@@ -19,7 +19,8 @@ tenon_core_layer(onnx
           "${generated}/schema.pb.cc"
   LAYERS ops
   LIBRARIES protobuf::libprotobuf-lite)
-target_include_directories(core_onnx SYSTEM PRIVATE "${generated}")
+target_include_directories(core_onnx SYSTEM PUBLIC "${generated}")
 
+tenon_test(onnx_test SOURCES onnx_test.cc LIBRARIES core_onnx)
 tenon_command_test(onnx_history_test
   COMMAND ${TENON_PYTHON} "${CMAKE_CURRENT_SOURCE_DIR}/write_history.py" --check LABELS unsanitized)

@@ -88,7 +88,9 @@ class Draft {
     if (!status_.ok()) return;
     part.op = registry.Find(op_name);
     if (part.op == nullptr) return Fail(Unsupported("Tenon has no op ", op_name));
-    status_ = AddNode(graph, std::move(part)).status();
+    const Status added = AddNode(graph, std::move(part)).status();
+    if (op_name == original_op_) status_ = added;
+    if (!added.ok()) Fail(added);
   }
 
   std::string_view original_op_;

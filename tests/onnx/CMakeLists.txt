@@ -19,3 +19,9 @@ foreach(device reference cpu)
     COMMAND onnx_cases --devices ${device} ${listed}
             --suite simple --suite pytorch-converted --suite pytorch-operator)
 endforeach()
+
+foreach(topic bad_files empty_batch external_data import upgrade)
+  tenon_python_test(onnx_${topic} ${topic}_test.py LABELS unsanitized)
+endforeach()
+tenon_python_test(onnx_save save_test.py ARGS -k "not gibibytes" LABELS unsanitized)
+tenon_python_test(onnx_save_large save_test.py ARGS -k gibibytes LABELS unsanitized slow)

@@ -1,0 +1,127 @@
+"""Saved graphs are valid ONNX, at the lowest opset, with the same results in ONNX Runtime."""
+
+import node_cases
+import numpy as np
+import onnx
+import oracle
+import pytest
+import tenon_ctypes as tn
+from numpy.testing import assert_allclose, assert_array_equal
+from onnx import TensorProto, helper
+
+X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
+
+
+def opset_of(model):
+    (opset,) = model.opset_import
+    assert opset.domain == ""
+    return opset.version
+
+
+def oracle_agrees(model, feeds, want):
+    """False also if ONNX Runtime cannot run the model, as it cannot some of ONNX's own cases."""
+    try:
+        for a, b in zip(oracle.run(model, feeds), want, strict=True):
+            if b.dtype == object:
+                assert_array_equal(a, b)
+            else:
+                assert_allclose(a, b, rtol=1e-3, atol=1e-6, strict=True)
+    except Exception as error:
+        print(error)
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", node_cases.NAMES)
+def test_node_case(runtime, name):
+    original = node_cases.model(name)
+    saved = runtime.load(original).to_onnx()
+    assert [port.name for port in saved.graph.input] == [p.name for p in original.graph.input]
+    assert [port.name for port in saved.graph.output] == [p.name for p in original.graph.output]
+    for port, declared in zip(saved.graph.output, original.graph.output, strict=True):
+        # The checker wants a rank even where it depends on the data.
+        if port.type.HasField("tensor_type") and not port.type.tensor_type.HasField("shape"):
+            port.type.tensor_type.shape.CopyFrom(declared.type.tensor_type.shape)
+    onnx.checker.check_model(saved, full_check=True)
+    if [node.op_type for node in saved.graph.node] == [n.op_type for n in original.graph.node]:
+        assert opset_of(saved) <= max(opset_of(original), 11)
+    inputs = node_cases.arrays(name, "input", original.graph.input)
+    want = node_cases.arrays(name, "output", original.graph.output)
+    if inputs is not None and want is not None:
+        feeds = {port.name: a for port, a in zip(original.graph.input, inputs, strict=True)}
+        assert oracle_agrees(saved, feeds, want) or not oracle_agrees(original, feeds, want)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "body", "opset"),
+    [
+        ("f32", "Relu(x)", 7),
+        ("bf16", "Relu(x)", 13),
+        ("i8", "Relu(x)", 14),
+        ("f32", "Erf(x)", 9),
+        ("f32", "Gelu(x)", 20),
+        ("f32", "ReduceMax(x, [1])", 7),
+        ("f32", "ReduceMax(x, [-1])", 11),
+        ("bool", "ReduceMax(x, [1])", 20),
+        ("f32", "ReduceMax<noop_with_empty_axes = 1>(x)", 18),
+        ("f32", "Softmax<axis = 1>(x)", 7),
+        ("f32", "Softmax<axis = 0>(x)", 13),
+        ("f32", "Reshape(x, [6])", 7),
+        ("f32", "Reshape<allowzero = 1>(x, [6])", 14),
+        ("f32", "Slice(x, [1], [2])", 7),
+        ("f32", "Slice(x, [1], [2], [0], [2])", 10),
+        ("f32", "Pad(x, [0, 1, 0, 1])", 7),
+        ("f32", 'Pad<mode = "wrap">(x, [0, 1, 0, 1])', 19),
+    ],
+)
+def test_lowest_opset(runtime, dtype, body, opset):
+    graph = runtime.parse(f"({dtype}[2,3] x) => (y) {{ y = {body} }}")
+    saved = graph.to_onnx()
+    onnx.checker.check_model(saved, full_check=True)
+    assert opset_of(saved) == opset
+    if dtype == "f32":
+        assert oracle_agrees(saved, {"x": X}, graph.compile(devices="reference").run([X]))
+
+
+def test_outputs_that_are_inputs_constants_or_repeated(runtime):
+    model = tn.make_model([helper.make_node("Neg", ["x"], ["y"])], {"x": X}, "xyw", 13, {"w": X})
+    graph = runtime.load(model)
+    tn.call("graph_add_output", graph, graph.describe()["outputs"][1]["value"], "again")
+    saved = graph.to_onnx()
+    onnx.checker.check_model(saved, full_check=True)
+    assert [port.name for port in saved.graph.output] == ["x", "y", "w", "again"]
+    assert oracle_agrees(saved, {"x": X}, [X, -X, X, -X])
+
+
+def test_named_dimensions_and_a_file_saved_over_itself(runtime, tmp_path):
+    path, w = tmp_path / "m.onnx", np.arange(3000, dtype=np.float32).reshape(3, -1)
+    model = tn.make_model([helper.make_node("MatMul", "xw", "y")], {"x": X}, "y", 13, {"w": w})
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch size"
+    onnx.save(model, path)
+    graph = runtime.load(path)
+    graph.save(path)
+    assert onnx.load(path).graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch size"
+    assert oracle_agrees(path, {"x": X}, [X @ w])
+    assert_array_equal(graph.compile(devices="reference").run([X])[0], X @ w)
+
+
+def test_weights_past_two_gibibytes_go_beside_the_file(runtime, tmp_path):
+    count = (2 << 30) + 5
+    with (tmp_path / "w").open("wb") as file:
+        file.seek(count - 1)
+        file.write(b"\7")
+    nodes = [helper.make_node("Gather", [name, "i"], [f"{name}_i"]) for name in ("w", "v")]
+    v, feeds = np.arange(300), {"i": np.array([-1])}
+    model = tn.make_model(nodes, feeds, ["w_i", "v_i"], 13, {"v": v})
+    w = model.graph.initializer.add(name="w", data_type=TensorProto.UINT8, dims=[count])
+    w.data_location = TensorProto.EXTERNAL
+    w.external_data.add(key="location", value="w")
+    graph = runtime.load(model, external_dir=tmp_path)
+    with pytest.raises(tn.Error, match="2 GiB"):
+        graph.to_onnx()
+    graph.save(tmp_path / "m.onnx")
+    try:
+        onnx.checker.check_model(tmp_path / "m.onnx")
+        assert oracle_agrees(tmp_path / "m.onnx", feeds, [np.array([7], np.uint8), v[-1:]])
+    finally:
+        (tmp_path / "m.onnx.data").unlink()
