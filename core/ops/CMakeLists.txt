@@ -5,5 +5,9 @@ tenon_core_layer(ops
           standard/elementwise.cc standard/image.cc standard/indexing.cc standard/matrix.cc
           standard/normalization.cc standard/random.cc standard/reduction.cc standard/shape.cc
           standard/signal.cc standard/table.cc
-          decompositions/table.cc
+          decompositions/convolution.cc decompositions/elementwise.cc decompositions/matrix.cc
+          decompositions/movement.cc decompositions/random.cc decompositions/reduction.cc
+          decompositions/sampling.cc decompositions/table.cc
   LAYERS graph)
+
+tenon_test(ops_test SOURCES decompositions/table_test.cc LIBRARIES core_ops)

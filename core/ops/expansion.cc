@@ -145,7 +145,7 @@ std::optional<Dims> Expansion::Ints(std::string_view name) {
 void Expansion::Widen() {
   widened_ = true;
   for (size_t i = 0; i < node_.op->inputs.size(); ++i) {
-    if (context_.has(i) && Contains(DTypes(TN_F16, TN_BF16), context_.dtype(i))) {
+    if (context_.has(i) && Contains(DTypes(TN_F16, TN_BF16) | kTinyFloats, context_.dtype(i))) {
       Run("$0 = Cast<to = f32>($0)", node_.op->inputs[i].name);
     }
   }

@@ -46,7 +46,7 @@ class Expansion {
   // The elements of a shape tensor, if they are all known by now.
   std::optional<Dims> Ints(std::string_view name);
 
-  // Turns f16 and bf16 inputs into f32, and casts each output to the dtype that it must have.
+  // Turns narrower floats into f32, and casts each output to the dtype that it must have.
   void Widen();
   Status Finish();
 

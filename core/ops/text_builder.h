@@ -64,6 +64,7 @@ class TextBuilder {
   std::string prefix_;
   std::map<std::string, Term, std::less<>> names_;
   std::string_view text_;
+  int stateful_nodes_ = 0;
   bool located_ = false;
   // Of a body: the builder around it, and its own value for each outer one that it reads.
   TextBuilder* outer_ = nullptr;
