@@ -3,8 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
-install_packages build devices test lint
-install_python
+install_for_tests lint
 # A missing driver or oracle fails its test, instead of skipping it.
 export CI=true
 

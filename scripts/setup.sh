@@ -71,6 +71,13 @@ install_python() {
   export TENON_PYTHON
 }
 
+# install_for_tests [LIST...]: all that the tests need, and these lists of packages too.
+install_for_tests() {
+  install_packages build devices test "$@"
+  install_python
+  scripts/install-level-zero-loader.sh
+}
+
 # configure_with_tests PRESET [CMAKE_FLAG...]
 configure_with_tests() {
   cmake --preset "$1" -DTENON_BUILD_TESTS=ON -DTENON_PYTHON="$TENON_PYTHON" "${@:2}"

@@ -3,8 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
-install_packages build devices test
-install_python
+install_for_tests
 
 say "Building Tenon and its tests in build/release"
 configure_with_tests release
