@@ -10,6 +10,8 @@ add_library(tenon_cli_commands OBJECT
   bench_command.cc
   child.cc
   command.cc
+  compare_command.cc
+  conform_command.cc
   console.cc
   devices_command.cc
   file.cc
@@ -34,7 +36,8 @@ set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0)
 if(TARGET tenon)
   add_executable(tenon_cli)
   set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-  target_link_libraries(tenon_cli PRIVATE tenon_cli_commands Tenon::tenon)
+  target_link_libraries(tenon_cli PRIVATE tenon_cli_commands tenon_conformance Tenon::tenon)
+  add_executable(Tenon::cli ALIAS tenon_cli)
   if(TENON_BUILD_TESTS)
     add_subdirectory(tests)
   endif()

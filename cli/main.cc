@@ -11,7 +11,8 @@ namespace {
 int Main(const std::vector<std::string>& arguments) {
   IgnoreWriteSignals();
   const std::vector<Command> commands = {
-      DevicesCommand(), OpsCommand(), InspectCommand(), RunCommand(), BenchCommand(),
+      DevicesCommand(), OpsCommand(),     InspectCommand(), RunCommand(),
+      BenchCommand(),   CompareCommand(), ConformCommand(),
   };
   const Command* command = ParseCommandLine(commands, arguments);
   if (command == nullptr) return kExitSuccess;

@@ -4,8 +4,10 @@
 #   Tenon::plugin_sdk   The headers for plugins, which link no library.
 #   Tenon::cli          The `tenon` command.
 #   tenon_add_plugin()  Builds a plugin and its manifest.
+#   tenon_add_conformance_test()  Runs the conformance suite on it, under CTest.
 include("${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/TenonConformance.cmake")
 
 # The C++ headers need C++20. A project in C alone must not be asked for it.
 if(CMAKE_CXX_COMPILER_LOADED)

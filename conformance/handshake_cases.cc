@@ -1,0 +1,152 @@
+// The entry point, `init`, the tables that a plugin registers, and listing devices.
+#include <link.h>
+
+#include <set>
+
+#include "conformance/bare_host.h"
+#include "conformance/cases.h"
+#include "conformance/stress.h"
+#include "conformance/text.h"
+
+namespace tenon::conformance {
+namespace {
+
+std::set<std::string> LoadedLibraries() {
+  std::set<std::string> names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* user) {
+        static_cast<std::set<std::string>*>(user)->insert(info->dlpi_name);
+        return 0;
+      },
+      &names);
+  return names;
+}
+
+void RequireNoTrace(const std::string& what, const std::function<void()>& work) {
+  const int64_t threads = CountThreads();
+  const int64_t descriptors = CountDescriptors();
+  work();
+  Require(CountThreads() == threads, what + " started a thread");
+  Require(CountDescriptors() == descriptors, what + " left a file open");
+}
+
+// An application that never uses the plugin's devices must not pay for it.
+Route NoSideEffects(Session& session) {
+  const tn_plugin* plugin = nullptr;
+  RequireNoTrace("loading the library and calling tn_plugin_entry",
+                 [&] { plugin = EnterPlugin(session.device().library); });
+  const tn_plugin first = Padded(plugin);
+  const tn_plugin second = Padded(EnterPlugin(session.device().library));
+  Require(plugin == EnterPlugin(session.device().library) &&
+              std::memcmp(&first, &second, sizeof first) == 0,
+          "tn_plugin_entry does not give the same description each time");
+  const std::set<std::string> before = LoadedLibraries();
+  RequireNoTrace("init", [&] { BareHost(session).RequireTidy(); });
+  for (const std::string& name : LoadedLibraries()) {
+    Require(before.contains(name), "init must load no driver, but it loaded " + name);
+  }
+  return Route::kNone;
+}
+
+Route InitAgain(Session& session) {
+  const tn_backend* first = &BareHost(session).backend();
+  const tn_backend before = Padded(first);
+  const tn_backend* second = &BareHost(session).backend();
+  const tn_backend after = Padded(second);
+  Require(first == second && std::memcmp(&before, &after, sizeof before) == 0,
+          "a second init gave another backend, or changed the first");
+  return Route::kNone;
+}
+
+// A table that is longer than the plugin's version has it makes a later host read what is not
+// there, and a bit that is unknown now will mean something then.
+template <typename T>
+T Checked(const T* table, const tn_plugin& plugin, const std::string& name) {
+  Require(plugin.abi_version > TN_ABI_VERSION || table->size <= sizeof(T),
+          name + " states a size of " + std::to_string(table->size) + ", but its ABI version has " +
+              std::to_string(sizeof(T)) + " bytes");
+  const T copy = Padded(table);
+  if constexpr (requires { copy.reserved; }) {
+    Require(plugin.abi_version > TN_ABI_VERSION || copy.reserved == 0,
+            name + " has a reserved member that is not zero");
+  }
+  return copy;
+}
+
+template <typename T>
+void CheckFlagged(const T* table, const tn_plugin& plugin, const std::string& name,
+                  uint32_t known) {
+  if (table == nullptr) return;
+  const uint32_t flags = Checked(table, plugin, name).flags;
+  Require(plugin.abi_version > TN_ABI_VERSION || (flags & ~known) == 0,
+          name + " has flags that its ABI version does not define");
+}
+
+Route Tables(Session& session) {
+  BareHost host(session);
+  const tn_plugin& plugin = host.plugin();
+  CheckFlagged(&plugin, plugin, "tn_plugin", TN_PLUGIN_REENTRANT);
+  Require(plugin.min_abi_version <= plugin.abi_version, "min_abi_version is above abi_version");
+  const tn_backend backend = Checked(&host.backend(), plugin, "tn_backend");
+  if (backend.memory != nullptr) Checked(backend.memory, plugin, "tn_memory_api");
+  if (backend.queues != nullptr) Checked(backend.queues, plugin, "tn_queue_api");
+  CheckFlagged(backend.convert_layout, plugin, "convert_layout", TN_KERNEL_EXPENSIVE_PREPARE);
+  for (const tn_claim* claim : std::span(backend.claims, backend.num_claims)) {
+    const std::string name = std::string(" of ") + claim->op;
+    CheckFlagged(claim, plugin, "the claim" + name, TN_CLAIM_BORROWED);
+    CheckFlagged(Padded(claim).kernel, plugin, "the kernel" + name, TN_KERNEL_EXPENSIVE_PREPARE);
+  }
+  for (const tn_op* op : std::span(backend.ops, backend.num_ops)) {
+    const std::string name = op->name;
+    CheckFlagged(Checked(op, plugin, "the op " + name).kernel, plugin, "the kernel of " + name,
+                 TN_KERNEL_EXPENSIVE_PREPARE);
+  }
+  for (const ListedDevice& device : host.ListDevices()) {
+    CheckFlagged(&device.info, plugin, "tn_device_info",
+                 TN_DEVICE_SOFTWARE | TN_DEVICE_HALF_PRECISION);
+  }
+  return Route::kNone;
+}
+
+Route ListDevices(Session& session) {
+  BareHost host(session);
+  const auto names = [&] {
+    std::vector<std::string> result;
+    for (const ListedDevice& device : host.ListDevices()) result.push_back(device.name);
+    return Join(result, ", ");
+  };
+  const std::string first = names();
+  for (int again = 0; again < 2; ++again) {
+    const std::string now = names();
+    Require(now == first, "list_devices gave " + first + " and then " + now);
+  }
+  host.RequireTidy();
+  return Route::kNone;
+}
+
+Route Extensions(Session& session) {
+  BareHost host(session);
+  const OpenDevice device(host, session.device().index);
+  for (const char* name : {"", "tenon", "tenon.replay.next", "acme.unheard_of"}) {
+    Require(device.Extension<void>(name, 1) == nullptr,
+            std::string("get_extension gave a table for the unknown name \"") + name + "\"");
+  }
+  for (const char* name : {TN_REPLAY_EXTENSION, TN_TIMESTAMP_EXTENSION}) {
+    Require(device.Extension<void>(name, 1000) == nullptr,
+            std::string("get_extension gave a table for an unknown version of ") + name);
+  }
+  host.RequireTidy();
+  return Route::kNone;
+}
+
+}  // namespace
+
+void AddHandshakeCases(Cases& cases) {
+  cases.push_back({.id = "contract/handshake/side-effects", .run = NoSideEffects, .fresh = true});
+  cases.push_back({.id = "contract/handshake/init-again", .run = InitAgain, .fresh = true});
+  cases.push_back({"contract/handshake/tables", Tables});
+  cases.push_back({"contract/handshake/list-devices", ListDevices});
+  cases.push_back({"contract/handshake/extensions", Extensions});
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,92 @@
+// What the suite needs from libtenon's JSON reports.
+#ifndef TENON_CONFORMANCE_INVENTORY_H_
+#define TENON_CONFORMANCE_INVENTORY_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tenon/tenon.hpp"
+
+namespace tenon::conformance {
+
+struct OpInfo {
+  struct Example {
+    std::string graph;
+    std::string expected;  // Empty leaves it to the decomposition.
+  };
+
+  std::string name;
+  bool primitive = false;
+  bool decomposes = false;
+  bool stateful = false;
+  std::string plugin;  // Of an op that a plugin defines.
+  std::vector<Example> examples;
+  DTypeSet dtypes = 0;
+  DTypeSet native = 0;
+  DTypeSet borrowed = 0;
+  DTypeSet decomposed = 0;
+};
+
+struct Device {
+  std::string id;
+  uint32_t index = 0;
+  std::string name;
+  std::string driver_version;
+  std::string plugin;
+  std::string plugin_version;
+  std::string library;
+  bool half = false;
+  bool software = false;
+  bool host_memory = false;
+  std::vector<OpInfo> ops;  // All but those that the host does itself.
+
+  // Whether it has a kernel of its own, or a rewrite, for the op in f32.
+  bool Claims(const std::string& op) const;
+};
+
+// The devices in the report of tn_runtime_devices, without their ops. Appends to `reasons` why
+// plugins have none.
+std::vector<Device> ParseDevices(const std::string& json, std::string& reasons);
+std::vector<OpInfo> ParseOps(const std::string& json);
+
+// How a device came to run a case, from most to least its own work.
+enum class Route : uint8_t { kNone, kNative, kBorrowed, kDecomposed };
+
+struct Step {
+  std::string device;
+  std::string op;
+  std::string name;
+  std::vector<std::string> ops;
+  std::vector<int32_t> nodes;
+  std::vector<int32_t> outputs;
+};
+
+struct Placement {
+  std::vector<Step> steps;  // Kernels and control flow, in order.
+  Route route = Route::kNone;
+  bool fused = false;
+  bool expensive = false;
+};
+
+Placement PlacementOf(const Program& program);
+
+struct Outline {
+  struct Node {
+    std::string op;
+    std::vector<int32_t> inputs;
+    std::vector<int32_t> outputs;
+  };
+
+  std::vector<std::string> input_names;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  std::vector<std::string> types;  // Of each value.
+  std::vector<Node> nodes;
+};
+
+Outline OutlineOf(const Graph& graph);
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_INVENTORY_H_

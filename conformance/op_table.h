@@ -1,0 +1,25 @@
+// The recipes of op cases. To cover a new op, add its name to a family or add a family.
+#ifndef TENON_CONFORMANCE_OP_TABLE_H_
+#define TENON_CONFORMANCE_OP_TABLE_H_
+
+#include <string>
+#include <vector>
+
+#include "tenon/dtype.hpp"
+
+namespace tenon::conformance {
+
+struct OpRecipe {
+  std::string text;
+  bool big = false;  // Slow, and so only for an op's first dtype.
+};
+
+// Empty if there is no generator. The first recipe is the most ordinary use of the op.
+std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype);
+
+// For an op that takes indices: a recipe in which they are far out of range. Otherwise empty.
+std::string BadIndexRecipe(const std::string& op);
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_OP_TABLE_H_

@@ -1,0 +1,349 @@
+// Rules of the ABI that show through programs and executors. Each case uses a probe: the first of a
+// few small graphs that the device has kernels for.
+#include <cstdlib>
+#include <thread>
+
+#include "conformance/cases.h"
+#include "conformance/stress.h"
+#include "conformance/trial.h"
+
+namespace tenon::conformance {
+namespace {
+
+// Each gives one output of its first input's type.
+constexpr auto kProbes = std::to_array<std::pair<const char*, const char*>>({
+    {"Add", "Add(T[a,n], T[a,n]!)"},
+    {"Mul", "Mul(T[a,n], T[a,n]~-1:1!)"},
+    {"MatMul", "MatMul(T[a,n], T[n,n]~-0.2:0.2!)"},
+    {"Conv", "Conv(T[1,a,n,n], T[a,a,1,1]~-0.5:0.5!)"},
+    {"Relu", "Relu(T[a,n])"},
+    {"Tanh", "Tanh(T[a,n])"},
+    {"Neg", "Neg(T[a,n])"},
+    {"Softmax", "Softmax(T[a,n])"},
+});
+
+// Graphs that differ in one thing, which a compile cache's key must therefore hold.
+constexpr auto kTwins = std::to_array<std::pair<const char*, const char*>>({
+    {"op", "{Add|Sub|Mul}(T[3,9], T[3,9])"},
+    {"scalar", "Mul(T[3,9], T[]({2|3|2.5})!)"},
+    {"last-weight", "Add(T[2,9], T(1,1,1,1,1,1,1,1,{1|2})!)"},
+    {"order", "x = T[4,4]; y = T[4,4]; {Sub|MatMul}({x, y|y, x|x, x})"},
+    {"shape", "Add(T[{2,6|3,4|6,2}], T[{|1}]!)"},
+    {"broadcast", "Add(T[4,4], T[{4,1|1,4}])"},
+    {"axis", "Softmax<axis={0|1}>(T[4,4])"},
+    {"float", "LeakyRelu<alpha={0.25|0.5}>(T[4,4])"},
+    {"list", "Transpose<perm=[{0,2,1|1,0,2}]>(T[4,4,4])"},
+    {"pads", "Conv<pads=[{1,1,0,0|0,0,1,1}]>(T[1,2,4,4], T[2,2,2,2]!)"},
+    {"plan-time", "ReduceSum<keepdims=0>(T[4,4], i64({0|1}))"},
+    {"dtype", "Add({f32[9], f32[9]|i32[9], i32[9]})"},
+});
+
+class Probe {
+ public:
+  Probe(Session& session, const std::string& recipe, bool free_dims = false)
+      : session_(session),
+        trial_(MakeTrial(recipe, TN_F32, session.device(), session.settings().seed, 0,
+                         Constants::kMarked, free_dims)),
+        graph_(GraphIn(session.runtime())),
+        oracle_(session.CompileOracle(graph_)) {}
+
+  Trial& trial() { return trial_; }
+  Graph GraphIn(const Runtime& runtime) const {
+    return BuildGraph(runtime, trial_, Instantiate(trial_.ingredients, trial_.shapes[0], 0));
+  }
+  Options options() const { return session_.DeviceOptions(false, 1); }
+  Program Compile(const Options& with) const { return session_.Compile(graph_, with); }
+  std::vector<Tensor> Inputs(uint64_t draw, size_t shape = 0) const {
+    return Instantiate(trial_.ingredients, trial_.shapes[shape], draw).inputs;
+  }
+  std::vector<Tensor> Expected(const std::vector<Tensor>& inputs) const {
+    return Trusted([&] { return Executor(oracle_).Run(inputs); });
+  }
+  void Expect(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+              const std::string& when) const {
+    const std::string problem =
+        Disagreement(outputs, Expected(inputs), session_.ComparisonFor(AccuracyOf(""), inputs));
+    Require(problem.empty(), when + ": " + problem);
+  }
+  void RunAndExpect(Executor& executor, uint64_t draw, const std::string& when) const {
+    Expect(executor.Run(Inputs(draw)), Inputs(draw), when);
+  }
+
+ private:
+  Session& session_;
+  Trial trial_;
+  Graph graph_;
+  Program oracle_;
+};
+
+void ReleaseOrder(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  std::array<int, 3> order = {0, 1, 2};
+  const Runtime runtime = session.NewRuntime();
+  do {
+    std::optional<Program> program = Program(probe.GraphIn(runtime), probe.options());
+    std::array<std::optional<Executor>, 2> executors = {Executor(*program), Executor(*program)};
+    executors[0]->KeepOnDevice(0);
+    const Tensor kept = executors[0]->Run(probe.Inputs(0))[0];
+    for (const int next : order) {
+      if (executors[1]) probe.RunAndExpect(*executors[1], next, "after its siblings were released");
+      next == 2 ? program.reset() : executors[next].reset();
+    }
+    probe.Expect({kept.ToHost()}, probe.Inputs(0), "an output that outlived its program");
+  } while (std::next_permutation(order.begin(), order.end()));
+}
+
+// The devices of two runtimes are open at once, and the first to open closes first.
+void TwoRuntimes(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  const auto open = [&] {
+    return Executor(Program(probe.GraphIn(session.NewRuntime()), probe.options()));
+  };
+  std::optional<Executor> first = open();
+  Executor second = open();
+  probe.RunAndExpect(*first, 0, "with the device open twice");
+  probe.RunAndExpect(second, 1, "with the device open twice");
+  first.reset();
+  probe.RunAndExpect(second, 2, "after another runtime closed the device");
+}
+
+void Reopen(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  for (const char* when : {"when the device is first opened", "after the device was closed"}) {
+    Executor executor(Program(probe.GraphIn(session.NewRuntime()), probe.options()));
+    probe.RunAndExpect(executor, 0, when);
+  }
+}
+
+void ExitWithLiveHandles(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  Executor executor(probe.Compile(probe.options()));
+  probe.RunAndExpect(executor, 0, "in a new process");
+  std::exit(0);
+}
+
+void OutputAsInput(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  const Program program = probe.Compile(probe.options());
+  std::array<Executor, 2> executors = {Executor(program), Executor(program)};
+  for (Executor& executor : executors) executor.KeepOnDevice(0);
+  Tensor value = probe.Inputs(0)[0];
+  for (int run = 0; run < 6; ++run) {
+    const Tensor next = executors[run / 2 % 2].Run({value})[0];
+    probe.Expect({next.ToHost()}, {value.ToHost()}, "with an earlier output, kept on the device");
+    value = next;
+  }
+}
+
+// The caller's memory is rewritten in place between runs.
+void CallersMemory(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  Executor executor(probe.Compile(probe.options()));
+  const Tensor input = AtEndOfPage(probe.Inputs(0)[0]);
+  const Tensor output = AtEndOfPage(input);
+  executor.BindInput(0, input);
+  executor.BindOutput(0, output);
+  for (int draw = 0; draw < 5; ++draw) {
+    std::memcpy(input.data(), probe.Inputs(draw)[0].data(), input.bytes());
+    executor.Run();
+    probe.Expect({output}, probe.Inputs(draw), "with bound memory that has new contents");
+    if (draw == 2) executor.Trim();
+  }
+}
+
+// More shapes than any cache of plans holds, on two executors that share those plans.
+void ManyShapes(Session& session, const std::string& recipe) {
+  Probe probe(session, recipe, true);
+  const Program program = probe.Compile(probe.options());
+  const int64_t count = PlacementOf(program).expensive ? 4 : 48;
+  std::vector<Sizes>& shapes = probe.trial().shapes;
+  shapes.resize(1);
+  while (std::ssize(shapes) < count) {
+    Sizes sizes = shapes[0];
+    const bool pinned =
+        Instantiate(probe.trial().ingredients, sizes, 0).pinned.find('n') != std::string::npos;
+    sizes[pinned ? 'a' : 'n'] = std::ssize(shapes);
+    shapes.push_back(sizes);
+  }
+  std::array<Executor, 2> executors = {Executor(program), Executor(program)};
+  Random random(session.settings().seed);
+  for (int64_t run = 0; run < 3 * count; ++run) {
+    const std::vector<Tensor> inputs = probe.Inputs(run, random.Int(0, count - 1));
+    probe.Expect(executors[run % 2].Run(inputs), inputs,
+                 "after " + std::to_string(run) + " runs on other shapes");
+  }
+}
+
+void ManyRuns(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  Executor executor(probe.Compile(probe.options()));
+  const std::array<std::vector<Tensor>, 3> inputs = {probe.Inputs(0), probe.Inputs(1),
+                                                     probe.Inputs(2)};
+  int run = 0;
+  const auto once = [&] {
+    const std::vector<Tensor>& now = inputs[run++ % 3];
+    probe.Expect(executor.Run(now), now, "in run " + std::to_string(run));
+  };
+  while (run < 300) once();
+  CheckNoLeak("one executor runs ten times", [&] {
+    for (int i = 0; i < 10; ++i) once();
+  });
+}
+
+// More launches in one run than a ring of command buffers is likely to hold.
+void LongChain(Session& session, const std::string& recipe) {
+  const bool unary = recipe.find('!') == std::string::npos;
+  if (!unary && !recipe.starts_with("Add"))
+    Skip("the device has no op that can be repeated safely");
+  const int length = session.device().half ? 20 : 300;
+  std::string chain = "v0 = T[a,n]~halves; one = T[]~pow2; ";
+  for (int i = 0; i < length; ++i) {
+    chain += (i + 1 < length ? "v" + std::to_string(i + 1) + " = " : "") +
+             recipe.substr(0, recipe.find('(')) + "(v" + std::to_string(i) +
+             (unary ? "); " : ", one); ");
+  }
+  Trial trial = MakeTrial(chain, TN_F32, session.device(), 0, 0, Constants::kNone, false);
+  trial.unguarded = true;
+  RunTrial(session, trial);
+}
+
+// Wherever a budget runs out, the failure is TN_OUT_OF_MEMORY and leaves the device usable.
+void Budget(Session& session, const std::string& recipe) {
+  Probe probe(session, recipe);
+  for (int64_t budget = 16; budget <= 1 << 20; budget *= 4) {
+    try {
+      Executor executor(
+          probe.Compile(probe.options().Set("memory_budget", std::to_string(budget))));
+      probe.RunAndExpect(executor, 0, "under a memory budget");
+    } catch (const Error& error) {
+      Require(error.code() == TN_OUT_OF_MEMORY,
+              std::string("a spent budget was not reported as TN_OUT_OF_MEMORY: ") + error.what());
+    }
+  }
+  Executor executor(probe.Compile(probe.options()));
+  probe.RunAndExpect(executor, 1, "after running out of memory");
+}
+
+void Cancel(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  const auto attempt = [](const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      Require(error.code() == TN_CANCELLED,
+              std::string("cancelling was not reported as TN_CANCELLED: ") + error.what());
+    }
+  };
+  const Options refusing = probe.options();
+  Check(tn_options_set_progress(
+      refusing.raw(), [](void*, const char*, double) { return 1; }, nullptr));
+  attempt([&] { Executor(probe.Compile(refusing)).Run(probe.Inputs(0)); });
+  Executor executor(probe.Compile(probe.options()));
+  for (int draw = 0; draw < 4; ++draw) {
+    const std::vector<Tensor> inputs = probe.Inputs(draw);
+    executor.BindInput(0, inputs[0]);
+    executor.Start();
+    executor.Cancel();
+    attempt([&] { executor.Wait(); });
+    probe.RunAndExpect(executor, draw + 1, "after a run was cancelled");
+  }
+}
+
+void Traced(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  Executor executor(probe.Compile(probe.options().Set("trace", "true")));
+  for (int draw = 0; draw < 4; ++draw) probe.RunAndExpect(executor, draw, "with a timeline kept");
+}
+
+// Every step happens on a thread of its own, which has ended before the next begins.
+void AnyThread(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  const auto elsewhere = [](const std::function<void()>& work) {
+    std::exception_ptr problem;
+    std::thread([&] {
+      try {
+        work();
+      } catch (...) {
+        problem = std::current_exception();
+      }
+    }).join();
+    if (problem) std::rethrow_exception(problem);
+  };
+  std::optional<Executor> executor;
+  elsewhere(
+      [&] { executor.emplace(Program(probe.GraphIn(session.NewRuntime()), probe.options())); });
+  for (int draw = 0; draw < 3; ++draw) {
+    elsewhere([&] { probe.RunAndExpect(*executor, draw, "on another thread than the last call"); });
+  }
+  elsewhere([&] { executor.reset(); });
+}
+
+void CachedWeights(Session& session, const std::string& recipe) {
+  Trial trial = MakeTrial(recipe, TN_F32, session.device(), 0, 0, Constants::kMarked, false);
+  for (const uint64_t seed : {1, 2, 1}) {
+    trial.ingredients.seed = seed;
+    RunTrial(session, trial);
+  }
+}
+
+Route RunTwins(Session& session, const std::string& recipe) {
+  Route route = Route::kNone;
+  for (int turn = 0; turn < 2 * WidestChoice(recipe); ++turn) {
+    Trial trial = MakeTrial(recipe, TN_F32, session.device(), 0, turn, Constants::kMarked, false);
+    trial.ingredients.seed = 0;
+    try {
+      route = std::max(route, RunTrial(session, trial).route);
+    } catch (const Error& error) {
+      if (error.code() != TN_UNSUPPORTED) throw;
+    }
+  }
+  if (route == Route::kNone) Skip("the device runs none of these graphs");
+  return route;
+}
+
+struct ProgramCase {
+  const char* name;
+  void (*run)(Session&, const std::string& recipe);
+  bool fresh = false;
+};
+
+constexpr auto kProgramCases = std::to_array<ProgramCase>({
+    {"lifetime/exit", ExitWithLiveHandles, true},
+    {"lifetime/reopen", Reopen, true},
+    {"lifetime/two-runtimes", TwoRuntimes},
+    {"lifetime/release-order", ReleaseOrder},
+    {"run/output-as-input", OutputAsInput},
+    {"run/callers-memory", CallersMemory},
+    {"run/many-shapes", ManyShapes},
+    {"run/many-runs", ManyRuns},
+    {"run/long-chain", LongChain},
+    {"run/budget", Budget},
+    {"run/cancel", Cancel},
+    {"run/trace", Traced},
+    {"run/any-thread", AnyThread},
+    {"cache/weights", CachedWeights},
+});
+
+}  // namespace
+
+void AddProgramCases(const Device& device, Cases& cases) {
+  const auto* const probe = std::find_if(kProbes.begin(), kProbes.end(),
+                                         [&](const auto& row) { return device.Claims(row.first); });
+  const std::string recipe = probe != kProbes.end() ? probe->second : "";
+  for (const ProgramCase& row : kProgramCases) {
+    const auto run = [recipe, function = row.run](Session& session) {
+      if (recipe.empty()) Skip("the device has none of the ops that this case is made of");
+      return function(session, recipe), Route::kNone;
+    };
+    cases.push_back({.id = std::string("contract/") + row.name,
+                     .run = run,
+                     .fresh = row.fresh,
+                     .exits = row.run == ExitWithLiveHandles});
+  }
+  for (const auto& [name, twins] : kTwins) {
+    cases.push_back({std::string("contract/cache/") + name,
+                     [text = twins](Session& session) { return RunTwins(session, text); }});
+  }
+}
+
+}  // namespace tenon::conformance

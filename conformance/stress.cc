@@ -1,0 +1,188 @@
+#include "conformance/stress.h"
+
+#include <dirent.h>
+#include <malloc.h>
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <thread>
+
+#include "conformance/text.h"
+
+// Present under a sanitizer, whose allocator mallinfo2 does not see.
+extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
+
+namespace tenon::conformance {
+namespace {
+
+// A thread that wakes from a nap takes the processor from one that computes, so runs interleave
+// even on one core.
+void Nap() { std::this_thread::sleep_for(std::chrono::microseconds(10)); }
+
+// `user` is a flag that says whether to use a second thread.
+void RunInterleaved(void* user, uint64_t count, tn_task task, void* task_user) {
+  std::atomic<uint64_t> next = 0;
+  std::jthread second;
+  if (count > 1 && *static_cast<const std::atomic<bool>*>(user)) {
+    second = std::jthread([&] {
+      for (uint64_t index = 0; Nap(), (index = next++) < count;) task(task_user, index, 1);
+    });
+    Nap();
+  }
+  for (uint64_t index = 0; (index = next++) < count;) task(task_user, index, 0);
+}
+
+// Grows the trial until a kernel runs long enough to be interrupted.
+void Enlarge(Trial& trial) {
+  constexpr int64_t kElements = 40000;
+  trial.shapes.resize(1);
+  Sizes& sizes = trial.shapes[0];
+  for (auto& [name, size] : sizes) size = std::min<int64_t>(std::max<int64_t>(size, 3), 17);
+  for (int doubling = 0; doubling < 12; ++doubling) {
+    Ingredients all_inputs = trial.ingredients;
+    all_inputs.constants = Constants::kNone;
+    int64_t largest = 0;
+    for (const Tensor& input : Instantiate(all_inputs, sizes, 0).inputs) {
+      largest = std::max(largest, input.count());
+    }
+    const std::string_view growing = sizes.contains('n') ? "n" : "hw";
+    if (largest * 2 >= kElements || (growing == "hw" && doubling == 3)) return;
+    for (const char name : growing) {
+      if (sizes.contains(name)) sizes[name] *= 2;
+    }
+  }
+}
+
+int64_t CountEntries(const char* folder) {
+  int64_t count = 0;
+  if (DIR* entries = opendir(folder)) {
+    while (readdir(entries) != nullptr) ++count;
+    closedir(entries);
+  }
+  return count;
+}
+
+int64_t HeapBytes() {
+  if (__sanitizer_get_current_allocated_bytes != nullptr) {
+    return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  }
+  // glibc counts the small blocks that a thread has cached as in use, so fill that cache.
+  for (size_t bytes = 24; bytes <= 1032; bytes += 16) {
+    std::array<void* volatile, 8> blocks{};
+    for (void* volatile& block : blocks) block = malloc(bytes);
+    for (void* block : blocks) free(block);
+  }
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
+}
+
+int64_t MappedPages() {
+  // A sanitizer keeps freed memory mapped, to catch its use.
+  if (__sanitizer_get_current_allocated_bytes != nullptr) return 0;
+  return std::stoll(ReadFile("/proc/self/statm"));
+}
+
+struct Gauge {
+  const char* unit;
+  int64_t (*read)();
+  int64_t least;  // Growth for each cycle below this is noise.
+};
+
+constexpr std::array<Gauge, 4> kGauges = {{
+    {"descriptors", CountDescriptors, 1},
+    {"threads", CountThreads, 1},
+    {"bytes of heap", HeapBytes, 8},
+    {"mapped pages", MappedPages, 1},
+}};
+
+}  // namespace
+
+int64_t CountDescriptors() { return CountEntries("/proc/self/fd"); }
+int64_t CountThreads() { return CountEntries("/proc/self/task"); }
+
+void CheckThreads(Session& session, Trial trial) {
+  constexpr int kLeastRuns = 4;
+  constexpr int kMostRuns = 40;
+  constexpr double kSeconds = 0.04;
+  Enlarge(trial);
+  const Instance instance = Instantiate(trial.ingredients, trial.shapes[0], 0);
+  const Graph graph = BuildGraph(session.runtime(), trial, instance);
+  std::atomic<bool> interleave = false;
+  const Options options = session.DeviceOptions(false, 2);
+  Check(tn_options_set_thread_pool(options.raw(), 2, RunInterleaved, &interleave));
+  const Program program = session.Compile(graph, options);
+
+  std::array<Sample, 2> samples = {
+      {{instance.inputs}, {Instantiate(trial.ingredients, trial.shapes[0], 1).inputs}}};
+  for (Sample& sample : samples) sample.expected = Executor(program).Run(sample.inputs);
+  std::array<Executor, 2> executors = {Executor(program), Executor(program)};
+  const auto run = [&](size_t i, const char* how) {
+    const std::vector<Tensor> outputs = executors[i].Run(samples[i].inputs);
+    if (SameBits(outputs, samples[i].expected)) return;
+    Fail(std::string("a race: ") + how + ", a run gave other bits than it does alone: " +
+         Disagreement(outputs, samples[i].expected, {}) + "\ngraph: " + instance.summary);
+  };
+  const auto repeat = [&](const std::function<bool()>& step) {
+    const double end = Now() + kSeconds;
+    for (int i = 0; i < kMostRuns && (i < kLeastRuns || Now() < end) && step(); ++i) {
+    }
+  };
+
+  interleave = true;
+  repeat([&] { return run(0, "with its parallel loops on two threads"), true; });
+  interleave = false;
+
+  std::atomic<bool> done = false;
+  std::array<std::exception_ptr, 2> problems;
+  const auto side = [&](size_t i, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (...) {
+      problems[i] = std::current_exception();
+    }
+    done = true;
+  };
+  constexpr const char* kTogether = "with two executors of one program running at once";
+  std::thread other(side, 1, [&] {
+    while (!done) {
+      run(1, kTogether);
+      // A lock that is not fair must not starve the other side.
+      if (!session.device().host_memory) Nap();
+    }
+  });
+  side(0, [&] { repeat([&] { return Nap(), run(0, kTogether), !done; }); });
+  other.join();
+  for (const std::exception_ptr& problem : problems) {
+    if (problem) std::rethrow_exception(problem);
+  }
+}
+
+void CheckNoLeak(const std::string& what, const std::function<void()>& cycle) {
+  cycle();
+  std::array<bool, kGauges.size()> settled{};
+  std::array<int64_t, kGauges.size()> growth{};
+  for (const int cycles : {2, 4, 8, 16, 32, 64}) {
+    for (size_t i = 0; i < kGauges.size(); ++i) growth[i] = kGauges[i].read();
+    for (int i = 0; i < cycles; ++i) cycle();
+    for (size_t i = 0; i < kGauges.size(); ++i) {
+      growth[i] = (kGauges[i].read() - growth[i]) / cycles;
+      settled[i] |= growth[i] < kGauges[i].least;
+    }
+    if (std::find(settled.begin(), settled.end(), false) == settled.end()) return;
+  }
+  const size_t i = std::find(settled.begin(), settled.end(), false) - settled.begin();
+  Fail("a leak: " + std::to_string(growth[i]) + " " + kGauges[i].unit + " each time that " + what);
+}
+
+void CheckLeaks(Session& session, const Trial& trial) {
+  const Instance instance = Instantiate(trial.ingredients, trial.shapes[0], 0);
+  const Graph graph = BuildGraph(session.runtime(), trial, instance);
+  const Options options = session.DeviceOptions(false, 1);
+  CheckNoLeak("this is compiled, run three times and released: " + instance.summary, [&] {
+    Executor executor(session.Compile(graph, options));
+    for (int run = 0; run < 3; ++run) executor.Run(instance.inputs);
+  });
+}
+
+}  // namespace tenon::conformance
