@@ -10,4 +10,4 @@ tenon_core_layer(ops
           decompositions/sampling.cc decompositions/table.cc
   LAYERS graph)
 
-tenon_test(ops_test SOURCES decompositions/table_test.cc LIBRARIES core_ops)
+tenon_test(ops_test SOURCES graph_text_test.cc infer_test.cc decompositions/table_test.cc LIBRARIES core_ops)

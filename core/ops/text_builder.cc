@@ -14,7 +14,8 @@ DType DTypeForLiteral(const Tensor& literal, DTypeSet allowed, DType main) {
   const bool real = Contains(kFloats, literal.dtype());
   if (real && Contains(allowed & kFloats, main)) return main;
   const DType natural = real ? TN_F32 : literal.dtype();
-  return Contains(allowed, natural) ? natural : std::countr_zero(allowed);
+  if (Contains(allowed, natural)) return natural;
+  return Contains(allowed, TN_I64) ? TN_I64 : std::countr_zero(allowed);
 }
 
 // Arithmetic on literal numbers gives a literal. No tensor for any other call.

@@ -1,0 +1,77 @@
+"""Each example gives the same on a device with only the primitives as on the reference plugin."""
+
+import os
+import re
+import zlib
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from tenon_ctypes import Runtime
+
+SIZES = {"c": 4, "h": 5, "w": 6}
+DTYPES = {"f": "float", "i": "int", "u": "uint"}
+TOLERANCES = {np.float16: 2e-3, ml_dtypes.bfloat16: 2e-2, np.float32: 1e-5, np.float64: 1e-13}
+EDGES = [0, -0.0, 1, -1, 0.5, -1.5, 2.5, 1e-6, -1e-6, 1e-20, 0.999, 1.001, 11, -11, 89, -89, 1e20]
+EDGES += [-1e20, np.inf, -np.inf, np.nan]
+
+
+def examples():
+    for line in Path(__file__).with_name("examples.txt").read_text().splitlines():
+        if line and line[0] != "#":
+            marks, head, ops, tail = re.fullmatch(r"([^(]*)(.*?\{.*?= )([\w.|]+)(.*)", line).groups()
+            for op in ops.split("|"):
+                yield pytest.param(marks, head + op + tail, id=op)
+
+
+@pytest.fixture(scope="module")
+def runtime():
+    return Runtime(os.environ["TENON_TEST_PLUGIN"])
+
+
+def make_input(rng, dtype, shape, edges):
+    if dtype == "bool":
+        return rng.random(shape) < 0.5
+    dtype = np.dtype(DTYPES[dtype[0]] + dtype[1:])
+    if dtype.kind == "f":
+        usual, special = rng.normal(size=shape), np.array(EDGES)
+    else:
+        limits = np.iinfo(dtype)
+        usual = rng.integers(max(limits.min, -4), 5, shape)
+        special = np.array([limits.min, limits.min + 1, limits.max - 1, limits.max], dtype)
+    with np.errstate(over="ignore"):
+        usual, special = np.asarray(usual, dtype), special.astype(dtype)
+    return np.where(rng.random(shape) < 0.7, rng.choice(special, shape), usual) if edges else usual
+
+
+def assert_same(actual, expected, elementwise):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    tolerance = TOLERANCES.get(expected.dtype.type)
+    if tolerance is None:
+        assert actual.tobytes() == expected.tobytes(), f"{actual} != {expected}"
+        return
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    # Among edge values the largest result says nothing of the others.
+    scale = 1e-2 if elementwise else np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale)
+
+
+@pytest.mark.parametrize(("marks", "text"), examples())
+def test_decomposition_agrees_with_the_kernel(runtime, marks, text):
+    rng = np.random.default_rng(zlib.crc32(text.encode()))
+    header = re.findall(r"(\w+)\[([^]]*)\] (\w+)", text.split("=>")[0])
+    graph = runtime.parse(text)
+    for batch, edges in [(2, False), (0, False), *([(2, True)] if "edges" in marks else [])]:
+        sizes = {**SIZES, "n": batch}
+        inputs, shapes = {}, {}
+        for dtype, dims, name in header:
+            shape = [sizes[dim] if dim in sizes else int(dim) for dim in dims.split(",") if dim]
+            inputs[name] = make_input(rng, dtype, shape, edges)
+            if shape:
+                shapes[f"shape:{name}"] = "x".join(map(str, shape))
+        expected = graph.compile(devices="reference").run(inputs)
+        for options in [shapes] if "static" in marks else [shapes, {}]:
+            actual = graph.compile(options, devices="primitives").run(inputs)
+            for pair in zip(actual, expected, strict=True):
+                assert_same(*pair, elementwise=edges)
