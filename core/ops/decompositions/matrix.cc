@@ -8,7 +8,7 @@
 namespace tenon::core {
 namespace {
 
-// A recurrent layer is unrolled, at some tens of nodes a step.
+// Recurrent layers and determinants are unrolled, at some tens of nodes a step.
 constexpr int64_t kMaxSteps = 512;
 
 Status Gemm(Expansion& e) {
@@ -62,6 +62,27 @@ Status QLinearMatMul(Expansion& e) {
   e.Run(
       "y = Cast<to = f32>(y) * (a_scale * b_scale / Reshape(y_scale, []))"
       "  y = QuantizeLinear(y, 1.0, Reshape(zero, []))");
+  return Ok();
+}
+
+// Gaussian elimination with partial pivoting. Each step removes the first row and column.
+Status Det(Expansion& e) {
+  const InferContext& c = e.context();
+  const int64_t size = c.dims(0).back();
+  TN_REQUIRE(IsKnown(size) && size <= kMaxSteps, c.Show(0), " must have a known size of at most ",
+             kMaxSteps);
+  e.Run("y = Expand(CastLike(1, x), [Shape<end = -2>(x), 1, 1])");
+  for (int64_t left = size; left > 0; --left) {
+    e.Run(
+        "best = ArgMax<axis = -2>(Abs(Slice(x, [0], [1], [-1])))  chosen = Equal($0, best)"
+        "  row = ReduceSum(Where(chosen, x, 0), [-2])  pivot = Slice(row, [0], [1], [-1])"
+        "  y = y * Where(Equal(best, 0), pivot, 0 - pivot)"
+        "  x = Slice(Where(chosen, Slice(x, [0], [1], [-2]), x), [1], [inf], [-2])"
+        "  x = x - Slice(x, [0], [1], [-1]) / Where(Equal(pivot, 0), 1, pivot) * row"
+        "  x = Slice(x, [1], [inf], [-1])",
+        Ramp(Cat(left), 1));
+  }
+  e.Run("y = Squeeze(y, [-2, -1])");
   return Ok();
 }
 
@@ -375,6 +396,8 @@ constexpr DecompositionRow kRows[] = {
     {"Gemm", kWiden, "", Gemm, "Add MatMul Mul Transpose"},
     {"MatMulInteger", kRanked, "", MatMulInteger, "Cast MatMul Sub"},
     {"QLinearMatMul", kRanked | kWiden, "", QLinearMatMul, "Div MatMul Mul QuantizeLinear Sub"},
+    {"Det", kRanked | kWiden, "", Det,
+     "Abs ArgMax Div Equal Expand Mul Range ReduceSum Slice Sub Where"},
     {"Einsum", kRanked, "", Einsum, "Cast Equal Expand MatMul Range ReduceSum Transpose Where"},
     {"Attention", kRanked | kWiden, "", Attention,
      "Add Concat Div Less MatMul Mul Pad Range Softmax Tanh Transpose Where"},

@@ -105,6 +105,32 @@ Status Hardmax(Expansion& e) {
   return Ok();
 }
 
+// An element's place in the order is the number of those that come before it. That takes a
+// comparison of every pair, so only short axes are sorted this way.
+Status TopK(Expansion& e) {
+  constexpr int64_t kLongest = 1024;
+  const InferContext& c = e.context();
+  const int axis = AxisOf(c);
+  TN_REQUIRE(IsKnown(c.dims(0)[axis]) && c.dims(0)[axis] <= kLongest, "axis ", axis, " of ",
+             c.Show(0), " must have a known size of at most ", kLongest);
+  e.Run(
+      "i = $1  a = Unsqueeze(x, [$0 + 1])  b = Unsqueeze(x, [$0])"
+      "  lower = Less(a, b)  higher = Less(b, a)",
+      axis, Ramp("Shape(x)[@axis]", c.rank(0) - 1 - axis));
+  if (Contains(kFloats, c.dtype(0))) {  // NaN is above all numbers.
+    e.Run(
+        "lower = Where(Equal(b, b), lower, Equal(a, a))"
+        "  higher = Where(Equal(a, a), higher, Equal(b, b))");
+  }
+  e.Run(
+      "behind = Where($1, true, Where($2, false, Less(i, Unsqueeze(i, [1]))))"
+      "  place = ReduceSum<keepdims = 0>(Cast<to = i32>(behind), [$0 + 1])  i = Expand(i, Shape(x))"
+      "  indices = Slice(ScatterElements<axis = $0>(i, place, i), [0], [k], [$0])"
+      "  values = GatherElements<axis = $0>(x, indices)",
+      axis, c.Int("largest") != 0 ? "lower" : "higher", c.Int("largest") != 0 ? "higher" : "lower");
+  return Ok();
+}
+
 Status NegativeLogLikelihood(Expansion& e) {
   const InferContext& c = e.context();
   e.Run("target = Cast<to = i64>(target)  ignored = false");
@@ -193,6 +219,8 @@ constexpr DecompositionRow kRows[] = {
     {"ArgMax", kRanked, "", ArgExtreme, "Cast Equal Range ReduceMax Sub Where"},
     {"ArgMin", kRanked, "", ArgExtreme, "Cast Equal Range ReduceMax ReduceMin Sub Where"},
     {"CumProd", kRanked | kWiden, "", CumProd, "Mul Pad"},
+    {"TopK", kRanked, "", TopK,
+     "Cast Equal Expand GatherElements Less Range ReduceSum ScatterElements Slice Where"},
     {"NegativeLogLikelihoodLoss", kWiden, "", NegativeLogLikelihood,
      "Div Equal Expand Gather GatherElements Mul ReduceSum Sub Where"},
     {"SoftmaxCrossEntropyLoss", kWiden,

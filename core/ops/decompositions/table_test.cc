@@ -145,7 +145,7 @@ TEST_F(DecompositionTest, ExamplesKeepTheirTypesAndUseOnlyDeclaredParts) {
 TEST_F(DecompositionTest, RefusalLeavesTheGraphAsItWas) {
   for (const char* text :
        {"(f32[*] x, f32[3] s) => (y) { y = LayerNormalization(x, s) }",
-        "(f32[2,n] x) => (y) { y = ReduceProd(x) }", "(f32[2,2] x) => (y) { y = Det(x) }"}) {
+        "(f32[2,n] x) => (y) { y = ReduceProd(x) }", "(f32[2,2] x) => (y) { y = NonZero(x) }"}) {
     Graph graph = ParseGraph(text, registry_).value();
     const Node node = graph.nodes.back();
     graph.nodes.clear();

@@ -20,7 +20,9 @@ EDGES += [-1e20, np.inf, -np.inf, np.nan]
 def examples():
     for line in Path(__file__).with_name("examples.txt").read_text().splitlines():
         if line and line[0] != "#":
-            marks, head, ops, tail = re.fullmatch(r"([^(]*)(.*?\{.*?= )([\w.|]+)(.*)", line).groups()
+            marks, head, ops, tail = re.fullmatch(
+                r"([^(]*)(.*?\{.*?= )([\w.|]+)(.*)", line
+            ).groups()
             for op in ops.split("|"):
                 yield pytest.param(marks, head + op + tail, id=op)
 
