@@ -14,6 +14,7 @@
 #include "core/onnx/tensor_reader.h"
 #include "core/onnx/upgrade.h"
 #include "core/onnx/values.h"
+#include "core/ops/build.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
@@ -404,15 +405,18 @@ class Importer {
       const Scope& written_in = *bodies[i].scope;
       Scope scope{&frames[i], &written_in, written_in.opset, written_in.arguments,
                   written_in.prefix};
-      TN_RETURN_IF_ERROR(
-          AddBody(proto, BodyInputTypes(op, outer.opset, around.graph, node, proto), scope));
+      const auto types = BodyInputTypes(op, outer.opset, around.graph, node, proto);
+      TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
+      TN_RETURN_IF_ERROR(AddBodyInputs(proto, types, scope));
+      if (op == "Loop") TN_RETURN_IF_ERROR(ListLoopScalars(proto, scope));
+      TN_RETURN_IF_ERROR(AddNodesAndOutputs(proto, scope));
     }
     CloseBodies(around.graph, frames, node);
     return Ok();
   }
 
-  Status AddBody(const wire::Graph& proto, const std::vector<TypeSpec>& types, Scope& scope) {
-    TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
+  static Status AddBodyInputs(const wire::Graph& proto, const std::vector<TypeSpec>& types,
+                              Scope& scope) {
     Graph& graph = scope.frame->graph;
     size_t declared = 0;
     for (const wire::Port& input : proto.inputs()) {
@@ -425,7 +429,20 @@ class Importer {
     if (declared != types.size()) {
       return Invalid("its body has ", declared, " inputs, and needs ", types.size());
     }
-    return AddNodesAndOutputs(proto, scope);
+    return Ok();
+  }
+
+  // Some exporters declare a loop's counter and condition as lists of one, and use them so.
+  Status ListLoopScalars(const wire::Graph& proto, Scope& scope) {
+    Graph& graph = scope.frame->graph;
+    for (const int i : {0, 1}) {
+      if (proto.inputs(i).type().tensor().shape().dims_size() != 1) continue;
+      const Node reshape{.op = registry_.Find("Reshape"),
+                         .inputs = {graph.inputs[i], graph.AddConstant(Tensor::FromInts(Dims{1}))}};
+      TN_ASSIGN_OR_RETURN(const ValueIds list, AddNode(graph, reshape));
+      scope.names[proto.inputs(i).name()] = list[0];
+    }
+    return Ok();
   }
 
   const Survey& survey_;

@@ -13,6 +13,7 @@ namespace tenon::core {
 namespace {
 
 constexpr int kMaxCallDepth = 64;
+constexpr int64_t kMaxExpandedBytes = int64_t{2} << 30;
 
 bool IsDefaultDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -22,6 +23,18 @@ int64_t DefaultOpset(const google::protobuf::RepeatedPtrField<wire::Opset>& opse
     if (IsDefaultDomain(opset.domain())) version = std::max(version, opset.version());
   }
   return version;
+}
+
+// Roughly what importing the node copies. Tensors are shared, and bodies are measured apart.
+int64_t CopiedBytes(const wire::Node& node) {
+  size_t bytes = node.name().size() + sizeof(ValueId) * node.inputs_size();
+  for (const std::string& name : node.outputs()) bytes += sizeof(Value) + name.size();
+  for (const wire::Attribute& attribute : node.attributes()) {
+    bytes += attribute.text().size() + sizeof(int64_t) * attribute.integers_size() +
+             sizeof(float) * attribute.reals_size();
+    for (const std::string& text : attribute.texts()) bytes += sizeof(tn_string) + text.size();
+  }
+  return static_cast<int64_t>(bytes);
 }
 
 // Appends the names that the node reads, or that its bodies read from outside themselves.
@@ -133,6 +146,11 @@ int64_t Survey::Opset(const wire::Function* function) const {
 Status Survey::Check() {
   TN_ASSIGN_OR_RETURN(const Extent extent, Measure(model_.graph().nodes(), Opset(nullptr), 0));
   if (extent.nodes > kMaxNodes) return TooManyNodes();
+  if (extent.bytes > kMaxExpandedBytes) {
+    return Invalid(
+        "with its functions expanded, the model's names and attributes pass the limit of ",
+        kMaxExpandedBytes >> 30, " GiB");
+  }
   if (missing_.empty()) return Ok();
   std::string list;
   for (const auto& [op, missing] : missing_) {
@@ -147,11 +165,12 @@ Status Survey::Check() {
 StatusOr<Survey::Extent> Survey::Measure(const WireNodes& nodes, int64_t opset, int depth) {
   Extent total;
   const auto add = [&total](const Extent& part) {
-    total = {std::min(total.nodes + part.nodes, kMaxNodes + 1), std::max(total.calls, part.calls)};
+    total = {std::min(total.nodes + part.nodes, kMaxNodes + 1), std::max(total.calls, part.calls),
+             std::min(total.bytes + part.bytes, kMaxExpandedBytes + 1)};
   };
   if (depth > kMaxCallDepth + kMaxNesting) return NestedTooDeep();
   for (const wire::Node& node : nodes) {
-    add({1, 0});
+    add({1, 0, CopiedBytes(node)});
     if (const wire::Function* function = Callee(node)) {
       TN_ASSIGN_OR_RETURN(const Extent call, MeasureCall(*function, depth));
       add(call);

@@ -46,6 +46,7 @@ class Survey {
   struct Extent {
     int64_t nodes = 0;  // Saturates just past the limit.
     int calls = 0;      // The depth of the deepest.
+    int64_t bytes = 0;  // Of names and attributes, which each call copies. Saturates likewise.
   };
   struct Missing {
     std::string reason;

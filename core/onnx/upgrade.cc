@@ -289,31 +289,58 @@ void ScalePerChannel(Draft& draft) {
   }
 }
 
+// Scans only the first `length` steps, and fills the rest of each scanned output with zeros.
+void ScanFirstSteps(Draft& draft, ValueId length) {
+  Node& node = draft.node;
+  const int64_t count = std::ssize(node.inputs) - node.num_captures;
+  const int64_t states = count - draft.attributes().Int("num_scan_inputs");
+  if (states < 0 || states >= count) return;
+  const ValueId zero = draft.Ints({0});
+  const ValueId end = draft.Add("Cast", {draft.Add("Reshape", {length, draft.Ints({1})})},
+                                Attributes().SetInt("to", TN_I64));
+  const ValueId steps = draft.Add("Shape", {node.inputs[states]}, Attributes().SetInt("end", 1));
+  const ValueId pads =
+      draft.Add("Concat", {zero, draft.Add("Sub", {steps, end})}, Attributes().SetInt("axis", 0));
+  for (int64_t i = states; i < count; ++i) {
+    node.inputs[i] = draft.Add("Slice", {node.inputs[i], zero, end});
+  }
+  const ValueIds results = node.outputs;
+  for (size_t i = states; i < results.size(); ++i) node.outputs[i] = draft.graph.AddValue("");
+  const ValueIds shorter = node.outputs;
+  draft.Finish();
+  for (size_t i = states; i < results.size(); ++i) {
+    draft.Add("Pad", {shorter[i], pads, kNone, zero}, {}, results[i]);
+  }
+}
+
 // Every input and output had a batch axis first: that is a Scan over the batch of a Scan of today.
 void ScanOverBatch(Draft& draft) {
   Node& outer = draft.node;
-  if (outer.input(0) != kNone) return draft.Fail(Unsupported("sequence_lens is not imported"));
-  if (outer.inputs.empty()) return;
-  outer.inputs.erase(outer.inputs.begin());
+  if (std::ssize(outer.inputs) <= outer.num_captures) return;
+  const bool has_lengths = outer.inputs[0] != kNone;
+  if (!has_lengths) outer.inputs.erase(outer.inputs.begin());
   const int64_t batched = std::ssize(outer.inputs) - outer.num_captures;
   auto body = std::make_shared<Graph>();
-  Node inner = outer;
+  Node scan = outer;
   if (const tn_attribute* directions = draft.attributes().Find("directions")) {
-    inner.attributes.Set("scan_input_directions", *directions).Erase("directions");
+    scan.attributes.Set("scan_input_directions", *directions).Erase("directions");
   }
-  for (int64_t i = 0; i < std::ssize(inner.inputs); ++i) {
+  for (int64_t i = 0; i < std::ssize(scan.inputs); ++i) {
     TypeSpec type = draft.InputType(i);
     if (i < batched && type.rank() > 0) {
       type = TypeSpec::Tensor(type.dtype(), DimSpan(type.dims()).subspan(1));
     }
-    inner.inputs[i] = body->AddInput("", std::move(type));
+    scan.inputs[i] = body->AddInput("", std::move(type));
   }
-  for (ValueId& output : inner.outputs) {
+  for (ValueId& output : scan.outputs) {
     output = body->AddValue("");
     body->outputs.push_back({"", output});
   }
-  const Status status = AddUpgraded(*body, "Scan", kNativeOpset, std::move(inner), draft.registry);
-  if (!status.ok()) return draft.Fail(status);
+  if (has_lengths) scan.inputs.erase(scan.inputs.begin());
+  Draft inner(*body, "Scan", std::move(scan), draft.registry);
+  if (has_lengths) ScanFirstSteps(inner, body->inputs[0]);
+  inner.Finish();
+  if (!inner.status().ok()) return draft.Fail(inner.status());
   outer.attributes = Attributes().SetInt("num_scan_inputs", batched);
   outer.bodies = {std::move(body)};
 }

@@ -161,3 +161,6 @@ def test_functions_are_measured_before_they_are_expanded(refused):
     refused(chain_of_functions(60, 2, ("Neg", "")), "limit", "2000000")
     refused(chain_of_functions(3000, 1, ("Neg", "")), "limit", "64")
     refused(chain_of_functions(3, 1, ("F0", "f")), "calls itself")
+    model = chain_of_functions(16, 2, ("Neg", ""))
+    model.functions[-1].node[0].name = "n" * 100_000
+    refused(model, "limit", "2 GiB")

@@ -201,3 +201,15 @@ def test_branch_that_does_not_fit_the_shapes_is_harmless_if_not_taken(run):
         }"""
     )
     assert_array_equal(run(model, [X])[0], X)
+
+
+def test_loop_whose_counter_is_declared_as_a_list(run):
+    model = parse_model(
+        HEADER
+        + """g (int64 n) => (int64[n,2] y) {
+          y = Loop(n, "") <body = step (int64[1] i, bool[1] go) => (bool[1] go, int64[2] pair) {
+            pair = Concat<axis = 0>(i, i)
+          }>
+        }"""
+    )
+    assert run(model, [np.array(2)])[0].tolist() == [[0, 0], [1, 1]]

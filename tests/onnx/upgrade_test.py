@@ -129,13 +129,14 @@ AGAINST_ORACLE = [
         case(
             "Scan",
             8,
-            *(None, floats(3, 2), floats(3, 4, 2)),
+            *(lengths, floats(3, 2), floats(3, 4, 2)),
             outputs=2,
             body=running_sum_body(),
             num_scan_inputs=1,
             directions=[direction],
         )
         for direction in (0, 1)
+        for lengths in (None, i64(4, 1, 2))
     ),
 ]
 
