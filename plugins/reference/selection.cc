@@ -17,7 +17,7 @@ using Order = std::function<bool(int64_t, int64_t)>;
 // The numbers below `count`. Those that tie stay in order.
 Ints Sorted(int64_t count, const Order& before) {
   Ints order = Progression(count);
-  std::stable_sort(order.begin(), order.end(), std::cref(before));
+  std::stable_sort(order.begin(), order.end(), [&](int64_t i, int64_t j) { return before(i, j); });
   return order;
 }
 
