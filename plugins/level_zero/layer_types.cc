@@ -12,6 +12,8 @@ namespace tenon::level_zero {
 namespace {
 
 struct Operand {
+  Tensor type() const { return {dtype, Shape(dims.begin(), dims.begin() + rank)}; }
+
   char letter;
   DType dtype;
   size_t rank;
@@ -130,20 +132,17 @@ constexpr LayerType kLayerTypes[] = {
     {"Transpose", 1, "xo:x"},
 };
 
-Tensor Describe(char letter, const Operand** row = nullptr) {
-  const Operand* operand = std::find_if(std::begin(kOperands), std::end(kOperands),
-                                        [&](const Operand& o) { return o.letter == letter; });
-  if (row != nullptr) *row = operand;
-  return {operand->dtype, Shape(operand->dims.begin(), operand->dims.begin() + operand->rank)};
+const Operand& FindOperand(char letter) {
+  return *std::find_if(std::begin(kOperands), std::end(kOperands),
+                       [&](const Operand& operand) { return operand.letter == letter; });
 }
 
-Tensor AddOperand(Ir& network, char letter) {
-  const Operand* operand = nullptr;
-  const Tensor type = Describe(letter, &operand);
-  if (!operand->is_constant) return network.Parameter(type.dtype, type.dims);
+Tensor AddOperand(Ir& network, const Operand& operand) {
+  const Tensor type = operand.type();
+  if (!operand.is_constant) return network.Parameter(type.dtype, type.dims);
   std::vector<uint64_t> data(type.count());
   for (int64_t i = 0; i < type.count(); ++i) {
-    StoreDouble(type.dtype, data.data(), i, operand->values[i % operand->values.size()]);
+    StoreDouble(type.dtype, data.data(), i, operand.values[i % operand.values.size()]);
   }
   return network.Constant(type.dtype, type.dims, data.data());
 }
@@ -163,9 +162,9 @@ Ir ProbeNetwork(uint32_t newest_opset) {
     if (type.opset > newest_opset) continue;
     std::vector<Tensor> inputs;
     for (const char letter : type.operands.substr(0, type.operands.find(':'))) {
-      inputs.push_back(AddOperand(network, letter));
+      inputs.push_back(AddOperand(network, FindOperand(letter)));
     }
-    const Tensor output = Describe(type.operands.back());
+    const Tensor output = FindOperand(type.operands.back()).type();
     network.Result(network.Layer(type.name, inputs, output.dtype, output.dims,
                                  std::string(type.attributes), type.name));
   }
