@@ -75,8 +75,6 @@ constexpr LayerType kLayerTypes[] = {
     {"Floor", 1},
     {"Gather", 8, "xoa:x"},
     {"Gelu", 7},
-    {"Greater", 1, "xx:b"},
-    {"GreaterEqual", 1, "xx:b"},
     {"GroupConvolution", 1, "xg:x", TENON_WINDOW},
     {"GroupConvolutionBackpropData", 1, "xg:x", TENON_WINDOW},
     {"HSwish", 4},

@@ -16,6 +16,8 @@ Tensor Direct(Lowering& l) {
   return l.Last(l.first_layer_type(), inputs);
 }
 
+Tensor Swapped(Lowering& l) { return l.Last(l.first_layer_type(), {l.input(1), l.input(0)}); }
+
 Tensor Fold(Lowering& l) {
   Tensor result = l.input(0);
   for (size_t i = 1; i < l.node().num_inputs(); ++i) {
@@ -152,8 +154,8 @@ constexpr Rule kRules[] = {
     {"Exp", kReals, "Exp", Direct},
     {"Floor", kReals, "Floor", Direct},
     {"Gelu", kReals, "Gelu", Gelu},
-    {"Greater", kReals, "Greater", Direct},
-    {"GreaterOrEqual", kReals, "GreaterEqual", Direct},
+    {"Greater", kReals, "Less", Swapped},
+    {"GreaterOrEqual", kReals, "LessEqual", Swapped},
     {"HardSigmoid", kReals, "HardSigmoid", HardSigmoid},
     {"HardSwish", kReals, "HSwish", Direct},
     {"LeakyRelu", kReals, "PReLU", LeakyRelu},

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <openvino/op/op.hpp>
+#include <openvino/op/parameter.hpp>
 #include <openvino/runtime/core.hpp>
 #include <stdexcept>
 
@@ -92,6 +93,44 @@ class RoundToHalf : public ov::op::Op {
     return true;
   }
 };
+
+// A layer with one output, computed by OpenVINO's reference code and not by the CPU plugin's
+// kernel.
+class ByReference : public ov::op::Op {
+ public:
+  OPENVINO_OP("ByReference", "simulator");
+
+  ByReference(const ov::OutputVector& inputs, const ov::Node& layer) : Op(inputs) {
+    ov::OutputVector detached;
+    for (const auto& input : inputs) {
+      detached.emplace_back(
+          std::make_shared<ov::op::v0::Parameter>(input.get_element_type(), input.get_shape()));
+    }
+    layer_ = layer.clone_with_new_inputs(detached);
+    constructor_validate_and_infer_types();
+  }
+  void validate_and_infer_types() override {
+    set_output_type(0, get_input_element_type(0), layer_->get_output_shape(0));
+  }
+  std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override {
+    return std::make_shared<ByReference>(inputs, *layer_);
+  }
+  bool has_evaluate() const override { return true; }
+  bool evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const override {
+    return layer_->evaluate(outputs, inputs);
+  }
+
+ private:
+  std::shared_ptr<ov::Node> layer_;
+};
+
+// These kernels of the CPU plugin depart from the layers' specification: they lose NaN or -0.
+void AvoidInexactKernels(const ov::Model& model) {
+  for (const auto& layer : model.get_ordered_ops()) {
+    if (!Lists("Exp,Negative,Softmax", layer->get_type_name())) continue;
+    layer->output(0).replace(std::make_shared<ByReference>(layer->input_values(), *layer));
+  }
+}
 
 // Rounds every input, weight and layer's result. The hardware rounds no more often than this.
 void RoundEveryTensor(const ov::Model& model) {
@@ -240,6 +279,7 @@ Network::Network(std::string_view packed, std::string_view build_flags) {
               build_flags.starts_with(" --config"),
           "only --config may follow the four build flags");
 
+  AvoidInexactKernels(*model);
   RoundEveryTensor(*model);
   const ov::AnyMap settings = {{"INFERENCE_PRECISION_HINT", "f32"},
                                {"INFERENCE_NUM_THREADS", "1"},
