@@ -19,6 +19,7 @@ class ThreadPool {
   struct External {
     void (*run)(void* user, uint64_t count, tn_task task, void* task_user) = nullptr;
     void* user = nullptr;
+    uint32_t threads = 0;
   };
 
   // `threads` counts the caller. The others start with the first loop that can use them.

@@ -12,12 +12,6 @@
 namespace tenon::core {
 namespace {
 
-Status CheckType(DType dtype, DimSpan dims) {
-  if (!IsDType(dtype)) return Invalid(dtype, " is not a dtype");
-  if (!AllKnown(dims)) return Invalid("a tensor cannot have a negative dimension");
-  return CheckLimits(dims);
-}
-
 std::span<const tn_string> StringsAt(const void* data, int64_t count) {
   return {static_cast<const tn_string*>(data), static_cast<size_t>(count)};
 }
@@ -25,6 +19,12 @@ std::span<const tn_string> StringsAt(const void* data, int64_t count) {
 }  // namespace
 
 size_t ElementAlignment(DType dtype) { return std::clamp(DTypeBits(dtype) / 8, 1, 8); }
+
+Status Tensor::CheckType(DType dtype, DimSpan dims) {
+  if (!IsDType(dtype)) return Invalid(dtype, " is not a dtype");
+  if (!AllKnown(dims)) return Invalid("a tensor cannot have a negative dimension");
+  return CheckLimits(dims);
+}
 
 StatusOr<Tensor> Tensor::Create(DType dtype, DimSpan dims) {
   TN_RETURN_IF_ERROR(CheckType(dtype, dims));

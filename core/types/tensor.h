@@ -19,7 +19,9 @@ class Tensor {
  public:
   // No tensor.
   Tensor() = default;
-  // Zeros, or empty strings. Checks the dtype and the limits.
+  // Refuses a dtype that there is not, an unknown dimension, and a shape past the limits.
+  static Status CheckType(DType dtype, DimSpan dims);
+  // Zeros, or empty strings. Checks the type.
   static StatusOr<Tensor> Create(DType dtype, DimSpan dims);
   // A copy of `data`, with the text of its strings.
   static StatusOr<Tensor> Copy(DType dtype, DimSpan dims, const void* data);

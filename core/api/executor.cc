@@ -1,0 +1,121 @@
+#include "absl/cleanup/cleanup.h"
+#include "core/api/handles.h"
+
+using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
+
+namespace {
+
+// Guard, for a function that needs the executor to itself. `body` receives it.
+template <typename Body, typename... Required>
+tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
+                      const Required*... required) {
+  const auto alone = [&]() -> Status {
+    if (handle->in_use.exchange(true, std::memory_order_acquire)) {
+      return Invalid(function, ": another thread is using the executor; give each thread its own");
+    }
+    const absl::Cleanup done = [&] { handle->in_use.store(false, std::memory_order_release); };
+    if (handle->runner.joinable() && std::string_view(function) != "tn_executor_wait") {
+      return Invalid(function, ": a run was started; call tn_executor_wait first");
+    }
+    return body(handle->executor);
+  };
+  return Guard(function, alone, handle, required...);
+}
+
+}  // namespace
+
+tn_status* tn_executor_create(tn_program* program, tn_executor** executor) {
+  const auto body = [&] {
+    *executor = new tn_executor(program->program);
+    return Ok();
+  };
+  return Guard(__func__, body, program, executor);
+}
+
+tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
+  return GuardAlone(
+      __func__, executor, [&](Executor& self) { return self.BindInput(index, tensor->datum); },
+      tensor);
+}
+
+tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
+  if (tensor == nullptr)
+    return GuardAlone(__func__, executor,
+                      [&](Executor& self) { return self.BindOutput(index, nullptr); });
+  return GuardAlone(
+      __func__, executor, [&](Executor& self) { return self.BindOutput(index, &tensor->datum); },
+      tensor);
+}
+
+tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t index, int32_t keep) {
+  return GuardAlone(__func__, executor,
+                    [&](Executor& self) { return self.KeepOnDevice(index, keep != 0); });
+}
+
+tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_text** type) {
+  const auto body = [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(const TypeSpec found, self.OutputType(index));
+    return GiveText(found.ToString(), type);
+  };
+  return GuardAlone(__func__, executor, body, type);
+}
+
+tn_status* tn_executor_set_seed(tn_executor* executor, uint64_t seed) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.SetSeed(seed);
+    return Ok();
+  });
+}
+
+tn_status* tn_executor_run(tn_executor* executor) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.Arm();
+    return self.Run();
+  });
+}
+
+tn_status* tn_executor_start(tn_executor* executor) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.Arm();
+    executor->runner = std::thread([executor] {
+      executor->outcome = Guard("tn_executor_start", [&] { return executor->executor.Run(); });
+    });
+    return Ok();
+  });
+}
+
+tn_status* tn_executor_wait(tn_executor* executor) {
+  return GuardAlone(__func__, executor, [&](Executor&) {
+    if (!executor->runner.joinable()) return Invalid("tn_executor_wait: no run was started");
+    executor->runner.join();
+    return FromC(std::exchange(executor->outcome, nullptr));
+  });
+}
+
+void tn_executor_cancel(tn_executor* executor) {
+  if (IsUsable(executor)) executor->executor.Cancel();
+}
+
+tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor** tensor) {
+  const auto body = [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(const Datum* result, self.Result(index));
+    return GiveTensor(*result, tensor);
+  };
+  return GuardAlone(__func__, executor, body, tensor);
+}
+
+tn_status* tn_executor_trim(tn_executor* executor) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.Reset();
+    return Ok();
+  });
+}
+
+void tn_executor_release(tn_executor* executor) {
+  if (IsUsable(executor) && executor->runner.joinable()) {
+    executor->executor.Cancel();
+    executor->runner.join();
+    ReleaseC(executor->outcome);
+  }
+  Release(executor);
+}

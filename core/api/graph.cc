@@ -1,0 +1,216 @@
+#include <algorithm>
+
+#include "core/api/handles.h"
+#include "core/base/limits.h"
+#include "core/ops/build.h"
+
+using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
+
+namespace {
+
+Status GiveGraph(const std::shared_ptr<Catalog>& catalog, StatusOr<Graph> graph, tn_graph** out) {
+  TN_RETURN_IF_ERROR(graph.status());
+  *out = new tn_graph{{}, catalog, *std::move(graph)};
+  return Ok();
+}
+
+template <typename T>
+StatusOr<std::span<const T>> ReadArray(const T* items, uint32_t count) {
+  if (items == nullptr && count > 0) return Invalid("an array of ", count, " items is null");
+  return std::span(items, count);
+}
+
+Status CheckValue(const Graph& graph, int32_t id) {
+  return id >= 0 && id < std::ssize(graph.values) ? Ok() : Invalid("the graph has no value ", id);
+}
+
+// An optimised graph keeps the numbers of the values that it no longer computes.
+StatusOr<std::span<const int32_t>> ReadComputedValues(const Graph& graph, const int32_t* ids,
+                                                      uint32_t count) {
+  TN_ASSIGN_OR_RETURN(const auto list, ReadArray(ids, count));
+  const std::vector<NodeId> producers = FindProducers(graph);
+  for (const int32_t id : list) {
+    TN_RETURN_IF_ERROR(CheckValue(graph, id));
+    if (producers[id] == kNone && !graph.values[id].constant && id != graph.random_state &&
+        std::count(graph.inputs.begin(), graph.inputs.end(), id) == 0) {
+      return Invalid("nothing in the graph computes value ", id);
+    }
+  }
+  return list;
+}
+
+int NestingOf(const Graph& graph) {
+  int depth = 0;
+  for (const Node& node : graph.nodes) {
+    for (const auto& body : node.bodies) depth = std::max(depth, 1 + NestingOf(*body));
+  }
+  return depth;
+}
+
+StatusOr<Node> ReadNode(const tn_graph& handle, const tn_node_spec& spec) {
+  Node node{handle.catalog->ops().Find(TextOrEmpty(spec.op)), TextOrEmpty(spec.name)};
+  if (node.op == nullptr) return NotFound("there is no op ", Quoted(TextOrEmpty(spec.op)));
+  TN_ASSIGN_OR_RETURN(const auto inputs, ReadArray(spec.inputs, spec.num_inputs));
+  for (const int32_t id : inputs) {
+    if (id != TN_NO_VALUE) TN_RETURN_IF_ERROR(CheckValue(handle.graph, id));
+    node.inputs.push_back(id);
+  }
+  TN_ASSIGN_OR_RETURN(const auto attributes, ReadArray(spec.attributes, spec.num_attributes));
+  for (const tn_attribute* raw : attributes) {
+    const tn_attribute attribute = raw != nullptr ? CopyTable(raw) : tn_attribute{};
+    TN_RETURN_IF_ERROR(CheckAttribute(attribute));
+    node.attributes.Set(attribute);
+  }
+  TN_ASSIGN_OR_RETURN(const auto bodies, ReadArray(spec.bodies, spec.num_bodies));
+  for (const tn_graph* body : bodies) {
+    if (!IsUsable(body) || body->catalog != handle.catalog)
+      return Invalid("a body is not a graph of the same runtime");
+    if (NestingOf(body->graph) >= kMaxNesting)
+      return Invalid("bodies are nested past the limit of ", kMaxNesting);
+    node.bodies.push_back(std::make_shared<Graph>(body->graph));
+  }
+  if (spec.num_captures > (bodies.empty() ? 0 : spec.num_inputs))
+    return Invalid("the node cannot have ", spec.num_captures, " captures");
+  if (spec.num_outputs > kMaxNodes)
+    return Invalid("a node cannot have ", spec.num_outputs, " outputs");
+  node.num_captures = static_cast<int32_t>(spec.num_captures);
+  return node;
+}
+
+}  // namespace
+
+tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph) {
+  return Guard(
+      __func__, [&] { return GiveGraph(runtime->catalog, Graph(), graph); }, runtime, graph);
+}
+
+tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
+                         tn_graph** graph) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    return GiveGraph(runtime->catalog, LoadModel(path, options->load, runtime->catalog->ops()),
+                     graph);
+  };
+  return Guard(__func__, body, runtime, path, graph);
+}
+
+tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, uint64_t bytes,
+                                const tn_options* options, tn_graph** graph) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    if (data == nullptr && bytes > 0) return Invalid("the model's data is null");
+    return GiveGraph(
+        runtime->catalog,
+        ParseModel({static_cast<const char*>(data), bytes}, options->load, runtime->catalog->ops()),
+        graph);
+  };
+  return Guard(__func__, body, runtime, graph);
+}
+
+tn_status* tn_graph_parse(tn_runtime* runtime, const char* text, tn_graph** graph) {
+  return Guard(
+      __func__,
+      [&] { return GiveGraph(runtime->catalog, ParseGraph(text, runtime->catalog->ops()), graph); },
+      runtime, text, graph);
+}
+
+tn_status* tn_graph_save(const tn_graph* graph, const char* path) {
+  return Guard(
+      __func__, [&] { return SaveModel(graph->graph, path, graph->catalog->ops()); }, graph, path);
+}
+
+tn_status* tn_graph_save_memory(const tn_graph* graph, tn_text** bytes) {
+  return Guard(
+      __func__,
+      [&] { return GiveText(SerializeModel(graph->graph, graph->catalog->ops()), bytes); }, graph,
+      bytes);
+}
+
+tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* type, int32_t* value) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(TypeSpec parsed, TypeSpec::Parse(type));
+    if (parsed.kind() == TypeSpec::kComposite)
+      return Invalid("an input cannot be a composite: add each of its parts");
+    Graph& target = graph->graph;
+    const auto has_name = [&](ValueId id) { return target.values[id].name == name; };
+    if (*name == '\0' || std::any_of(target.inputs.begin(), target.inputs.end(), has_name)) {
+      return Invalid("the input name ", Quoted(name), " is empty or taken");
+    }
+    *value = target.AddInput(name, std::move(parsed));
+    return Ok();
+  };
+  return Guard(__func__, body, graph, name, type, value);
+}
+
+tn_status* tn_graph_add_constant(tn_graph* graph, const tn_tensor* tensor, int32_t* value) {
+  const auto body = [&]() -> Status {
+    if (!tensor->datum.is_tensor())
+      return Invalid("a constant must be a tensor, not ", tensor->datum.type().ToString());
+    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(tensor->datum));
+    TN_ASSIGN_OR_RETURN(Tensor copy, Tensor::Copy(host.dtype, host.dims, host.data()));
+    *value = graph->graph.AddConstant(std::move(copy));
+    return Ok();
+  };
+  return Guard(__func__, body, graph, tensor, value);
+}
+
+tn_status* tn_graph_add_node(tn_graph* graph, const tn_node_spec* node, int32_t* first_output) {
+  const auto body = [&]() -> Status {
+    const tn_node_spec spec = CopyTable(node);
+    TN_ASSIGN_OR_RETURN(Node made, ReadNode(*graph, spec));
+    Graph& target = graph->graph;
+    const size_t values_before = target.values.size();
+    for (uint32_t i = 0; i < spec.num_outputs; ++i) made.outputs.push_back(target.AddValue(""));
+    const StatusOr<ValueIds> outputs = AddNode(target, std::move(made));
+    if (!outputs.ok()) target.values.resize(values_before);
+    TN_RETURN_IF_ERROR(outputs.status());
+    *first_output = outputs->empty() ? kNone : (*outputs)[0];
+    return Ok();
+  };
+  return Guard(__func__, body, graph, node, first_output);
+}
+
+tn_status* tn_graph_add_output(tn_graph* graph, int32_t value, const char* name) {
+  const auto body = [&]() -> Status {
+    Graph& target = graph->graph;
+    TN_RETURN_IF_ERROR(ReadComputedValues(target, &value, 1).status());
+    std::string chosen = name != nullptr ? name : target.values[value].name;
+    const auto taken = [&] {
+      return chosen.empty() ||
+             std::any_of(target.outputs.begin(), target.outputs.end(),
+                         [&](const Output& other) { return other.name == chosen; });
+    };
+    if (name != nullptr && taken())
+      return Invalid("the output name ", Quoted(name), " is empty or taken");
+    for (size_t number = target.outputs.size(); taken(); ++number) chosen = Cat("output_", number);
+    target.outputs.push_back({std::move(chosen), value});
+    return Ok();
+  };
+  return Guard(__func__, body, graph);
+}
+
+tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_text** type) {
+  const auto body = [&]() -> Status {
+    TN_RETURN_IF_ERROR(CheckValue(graph->graph, value));
+    return GiveText(graph->graph.NamedType(value).ToString(), type);
+  };
+  return Guard(__func__, body, graph, type);
+}
+
+tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text** json) {
+  return Guard(
+      __func__, [&] { return GiveText(DescribeGraph(graph->graph, with_nodes != 0), json); }, graph,
+      json);
+}
+
+tn_status* tn_graph_extract(const tn_graph* graph, const int32_t* inputs, uint32_t num_inputs,
+                            const int32_t* outputs, uint32_t num_outputs, tn_graph** part) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(const auto from, ReadComputedValues(graph->graph, inputs, num_inputs));
+    TN_ASSIGN_OR_RETURN(const auto to, ReadComputedValues(graph->graph, outputs, num_outputs));
+    return GiveGraph(graph->catalog, Extract(graph->graph, from, to), part);
+  };
+  return Guard(__func__, body, graph, part);
+}
+
+void tn_graph_release(tn_graph* graph) { Release(graph); }

@@ -1,0 +1,119 @@
+// What the C API's handles are, and how each of its functions is guarded.
+#ifndef TENON_CORE_API_HANDLES_H_
+#define TENON_CORE_API_HANDLES_H_
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <new>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include "core/onnx/onnx.h"
+#include "core/runtime/executor.h"
+#include "tenon/tenon.h"
+
+namespace tenon::core {
+
+// The first bytes of every handle, by which one of another type is told from the right one.
+template <uint64_t kTag>
+struct Tagged {
+  bool is_genuine() const { return tag == kTag; }
+  uint64_t tag = kTag;
+};
+
+}  // namespace tenon::core
+
+struct tn_text : tenon::core::Tagged<0x74'6e'74'65'78'74> {
+  std::string bytes;
+};
+
+struct tn_options : tenon::core::Tagged<0x74'6e'6f'70'74'73> {
+  std::optional<std::string> cache_dir;
+  uint64_t cache_bytes = tenon::core::CompileCache::kDefaultBytes;
+  std::optional<tenon::core::Log> log;
+  tenon::core::ImportOptions load;
+  tenon::core::CompileOptions compile;
+};
+
+struct tn_runtime : tenon::core::Tagged<0x74'6e'72'75'6e'74> {
+  std::shared_ptr<tenon::core::Catalog> catalog;
+};
+
+struct tn_tensor : tenon::core::Tagged<0x74'6e'74'65'6e'73> {
+  tenon::core::Datum datum;
+};
+
+struct tn_graph : tenon::core::Tagged<0x74'6e'67'72'61'70> {
+  std::shared_ptr<tenon::core::Catalog> catalog;
+  tenon::core::Graph graph;
+};
+
+struct tn_program : tenon::core::Tagged<0x74'6e'70'72'6f'67> {
+  std::shared_ptr<tenon::core::Program> program;
+};
+
+struct tn_executor : tenon::core::Tagged<0x74'6e'65'78'65'63> {
+  explicit tn_executor(std::shared_ptr<tenon::core::Program> program)
+      : executor(std::move(program)) {}
+
+  tenon::core::Executor executor;
+  std::atomic<bool> in_use = false;
+  // Of a run that was started and not yet waited for.
+  std::thread runner;
+  tn_status* outcome = nullptr;
+};
+
+namespace tenon::core {
+
+template <typename T>
+bool IsUsable(const T* pointer) {
+  if constexpr (requires { pointer->is_genuine(); }) {
+    return pointer != nullptr && pointer->is_genuine();
+  } else {
+    return pointer != nullptr;
+  }
+}
+
+// Runs the body of a C function, once its required arguments are seen to be there and of the right
+// type, and lets no exception out.
+template <typename Body, typename... Required>
+tn_status* Guard(const char* function, const Body& body, const Required*... required) noexcept {
+  try {
+    if (!(IsUsable(required) && ...))
+      return ToC(Invalid(function, " was given a null argument, or a handle of another type"));
+    return ToC(body());
+  } catch (const std::bad_alloc&) {
+    return ToC(TN_OUT_OF_MEMORY, "out of host memory");
+  } catch (const std::length_error&) {
+    return ToC(TN_OUT_OF_MEMORY, "out of host memory");
+  } catch (const std::exception& error) {
+    return ToC(TN_INTERNAL, error.what());
+  }
+}
+
+template <typename T>
+void Release(T* handle) {
+  if (IsUsable(handle)) delete handle;
+}
+
+// The options, or the defaults for null.
+StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options);
+
+inline Status GiveText(StatusOr<std::string> text, tn_text** out) {
+  TN_RETURN_IF_ERROR(text.status());
+  *out = new tn_text{{}, *std::move(text)};
+  return Ok();
+}
+
+inline Status GiveTensor(StatusOr<Datum> datum, tn_tensor** out) {
+  TN_RETURN_IF_ERROR(datum.status());
+  *out = new tn_tensor{{}, *std::move(datum)};
+  return Ok();
+}
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_API_HANDLES_H_

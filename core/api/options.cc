@@ -1,0 +1,146 @@
+#include "core/api/handles.h"
+#include "core/plugin/manifest.h"
+
+namespace tenon::core {
+namespace {
+
+constexpr int64_t kMaxThreads = 1024;
+
+template <typename T>
+Status ReadNumber(std::string_view text, int64_t most, T& number) {
+  const int64_t parsed = ParseInt(text).value_or(-1);
+  if (parsed < 0 || parsed > most)
+    return Invalid(Quoted(text), " is not a whole number from 0 to ", most);
+  number = parsed;
+  return Ok();
+}
+
+template <typename T>
+Status ReadChoice(std::string_view text, std::string_view no, std::string_view yes, T& choice) {
+  if (text != no && text != yes) return Invalid(Quoted(text), " is neither ", no, " nor ", yes);
+  choice = text == yes;
+  return Ok();
+}
+
+Status ReadShape(std::string_view text, const std::string& input,
+                 std::map<std::string, Dims>& shapes) {
+  Dims dims;
+  for (const std::string_view part : Split(text, 'x')) {
+    dims.push_back(ParseInt(part).value_or(kUnknown));
+    if (part != "?" && !IsKnown(dims.back()))
+      return Invalid(Quoted(text), " is not a shape, such as 1x3x224x224 or ?x128");
+  }
+  TN_RETURN_IF_ERROR(CheckLimits(dims));
+  shapes[input] = dims;
+  return Ok();
+}
+
+Status ReadDevices(std::string_view text, std::vector<std::string>& devices) {
+  const std::vector<std::string_view> ids = Split(text, ',');
+  if (ids.empty() || std::count(ids.begin(), ids.end(), "") > 0) {
+    return Invalid(Quoted(text), " is not a list of devices, such as vulkan:1,cpu");
+  }
+  devices.assign(ids.begin(), ids.end());
+  return Ok();
+}
+
+Status Set(tn_options& options, const std::string& key, const std::string& value) {
+  CompileOptions& compile = options.compile;
+  if (key == "cache_bytes") return ReadNumber(value, INT64_MAX, options.cache_bytes);
+  if (key == "devices") return ReadDevices(value, compile.devices);
+  if (key == "threads") return ReadNumber(value, kMaxThreads, compile.threads);
+  if (key == "precision") return ReadChoice(value, "exact", "fast", compile.fast_precision);
+  if (key == "memory_budget") return ReadNumber(value, INT64_MAX, compile.memory_budget);
+  if (key == "fuse") return ReadChoice(value, "false", "true", compile.fuse);
+  if (key == "optimize") return ReadChoice(value, "false", "true", compile.optimize);
+  if (key == "validate") return ReadChoice(value, "false", "true", compile.validate);
+  if (key == "trace") return ReadChoice(value, "false", "true", compile.trace);
+  if (key.starts_with("shape:"))
+    return ReadShape(value, key.substr(key.find(':') + 1), compile.shapes);
+  if (key.starts_with("max_shape:"))
+    return ReadShape(value, key.substr(key.find(':') + 1), compile.max_shapes);
+  if (key == "cache_dir") {
+    options.cache_dir = value;
+  } else if (key == "external_dir") {
+    options.load.external_dir = value;
+  } else if (const size_t dot = key.find('.');
+             dot != std::string::npos && CheckPluginName(key.substr(0, dot)).ok()) {
+    compile.plugin_options[key] = value;
+  } else {
+    return Invalid("there is no such option; a plugin's is written PLUGIN.KEY");
+  }
+  return Ok();
+}
+
+}  // namespace
+
+StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options) {
+  static const auto* const kDefaults = new tn_options;
+  if (options == nullptr) return kDefaults;
+  if (!IsUsable(options)) return Invalid("the options are a handle of another type");
+  return options;
+}
+
+}  // namespace tenon::core
+
+using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
+
+tn_status* tn_options_create(tn_options** options) {
+  const auto body = [&] {
+    *options = new tn_options;
+    return Ok();
+  };
+  return Guard(__func__, body, options);
+}
+
+tn_status* tn_options_set(tn_options* options, const char* key, const char* value) {
+  const auto body = [&] {
+    const Status status = Set(*options, key, value);
+    return status.ok() ? status : Within(status, "option ", Quoted(key));
+  };
+  return Guard(__func__, body, options, key, value);
+}
+
+tn_status* tn_options_add_external_data(tn_options* options, const char* location, const void* data,
+                                        uint64_t bytes, void (*release)(void*), void* user) {
+  const auto body = [&] {
+    const auto deleter = [release, user](const void*) {
+      if (release != nullptr) release(user);
+    };
+    options->load.external_data[location] = {{data, deleter}, bytes};
+    return Ok();
+  };
+  return Guard(__func__, body, options, location, data);
+}
+
+tn_status* tn_options_set_log_sink(tn_options* options, int32_t level,
+                                   void (*sink)(void*, int32_t, const char*), void* user) {
+  const auto body = [&] {
+    options->log = Log{level, sink, user};
+    return Ok();
+  };
+  return Guard(__func__, body, options);
+}
+
+tn_status* tn_options_set_thread_pool(tn_options* options, uint32_t threads,
+                                      void (*run)(void*, uint64_t, tn_task, void*), void* user) {
+  const auto body = [&] {
+    if (run == nullptr || threads == 0 || threads > kMaxThreads) {
+      return Invalid("a thread pool needs `run`, and from 1 to ", kMaxThreads, " threads");
+    }
+    options->compile.pool = {run, user, threads};
+    return Ok();
+  };
+  return Guard(__func__, body, options);
+}
+
+tn_status* tn_options_set_progress(tn_options* options,
+                                   int32_t (*progress)(void*, const char*, double), void* user) {
+  const auto body = [&] {
+    options->compile.progress = {progress, user};
+    return Ok();
+  };
+  return Guard(__func__, body, options);
+}
+
+void tn_options_release(tn_options* options) { Release(options); }

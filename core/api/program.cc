@@ -1,0 +1,92 @@
+#include "core/api/handles.h"
+#include "core/runtime/reports.h"
+
+using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
+
+namespace {
+
+const char* NameAt(const std::vector<Program::Port>& ports, uint32_t index) {
+  return index < ports.size() ? ports[index].name.c_str() : nullptr;
+}
+
+Status Find(const std::vector<Program::Port>& ports, std::string_view what, std::string_view name,
+            uint32_t* index) {
+  for (uint32_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].name != name) continue;
+    *index = i;
+    return Ok();
+  }
+  std::vector<std::string> names;
+  for (const Program::Port& port : ports) names.push_back(Quoted(port.name));
+  return NotFound("there is no ", what, " ", Quoted(name), "; the model has ",
+                  names.empty() ? "none" : Join(names, ", "));
+}
+
+}  // namespace
+
+tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
+                              tn_program** program) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    TN_ASSIGN_OR_RETURN(auto compiled,
+                        Program::Compile(graph->graph, graph->catalog, options->compile));
+    *program = new tn_program{{}, std::move(compiled)};
+    return Ok();
+  };
+  return Guard(__func__, body, graph, program);
+}
+
+tn_status* tn_program_report(const tn_program* program, tn_text** json) {
+  return Guard(
+      __func__, [&] { return GiveText(ReportPlacement(*program->program), json); }, program, json);
+}
+
+tn_status* tn_program_graph(const tn_program* program, tn_graph** graph) {
+  const auto body = [&] {
+    *graph = new tn_graph{
+        {}, program->program->target().catalog, program->program->first()->schedule->graph()};
+    return Ok();
+  };
+  return Guard(__func__, body, program, graph);
+}
+
+tn_status* tn_program_statistics(const tn_program* program, tn_text** json) {
+  return Guard(
+      __func__, [&] { return GiveText(ReportStatistics(*program->program), json); }, program, json);
+}
+
+tn_status* tn_program_trace(tn_program* program, tn_text** json) {
+  const auto body = [&] {
+    Trace* trace = program->program->target().environment.trace.get();
+    return trace != nullptr ? GiveText(trace->TakeJson(), json)
+                            : Invalid("the program was compiled without the option trace=true");
+  };
+  return Guard(__func__, body, program, json);
+}
+
+uint32_t tn_program_input_count(const tn_program* program) {
+  return IsUsable(program) ? program->program->inputs().size() : 0;
+}
+uint32_t tn_program_output_count(const tn_program* program) {
+  return IsUsable(program) ? program->program->outputs().size() : 0;
+}
+
+const char* tn_program_input_name(const tn_program* program, uint32_t index) {
+  return IsUsable(program) ? NameAt(program->program->inputs(), index) : nullptr;
+}
+const char* tn_program_output_name(const tn_program* program, uint32_t index) {
+  return IsUsable(program) ? NameAt(program->program->outputs(), index) : nullptr;
+}
+
+tn_status* tn_program_find_input(const tn_program* program, const char* name, uint32_t* index) {
+  return Guard(
+      __func__, [&] { return Find(program->program->inputs(), "input", name, index); }, program,
+      name, index);
+}
+tn_status* tn_program_find_output(const tn_program* program, const char* name, uint32_t* index) {
+  return Guard(
+      __func__, [&] { return Find(program->program->outputs(), "output", name, index); }, program,
+      name, index);
+}
+
+void tn_program_release(tn_program* program) { Release(program); }

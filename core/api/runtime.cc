@@ -1,0 +1,70 @@
+// Versions, statuses, text and runtimes.
+#include "core/api/handles.h"
+#include "core/plugin/manifest.h"
+#include "core/runtime/reports.h"
+
+using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
+
+namespace {
+
+std::optional<std::string_view> OptionalText(const char* text) {
+  return text != nullptr ? std::optional<std::string_view>(text) : std::nullopt;
+}
+
+}  // namespace
+
+const char* tn_version() { return TENON_VERSION; }
+uint32_t tn_abi_version() { return TN_ABI_VERSION; }
+
+int32_t tn_status_code(const tn_status* status) {
+  return status != nullptr ? status->code : int32_t{TN_OK};
+}
+const char* tn_status_message(const tn_status* status) {
+  return status != nullptr ? status->message.c_str() : "";
+}
+void tn_status_release(tn_status* status) { ReleaseC(status); }
+
+tn_string tn_text_view(const tn_text* text) {
+  return IsUsable(text) ? tn_string{text->bytes.c_str(), text->bytes.size()} : tn_string{"", 0};
+}
+void tn_text_release(tn_text* text) { Release(text); }
+
+tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    Environment environment;
+    environment.log = options->log.value_or(Log::FromEnvironment());
+    environment.plugin_options = options->compile.plugin_options;
+    if (std::string folder = options->cache_dir.value_or(CompileCache::DefaultFolder());
+        !folder.empty()) {
+      environment.cache = std::make_shared<CompileCache>(std::move(folder), options->cache_bytes);
+    }
+    *runtime =
+        new tn_runtime{{}, std::make_shared<Catalog>(std::move(environment), PluginSearchPath())};
+    return Ok();
+  };
+  return Guard(__func__, body, runtime);
+}
+
+tn_status* tn_runtime_load_plugin(tn_runtime* runtime, const char* path, tn_text** names) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(const std::vector<std::string> loaded, runtime->catalog->LoadPlugins(path));
+    return names != nullptr ? GiveText(Join(loaded, ","), names) : Ok();
+  };
+  return Guard(__func__, body, runtime, path);
+}
+
+tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text** json) {
+  return Guard(
+      __func__,
+      [&] { return GiveText(runtime->catalog->DescribeDevices(OptionalText(plugin)), json); },
+      runtime, json);
+}
+
+tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json) {
+  return Guard(
+      __func__, [&] { return GiveText(ReportOps(*runtime->catalog, OptionalText(device)), json); },
+      runtime, json);
+}
+
+void tn_runtime_release(tn_runtime* runtime) { Release(runtime); }

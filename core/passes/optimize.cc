@@ -1,0 +1,190 @@
+#include "core/passes/optimize.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/ops/build.h"
+#include "core/ops/infer.h"
+
+namespace tenon::core {
+namespace {
+
+template <typename Pass>
+Status ForEachBody(Node& node, const Pass& pass) {
+  for (std::shared_ptr<const Graph>& shared : node.bodies) {
+    auto body = std::make_shared<Graph>(*shared);
+    TN_RETURN_IF_ERROR(pass(*body));
+    shared = std::move(body);
+  }
+  return Ok();
+}
+
+Status AppendStateless(Graph& graph, Node node, const OpRegistry& registry) {
+  if (!node.op->Is(kStateful)) {
+    graph.nodes.push_back(std::move(node));
+    return Ok();
+  }
+  const size_t first = graph.nodes.size();
+  const Status status = Decompose(graph, node, registry);
+  if (!status.ok()) return Within(status, Describe(graph, node));
+  std::vector<Node> parts(graph.nodes.begin() + first, graph.nodes.end());
+  graph.nodes.resize(first);
+  for (Node& part : parts) TN_RETURN_IF_ERROR(AppendStateless(graph, std::move(part), registry));
+  return Ok();
+}
+
+Status NumberAndLower(Graph& graph, const OpRegistry& registry, int32_t& next_origin) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    node.origin = next_origin++;
+    TN_RETURN_IF_ERROR(ForEachBody(
+        node, [&](Graph& body) { return NumberAndLower(body, registry, next_origin); }));
+    TN_RETURN_IF_ERROR(AppendStateless(graph, std::move(node), registry));
+  }
+  return Ok();
+}
+
+// Inference may find a node's outputs to be constant.
+bool IsSpent(const Graph& graph, const Node& node) {
+  return std::all_of(node.outputs.begin(), node.outputs.end(),
+                     [&](ValueId id) { return id == kNone || graph.values[id].constant; });
+}
+
+Status DropSpentNodes(Graph& graph) {
+  std::erase_if(graph.nodes, [&](const Node& node) { return IsSpent(graph, node); });
+  for (Node& node : graph.nodes) TN_RETURN_IF_ERROR(ForEachBody(node, DropSpentNodes));
+  return Ok();
+}
+
+template <typename T>
+void AppendBytes(std::string& key, const T* items, size_t count) {
+  key.append(reinterpret_cast<const char*>(&count), sizeof count);
+  key.append(reinterpret_cast<const char*>(items), count * sizeof(T));
+}
+
+// One sweep over a graph.
+class Simplifier {
+ public:
+  Simplifier(Graph& graph, Folder& folder) : graph_(graph), folder_(folder) {}
+
+  // Whether it learned something that inference may make more of.
+  bool Run() {
+    for (Node& node : std::exchange(graph_.nodes, {})) Add(std::move(node));
+    for (Output& output : graph_.outputs) output.value = Resolve(output.value);
+    RemoveDeadNodes(graph_);
+    return learned_;
+  }
+
+ private:
+  void Add(Node node) {
+    for (ValueId& id : node.inputs) id = Resolve(id);
+    if (IsSpent(graph_, node)) return;
+    if (node.op->name == "Identity") {
+      if (node.outputs[0] != kNone) same_[node.outputs[0]] = node.inputs[0];
+      return;
+    }
+    if (folder_.Fold(graph_, node) || InlineBranch(node)) {
+      learned_ = true;
+      return;
+    }
+    if (node.bodies.empty() && MergeWithEarlier(node)) return;
+    ForEachBody(node, [&](Graph& body) {
+      learned_ |= Simplifier(body, folder_).Run();
+      return Ok();
+    }).IgnoreError();
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  // Exporters give each node its own copy of a small constant, which would hide equal nodes.
+  ValueId Resolve(ValueId id) {
+    if (id == kNone) return kNone;
+    if (const auto found = same_.find(id); found != same_.end()) return found->second;
+    const Tensor& constant = graph_.values[id].constant;
+    if (!constant || constant.bytes() > 64 || constant.dtype() == TN_STRING) return id;
+    std::string key = Cat(constant.dtype());
+    AppendBytes(key, constant.dims().data(), constant.dims().size());
+    AppendBytes(key, static_cast<const char*>(constant.data()), constant.bytes());
+    return same_[id] = constants_.try_emplace(std::move(key), id).first->second;
+  }
+
+  bool MergeWithEarlier(const Node& node) {
+    std::string key = node.op->name;
+    AppendBytes(key, node.inputs.data(), node.inputs.size());
+    for (const ValueId id : node.outputs) key += id == kNone ? '-' : '+';
+    for (const tn_attribute* attribute : node.attributes.view()) {
+      const DType dtype = Attributes::ElementType(*attribute);
+      key += Cat(attribute->name, "=", dtype);
+      AppendBytes(key, attribute->dims,
+                  attribute->type == TN_ATTRIBUTE_TENSOR ? attribute->rank : 0);
+      if (dtype != TN_STRING) {
+        AppendBytes(key, static_cast<const char*>(attribute->data),
+                    ByteSize(dtype, attribute->count));
+        continue;
+      }
+      for (const tn_string& text :
+           std::span(static_cast<const tn_string*>(attribute->data), attribute->count)) {
+        AppendBytes(key, text.data, text.length);
+      }
+    }
+    const auto [earlier, is_new] = nodes_.try_emplace(std::move(key), node.outputs);
+    for (size_t i = 0; !is_new && i < node.outputs.size(); ++i) {
+      if (node.outputs[i] != kNone) same_[node.outputs[i]] = earlier->second[i];
+    }
+    return !is_new;
+  }
+
+  bool InlineBranch(const Node& node) {
+    if (node.op->name != "If") return false;
+    const Tensor& condition = graph_.values[node.inputs[0]].constant;
+    if (!condition || condition.count() != 1) return false;
+    const Graph& body = *node.bodies[condition.IntAt(0) != 0 ? 0 : 1];
+    if (body.random_state != kNone) return false;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      // The If may wrap a branch's result in an optional.
+      if (node.outputs[i] != kNone &&
+          graph_.type(node.outputs[i]).kind() != body.type(body.outputs[i].value).kind())
+        return false;
+    }
+    std::vector<ValueId> outer(body.values.size());
+    std::iota(outer.begin(), outer.end(), graph_.values.size());
+    graph_.values.insert(graph_.values.end(), body.values.begin(), body.values.end());
+    for (size_t i = 0; i < body.inputs.size(); ++i) outer[body.inputs[i]] = node.inputs[i + 1];
+    for (Node inner : body.nodes) {
+      for (ValueIds* ids : {&inner.inputs, &inner.outputs}) {
+        for (ValueId& id : *ids) id = id == kNone ? kNone : outer[id];
+      }
+      Add(std::move(inner));
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValueId result = Resolve(outer[body.outputs[i].value]);
+      if (node.outputs[i] != kNone) same_[node.outputs[i]] = result;
+    }
+    return true;
+  }
+
+  Graph& graph_;
+  Folder& folder_;
+  bool learned_ = false;
+  absl::flat_hash_map<ValueId, ValueId> same_;
+  absl::flat_hash_map<std::string, ValueId> constants_;
+  absl::flat_hash_map<std::string, ValueIds> nodes_;
+};
+
+}  // namespace
+
+Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder) {
+  // Folding sharpens types, and sharper types let more be folded. Few graphs gain after a third
+  // round, and what is left is worked out for each plan.
+  constexpr int kMaxRounds = 4;
+  int32_t next_origin = 0;
+  TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
+  TN_RETURN_IF_ERROR(NumberAndLower(graph, registry, next_origin));
+  for (int round = 0; folder != nullptr && round < kMaxRounds; ++round) {
+    if (!Simplifier(graph, *folder).Run()) break;
+    TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
+  }
+  return DropSpentNodes(graph);
+}
+
+}  // namespace tenon::core

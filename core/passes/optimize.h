@@ -1,0 +1,17 @@
+// Makes a graph ready for placement.
+#ifndef TENON_CORE_PASSES_OPTIMIZE_H_
+#define TENON_CORE_PASSES_OPTIMIZE_H_
+
+#include "core/ops/registry.h"
+#include "core/passes/folding.h"
+
+namespace tenon::core {
+
+// Gives each node, in bodies too, its own `origin`, decomposes the stateful ops and infers the
+// types. With a `folder` it also folds constants, inlines each If whose condition is constant,
+// merges equal nodes, and removes identities and dead nodes.
+Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_PASSES_OPTIMIZE_H_

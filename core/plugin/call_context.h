@@ -1,0 +1,93 @@
+// The host's side of a callback.
+#ifndef TENON_CORE_PLUGIN_CALL_CONTEXT_H_
+#define TENON_CORE_PLUGIN_CALL_CONTEXT_H_
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/plugin/environment.h"
+#include "core/plugin/plugin.h"
+
+namespace tenon::core {
+
+// The host functions that belong to one phase: see tn_host. Each refuses unless it is overridden.
+class Services {
+ public:
+  virtual Status AddDevice(const tn_device_info& info);
+  virtual Status SetType(uint32_t index, DType dtype, int32_t rank, const int64_t* dims);
+  virtual Status Fuse(const tn_fusion& fusion);
+  virtual Status CanFuse(std::span<const tn_node* const> nodes);
+  virtual Status Expand(const tn_node* node, std::string_view text);
+  virtual Status HandBack(const tn_node* node, std::string_view reason);
+  virtual Status StoreWeight(tn_context* context, const tn_weight& weight, const tn_arg** stored);
+  virtual Status AllocateOutput(uint32_t index, DimSpan dims);
+  virtual Status MakeString(std::string_view text, tn_string* result);
+  virtual Status GetItems(const tn_arg* container, uint64_t index, uint64_t* count,
+                          const tn_arg** item);
+  virtual Status AppendItem(uint32_t index, const tn_arg* item);
+  virtual Status AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor);
+
+ protected:
+  ~Services() = default;
+};
+
+// For one thread at a time. It may serve many callbacks in a row.
+class CallContext : public tn_context {
+ public:
+  CallContext(const Plugin& plugin, const Environment& environment, Services* services = nullptr);
+  CallContext(const CallContext&) = delete;
+  CallContext& operator=(const CallContext&) = delete;
+
+  // For the callbacks of an open device. `cache_scope` is what its cache keys start from.
+  void SetDevice(void* state, const Digest* cache_scope) {
+    device = state;
+    cache_scope_ = cache_scope;
+  }
+  void SetServices(Services* services) { services_ = services; }
+  void SetCancelFlag(const std::atomic<bool>* cancelled) { cancelled_ = cancelled; }
+
+  // Calls `callback(this, args...)`, holding the plugin's lock if it has one.
+  template <typename... Parameters, typename... Args>
+  Status Call(tn_status* (*callback)(tn_context*, Parameters...), Args... args) {
+    const auto lock = Lock();
+    Begin();
+    return End(callback(this, args...));
+  }
+  // The same, for a callback that frees something and may be null.
+  template <typename... Parameters, typename... Args>
+  void Free(void (*callback)(tn_context*, Parameters...), Args... args) {
+    const auto lock = Lock();
+    if (callback != nullptr) callback(this, args...);
+  }
+  std::unique_lock<std::recursive_mutex> Lock() const {
+    return plugin_.lock() != nullptr ? std::unique_lock(*plugin_.lock())
+                                     : std::unique_lock<std::recursive_mutex>();
+  }
+  // Call does these around each callback. A caller in a hurry may do them around many.
+  void Begin();
+  Status End(tn_status* result);
+
+ private:
+  friend struct HostFunctions;
+
+  const Plugin& plugin_;
+  const Environment& environment_;
+  Services* services_;
+  const Digest* cache_scope_ = nullptr;
+  const std::atomic<bool>* cancelled_ = nullptr;
+
+  // These last until the callback returns.
+  std::vector<std::shared_ptr<const void>> lent_;
+  std::vector<Tensor> read_;
+  std::vector<std::pair<std::string, int64_t>> spans_;  // Name and start.
+  Status misuse_;
+  int64_t statuses_before_ = 0;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_PLUGIN_CALL_CONTEXT_H_

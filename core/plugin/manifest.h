@@ -1,0 +1,32 @@
+// Manifests: small JSON files that tell where plugins are, so that none is opened to find another.
+#ifndef TENON_CORE_PLUGIN_MANIFEST_H_
+#define TENON_CORE_PLUGIN_MANIFEST_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/status.h"
+
+namespace tenon::core {
+
+struct Manifest {
+  std::string name;
+  std::string library;  // A relative path in the file starts from the manifest's folder.
+};
+
+Status CheckPluginName(std::string_view name);
+
+// Errors give the line.
+StatusOr<Manifest> ParseManifest(std::string_view text);
+StatusOr<Manifest> ReadManifest(const std::string& path);
+
+// The folder of the plugins that ship with the library.
+std::string BundledPluginFolder();
+// Where manifests are looked for, in order. Never the current folder, unless TENON_PLUGIN_PATH
+// names it.
+std::vector<std::string> PluginSearchPath();
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_PLUGIN_MANIFEST_H_

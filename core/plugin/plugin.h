@@ -1,0 +1,62 @@
+// A loaded plugin.
+#ifndef TENON_CORE_PLUGIN_PLUGIN_H_
+#define TENON_CORE_PLUGIN_PLUGIN_H_
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/ops/registry.h"
+#include "core/plugin/environment.h"
+#include "core/plugin/tables.h"
+
+namespace tenon::core {
+
+struct DeviceInfo {
+  std::string id;  // "vulkan:0"
+  std::string name;
+  std::string driver_version;
+  tn_device_info table;  // Without its pointers.
+};
+
+// "1.0"
+std::string AbiVersionToString(uint32_t version);
+
+// Immutable.
+class Plugin : public std::enable_shared_from_this<Plugin> {
+ public:
+  // Opens the library for good, checks its versions, calls `init` and checks what it registers.
+  static StatusOr<std::shared_ptr<const Plugin>> Load(const std::string& path,
+                                                      const Environment& environment);
+
+  const std::string& name() const { return name_; }
+  const std::string& path() const { return path_; }
+  const std::string& build_id() const { return build_id_; }
+  const tn_plugin& description() const { return description_; }
+  const Backend& backend() const { return backend_; }
+  // What to hold around each callback. Null if the plugin is re-entrant.
+  std::recursive_mutex* lock() const { return lock_; }
+  // The same for every load of one library.
+  const void* identity() const { return identity_; }
+
+  // Never empty: having no device is an error that gives the reason.
+  StatusOr<std::vector<DeviceInfo>> ListDevices(const Environment& environment) const;
+  // Its public ops, for the registry.
+  std::vector<CustomOp> CustomOps(const Environment& environment) const;
+
+ private:
+  Status ReadDescription(const tn_plugin* description);
+
+  std::string name_;
+  std::string path_;
+  std::string build_id_;
+  tn_plugin description_{};
+  Backend backend_{};
+  std::recursive_mutex* lock_ = nullptr;
+  const void* identity_ = nullptr;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_PLUGIN_PLUGIN_H_

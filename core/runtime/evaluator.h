@@ -1,0 +1,15 @@
+// Works out constants and shape arithmetic, with the kernels of the `reference` plugin.
+#ifndef TENON_CORE_RUNTIME_EVALUATOR_H_
+#define TENON_CORE_RUNTIME_EVALUATOR_H_
+
+#include "core/passes/folding.h"
+#include "core/plugin/catalog.h"
+
+namespace tenon::core {
+
+// The catalog must outlive it. The plugin is loaded on first need.
+Evaluator MakeEvaluator(Catalog& catalog);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_EVALUATOR_H_

@@ -1,0 +1,278 @@
+#include "core/runtime/executor.h"
+
+#include <algorithm>
+
+#include "core/passes/optimize.h"
+
+namespace tenon::core {
+namespace {
+
+constexpr size_t kVariantsKept = 4;
+
+bool Fits(const Datum& datum, const TypeSpec& type) {
+  if (datum.kind != type.kind()) return false;
+  if (!datum.is_tensor()) {
+    return (datum.dtype == type.dtype() || (datum.dtype == 0 && datum.items->empty())) &&
+           std::all_of(datum.items->begin(), datum.items->end(),
+                       [&](const Datum& item) { return Fits(item, type.element()); });
+  }
+  return datum.dtype == type.dtype() &&
+         (!type.has_rank() || std::equal(datum.dims.begin(), datum.dims.end(), type.dims().begin(),
+                                         type.dims().end(), [](int64_t given, int64_t wanted) {
+                                           return given == wanted || !IsKnown(wanted);
+                                         }));
+}
+
+std::string Advice(const Datum& datum, const TypeSpec& type) {
+  if (!datum.is_tensor() || !type.is_tensor()) return "";
+  if (datum.dtype != type.dtype())
+    return Cat(": convert it from ", DTypeName(datum.dtype), " to ", DTypeName(type.dtype()));
+  const auto would_fit = [&](const Dims& dims) {
+    return Fits({datum.kind, datum.dtype, dims}, type);
+  };
+  const Dims& dims = datum.dims;
+  if (dims.size() == 4 && would_fit({dims[0], dims[3], dims[1], dims[2]}))
+    return ": it looks like NHWC where NCHW is needed";
+  if (dims.size() == 4 && would_fit({dims[0], dims[2], dims[3], dims[1]}))
+    return ": it looks like NCHW where NHWC is needed";
+  Dims batched = dims;
+  batched.insert(batched.begin(), 1);
+  if (would_fit(batched)) return ": it lacks the batch dimension";
+  return std::ssize(dims) == type.rank()
+             ? ": to run another shape than the model declares, override it when compiling"
+             : "";
+}
+
+}  // namespace
+
+Executor::Executor(std::shared_ptr<Program> program)
+    : program_(std::move(program)),
+      workspace_(program_->target()),
+      inputs_(program_->inputs().size()),
+      outputs_(program_->outputs().size()) {}
+
+Status Executor::BindInput(uint32_t index, const Datum& datum) {
+  if (index >= inputs_.size())
+    return Invalid("there is no input ", index, ": the program has ", inputs_.size());
+  const Program::Port& port = program_->inputs()[index];
+  if (!Fits(datum, port.type)) {
+    return Invalid("input ", Quoted(port.name), " must be ", port.type.ToString(), ", and is ",
+                   datum.type().ToString(), Advice(datum, port.type));
+  }
+  if (port.largest && !std::equal(datum.dims.begin(), datum.dims.end(), port.largest->begin(),
+                                  port.largest->end(), std::less_equal<>())) {
+    return Invalid("input ", Quoted(port.name), " is ", datum.type().ToString(),
+                   ", past the largest shape that was stated, ", DimsToString(*port.largest));
+  }
+  shapes_changed_ |= !inputs_[index] || inputs_[index]->dims != datum.dims;
+  inputs_[index] = datum;
+  inputs_[index]->dtype = port.type.dtype();
+  return Ok();
+}
+
+Status Executor::CheckOutputIndex(uint32_t index) const {
+  return index < outputs_.size()
+             ? Ok()
+             : Invalid("there is no output ", index, ": the program has ", outputs_.size());
+}
+
+Status Executor::BindOutput(uint32_t index, const Datum* datum) {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
+  const Program::Port& port = program_->outputs()[index];
+  if (datum != nullptr &&
+      (!datum->is_tensor() || datum->device() != nullptr || datum->dtype == TN_STRING ||
+       (datum->block != nullptr && !datum->block->writable))) {
+    return Invalid(
+        "output ", Quoted(port.name),
+        " can be bound only to a tensor of numbers that the application created or wrapped");
+  }
+  if (datum != nullptr && !Fits(*datum, port.type)) {
+    return Invalid("output ", Quoted(port.name), " is ", port.type.ToString(),
+                   ", and cannot be bound to ", datum->type().ToString());
+  }
+  outputs_[index].destination = datum != nullptr ? std::optional(*datum) : std::nullopt;
+  return Ok();
+}
+
+Status Executor::KeepOnDevice(uint32_t index, bool keep) {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
+  outputs_[index].keep_on_device = keep;
+  return Ok();
+}
+
+Status Executor::CheckBound() const {
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i])
+      missing.push_back(Cat(Quoted(program_->inputs()[i].name), " (",
+                            program_->inputs()[i].type.ToString(), ")"));
+  }
+  return missing.empty() ? Ok()
+                         : Invalid(missing.size() == 1 ? "an input is" : "inputs are",
+                                   " not bound: ", Join(missing, ", "));
+}
+
+// Folds a copy of the graph, with the inputs that a plan would read as constants.
+StatusOr<TypeSpec> Executor::OutputType(uint32_t index) const {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
+  TN_RETURN_IF_ERROR(CheckBound());
+  Graph graph = program_->graph();
+  graph.outputs = {graph.outputs[index]};
+  const std::vector<ValueId> inputs = std::exchange(graph.inputs, {});
+  const std::vector<Stage>& stages = program_->first()->schedule->stages;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Value& value = graph.values[inputs[i]];
+    if (inputs_[i]->is_tensor()) value.type = inputs_[i]->type();
+    const bool read = std::any_of(stages.begin(), stages.end(), [&](const Stage& stage) {
+      const auto local = stage.indices.find(inputs[i]);
+      return local != stage.indices.end() && stage.plan_time[local->second];
+    });
+    if (!read) {
+      graph.inputs.push_back(inputs[i]);
+      continue;
+    }
+    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(*inputs_[i]));
+    value.constant = host.ToHostValue().tensor;
+  }
+  Folder folder(workspace_.target.evaluate);
+  TN_RETURN_IF_ERROR(Optimize(graph, workspace_.target.catalog->ops(), &folder));
+  return graph.type(graph.outputs[0].value);
+}
+
+void Executor::Use(const std::shared_ptr<const Variant>& variant) {
+  const auto found = std::find_if(frames_.begin(), frames_.end(),
+                                  [&](const Placed& placed) { return placed.variant == variant; });
+  if (found != frames_.end() && found == frames_.begin()) return;
+  if (found != frames_.end()) {
+    frames_.splice(frames_.begin(), frames_, found);
+  } else {
+    frames_.emplace_front(variant, workspace_);
+    if (frames_.size() > kVariantsKept) frames_.pop_back();
+  }
+  workspace_.denials = variant->denials;
+}
+
+Status Executor::Run() {
+  const Environment& environment = workspace_.target.environment;
+  TN_RETURN_IF_ERROR(CheckBound());
+  Count(environment.counters->runs);
+  const TraceScope scope(environment.trace.get(), "run", "run");
+  has_results_ = false;
+  for (OutputState& output : outputs_) output.result.Clear();
+  const Status status = RunAnyVariant();
+  has_results_ = status.ok();
+  // A failure may stick to a queue, and leaves bindings half made.
+  if (!status.ok()) Reset();
+  return status;
+}
+
+// Runs have no effects, so one that meets a kernel that declines starts again on a new placement.
+Status Executor::RunAnyVariant() {
+  if (std::exchange(shapes_changed_, false)) {
+    input_key_.clear();
+    for (const std::optional<Datum>& input : inputs_)
+      AppendToKey(input_key_, input->dtype, input->dims, nullptr);
+    Use(program_->VariantFor(input_key_));
+  }
+  for (const auto random_state = workspace_.random_state;; workspace_.random_state = random_state) {
+    Status status = RunFrame();
+    status.Update(workspace_.FinishAll());
+    frames_.front().frame.Clear();
+    if (status.ok() || CodeOf(status) != TN_UNSUPPORTED ||
+        workspace_.denials == frames_.front().variant->denials)
+      return status;
+    workspace_.target.environment.log.Write(TN_LOG_INFO,
+                                            Cat("placing again, since ", MessageOf(status)));
+    TN_ASSIGN_OR_RETURN(const auto variant, program_->Refine(workspace_.denials, input_key_));
+    Use(variant);
+  }
+}
+
+bool Executor::OverlapsAnInput(const Datum& destination) const {
+  const auto start = reinterpret_cast<uintptr_t>(destination.data());
+  return std::any_of(inputs_.begin(), inputs_.end(), [&](const std::optional<Datum>& input) {
+    const auto other = reinterpret_cast<uintptr_t>(input->data());
+    return !input->is_tensor() ||
+           (start < other + input->bytes() && other < start + destination.bytes());
+  });
+}
+
+Status Executor::RunFrame() {
+  TN_RETURN_IF_ERROR(workspace_.OpenLanes());
+  Frame& frame = frames_.front().frame;
+  frame.destinations.resize(outputs_.size());
+  bool overlaps = false;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const std::optional<Datum>& destination = outputs_[i].destination;
+    const bool in_place = destination && OverlapsAnInput(*destination);
+    overlaps |= in_place;
+    frame.destinations[i].Clear();
+    if (destination && !in_place) frame.destinations[i] = *destination;
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) frame.SetInput(i, *inputs_[i]);
+  TN_RETURN_IF_ERROR(frame.Run());
+  if (overlaps) TN_RETURN_IF_ERROR(workspace_.FinishAll());
+  // A result may be an input's own memory, so those are set aside before any destination is
+  // written.
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    OutputState& output = outputs_[i];
+    output.result = frame.output(i);
+    if (!output.destination || (overlaps && output.result.block != output.destination->block)) {
+      TN_RETURN_IF_ERROR(Detach(output.result, output.pool));
+    }
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i)
+    TN_RETURN_IF_ERROR(Deliver(i, Datum(outputs_[i].result)));
+  return Ok();
+}
+
+// A result must not change when the caller writes to an input, nor let the caller change a
+// constant.
+Status Executor::Detach(Datum& datum, BlockPool& pool) {
+  if (!datum.is_tensor()) {
+    datum.items = std::make_shared<std::vector<Datum>>(*datum.items);
+    for (Datum& item : *datum.items) TN_RETURN_IF_ERROR(Detach(item, pool));
+  } else if (datum.block != nullptr && datum.block->borrowed && datum.device() == nullptr) {
+    const Datum borrowed = datum;
+    TN_RETURN_IF_ERROR(workspace_.Allocate(kHostSpace, pool, datum));
+    return workspace_.Copy(borrowed, datum);
+  }
+  return Ok();
+}
+
+Status Executor::Deliver(size_t index, const Datum& made) {
+  OutputState& output = outputs_[index];
+  if (output.destination) {
+    if (made.dims != output.destination->dims) {
+      return Invalid("output ", Quoted(program_->outputs()[index].name), " is ",
+                     made.type().ToString(), ", and is bound to ",
+                     output.destination->type().ToString());
+    }
+    output.result = *output.destination;
+    return made.block == output.result.block ? Ok() : workspace_.Copy(made, output.result);
+  }
+  if (made.device() == nullptr || output.keep_on_device) return Ok();
+  if (output.pool.empty() && frames_.front().variant->is_bounded) {
+    TN_RETURN_IF_ERROR(
+        output.pool.Reserve(workspace_.target.spaces[kHostSpace], made.block->memory->bytes));
+  }
+  TN_RETURN_IF_ERROR(workspace_.Allocate(kHostSpace, output.pool, output.result));
+  return workspace_.Copy(made, output.result);
+}
+
+StatusOr<const Datum*> Executor::Result(uint32_t index) const {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
+  if (!has_results_) return Invalid("there is no output until a run has succeeded");
+  return &outputs_[index].result;
+}
+
+void Executor::Reset() {
+  workspace_.FinishAll().IgnoreError();
+  frames_.clear();
+  workspace_.CloseLanes();
+  workspace_.FreeArenas();
+  for (OutputState& output : outputs_) output.pool.Clear();
+  shapes_changed_ = true;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,75 @@
+// Runs a program.
+#ifndef TENON_CORE_RUNTIME_EXECUTOR_H_
+#define TENON_CORE_RUNTIME_EXECUTOR_H_
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/runtime/frame.h"
+#include "core/runtime/program.h"
+
+namespace tenon::core {
+
+// For one thread at a time, but for Cancel. See tn_executor in tenon.h.
+class Executor {
+ public:
+  explicit Executor(std::shared_ptr<Program> program);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor() { Reset(); }
+
+  Status BindInput(uint32_t index, const Datum& datum);
+  Status BindOutput(uint32_t index, const Datum* datum);
+  Status KeepOnDevice(uint32_t index, bool keep);
+  StatusOr<TypeSpec> OutputType(uint32_t index) const;
+  void SetSeed(uint64_t seed) { workspace_.random_state = {seed, 0}; }
+
+  // Forgets a cancellation that came before now.
+  void Arm() { workspace_.cancelled.store(false, std::memory_order_relaxed); }
+  void Cancel() { workspace_.cancelled = true; }
+  Status Run();
+  StatusOr<const Datum*> Result(uint32_t index) const;
+  // Frees all memory but the results.
+  void Reset();
+
+ private:
+  struct OutputState {
+    std::optional<Datum> destination;
+    bool keep_on_device = false;
+    BlockPool pool;
+    Datum result;
+  };
+  struct Placed {
+    Placed(std::shared_ptr<const Variant> placement, Workspace& workspace)
+        : variant(std::move(placement)),
+          frame(*variant->schedule, workspace,
+                variant->is_bounded ? variant->foreseen.get() : nullptr) {}
+
+    std::shared_ptr<const Variant> variant;
+    Frame frame;
+  };
+
+  Status CheckBound() const;
+  Status CheckOutputIndex(uint32_t index) const;
+  void Use(const std::shared_ptr<const Variant>& variant);
+  Status RunAnyVariant();
+  Status RunFrame();
+  bool OverlapsAnInput(const Datum& destination) const;
+  Status Deliver(size_t index, const Datum& made);
+  Status Detach(Datum& datum, BlockPool& pool);
+
+  const std::shared_ptr<Program> program_;
+  Workspace workspace_;
+  std::vector<std::optional<Datum>> inputs_;
+  std::vector<OutputState> outputs_;
+  std::list<Placed> frames_;  // The one in use first.
+  bool shapes_changed_ = true;
+  bool has_results_ = false;
+  ShapeKey input_key_;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_EXECUTOR_H_

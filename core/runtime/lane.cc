@@ -1,0 +1,134 @@
+#include "core/runtime/lane.h"
+
+#include <cstring>
+
+namespace tenon::core {
+
+Status Lane::Open() {
+  if (device_->is_lost()) {
+    return MakeError(TN_DEVICE_LOST,
+                     {device_->id(), " was lost; compile the graph again to reopen it"});
+  }
+  if (open_ || !device_->backend().queues) return Ok();
+  TN_RETURN_IF_ERROR(
+      device_->Note(context_.Call(device_->backend().queues->create_queue, &queue_)));
+  open_ = true;
+  return Ok();
+}
+
+void Lane::Close() {
+  timed_.clear();
+  MarkBusy();
+  Finish().IgnoreError();
+  failure_ = Ok();
+  if (!std::exchange(open_, false)) return;
+  const tn_queue_api& api = *device_->backend().queues;
+  for (void* event : std::exchange(events_, {})) context_.Free(api.destroy_event, event);
+  context_.Free(api.destroy_queue, std::exchange(queue_, nullptr));
+}
+
+Status Lane::Write(const Memory& to, uint64_t offset, uint64_t bytes, const void* from) {
+  if (bytes == 0) return Ok();
+  if (to.handle == nullptr) {
+    TN_RETURN_IF_ERROR(Finish());
+    std::memcpy(static_cast<char*>(to.data) + offset, from, bytes);
+    return Ok();
+  }
+  MarkBusy();
+  uploading_ = busy_;
+  const tn_buffer buffer{to.handle, offset, bytes};
+  return device_->Note(context_.Call(device_->backend().memory->write, queue_, &buffer, from));
+}
+
+Status Lane::Read(void* to, const Memory& from, uint64_t offset, uint64_t bytes) {
+  if (bytes == 0) return Ok();
+  if (from.handle == nullptr) {
+    TN_RETURN_IF_ERROR(Finish());
+    std::memcpy(to, static_cast<const char*>(from.data) + offset, bytes);
+    return Ok();
+  }
+  MarkBusy();
+  const tn_buffer buffer{from.handle, offset, bytes};
+  return device_->Note(context_.Call(device_->backend().memory->read, queue_, to, &buffer));
+}
+
+Status Lane::Finish() {
+  if (!std::exchange(busy_, false)) return failure_;
+  uploading_ = false;
+  Count(environment_.counters->waits);
+  failure_.Update(device_->Note(context_.Call(device_->backend().queues->finish, queue_)));
+  if (failure_.ok() && !timed_.empty()) failure_ = CollectTimes();
+  return failure_;
+}
+
+Status Lane::Mark(size_t number) {
+  if (!open_ || device_->backend().queues->create_event == nullptr) return Ok();
+  const tn_queue_api& api = *device_->backend().queues;
+  while (events_.size() <= number) {
+    void* event = nullptr;
+    TN_RETURN_IF_ERROR(device_->Note(context_.Call(api.create_event, &event)));
+    events_.push_back(event);
+  }
+  MarkBusy();
+  return device_->Note(context_.Call(api.record_event, queue_, events_[number]));
+}
+
+Status Lane::Await(size_t number) {
+  if (number >= events_.size()) return Finish();
+  Count(environment_.counters->waits);
+  return device_->Note(
+      context_.Call(device_->backend().queues->wait_event, nullptr, events_[number]));
+}
+
+Status Lane::BeginTimed(Trace::Event event) {
+  event.device = device_->id();
+  event.on_device = open_;
+  const bool stamped = open_ && device_->timestamps();
+  if (!stamped) TN_RETURN_IF_ERROR(Finish());
+  event.start = Trace::Now();
+  timed_.push_back(std::move(event));
+  if (!stamped) return Ok();
+  MarkBusy();
+  return device_->Note(context_.Call(device_->timestamps()->stamp, queue_));
+}
+
+Status Lane::EndTimed() {
+  if (open_ && device_->timestamps())
+    return device_->Note(context_.Call(device_->timestamps()->stamp, queue_));
+  Trace::Event event = std::move(timed_.back());
+  timed_.clear();
+  TN_RETURN_IF_ERROR(Finish());
+  event.end = Trace::Now();
+  environment_.trace->Add(std::move(event));
+  return Ok();
+}
+
+// The device's clock has its own origin, so the last event is taken to have ended now.
+Status Lane::CollectTimes() {
+  std::vector<Trace::Event> events = std::exchange(timed_, {});
+  std::vector<uint64_t> times(2 * events.size());
+  TN_RETURN_IF_ERROR(device_->Note(
+      context_.Call(device_->timestamps()->collect, queue_, times.data(), times.size())));
+  const uint64_t shift = Trace::Now() - times.back();
+  for (size_t i = 0; i < events.size(); ++i) {
+    events[i].start = static_cast<int64_t>(times[2 * i] + shift);
+    events[i].end = static_cast<int64_t>(times[2 * i + 1] + shift);
+    environment_.trace->Add(std::move(events[i]));
+  }
+  return Ok();
+}
+
+StatusOr<Datum> CopyToHost(const Datum& datum) {
+  if (datum.device() == nullptr) return datum;
+  const Memory& from = *datum.block->memory;
+  TN_ASSIGN_OR_RETURN(auto memory, Memory::Allocate({}, datum.bytes()));
+  Lane lane(from.device, from.device->environment());
+  TN_RETURN_IF_ERROR(lane.Open());
+  TN_RETURN_IF_ERROR(lane.Read(memory->data, from, 0, datum.bytes()));
+  TN_RETURN_IF_ERROR(lane.Finish());
+  Datum copy = datum;
+  copy.block = std::make_shared<Block>(Block{std::move(memory)});
+  return copy;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,355 @@
+#include "core/runtime/placement.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/base/limits.h"
+#include "core/ops/build.h"
+#include "core/passes/staging.h"
+#include "core/runtime/claims.h"
+#include "core/runtime/rewrite.h"
+
+namespace tenon::core {
+namespace {
+
+// Nodes with their seats.
+struct Row {
+  std::vector<Node> nodes;
+  std::vector<Seat> seats;
+
+  void Add(Node node, Seat seat) {
+    nodes.push_back(std::move(node));
+    seats.push_back(std::move(seat));
+  }
+  void Add(Row other) {
+    for (size_t i = 0; i < other.nodes.size(); ++i)
+      Add(std::move(other.nodes[i]), std::move(other.seats[i]));
+  }
+};
+
+bool IsRefusal(const Status& status) { return CodeOf(status) == TN_UNSUPPORTED; }
+
+class Placer {
+ public:
+  Placer(Placement& placement, const Target& target, const Denials& denials)
+      : placement_(placement),
+        graph_(placement.graph),
+        target_(target),
+        denials_(denials),
+        folder_(target.evaluate) {}
+
+  Status Run(Misfits& misfits) {
+    Misfits first;
+    // Where no one device runs all of a decomposition, its parts may still find several.
+    for (int depth = 0; depth <= kMaxNesting; ++depth) {
+      for (int device = 0; device < std::ssize(target_.devices); ++device)
+        TN_RETURN_IF_ERROR(OfferAll(device));
+      const Misfits left = ListMisfits();
+      if (left.empty()) return Ok();
+      if (depth == 0) first = left;
+      if (target_.devices.size() == 1 || !DecomposeMisfits()) break;
+    }
+    misfits.insert(misfits.end(), first.begin(), first.end());
+    return Ok();
+  }
+
+ private:
+  static bool NeedsDevice(const Node& node, bool is_shape_node) {
+    return !is_shape_node && !node.op->Is(kAlias | kControlFlow);
+  }
+
+  // For each node, whether it needs a device and has none.
+  std::vector<bool> FindWaiting() {
+    arithmetic_.emplace(graph_);
+    std::vector<bool> waiting = arithmetic_->Find(graph_.nodes, placement_.GroupsOfNodes());
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      waiting[i] = NeedsDevice(graph_.nodes[i], waiting[i]) && placement_.seats[i].device == kNone;
+    }
+    return waiting;
+  }
+
+  Row TakeRow() { return {std::exchange(graph_.nodes, {}), std::exchange(placement_.seats, {})}; }
+  void PutRow(Row row) {
+    graph_.nodes = std::move(row.nodes);
+    placement_.seats = std::move(row.seats);
+  }
+
+  // A decomposition whose parts the rewrite hands back did not help, and is undone.
+  Status OfferAll(int device) {
+    absl::flat_hash_map<int32_t, std::string> kept_whole;
+    const std::vector<bool> waiting = FindWaiting();
+    if (std::find(waiting.begin(), waiting.end(), true) == waiting.end()) return Ok();
+    for (size_t undone = 0;; undone = kept_whole.size()) {
+      Row before{graph_.nodes, placement_.seats};
+      const size_t groups_before = placement_.groups.size();
+      decomposed_.clear();
+      TN_RETURN_IF_ERROR(OfferWaiting(device, kept_whole));
+      TN_RETURN_IF_ERROR(Rewrite(device));
+      for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+        const Seat& seat = placement_.seats[i];
+        if (seat.device == kNone && !seat.declined.empty() &&
+            seat.declined.back().first == device && decomposed_.contains(graph_.nodes[i].origin)) {
+          kept_whole.try_emplace(graph_.nodes[i].origin,
+                                 PartRefused(graph_.nodes[i], seat.declined.back().second));
+        }
+      }
+      if (kept_whole.size() == undone) return Ok();
+      PutRow(std::move(before));
+      placement_.groups.resize(groups_before);
+    }
+  }
+
+  Status OfferWaiting(int device, const absl::flat_hash_map<int32_t, std::string>& kept_whole) {
+    const std::vector<bool> waiting = FindWaiting();
+    Row all = TakeRow();
+    Row result;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      Status refusal;
+      if (waiting[i]) {
+        const auto whole = kept_whole.find(all.nodes[i].origin);
+        StatusOr<Row> parts = whole != kept_whole.end()
+                                  ? Unsupported(whole->second)
+                                  : Offer(device, all.nodes[i], all.seats[i], 0);
+        if (parts.ok()) {
+          result.Add(*std::move(parts));
+          continue;
+        }
+        if (!IsRefusal(parts.status()))
+          return Within(parts.status(), Describe(graph_, all.nodes[i]));
+        all.seats[i].declined.emplace_back(device, MessageOf(parts.status()));
+      }
+      result.Add(std::move(all.nodes[i]), std::move(all.seats[i]));
+    }
+    if (result.nodes.size() > kMaxNodes)
+      return Invalid("decomposed, the graph is past the limit of ", kMaxNodes, " nodes");
+    PutRow(std::move(result));
+    return Ok();
+  }
+
+  static std::string PartRefused(const Node& part, std::string_view reason) {
+    return reason.find(part.op->name) != std::string_view::npos ? std::string(reason)
+                                                                : Cat(part.op->name, ": ", reason);
+  }
+
+  // The node, or its parts, seated on the device.
+  StatusOr<Row> Offer(int device, const Node& node, Seat seat, int depth) {
+    const auto denial = denials_.find({device, node.origin});
+    if (denial != denials_.end() && !denial->second.only_fused)
+      return Unsupported(denial->second.reason);
+    const StatusOr<const Claim*> claim = Ask(device, node);
+    if (claim.ok()) {
+      seat.device = device;
+      seat.claim = *claim;
+      return Row{{node}, {std::move(seat)}};
+    }
+    if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
+      return claim.status();
+    if (seat.decomposed_from == nullptr) seat.decomposed_from = node.op;
+    const size_t values_before = graph_.values.size();
+    StatusOr<Row> parts = SeatParts(device, Split(node, nullptr), seat, depth);
+    if (parts.ok()) decomposed_.insert(node.origin);
+    if (parts.ok() || !IsRefusal(parts.status())) return parts;
+    graph_.values.resize(values_before);
+    if (depth > 0) return parts;
+    return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
+                       MessageOf(parts.status()));
+  }
+
+  StatusOr<Row> SeatParts(int device, StatusOr<std::vector<Node>> parts, const Seat& seat,
+                          int depth) {
+    TN_RETURN_IF_ERROR(parts.status());
+    const std::vector<bool> is_shape_node = arithmetic_->Find(*parts);
+    Row row;
+    for (size_t i = 0; i < parts->size(); ++i) {
+      const Node& part = (*parts)[i];
+      if (!NeedsDevice(part, is_shape_node[i])) {
+        row.Add(part, seat);
+        continue;
+      }
+      StatusOr<Row> seated = Offer(device, part, seat, depth + 1);
+      if (IsRefusal(seated.status()) && !part.op->decompose)
+        return Unsupported(PartRefused(part, MessageOf(seated.status())));
+      TN_RETURN_IF_ERROR(seated.status());
+      row.Add(*std::move(seated));
+    }
+    return row;
+  }
+
+  // The node's parts, by `text` or else by its decomposition, with constants folded.
+  StatusOr<std::vector<Node>> Split(const Node& node, const std::string* text) {
+    const auto first_new = static_cast<ValueId>(graph_.values.size());
+    std::vector<Value> outputs;
+    for (const ValueId id : node.outputs)
+      outputs.push_back(id != kNone ? graph_.values[id] : Value());
+    const OpRegistry& ops = target_.catalog->ops();
+    const Status status =
+        text != nullptr ? Expand(graph_, node, *text, ops) : Decompose(graph_, node, ops);
+    std::vector<Node> parts = std::exchange(graph_.nodes, {});
+    // What is known of the outputs may be more than the parts can tell.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] != kNone) graph_.values[node.outputs[i]] = std::move(outputs[i]);
+    }
+    TN_RETURN_IF_ERROR(status);
+    if (!target_.optimize) return parts;
+    std::erase_if(parts, [&](const Node& part) {
+      const bool inner = std::all_of(part.outputs.begin(), part.outputs.end(),
+                                     [&](ValueId id) { return id >= first_new; });
+      if (!inner || !part.bodies.empty()) return false;
+      if (folder_.Fold(graph_, part)) return true;
+      Sharpen(part);
+      return false;
+    });
+    return parts;
+  }
+
+  // An input that was just folded may decide the shape.
+  void Sharpen(const Node& node) {
+    if (graph_.type(node.outputs[0]).has_shape()) return;
+    const StatusOr<std::vector<TypeSpec>> types = InferInGraph(graph_, node);
+    for (size_t i = 0; types.ok() && i < types->size(); ++i) {
+      if ((*types)[i].has_shape()) graph_.values[node.outputs[i]].type = (*types)[i];
+    }
+  }
+
+  StatusOr<const Claim*> Ask(int index, const Node& node) {
+    const Device& device = *target_.devices[index];
+    const uint64_t largest_buffer = target_.space_for(index).max_buffer_bytes;
+    for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == kNone || device.is_host()) continue;
+        const TypeSpec& type = graph_.type(id);
+        if (!type.is_tensor() || type.dtype() == TN_STRING) {
+          return Unsupported("a value is ", type.ToString(),
+                             ", which only a device in host memory can hold");
+        }
+        if (type.has_shape() && ByteSize(type.dtype(), type.count()) > largest_buffer) {
+          return Unsupported("a value is ", type.ToString(), ", past its largest buffer of ",
+                             largest_buffer, " bytes");
+        }
+      }
+    }
+    View view([&](ValueId id) {
+      bool plan_time = arithmetic_->Produces(id);
+      for (size_t i = 0; i < node.inputs.size(); ++i)
+        plan_time |= node.inputs[i] == id && node.op->IsPlanTime(i);
+      return placement_.FactsOf(id, plan_time);
+    });
+    return FindClaim(device, target_.environment, *node.op, MainDType(graph_, node),
+                     [&] { return view.Single(node); });
+  }
+
+  Status Rewrite(int device) {
+    for (;;) {
+      TN_ASSIGN_OR_RETURN(const Expansions expansions,
+                          RewriteNodes(placement_, target_, device, denials_));
+      if (expansions.empty()) return Ok();
+      FindWaiting();
+      Row all = TakeRow();
+      Row result;
+      for (NodeId id = 0; id < std::ssize(all.nodes); ++id) {
+        const auto text = expansions.find(id);
+        if (text == expansions.end()) {
+          result.Add(std::move(all.nodes[id]), std::move(all.seats[id]));
+          continue;
+        }
+        const Seat seat{.expanded = true,
+                        .decomposed_from = all.nodes[id].op,
+                        .declined = all.seats[id].declined};
+        StatusOr<Row> parts = SeatParts(device, Split(all.nodes[id], &text->second), seat, 0);
+        if (!parts.ok()) {
+          return Internal(target_.devices[device]->id(), ": its expansion of ",
+                          Describe(graph_, all.nodes[id]),
+                          " is wrong: ", MessageOf(parts.status()));
+        }
+        result.Add(*std::move(parts));
+      }
+      PutRow(std::move(result));
+    }
+  }
+
+  bool DecomposeMisfits() {
+    const std::vector<bool> waiting = FindWaiting();
+    Row all = TakeRow();
+    Row result;
+    bool changed = false;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      Seat& seat = all.seats[i];
+      const auto parts =
+          waiting[i] && all.nodes[i].op->decompose ? Split(all.nodes[i], nullptr) : Unsupported("");
+      if (waiting[i]) seat.declined.clear();
+      if (!parts.ok()) {
+        result.Add(std::move(all.nodes[i]), std::move(seat));
+        continue;
+      }
+      if (seat.decomposed_from == nullptr) seat.decomposed_from = all.nodes[i].op;
+      for (const Node& part : *parts) result.Add(part, seat);
+      changed = true;
+    }
+    PutRow(std::move(result));
+    return changed;
+  }
+
+  Misfits ListMisfits() {
+    const std::vector<bool> waiting = FindWaiting();
+    Misfits misfits;
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      if (!waiting[i]) continue;
+      std::string& lines = misfits.emplace_back("  " + Describe(graph_, graph_.nodes[i]));
+      for (const auto& [device, reason] : placement_.seats[i].declined) {
+        lines += target_.devices.size() == 1
+                     ? Cat(": ", reason)
+                     : Cat("\n    ", target_.devices[device]->id(), ": ", reason);
+      }
+    }
+    return misfits;
+  }
+
+  Placement& placement_;
+  Graph& graph_;
+  const Target& target_;
+  const Denials& denials_;
+  Folder folder_;
+  std::optional<ShapeArithmetic> arithmetic_;
+  absl::flat_hash_set<int32_t> decomposed_;  // Origins, in the present round.
+};
+
+}  // namespace
+
+void Seat::Vacate(std::string reason) {
+  if (device != kNone) declined.emplace_back(device, std::move(reason));
+  device = kNone;
+  claim = nullptr;
+  offered = false;
+}
+
+std::vector<int> Placement::GroupsOfNodes() const {
+  std::vector<int> result(seats.size());
+  std::transform(seats.begin(), seats.end(), result.begin(), std::mem_fn(&Seat::group));
+  return result;
+}
+
+ValueFacts Placement::FactsOf(ValueId id, bool plan_time) const {
+  const Value& value = graph.values[id];
+  if (value.constant) return {value.name.c_str(), &value.type, &value.constant, TN_VALUE_CONSTANT};
+  const bool bounded = id < std::ssize(largest) && largest[id].has_shape();
+  return {value.name.c_str(), &value.type, nullptr, plan_time ? TN_VALUE_PLAN_TIME : 0U,
+          bounded ? &largest[id] : nullptr};
+}
+
+StatusOr<Placement> Place(Graph graph, std::vector<TypeSpec> largest, const Target& target,
+                          const Denials& denials, Misfits& misfits) {
+  Placement placement{.graph = std::move(graph), .largest = std::move(largest)};
+  placement.seats.resize(placement.graph.nodes.size());
+  TN_RETURN_IF_ERROR(Placer(placement, target, denials).Run(misfits));
+  return placement;
+}
+
+Status MisfitError(const Target& target, const Misfits& misfits) {
+  std::vector<std::string> ids;
+  for (const auto& device : target.devices) ids.push_back(device->id());
+  return Unsupported(misfits.size(), misfits.size() == 1 ? " node" : " nodes", " cannot run on ",
+                     Join(ids, " or "), "\n", Join(misfits, "\n"));
+}
+
+}  // namespace tenon::core

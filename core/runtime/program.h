@@ -1,0 +1,68 @@
+// A graph, compiled for devices.
+#ifndef TENON_CORE_RUNTIME_PROGRAM_H_
+#define TENON_CORE_RUNTIME_PROGRAM_H_
+
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/runtime/plan.h"
+
+namespace tenon::core {
+
+// One placement of the program's graph. There are several only if kernels declined some shapes.
+struct Variant {
+  Denials denials;
+  std::unique_ptr<Schedule> schedule;
+  // The first stage's plan for the shapes that are declared, or for the largest. May be null.
+  std::shared_ptr<const Plan> foreseen;
+  bool is_bounded = false;  // It is for the largest.
+};
+
+// Thread-safe.
+class Program {
+ public:
+  struct Port {
+    std::string name;
+    TypeSpec type;
+    std::optional<Dims> largest = {};
+  };
+
+  static StatusOr<std::shared_ptr<Program>> Compile(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                    const CompileOptions& options);
+
+  Target& target() const { return *target_; }
+  // Optimised, but not placed.
+  const Graph& graph() const { return graph_; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+
+  const std::shared_ptr<const Variant>& first() const { return first_; }
+  // The variant that last ran inputs of these shapes, or the first.
+  std::shared_ptr<const Variant> VariantFor(const ShapeKey& inputs) const;
+  // One that heeds these denials, from now on also the one for these inputs.
+  StatusOr<std::shared_ptr<const Variant>> Refine(Denials denials, const ShapeKey& inputs);
+  // Those of every variant that is kept.
+  Denials AllDenials() const;
+
+ private:
+  Status ReadInterface(const CompileOptions& options);
+  Status InferLargest();
+  // Places the graph again for as long as kernels decline.
+  StatusOr<std::shared_ptr<const Variant>> Build(Denials denials, bool plan_ahead);
+  Status PlanAhead(Variant& variant) const;
+
+  std::unique_ptr<Target> target_;
+  Graph graph_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::vector<TypeSpec> largest_;  // By value, if any largest shape was stated.
+  std::shared_ptr<const Variant> first_;
+  // The latest first. Guarded by Target::compiling.
+  std::list<std::pair<ShapeKey, std::shared_ptr<const Variant>>> refined_;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_PROGRAM_H_

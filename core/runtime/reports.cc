@@ -1,0 +1,321 @@
+#include "core/runtime/reports.h"
+
+#include <algorithm>
+
+#include "core/base/host_memory.h"
+#include "core/base/json_writer.h"
+#include "core/runtime/claims.h"
+
+namespace tenon::core {
+namespace {
+
+class ScheduleWriter {
+ public:
+  ScheduleWriter(const Schedule& schedule, const Target& target, JsonWriter& json)
+      : schedule_(schedule),
+        graph_(schedule.graph()),
+        target_(target),
+        json_(json),
+        spaces_(graph_.values.size(), kHostSpace) {}
+
+  // As fields of an open object. `is_whole` is false for a body, whose results stay where they are.
+  void Write(bool is_whole) {
+    json_.Key("steps").BeginArray();
+    for (const Stage& stage : schedule_.stages) WriteSteps(stage);
+    json_.End().Key("copies").BeginArray();
+    for (const Stage& stage : schedule_.stages) WriteCopies(stage);
+    for (const Output& output : graph_.outputs) {
+      if (is_whole) WriteCopy(output.value, spaces_[output.value], kHostSpace);
+    }
+    int64_t shape_nodes = 0;
+    for (const Stage& stage : schedule_.stages) {
+      shape_nodes += std::count_if(stage.inferences.begin(), stage.inferences.end(),
+                                   std::mem_fn(&Stage::Inference::evaluated));
+    }
+    json_.End().Field("shape_nodes", shape_nodes);
+  }
+
+ private:
+  void WriteSteps(const Stage& stage) {
+    if (stage.host_node != kNone) return WriteHostStep(stage, stage.host_node);
+    // An alias has no step of its own. It is shown before its first reader.
+    absl::flat_hash_map<ValueId, NodeId> aliases;
+    for (const Stage::Inference& inference : stage.inferences) {
+      const auto id = static_cast<NodeId>(inference.node - graph_.nodes.data());
+      if (inference.node->op->Is(kAlias) && !inference.evaluated &&
+          schedule_.placement.seats[id].group == kNone) {
+        aliases[inference.node->output()] = id;
+      }
+    }
+    const auto write_aliases_of = [&](ValueId id) {
+      std::vector<NodeId> chain;
+      for (auto found = aliases.extract(id); !found.empty();
+           found = aliases.extract(graph_.nodes[chain.back()].inputs[0])) {
+        chain.push_back(found.mapped());
+      }
+      std::for_each(chain.rbegin(), chain.rend(), [&](NodeId node) { WriteHostStep(stage, node); });
+    };
+    for (const Step& step : stage.steps) {
+      if (step.kind != Step::kKernel) continue;
+      const Unit& unit = stage.units[step.index];
+      for (const ValueId id : unit.facts.inputs) write_aliases_of(id);
+      WriteStep(stage, unit.nodes.empty() ? "layout" : "kernel", unit);
+    }
+    for (const Stage::Export& result : stage.exports) write_aliases_of(result.value.id);
+  }
+
+  void WriteHostStep(const Stage& stage, NodeId id) {
+    const Node& node = graph_.nodes[id];
+    WriteStep(stage, node.op->Is(kAlias) ? "alias" : "control",
+              {kNone, {id}, false, {node.op->name, node.name, node.inputs, node.outputs}});
+  }
+
+  void WriteStep(const Stage& stage, std::string_view kind, const Unit& unit) {
+    const Seat none;
+    const Seat* seat = &none;
+    std::vector<std::string_view> ops;
+    for (const NodeId id : unit.nodes) {
+      ops.push_back(graph_.nodes[id].op->name);
+      if (seat->claim == nullptr) seat = &schedule_.placement.seats[id];
+    }
+    std::vector<std::string> types;
+    for (const ValueId id : unit.facts.outputs)
+      types.push_back(id != kNone ? graph_.NamedType(id).ToString() : "");
+    const bool on_device = unit.device != kNone;
+    json_.BeginObject().Field("kind", kind).Key("device");
+    on_device ? json_.Item(target_.devices[unit.device]->id()) : json_.Item(nullptr);
+    json_.Field("op", unit.facts.op)
+        .Field("name", unit.facts.name)
+        .Field("stage", &stage - schedule_.stages.data());
+    json_.Key("nodes").List(unit.nodes).Key("ops").List(ops).Key("inputs").List(unit.facts.inputs);
+    json_.Key("outputs").List(unit.facts.outputs).Key("output_types").List(types);
+    json_.Field("borrowed", !unit.fused && seat->claim != nullptr &&
+                                (seat->claim->table.flags & TN_CLAIM_BORROWED) != 0);
+    json_.Field("expensive_prepare",
+                on_device && (unit.kernel->table().flags & TN_KERNEL_EXPENSIVE_PREPARE) != 0);
+    json_.Key("decomposed_from");
+    seat->decomposed_from != nullptr ? json_.Item(seat->decomposed_from->name)
+                                     : json_.Item(nullptr);
+    json_.Key("declined").BeginArray();
+    for (size_t i = 0; on_device && i < seat->declined.size(); ++i) {
+      json_.BeginObject()
+          .Field("device", target_.devices[seat->declined[i].first]->id())
+          .Field("reason", seat->declined[i].second)
+          .End();
+    }
+    json_.End().Key("bodies").BeginArray();
+    for (const auto& body : stage.bodies) {
+      ScheduleWriter(*body, target_, json_.BeginObject()).Write(false);
+      json_.End();
+    }
+    json_.End().End();
+  }
+
+  void WriteCopies(const Stage& stage) {
+    for (const Slot& slot : stage.slots) {
+      if (slot.role == Slot::kImported)
+        WriteCopy(slot.value.id, spaces_[slot.value.id], slot.space);
+    }
+    for (const Step& step : stage.steps) {
+      if (step.kind != Step::kUpload && step.kind != Step::kDownload) continue;
+      const Slot& from = stage.slots[step.inputs[0]];
+      WriteCopy(from.value.id, from.space, stage.slots[step.outputs[0]].space);
+    }
+    for (const Stage::Export& result : stage.exports) {
+      spaces_[result.value.id] =
+          result.slot != kNone ? stage.slots[result.slot].space : spaces_[result.same_as];
+    }
+  }
+
+  void WriteCopy(ValueId id, int from, int to) {
+    if (from == to) return;
+    json_.BeginObject()
+        .Field("value", id)
+        .Field("name", graph_.values[id].name)
+        .Field("type", graph_.NamedType(id).ToString());
+    json_.Field("from", target_.spaces[from].account->name)
+        .Field("to", target_.spaces[to].account->name)
+        .End();
+  }
+
+  const Schedule& schedule_;
+  const Graph& graph_;
+  const Target& target_;
+  JsonWriter& json_;
+  std::vector<int> spaces_;  // By value that passes between stages: where it is.
+};
+
+// What one executor needs in each space. Empty if that cannot be known before a run.
+std::vector<uint64_t> RunBytes(const Variant& variant, const Target& target) {
+  const Schedule& schedule = *variant.schedule;
+  if (schedule.stages.size() > 1 ||
+      (schedule.stages.size() == 1 && (variant.foreseen == nullptr || schedule.stages[0].dynamic)))
+    return {};
+  std::vector<uint64_t> bytes(target.spaces.size());
+  const auto add = [&](int space, uint64_t size) {
+    bytes[space] += RoundUp(size, target.spaces[space].granule());
+  };
+  absl::flat_hash_map<ValueId, const Slot*> made;
+  if (const Plan* plan = variant.foreseen.get()) {
+    const Stage& stage = schedule.stages[0];
+    for (int space = 0; space < std::ssize(bytes); ++space) {
+      for (const uint64_t chunk : plan->memory.chunks[space]) add(space, chunk);
+    }
+    for (size_t i = 0; i < stage.slots.size(); ++i) {
+      const Slot& slot = stage.slots[i];
+      const bool copied = slot.role == Slot::kImported &&
+                          (slot.space != kHostSpace || target.spaces[kHostSpace].alignment > 0);
+      if (copied || slot.role == Slot::kExported) add(slot.space, plan->memory.slots[i].bytes);
+    }
+    for (const Stage::Export& result : stage.exports)
+      made[result.value.id] = result.slot != kNone ? &stage.slots[result.slot] : nullptr;
+  }
+  for (const Output& output : schedule.graph().outputs) {
+    const auto slot = made.find(output.value);
+    const bool planned = slot != made.end();
+    if (planned && slot->second != nullptr && slot->second->role == Slot::kExported &&
+        slot->second->space == kHostSpace)
+      continue;
+    const TypeSpec& type =
+        planned ? variant.foreseen->types[schedule.stages[0].indices.at(output.value)]
+                : schedule.graph().type(output.value);
+    if (!type.has_shape()) return {};
+    add(kHostSpace, ByteSize(type.dtype(), type.count()));
+  }
+  if (schedule.graph().random_state != kNone) add(kHostSpace, 1);
+  return bytes;
+}
+
+void WritePorts(std::string_view key, const std::vector<Program::Port>& ports, JsonWriter& json) {
+  json.Key(key).BeginArray();
+  for (const Program::Port& port : ports)
+    json.BeginObject().Field("name", port.name).Field("type", port.type.ToString()).End();
+  json.End();
+}
+
+// How a device runs the ops, going by its claims alone.
+class Coverage {
+ public:
+  Coverage(const FoundDevice& device, const OpRegistry& ops) : device_(device), ops_(ops) {}
+
+  void Write(const OpDef& op, JsonWriter& json) {
+    std::map<std::string_view, std::vector<std::string_view>> lists = {
+        {"native", {}}, {"borrowed", {}}, {"decomposed", {}}, {"unsupported", {}}};
+    for (DType dtype = 1; dtype <= kLastDType; ++dtype) {
+      if (Contains(MainDTypes(op), dtype)) lists[How(op, dtype)].push_back(DTypeName(dtype));
+    }
+    for (const auto& [key, dtypes] : lists) json.Key(key).List(dtypes);
+  }
+
+ private:
+  std::string_view How(const OpDef& op, DType dtype) {
+    const Backend& backend = device_.plugin->backend();
+    if (dtype == TN_STRING && (backend.memory || backend.queues)) return "unsupported";
+    if (op.Is(kAlias | kShapeOnly | kControlFlow) || op.name == "Constant") return "native";
+    if (const auto claims = backend.claims.find(op.name);
+        claims != backend.claims.end() && !op.Is(kStateful)) {
+      for (const Claim& claim : claims->second) {
+        if (Covers(claim, device_.info.table, op, dtype))
+          return (claim.table.flags & TN_CLAIM_BORROWED) != 0 ? "borrowed" : "native";
+      }
+    }
+    const auto [entry, is_new] = decomposes_.try_emplace({&op, dtype}, false);
+    if (is_new && op.decompose) {
+      const std::vector<const OpDef*> parts = PartsOf(op, ops_);
+      entry->second = std::all_of(parts.begin(), parts.end(),
+                                  [&](const OpDef* part) { return RunsPart(*part, dtype); });
+    }
+    return entry->second ? "decomposed" : "unsupported";
+  }
+
+  // A part works in the op's own dtype where it can, and otherwise in whichever it takes.
+  bool RunsPart(const OpDef& part, DType dtype) {
+    const DTypeSet allowed = MainDTypes(part);
+    for (DType other = 1; other <= kLastDType; ++other) {
+      if (Contains(allowed, other) && (other == dtype || !Contains(allowed, dtype)) &&
+          How(part, other) != "unsupported")
+        return true;
+    }
+    return false;
+  }
+
+  const FoundDevice& device_;
+  const OpRegistry& ops_;
+  std::map<std::pair<const OpDef*, DType>, bool> decomposes_;
+};
+
+}  // namespace
+
+std::string ReportPlacement(const Program& program) {
+  Target& target = program.target();
+  JsonWriter json;
+  json.BeginObject().Key("devices").BeginArray();
+  for (const auto& device : target.devices) json.Item(device->id());
+  json.End();
+  WritePorts("inputs", program.inputs(), json);
+  WritePorts("outputs", program.outputs(), json);
+  ScheduleWriter(*program.first()->schedule, target, json).Write(true);
+  json.Key("fallbacks").BeginArray();
+  for (const auto& [where, denial] : program.AllDenials()) {
+    json.BeginObject()
+        .Field("device", target.devices[where.first]->id())
+        .Field("node", denial.node);
+    json.Field("reason", denial.reason).Field("only_fused", denial.only_fused).End();
+  }
+  json.End().Key("memory").BeginArray();
+  const std::vector<uint64_t> run_bytes = RunBytes(*program.first(), target);
+  const std::lock_guard lock(target.compiling);
+  for (size_t space = 0; space < target.spaces.size(); ++space) {
+    json.BeginObject().Field("device", target.spaces[space].account->name);
+    json.Field("weight_bytes", target.weights.BytesIn(target.spaces[space])).Key("run_bytes");
+    run_bytes.empty() ? json.Item(nullptr).End() : json.Item(run_bytes[space]).End();
+  }
+  return json.End().End().Take();
+}
+
+std::string ReportStatistics(const Program& program) {
+  const Counters& counters = *program.target().environment.counters;
+  const std::pair<const char*, const std::atomic<uint64_t>&> fields[] = {
+      {"runs", counters.runs},
+      {"plans", counters.plans},
+      {"prepares", counters.prepares},
+      {"binds", counters.binds},
+      {"recordings", counters.recordings},
+      {"copies", counters.copies},
+      {"copied_bytes", counters.copied_bytes},
+      {"waits", counters.waits},
+      {"allocations", counters.allocations},
+      {"cache_hits", counters.cache_hits},
+      {"cache_misses", counters.cache_misses}};
+  JsonWriter json;
+  json.BeginObject();
+  for (const auto& [name, counter] : fields) json.Field(name, counter.load());
+  json.Key("memory").BeginArray();
+  for (const Space& space : program.target().spaces) {
+    json.BeginObject()
+        .Field("device", space.account->name)
+        .Field("bytes", space.account->bytes.load());
+    json.Field("peak_bytes", space.account->peak.load()).End();
+  }
+  return json.End().End().Take();
+}
+
+StatusOr<std::string> ReportOps(Catalog& catalog, std::optional<std::string_view> device) {
+  FoundDevice found;
+  if (device) {
+    TN_ASSIGN_OR_RETURN(found, catalog.FindDevice(*device, catalog.environment()));
+  }
+  Coverage coverage(found, catalog.ops());
+  JsonWriter json;
+  json.BeginObject().Key("device");
+  device ? json.Item(found.info.id) : json.Item(nullptr);
+  json.Key("ops").BeginArray();
+  for (const OpDef* op : catalog.ops().All()) {
+    WriteOpFields(*op, json.BeginObject());
+    if (device) coverage.Write(*op, json);
+    json.End();
+  }
+  return json.End().End().Take();
+}
+
+}  // namespace tenon::core

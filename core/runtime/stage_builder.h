@@ -1,0 +1,29 @@
+// Turns the nodes of one stage into steps: kernels, and the copies and conversions between them.
+#ifndef TENON_CORE_RUNTIME_STAGE_BUILDER_H_
+#define TENON_CORE_RUNTIME_STAGE_BUILDER_H_
+
+#include <span>
+#include <vector>
+
+#include "core/runtime/schedule.h"
+
+namespace tenon::core {
+
+// What the stages of one schedule are built from.
+struct StageSource {
+  const Schedule& schedule;
+  Target& target;
+  Denials& denials;
+  std::vector<NodeId> producers = {};
+  std::vector<bool> is_shape_node = {};
+  std::vector<int> stage_of = {};       // By node.
+  std::vector<int> output_of = {};      // By value: a graph output that it is, or kNone.
+  std::vector<bool> needed_later = {};  // By value: after the stage that produces it.
+};
+
+// `nodes` is sorted.
+Status BuildStage(const StageSource& source, std::span<const NodeId> nodes, Stage& stage);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_STAGE_BUILDER_H_

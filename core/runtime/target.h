@@ -1,0 +1,60 @@
+// What a program is compiled for.
+#ifndef TENON_CORE_RUNTIME_TARGET_H_
+#define TENON_CORE_RUNTIME_TARGET_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/passes/folding.h"
+#include "core/plugin/catalog.h"
+#include "core/runtime/weight_store.h"
+
+namespace tenon::core {
+
+// See tn_options_set.
+struct CompileOptions {
+  std::vector<std::string> devices = {"cpu"};
+  uint32_t threads = 0;
+  ThreadPool::External pool;
+  bool fast_precision = false;
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, Dims> max_shapes;
+  uint64_t memory_budget = 0;
+  bool fuse = true;
+  bool optimize = true;
+  std::optional<bool> validate;
+  bool trace = false;
+  std::map<std::string, std::string> plugin_options;
+  ProgressCallback progress;
+};
+
+// Only `weights` changes once it is open.
+struct Target {
+  static StatusOr<std::unique_ptr<Target>> Open(std::shared_ptr<Catalog> catalog,
+                                                const CompileOptions& options);
+
+  const Space& space_for(int device) const { return spaces[space_of[device]]; }
+  // The device whose own a space is.
+  int device_of(int space) const;
+
+  std::shared_ptr<Catalog> catalog;
+  Environment environment;
+  bool fuse = true;
+  bool optimize = true;
+  std::vector<std::shared_ptr<Device>> devices;  // In order of preference.
+  std::vector<Space> spaces;
+  std::vector<int> space_of;  // By device.
+  Evaluator evaluate;
+
+  // Held while anything is placed, created or planned. It guards `weights` and all caches of
+  // schedules, plans and prepared kernels.
+  std::mutex compiling;
+  WeightStore weights{environment};
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_TARGET_H_

@@ -1,0 +1,88 @@
+#include "core/runtime/weight_store.h"
+
+#include <cstring>
+
+namespace tenon::core {
+
+StatusOr<std::shared_ptr<const Weight>> WeightStore::Find(
+    const Space& space, std::vector<Tensor> sources, std::string_view tag,
+    const std::function<StatusOr<Datum>()>& make) {
+  std::string key = Cat(reinterpret_cast<uintptr_t>(space.device.get()), Quoted(tag));
+  for (const Tensor& source : sources) {
+    key += Cat(reinterpret_cast<uintptr_t>(source.data()), ":", source.dtype(),
+               DimsToString(source.dims()));
+  }
+  if (const auto found = weights_.find(key); found != weights_.end()) {
+    if (auto weight = found->second.lock()) return weight;
+  }
+  auto weight = std::make_shared<Weight>();
+  TN_ASSIGN_OR_RETURN(weight->datum, make());
+  weight->argument = Argument(weight->datum);
+  weight->sources = std::move(sources);
+  if (weights_.size() >= sweep_at_) {
+    absl::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * weights_.size() + 64;
+  }
+  weights_[key] = weight;
+  return weight;
+}
+
+StatusOr<std::shared_ptr<Block>> WeightStore::Upload(const Space& space, const void* data,
+                                                     uint64_t bytes) {
+  TN_ASSIGN_OR_RETURN(auto memory, Memory::Allocate(space, bytes));
+  if (space.device == nullptr) {
+    std::memcpy(memory->data, data, bytes);
+  } else {
+    Lane& lane = lanes_.try_emplace(space.device.get(), space.device, environment_).first->second;
+    Status status = lane.Open();
+    if (status.ok()) status = lane.Write(*memory, 0, bytes, data);
+    status.Update(lane.Finish());
+    if (!status.ok()) {
+      lane.Close();
+      return status;
+    }
+  }
+  return std::make_shared<Block>(Block{std::move(memory), true});
+}
+
+StatusOr<std::shared_ptr<const Weight>> WeightStore::Constant(const Space& space,
+                                                              const Tensor& constant) {
+  return Find(space, {constant}, "", [&]() -> StatusOr<Datum> {
+    Datum datum = Datum::Borrowing(constant);
+    if (space.device != nullptr ||
+        !space.IsAligned(reinterpret_cast<uintptr_t>(constant.data()), constant.dtype())) {
+      TN_ASSIGN_OR_RETURN(datum.block, Upload(space, constant.data(), constant.bytes()));
+      constant.Evict();
+    }
+    return datum;
+  });
+}
+
+StatusOr<std::shared_ptr<const Weight>> WeightStore::Derived(
+    const Space& space, std::vector<Tensor> sources, std::string_view tag, uint64_t bytes,
+    const std::function<Status(void*)>& fill) {
+  return Find(space, std::move(sources), Cat(bytes, " ", tag), [&]() -> StatusOr<Datum> {
+    Datum datum{TypeSpec::kTensor, TN_U8, {static_cast<int64_t>(bytes)}};
+    const bool in_host = space.device == nullptr;
+    TN_ASSIGN_OR_RETURN(auto memory, Memory::Allocate(in_host ? space : Space{}, bytes));
+    TN_RETURN_IF_ERROR(fill(memory->data));
+    if (in_host) {
+      datum.block = std::make_shared<Block>(Block{std::move(memory), true});
+    } else {
+      TN_ASSIGN_OR_RETURN(datum.block, Upload(space, memory->data, bytes));
+    }
+    return datum;
+  });
+}
+
+uint64_t WeightStore::BytesIn(const Space& space) const {
+  uint64_t bytes = 0;
+  for (const auto& [key, entry] : weights_) {
+    const auto weight = entry.lock();
+    if (weight != nullptr && weight->datum.device() == space.device.get())
+      bytes += weight->datum.block->memory->bytes;
+  }
+  return bytes;
+}
+
+}  // namespace tenon::core

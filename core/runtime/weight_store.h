@@ -1,0 +1,51 @@
+// One copy, for the whole program, of each constant that a device reads and of what kernels make
+// from constants.
+#ifndef TENON_CORE_RUNTIME_WEIGHT_STORE_H_
+#define TENON_CORE_RUNTIME_WEIGHT_STORE_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/runtime/argument.h"
+#include "core/runtime/lane.h"
+
+namespace tenon::core {
+
+struct Weight {
+  Datum datum;
+  Argument argument;
+  std::vector<Tensor> sources;  // While they live, no other constant has their address.
+};
+
+// A weight lives as long as someone holds it. Not thread-safe.
+class WeightStore {
+ public:
+  explicit WeightStore(const Environment& environment) : environment_(environment) {}
+
+  StatusOr<std::shared_ptr<const Weight>> Constant(const Space& space, const Tensor& constant);
+  // `fill` writes `bytes` to host memory.
+  StatusOr<std::shared_ptr<const Weight>> Derived(const Space& space, std::vector<Tensor> sources,
+                                                  std::string_view tag, uint64_t bytes,
+                                                  const std::function<Status(void*)>& fill);
+  // What the living weights take up in a space.
+  uint64_t BytesIn(const Space& space) const;
+
+ private:
+  StatusOr<std::shared_ptr<const Weight>> Find(const Space& space, std::vector<Tensor> sources,
+                                               std::string_view tag,
+                                               const std::function<StatusOr<Datum>()>& make);
+  StatusOr<std::shared_ptr<Block>> Upload(const Space& space, const void* data, uint64_t bytes);
+
+  const Environment& environment_;
+  absl::flat_hash_map<std::string, std::weak_ptr<const Weight>> weights_;
+  size_t sweep_at_ = 0;
+  std::map<const Device*, Lane> lanes_;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_WEIGHT_STORE_H_
