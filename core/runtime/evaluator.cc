@@ -110,7 +110,7 @@ StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Node& node,
   View view([&](ValueId id) {
     const Value& value = problem.graph.values[id];
     return ValueFacts{"", &value.type, value.constant ? &value.constant : nullptr,
-                      value.constant ? TN_VALUE_CONSTANT : 0U};
+                      value.constant ? uint32_t{TN_VALUE_CONSTANT} : 0U};
   });
   const tn_node* shown = view.Single(problem.node);
   const Environment& environment = device->environment();

@@ -223,7 +223,9 @@ class Placer {
           return Unsupported("a value is ", type.ToString(),
                              ", which only a device in host memory can hold");
         }
-        if (type.has_shape() && ByteSize(type.dtype(), type.count()) > largest_buffer) {
+        // A kernel may store a constant in pieces.
+        if (!graph_.values[id].constant && type.has_shape() &&
+            ByteSize(type.dtype(), type.count()) > largest_buffer) {
           return Unsupported("a value is ", type.ToString(), ", past its largest buffer of ",
                              largest_buffer, " bytes");
         }
@@ -333,7 +335,7 @@ ValueFacts Placement::FactsOf(ValueId id, bool plan_time) const {
   const Value& value = graph.values[id];
   if (value.constant) return {value.name.c_str(), &value.type, &value.constant, TN_VALUE_CONSTANT};
   const bool bounded = id < std::ssize(largest) && largest[id].has_shape();
-  return {value.name.c_str(), &value.type, nullptr, plan_time ? TN_VALUE_PLAN_TIME : 0U,
+  return {value.name.c_str(), &value.type, nullptr, plan_time ? uint32_t{TN_VALUE_PLAN_TIME} : 0U,
           bounded ? &largest[id] : nullptr};
 }
 
