@@ -66,6 +66,9 @@ const char* ObjectToProduct(const sdk::Node& node);
 // Of a node to which ObjectToProduct has no objection.
 int64_t OutputChannels(const sdk::Node& node);
 
+// Whether the integer product within a QLinearConv or QLinearMatMul node would be taken.
+bool HasTunedIntegerProduct(const sdk::Node& node);
+
 template <Objection kObjection>
 void AcceptUnless(const sdk::Node& node) {
   if (const char* reason = kObjection(node)) sdk::Decline(reason);

@@ -271,6 +271,17 @@ const char* ObjectToProduct(const sdk::Node& node) {
   return nullptr;
 }
 
+bool HasTunedIntegerProduct(const sdk::Node& node) {
+  const auto bytes = [&](size_t i) {
+    return Contains(DTypes(TN_U8, TN_I8), node.input(i).dtype());
+  };
+  const sdk::Value weights = node.input(3);
+  const bool conv = node.op() == "QLinearConv";
+  return bytes(0) && bytes(3) && bytes(7) && weights.is_constant() && weights.count() > 0 &&
+         weights.rank() <= (conv ? 4 : 2) && weights.rank() >= 2 && node.input(2).count() == 1 &&
+         IsConstantRow(node.input(5), weights.dim(conv ? 0 : 1));
+}
+
 void AddProductKernels(sdk::Registry& registry) {
   for (const char* op : {"Conv", "MatMul", "Gemm"}) {
     registry.Claim<ProductKernel>(op, kF32Only, nullptr, AcceptUnless<ObjectToProduct>);

@@ -251,8 +251,29 @@ class Sweep {
   std::unordered_map<uint32_t, ActivationPattern> gated_;  // By each of a pattern's nodes.
 };
 
+// The host's own decomposition multiplies in i32, which has no tuned kernel.
+bool ExpandQuantizedProducts(sdk::Rewriter& rewriter) {
+  bool expanded = false;
+  for (const Node& node : rewriter.nodes()) {
+    if (node.op() != "QLinearMatMul" || !HasTunedIntegerProduct(node) ||
+        node.input(1).dtype() != TN_F32 || node.input(0).rank() < 2) {
+      continue;
+    }
+    rewriter.Expand(node,
+                    "(a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero) => (y) {"
+                    "  sums = Cast<to = f32>(MatMulInteger(a, b, a_zero, b_zero))"
+                    "  scale = a_scale * b_scale / y_scale"
+                    "  y = QuantizeLinear(sums * scale, 1.0, Reshape(y_zero, [])) }");
+    expanded = true;
+  }
+  return expanded;
+}
+
 }  // namespace
 
-void Rewrite(sdk::Rewriter& rewriter) { Sweep(rewriter).Run(); }
+void Rewrite(sdk::Rewriter& rewriter) {
+  // After an expansion the host offers the graph again.
+  if (!ExpandQuantizedProducts(rewriter)) Sweep(rewriter).Run();
+}
 
 }  // namespace tenon::cpu

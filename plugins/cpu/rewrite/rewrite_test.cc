@@ -238,6 +238,12 @@ std::vector<Case> SequenceCases() {
        " y = MatMul(Softmax(MatMul(Mul(q, 0.6), Mul(Transpose<perm = [0,2,1]>(k), 0.6))), v) }",
        "cpu.Attention",
        {{{4, 3, 8}, {1, 19, 8}, {19, 5}}, {{4, 3, 8}, {1, 0, 8}, {0, 5}}}},
+      {"StaticallyQuantizedLinear",
+       start + "q = QuantizeLinear(x, 0.015625, u8[]{128})"
+               " y = QLinearMatMul(q, f32[]{0.5}, u8[]{128}, i8[24,9]?, f32[9]+, "
+               "i8[9]{0,0,0,0,0,0,0,0,0},"
+               "     f32[]{256}, u8[]{100}) }",
+       "QuantizeLinear cpu.Linear QuantizeLinear", tokens},
       {"QuantizedLinear",
        start +
            "q, s, z = DynamicQuantizeLinear(x)"
