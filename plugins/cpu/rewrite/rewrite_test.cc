@@ -173,7 +173,7 @@ std::vector<Case> ImageCases() {
       {"ReshapesThatOnlyLookLikeAShuffle",
        "(f32[2,3,4,6] x) => (y) { a = Conv(x, f32[4,3,1,1]?)"
        " y = Reshape(Transpose<perm = [0,2,1,3,4]>(Reshape(a, [2,4,2,2,6])), [2,4,4,6]) }",
-       "~ cpu.Conv cpu.ChannelShuffle ~",
+       "~ cpu.Conv ~ Transpose",
        {{{2, 3, 4, 6}}}},
       {"OneDimensionWithWeightsAsInput",
        "(f32[2,6,n] x, f32[8,3,3] w, f32[8] b) => (y) {"
