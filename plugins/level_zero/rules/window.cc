@@ -80,10 +80,9 @@ Tensor ConvTranspose(Lowering& l) {
   const std::string_view auto_pad = l.attributes().String("auto_pad");
   const bool derived = auto_pad.starts_with("SAME") || !l.attributes().Ints("output_shape").empty();
   const sdk::Dims output_padding = l.attributes().Ints("output_padding");
-  // Pads cut the full result. Where they are negative, zeros are added to it afterwards.
+  // Pads cut the full result. Where the output reaches past it, zeros are added afterwards.
   Axes axes = sdk::Window(l.node(), l.node().input(1));
   Shape dims = l.output_dims();
-  Shape before;
   Shape after;
   for (size_t i = 0; i < axes.size(); ++i) {
     WindowAxis& axis = axes[i];
@@ -93,14 +92,13 @@ Tensor ConvTranspose(Lowering& l) {
           std::max<int64_t>(excess + (output_padding.empty() ? 0 : output_padding[i]), 0);
       axis.pad_begin = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
-    before.push_back(0);
     after.push_back(std::max<int64_t>(axis.pad_begin - excess, 0));
     axis.pad_end = std::max<int64_t>(excess - axis.pad_begin, 0);
     dims[i + 2] -= after.back();
     if (dims[i + 2] <= 0) return AddBias(l, l.Filled(0));
   }
   const Tensor y = Convolve(l, "ConvolutionBackpropData", dims, Placement(axes) + Dilations(axes));
-  return AddBias(l, PadWithZeros(l, y, before, after));
+  return AddBias(l, PadWithZeros(l, y, Shape(after.size()), after));
 }
 
 // The IR and ONNX disagree on `ceil_mode`, so the end is padded as far as the last window reaches.
