@@ -128,16 +128,15 @@ Tokens ReadTokens(const Call& call) {
           number(ReadTexts(call.input(0)))};
 }
 
-// The output column of each n-gram.
+// The place of each n-gram among those of the pool.
 std::map<Ints, int64_t> ReadGrams(const Call& call, const Ints& pool) {
   const Dims starts = call.attributes().Ints("ngram_counts");
-  const Dims columns = call.attributes().Ints("ngram_indexes");
   std::map<Ints, int64_t> grams;
-  size_t next = 0;
+  int64_t next = 0;
   for (int64_t n = 1; n <= std::ssize(starts); ++n) {
     const int64_t end = n < std::ssize(starts) ? starts[n] : std::ssize(pool);
     for (int64_t first = starts[n - 1]; first < end; first += n) {
-      grams[Pick(pool, Progression(n), first)] = columns[next++];
+      grams[Pick(pool, Progression(n), first)] = next++;
     }
   }
   return grams;
@@ -155,24 +154,28 @@ void TfIdfVectorizer(const Call& call) {
       std::min(attributes.Int("max_gram_length"), std::ssize(attributes.Ints("ngram_counts")));
   const int64_t most_skips = attributes.Int("max_skip_count");
 
-  Floats counts(call.output().count());
+  const Dims columns = attributes.Ints("ngram_indexes");
+  const int64_t pooled = std::ssize(columns);
+  Floats counts(call.output().count() / width * pooled);
   for (int64_t first = 0; first < std::ssize(tokens.input); ++first) {
     const int64_t room = length - 1 - first % length;
     for (int64_t n = shortest; n <= longest; ++n) {
       const int64_t skips = n == 1 ? 0 : std::min(most_skips, room / (n - 1) - 1);
       for (int64_t skip = 0; skip <= skips; ++skip) {
         const auto gram = grams.find(Pick(tokens.input, Progression(n, skip + 1), first));
-        if (gram != grams.end()) ++counts[first / length * width + gram->second];
+        if (gram != grams.end()) ++counts[first / length * pooled + gram->second];
       }
     }
   }
   const std::string_view mode = attributes.String("mode");
   const auto weights = attributes.Floats("weights");
-  for (size_t i = 0; i < counts.size(); ++i) {
-    if (mode == "IDF") counts[i] = std::min(counts[i], 1.0);
-    if (mode != "TF" && i % width < weights.size()) counts[i] *= weights[i % width];
+  Floats y(call.output().count());
+  for (int64_t i = 0; i < std::ssize(counts); ++i) {
+    const double weight = mode == "TF" || weights.empty() ? 1 : weights[i % pooled];
+    y[i / pooled * width + columns[i % pooled]] +=
+        weight * (mode == "IDF" ? std::min(counts[i], 1.0) : counts[i]);
   }
-  Write(call.output(), counts);
+  Write(call.output(), y);
 }
 
 constexpr DTypeSet kString = DTypes(TN_STRING);

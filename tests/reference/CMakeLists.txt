@@ -1,0 +1,2 @@
+tenon_python_test(reference_differential differential_test.py LABELS unsanitized)
+tenon_python_test(reference_meaning meaning_test.py LABELS unsanitized)
