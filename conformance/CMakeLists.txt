@@ -38,3 +38,7 @@ set_source_files_properties(${unoptimised} PROPERTIES COMPILE_OPTIONS -O0)
 include(cmake/TenonConformance.cmake)
 install(FILES cmake/TenonConformance.cmake DESTINATION lib/cmake/Tenon)
 install(DIRECTORY include/ DESTINATION include)
+
+if(TENON_BUILD_TESTS AND TARGET tenon)
+  add_subdirectory(faults)
+endif()

@@ -1,0 +1,83 @@
+// One small, correct plugin, which is linked once for each row of faults.txt with that row's fault
+// turned on. It comes in the three kinds of the ABI.
+#ifndef TENON_CONFORMANCE_FAULTS_FAULT_H_
+#define TENON_CONFORMANCE_FAULTS_FAULT_H_
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "tenon/sdk.hpp"
+
+extern "C" const char kFaultName[];
+extern "C" const char kFaultKind[];  // "host", "device" or "compiler".
+
+// Whether this binary has the fault.
+#define FAULT(name)                                                \
+  ([] {                                                            \
+    static const bool kOn = std::string_view(kFaultName) == #name; \
+    return kOn;                                                    \
+  }())
+
+namespace tenon::faults {
+
+inline bool IsKind(std::string_view kind) { return kind == kFaultKind; }
+
+// The memory of one launch.
+struct Frame {
+  std::vector<void*> inputs;
+  std::vector<void*> outputs;
+  void* scratch = nullptr;
+  tn_context* context = nullptr;  // Null where the work outlasts the call.
+
+  template <typename T = float>
+  const T* in(size_t i) const {
+    return static_cast<const T*>(inputs[i]);
+  }
+  template <typename T = float>
+  T* out(size_t i = 0) const {
+    return static_cast<T*>(outputs[i]);
+  }
+};
+
+using Work = std::function<void(const Frame&)>;
+
+// What a planner is given. `preparing` is null for a node inside a fused one.
+struct Planning {
+  sdk::Node node;
+  sdk::Preparing* preparing = nullptr;
+  uint64_t scratch_bytes = 0;
+};
+
+struct OpRow {
+  const char* op;
+  DTypeSet dtypes;
+  Work (*plan)(Planning&);
+  sdk::AcceptFunction accept = nullptr;
+};
+
+// kernels.cc
+std::span<const OpRow> OpRows();
+// The kernel of every op: its `user` is the OpRow.
+class Kernel {
+ public:
+  explicit Kernel(sdk::Creating& creating) : row_(creating.user<OpRow>()) {}
+  Work Prepare(sdk::Preparing& preparing) const;
+  static void Launch(const sdk::Call& call, const Work& work);
+
+ private:
+  const OpRow& row_;
+  mutable Work first_plan_;
+};
+
+// device.cc
+void AddDevice(sdk::Registry& registry);
+void Enqueue(const sdk::Call& call, const Work& work);
+
+// rewrites.cc
+void AddFusions(sdk::Registry& registry);
+void AddCompiler(sdk::Registry& registry);
+
+}  // namespace tenon::faults
+
+#endif  // TENON_CONFORMANCE_FAULTS_FAULT_H_

@@ -1,0 +1,63 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "conformance/faults/fault.h"
+
+namespace tenon::faults {
+namespace {
+
+void Register(sdk::Registry& registry) {
+  registry.Op(
+      {.name = "faulty.Scale",
+       .definition =
+           "<float by = 1.0>(x) => (y) { s = Constant<value_float = @by>()  y = Mul(x, s) }",
+       .examples = {{"(f32[2,9] x) => (y) { y = faulty.Scale<by = 2.5>(x) }", nullptr}}});
+  for (const OpRow& row : OpRows()) {
+    sdk::AcceptFunction accept = row.accept;
+    if (FAULT(declines_everything))
+      accept = [](const sdk::Node&) { sdk::Decline("<not> \"today\" & ]]> \x01\xff"); };
+    if (FAULT(declines_exp) && std::string_view(row.op) == "Exp") {
+      accept = [](const sdk::Node&) { sdk::Decline("it is not ready"); };
+    }
+    if (IsKind("compiler")) {
+      registry.ClaimForRewrite(row.op, row.dtypes, accept);
+    } else {
+      registry.Claim<Kernel>(row.op, row.dtypes, &row, accept);
+    }
+  }
+  IsKind("device") ? AddDevice(registry) : registry.HostDevice("Plain <loops> & \"friends\"");
+  IsKind("compiler") ? AddCompiler(registry) : AddFusions(registry);
+  if (FAULT(starts_thread_in_init)) std::thread([] { pause(); }).detach();
+  if (FAULT(crashes_at_exit)) std::atexit(std::abort);
+  if (FAULT(crashes_in_init)) std::abort();
+}
+
+tn_status* Init(tn_context* context, const tn_backend** backend) {
+  if (FAULT(refuses_newer_host) && context->host->abi_version != TN_ABI_VERSION) {
+    return context->host->error(TN_UNSUPPORTED, "the host has another version");
+  }
+  if (tn_status* status = sdk::Registry::Init<Register>(context, backend)) return status;
+  if (FAULT(extension_of_any_version)) {
+    static const tn_backend* const kRight = *backend;
+    static tn_backend wrong = *kRight;
+    wrong.get_extension = [](tn_context* open, const char* name, uint32_t /*version*/) {
+      return kRight->get_extension(open, name, 1);
+    };
+    *backend = &wrong;
+  }
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace tenon::faults
+
+extern "C" const tn_plugin* tn_plugin_entry() {
+  static const tn_plugin kPlugin = {.size = sizeof(tn_plugin),
+                                    .abi_version = TN_ABI_VERSION,
+                                    .flags = TN_PLUGIN_REENTRANT,
+                                    .name = "faulty",
+                                    .init = tenon::faults::Init};
+  return &kPlugin;
+}
