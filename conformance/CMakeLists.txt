@@ -39,6 +39,42 @@ include(cmake/TenonConformance.cmake)
 install(FILES cmake/TenonConformance.cmake DESTINATION lib/cmake/Tenon)
 install(DIRECTORY include/ DESTINATION include)
 
-if(TENON_BUILD_TESTS AND TARGET tenon)
-  add_subdirectory(faults)
+if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon)
+  return()
 endif()
+add_subdirectory(faults)
+
+tenon_test(conformance_test SOURCES recipe_test.cc tolerance_test.cc
+           LIBRARIES tenon_conformance Tenon::tenon)
+
+add_executable(conform_adapter adapter_test.cc)
+set_target_properties(conform_adapter PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
+target_compile_options(conform_adapter PRIVATE -O0)
+target_include_directories(conform_adapter PRIVATE include)
+target_link_libraries(conform_adapter PRIVATE GTest::gtest)
+tenon_python_test(conform_command suite_test.py LABELS unsanitized)
+
+# conform_bundled(DEVICE [NEEDS_DRIVER] [LAUNCHER ...] [ARGS ...] [LABELS ...] [ENVIRONMENT A=B])
+# The quick tier and, as a slow test, the full one. Outside CI a missing driver skips them.
+function(conform_bundled device)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NEEDS_DRIVER" "" "LAUNCHER;ARGS;LABELS;ENVIRONMENT")
+  if(NOT TARGET tenon_plugin_${device})
+    return()
+  endif()
+  foreach(tier quick full)
+    set(name conform_${device}_${tier})
+    tenon_add_conformance_test(${name} DEVICE ${device} TIER ${tier} LAUNCHER ${arg_LAUNCHER}
+      ARGS ${arg_ARGS} --timeout 300 PROPERTIES TIMEOUT 3600 SKIP_RETURN_CODE 77)
+    set_property(TEST ${name} PROPERTY LABELS ${arg_LABELS})
+    set_property(TEST ${name} PROPERTY ENVIRONMENT
+                 "TENON_BUILD_DIR=${PROJECT_BINARY_DIR}" TENON_PLUGIN_PATH= ${arg_ENVIRONMENT})
+    if(arg_NEEDS_DRIVER AND NOT "$ENV{CI}" STREQUAL "true")
+      set_property(TEST ${name} PROPERTY SKIP_REGULAR_EXPRESSION "there is no such device")
+    endif()
+  endforeach()
+  set_property(TEST conform_${device}_full APPEND PROPERTY LABELS slow)
+endfunction()
+
+conform_bundled(reference ARGS --require primitives LABELS unsanitized)
+conform_bundled(cpu ARGS --require primitives)
