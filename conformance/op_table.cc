@@ -154,6 +154,7 @@ constexpr auto kFamilies = std::to_array<Family>({
      "Cast<to=$({f8e4m3fn|f8e5m2|f8e4m3fnuz|f8e5m2fnuz}), saturate={0|1}>(T[n]~wide)"},
     {"Cast", DTypes(TN_STRING), "Cast<to=$({f32|i64})>(Cast<to=$string>(i32[a,n]~wide))"},
     {"CastLike", kOrdered | kTinyFloats | kTinyInts, "CastLike(T[a,n]~1:100, {f32|f16|f64}[1])"},
+    {"CastLike", DTypes(TN_STRING), "CastLike(Cast<to=$string>(i32[a,n]~wide), i64[1])"},
     {"BitCast", DTypes(TN_F32, TN_I32, TN_U32), "BitCast<to=$({i32|u32})>(T[a,n]~wide)"},
     {"BitCast", DTypes(TN_F64, TN_I64, TN_U64, TN_C64), "BitCast<to=$({i64|u64})>(T[a,n]~wide)"},
     {"BitCast", DTypes(TN_F16, TN_BF16, TN_I16, TN_U16), "BitCast<to=$({i16|u16})>(T[a,n]~wide)"},
@@ -427,6 +428,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"QLinearMatMul", kBytes, R"(
       OP(T[{m,k|a,m,k}]~any, f32[](0.0625), T[], T[k,n]~any!, f32[](0.03125), T[], f32[](2),
         ... T[]))"},
+    {"QLinearMatMul", kTinyFloats,
+     "OP(T[a,b]~ties, f32[](0.5), T[](0), T[b,c]~ties, f32[](2), T[](0), f32[](1), T[](0))"},
     {"QLinearConv", kBytes, R"(
       OP<pads=[1,1,1,1]>(T[p,a,h,w]~any, f32[](0.0625), T[], T[b,a,3,3]~any!, f32[{|b}]~pow2,
         ... T[], f32[](64), T[]{|, i32[b]~-999:999}))"},
