@@ -98,9 +98,10 @@ Worker::Worker(const std::function<void(const Channel&)>& body)
     : output_(memfd_create("worker output", MFD_CLOEXEC)) {
   std::array<int, 2> ends{};
   std::fflush(nullptr);
-  if (output_ < 0 || fcntl(output_, F_SETFL, O_APPEND) != 0 ||
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 ||
-      (process_ = fork()) < 0) {
+  const bool connected = output_ >= 0 && fcntl(output_, F_SETFL, O_APPEND) == 0 &&
+                         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  process_ = connected ? fork() : -1;
+  if (process_ < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a worker process");
   }
   close(ends[process_ == 0 ? 0 : 1]);
