@@ -52,7 +52,7 @@ void Declare(const Flag& flag, CLI::App& app) {
     option->type_name(flag.choices.empty() ? flag.value : Join(flag.choices, "|"));
     if (std::holds_alternative<std::vector<std::string>*>(flag.field)) {
       option->take_all();
-      if (option->get_positional()) option->expected(1, -1);
+      if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
     }
   }
   option->required(flag.required);

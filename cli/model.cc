@@ -1,5 +1,7 @@
 #include "cli/model.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
@@ -79,7 +81,15 @@ Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& opti
     Check(tn_options_set_log_sink(options.raw(), TN_LOG_WARNING, Log, nullptr));
   }
   Runtime runtime(options);
-  for (const std::string& path : plugins) runtime.LoadPlugin(path);
+  for (const std::string& path : plugins) {
+    if (path.find_first_of("/.") == std::string::npos && access(path.c_str(), F_OK) != 0) {
+      throw Error(TN_NOT_FOUND, "--plugin takes a path, and there is no file " + Quote(path) +
+                                    "\nTo use an installed plugin: --device " + path);
+    }
+    if (runtime.LoadPlugin(path).empty()) {
+      PrintWarning("no plugin in " + path + " was loaded; see why: tenon devices --plugin " + path);
+    }
+  }
   return runtime;
 }
 

@@ -107,7 +107,7 @@ def test_shape_overrides_what_the_model_declares(shape):
 
 def test_inspect_shows_placement_reasons_and_memory():
     steps = report("inspect", DIGITS, *SPLIT)["steps"]
-    assert by_name(steps)["relu1"]["device"] == "relu_only:0"
+    assert [step["name"] for step in steps if step["device"] == "relu_only:0"] == ["relu1"]
     text = tenon("inspect", DIGITS, *SPLIT).stdout
     assert re.search(r"relu_only:0 +Relu +relu1 +f32\[batch,16,8,8\]", text)
     assert "rows of 4 are <too narrow>" in text
@@ -166,8 +166,8 @@ def test_bench_asks_for_what_it_cannot_make_up():
 
 @pytest.mark.parametrize("command", [["inspect"], ["run", "--input", IMAGES]], ids=lambda c: c[0])
 def test_trace_writes_a_timeline(command):
-    tenon(*command, DIGITS, "--trace", "trace.json")
+    tenon(*command, DIGITS, "--shape", "360x1x8x8", "--trace", "trace.json")
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     categories = {event.get("cat") for event in events}
-    assert "compile" in categories
+    assert "plan" in categories
     assert ("node" in categories) == (command[0] == "run")

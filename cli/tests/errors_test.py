@@ -36,6 +36,7 @@ WRONG_CALLS = [
     ([*RUN, "--input", IMAGES], "one file too many"),
     ([*RUN, "--output-dir", IMAGES], "Not a directory"),
     ([*RUN, "--plugin", "absent.so"], "absent.so"),
+    ([*RUN, "--plugin", "vulkan"], "--device vulkan"),
     ([*RUN, "--plugin", IMAGES], "images.npy"),
     ([*RUN, "--plugin", BUILD / "lib/libtenon.so"], "tn_plugin_entry"),
     (["run", DIGITS], "1 input is missing\n  images  f32[batch,1,8,8]"),

@@ -72,25 +72,31 @@ Result Evaluate(const tenon::Graph& graph, const tenon::Tensor& images, const st
 
 void PrintPredictions(std::span<const float> pixels, std::span<const int64_t> labels,
                       const std::vector<Result>& results) {
+  // The first sample of each of the lowest digits.
+  std::vector<int64_t> shown;
+  for (int64_t digit = 0; digit < kShown; ++digit) {
+    shown.push_back((std::find(labels.begin(), labels.end(), digit) - labels.begin()) % kSamples);
+  }
   for (int64_t y = 0; y < kSide; ++y) {
-    std::printf("%-14s", "");
-    for (int sample = 0; sample < kShown; ++sample) {
+    std::printf("%-13s", "");
+    for (const int64_t sample : shown) {
+      std::putchar(' ');
       for (const float ink : pixels.subspan((sample * kSide + y) * kSide, kSide)) {
         std::putchar(" .+#"[std::lround(std::clamp(ink, 0.0F, 1.0F) * 3)]);
       }
-      std::putchar(sample + 1 < kShown ? ' ' : '\n');
     }
+    std::putchar('\n');
   }
-  const auto print_row = [](const std::string& title, const auto& digit_of) {
+  const auto print_row = [&](const std::string& title, const auto& digit_of) {
     std::printf("%-13s", title.c_str());
-    for (int sample = 0; sample < kShown; ++sample) {
-      std::printf("%*d", sample == 0 ? 5 : 9, static_cast<int>(digit_of(sample)));
+    for (const int64_t sample : shown) {
+      std::printf("%*d", sample == shown[0] ? 5 : 9, static_cast<int>(digit_of(sample)));
     }
     std::putchar('\n');
   };
-  print_row("label", [&](int sample) { return labels[sample]; });
+  print_row("label", [&](int64_t sample) { return labels[sample]; });
   for (const Result& result : results) {
-    print_row(result.device, [&](int sample) { return result.Prediction(sample); });
+    print_row(result.device, [&](int64_t sample) { return result.Prediction(sample); });
   }
 }
 
