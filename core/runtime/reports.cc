@@ -1,6 +1,7 @@
 #include "core/runtime/reports.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/host_memory.h"
 #include "core/base/json_writer.h"
@@ -97,11 +98,14 @@ class ScheduleWriter {
     seat->decomposed_from != nullptr ? json_.Item(seat->decomposed_from->name)
                                      : json_.Item(nullptr);
     json_.Key("declined").BeginArray();
-    for (size_t i = 0; on_device && i < seat->declined.size(); ++i) {
-      json_.BeginObject()
-          .Field("device", target_.devices[seat->declined[i].first]->id())
-          .Field("reason", seat->declined[i].second)
-          .End();
+    std::set<std::pair<int, std::string>> declined;
+    for (const NodeId id : unit.nodes) {
+      const auto& reasons = schedule_.placement.seats[id].declined;
+      if (on_device) declined.insert(reasons.begin(), reasons.end());
+    }
+    for (const auto& [device, reason] : declined) {
+      json_.BeginObject().Field("device", target_.devices[device]->id());
+      json_.Field("reason", reason).End();
     }
     json_.End().Key("bodies").BeginArray();
     for (const auto& body : stage.bodies) {
