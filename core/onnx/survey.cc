@@ -207,12 +207,7 @@ void Survey::NoteIfMissing(const wire::Node& node, int64_t opset) {
   const std::string op = OpNameOf(node);
   auto known = missing_.find(op);
   if (known == missing_.end()) {
-    std::string reason;
-    if (IsDefaultDomain(node.domain())) {
-      reason = WhyNotImported(op, opset, registry_);
-    } else if (registry_.Find(op) == nullptr) {
-      reason = "no plugin defines it, and the model has no function for it";
-    }
+    const std::string reason = WhyNotImported(op, opset, registry_);
     if (reason.empty()) return;
     known = missing_.emplace(op, Missing{reason, Describe(node).substr(op.size() + 1)}).first;
   }

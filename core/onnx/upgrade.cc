@@ -347,6 +347,27 @@ void ScanOverBatch(Draft& draft) {
 
 void AsScatterElements(Draft& draft) { draft.op = "ScatterElements"; }
 
+void Binarize(Draft& draft) {
+  const DType dtype = draft.InputType(0).dtype();
+  const DType exact = dtype == TN_F32 ? TN_F32 : TN_F64;
+  if (dtype != exact) {
+    draft.SetInput(0, draft.Add("Cast", {draft.node.input(0)}, Attributes().SetInt("to", exact)));
+  }
+  const float threshold = draft.attributes().Float("threshold");
+  draft.node.inputs.push_back(draft.Constant(Tensor::Scalar(exact, threshold)));
+  draft.node.attributes.Erase("threshold");
+  draft.op = "Greater";
+  draft.FinishThrough(0, "Cast", {}, Attributes().SetInt("to", dtype));
+}
+
+// The indices count as one list, and a vector as a matrix of one row.
+void SelectFeatures(Draft& draft) {
+  draft.SetInput(0, draft.Add("Expand", {draft.node.input(0), draft.Ints({1, 1})}));
+  draft.SetInput(1, draft.Add("Reshape", {draft.node.input(1), draft.Ints({-1})}));
+  draft.node.attributes.SetInt("axis", -1);
+  draft.op = "Gather";
+}
+
 // Since opset 27 it takes 16-bit floats, and counts in f32.
 void RangeInFloat(Draft& draft) {
   const DType dtype = draft.InputType(0).dtype();
@@ -416,6 +437,8 @@ constexpr struct {
     {"Split", {1, 17}, EqualParts},
     {"Upsample", {1, 6}, ScalesFromHeightAndWidth},
     {"Upsample", {1, kLastKnownOpset}, AsymmetricResize},
+    {"ai.onnx.ml.ArrayFeatureExtractor", {0, kLastKnownOpset}, SelectFeatures},
+    {"ai.onnx.ml.Binarizer", {0, kLastKnownOpset}, Binarize},
 };
 
 // Forms that differ from Tenon's and have no upgrade.
@@ -451,7 +474,14 @@ std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry&
                  "from 6 to ", kNativeOpset);
     }
   }
-  if (registry.Find(op) != nullptr || IsAmong(op, "Constant Scatter Upsample")) return "";
+  const auto rewrites = [&](const auto& row) { return IsAmong(op, row.ops); };
+  if (registry.Find(op) != nullptr ||
+      std::any_of(std::begin(kUpgrades), std::end(kUpgrades), rewrites)) {
+    return "";
+  }
+  if (op.find('.') != std::string_view::npos) {
+    return "no plugin defines it, and the model has no function for it";
+  }
   if (op == "ImageDecoder") return "Tenon decodes no images; pass the pixels as an input";
   return Cat("it is not an op of ONNX up to opset ", kNativeOpset);
 }

@@ -13,7 +13,7 @@ namespace tenon::core {
 inline constexpr int kNativeOpset = 26;  // Tenon's ops are ONNX's as they stand here.
 inline constexpr int kLastKnownOpset = 29;
 
-// Empty if an op of the default domain can be imported at `opset`.
+// Empty if the op can be imported where the default domain has `opset`.
 std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry& registry);
 
 // Adds nodes that compute what `node` does as the op `op` of `opset`. `node.op` is not read.

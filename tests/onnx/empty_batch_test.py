@@ -32,6 +32,8 @@ BATCHED = by_op(
         "TensorScatter": (0, 1, 2),
     }
 )
+# These inputs are a shape that starts with the batch.
+SHAPE_INPUT = {"AffineGrid": 1, "MaxUnpool": 2}
 # Here it is in every input of the greatest rank.
 BROADCASTING = """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Concat Div Equal Greater
     GreaterOrEqual Less LessOrEqual Max Mean Min Mod Mul Or PRelu Pow StringConcat Sub Sum Where
@@ -49,7 +51,7 @@ LEFT_OUT = by_op(
 
 
 def batch_axes(node, inputs):
-    """From input to axis. None if this case has no batch to empty."""
+    """From input to axis."""
     op = node.op_type
     attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     ranks = {i: a.ndim for i, a in inputs.items()}
@@ -69,6 +71,11 @@ def batch_axes(node, inputs):
         return {0: 0, 3: 0} if 3 in inputs else {0: 0, 1: 0, 2: 0}
     if op == "Attention" and ranks.get(3) == 4:
         return dict.fromkeys((3, *BATCHED[op]), 0)
+    if op in ("QuantizeLinear", "DequantizeLinear"):
+        along = [i for i, rank in ranks.items() if rank > 1 or attributes.get("axis") == 0]
+        return dict.fromkeys([0, *along], 0)
+    if op == "RMSNormalization" and ranks[1] == ranks[0]:
+        return {0: 0, 1: 0}
     if op == "GatherND" and attributes.get("batch_dims"):
         return {0: 0, 1: 0}
     return dict.fromkeys(BATCHED.get(op, (0,)), 0)
@@ -91,6 +98,10 @@ def emptied(name):
         if i in inputs and inputs[i].ndim > 0
     }
     constants = {key: value for key, value in given.items() if key not in feeds}
+    if (slot := SHAPE_INPUT.get(node.op_type)) in inputs:
+        constants[node.input[slot]] = np.array([0, *inputs[slot][1:]])
+    if node.op_type == "STFT":  # ONNX's inference has another default than the definition.
+        node.attribute.append(helper.make_attribute("onesided", 1))
     outputs = [port.name for port in model.graph.output]
     model = tn.make_model([node], feeds, outputs, model.opset_import[0].version, constants)
     want = expected(model, feeds) if feeds else None

@@ -213,3 +213,20 @@ def test_loop_whose_counter_is_declared_as_a_list(run):
         }"""
     )
     assert run(model, [np.array(2)])[0].tolist() == [[0, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes"),
+    [
+        ("Binarizer", [X], {}),
+        ("Binarizer", [X], {"threshold": 4.0}),
+        ("ArrayFeatureExtractor", [X, np.array([[2, 0], [1, 1]])], {}),
+        ("ArrayFeatureExtractor", [X[0], np.array([2, 0])], {}),
+        ("ArrayFeatureExtractor", [np.stack([X, -X]), np.array([1])], {}),
+    ],
+)
+def test_ops_of_the_ml_domain(run, op, inputs, attributes):
+    feeds = dict(zip("ab", inputs, strict=False))
+    node = make_node(op, list(feeds), ["y"], domain="ai.onnx.ml", **attributes)
+    model = tn.make_model([node], feeds, ["y"], opset_imports=[helper.make_opsetid(node.domain, 1)])
+    assert_array_equal(run(model, feeds)[0], oracle.run(model, feeds)[0], strict=True)
