@@ -208,14 +208,17 @@ class Coverage {
     for (DType dtype = 1; dtype <= kLastDType; ++dtype) {
       if (Contains(MainDTypes(op), dtype)) lists[How(op, dtype)].push_back(DTypeName(dtype));
     }
+    json.Field("host", IsHosts(op));
     for (const auto& [key, dtypes] : lists) json.Key(key).List(dtypes);
   }
 
  private:
+  static bool IsHosts(const OpDef& op) { return op.Is(kAlias | kShapeOnly | kControlFlow); }
+
   std::string_view How(const OpDef& op, DType dtype) {
     const Backend& backend = device_.plugin->backend();
     if (dtype == TN_STRING && (backend.memory || backend.queues)) return "unsupported";
-    if (op.Is(kAlias | kShapeOnly | kControlFlow) || op.name == "Constant") return "native";
+    if (IsHosts(op)) return "native";
     if (const auto claims = backend.claims.find(op.name);
         claims != backend.claims.end() && !op.Is(kStateful)) {
       for (const Claim& claim : claims->second) {
