@@ -43,7 +43,7 @@ class Probe {
   Probe(Session& session, const std::string& recipe, bool free_dims = false)
       : session_(session),
         trial_(MakeTrial(recipe, TN_F32, session.device(), session.settings().seed, 0,
-                         Constants::kMarked, free_dims)),
+                         free_dims ? Constants::kNone : Constants::kMarked, free_dims)),
         graph_(GraphIn(session.runtime())),
         oracle_(session.CompileOracle(graph_)) {}
 
@@ -159,11 +159,7 @@ void ManyShapes(Session& session, const std::string& recipe) {
   std::vector<Sizes>& shapes = probe.trial().shapes;
   shapes.resize(1);
   while (std::ssize(shapes) < count) {
-    Sizes sizes = shapes[0];
-    const bool pinned =
-        Instantiate(probe.trial().ingredients, sizes, 0).pinned.find('n') != std::string::npos;
-    sizes[pinned ? 'a' : 'n'] = std::ssize(shapes);
-    shapes.push_back(sizes);
+    shapes.push_back({{'a', 3}, {'n', std::ssize(shapes)}});
   }
   std::array<Executor, 2> executors = {Executor(program), Executor(program)};
   Random random(session.settings().seed);
