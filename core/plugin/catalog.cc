@@ -218,15 +218,16 @@ StatusOr<std::shared_ptr<Device>> Catalog::OpenDevice(std::string_view id,
                                                       const Environment& environment) {
   const std::lock_guard lock(mutex_);
   TN_ASSIGN_OR_RETURN(FoundDevice found, FindDevice(id, environment));
-  std::erase_if(open_, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<Device>& shared = open_[Device::SharingKey(*found.plugin, found.info, environment)];
-  std::shared_ptr<Device> device = shared.lock();
-  if (device == nullptr || device->is_lost()) {
-    TN_ASSIGN_OR_RETURN(
-        device, Device::Open(found.plugin, found.index, std::move(found.info), environment));
-    shared = device;
+  constexpr size_t kDevicesKept = 8;
+  const std::string key = Device::SharingKey(*found.plugin, found.info, environment);
+  std::erase_if(open_, [](const auto& entry) { return entry.second->is_lost(); });
+  if (const auto shared = open_.find(key); shared != open_.end()) return shared->second;
+  if (open_.size() >= kDevicesKept) {
+    std::erase_if(open_, [](const auto& entry) { return entry.second.use_count() == 1; });
   }
-  return device;
+  TN_ASSIGN_OR_RETURN(auto device,
+                      Device::Open(found.plugin, found.index, std::move(found.info), environment));
+  return open_[key] = std::move(device);
 }
 
 StatusOr<std::shared_ptr<Device>> Catalog::OpenReference() {

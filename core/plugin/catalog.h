@@ -63,7 +63,8 @@ class Catalog {
   OpRegistry ops_;
   std::recursive_mutex mutex_;  // Registering a plugin's ops may look up another's.
   std::deque<Entry> entries_;
-  std::map<std::string, std::weak_ptr<Device>> open_;
+  // Opening a driver and building its programs is slow, so devices outlast their programs.
+  std::map<std::string, std::shared_ptr<Device>> open_;
   std::shared_ptr<Device> reference_;
 };
 
