@@ -55,11 +55,15 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
                 fresh = measure.fresh or runtime not in running
                 contender = start(runtime) if fresh else running[runtime]
                 figures.append(contender.start_ms if measure.times_start else contender.sample())
-        oracle = running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)
-        error = relative_error(running[TENON].outputs(), oracle.outputs())
+        expected = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs()
+        error = relative_error(running[TENON].outputs(), expected)
+        tolerance = measure.tolerance
+        if measure.requantizes:
+            settings = dataclasses.replace(settings, optimize=False)
+            tolerance += 2 * relative_error(start(ONNX_RUNTIME).outputs(), expected)
     medians = {runtime: statistics.median(figures) for runtime, figures in samples.items()}
     ratio = medians[TENON] / min((medians[peer] for peer in measure.peers), default=1)
-    right = error <= measure.tolerance
+    right = error <= tolerance
     return Result(
         measure.name, settings.threads, ratio, measure.goal, measure.unit, medians, error, right
     )

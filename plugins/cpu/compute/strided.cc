@@ -106,13 +106,20 @@ void StridedCopy::CopyPlane(const Machine& machine, const std::byte* a, std::byt
     std::memcpy(y, a, count * element_bytes_);
     return;
   }
-  constexpr size_t kSmallestSquare = 8;
-  if (element_bytes_ == sizeof(float) && along_.step.y == 1 && along_.step.a > 0 &&
-      std::min(count, across_.count) >= kSmallestSquare) {
-    machine.rows.transpose(reinterpret_cast<const float*>(a), static_cast<size_t>(along_.step.a),
-                           count, across_.count, reinterpret_cast<float*>(y),
-                           static_cast<size_t>(across_.step.y));
-    return;
+  if (element_bytes_ == sizeof(float) && along_.step.y == 1 && along_.step.a > 0) {
+    constexpr size_t kSmallestSquare = 8;
+    const auto* from = reinterpret_cast<const float*>(a);
+    const auto stride = static_cast<size_t>(along_.step.a);
+    auto* to = reinterpret_cast<float*>(y);
+    if (std::min(count, across_.count) >= kSmallestSquare) {
+      machine.rows.transpose(from, stride, count, across_.count, to,
+                             static_cast<size_t>(across_.step.y));
+      return;
+    }
+    if (count >= 2 && count <= 4 && across_.count >= kMaxLanes && across_.step.y == Signed(count)) {
+      machine.rows.interleave(from, stride, count, across_.count, to);
+      return;
+    }
   }
   static constexpr std::array kCopies = {CopyElements<1>, CopyElements<2>, CopyElements<4>,
                                          CopyElements<8>, CopyElements<16>};

@@ -170,6 +170,12 @@ std::vector<Case> ImageCases() {
        "~ cpu.Conv cpu.ChannelShuffle cpu.Split cpu.Slice cpu.Concat cpu.BatchNormalization "
        "cpu.Pool ~",
        {{{2, 12, 5, 6}}}},
+      {"LongChannelShuffles",
+       "(f32[1,4,5,7] x) => (y) { a = Conv(x, f32[76,4,1,1]?)"
+       " s = Reshape(Transpose<perm = [0,2,1,3,4]>(Reshape(a, [1,4,19,5,7])), [1,76,5,7])"
+       " y = Reshape(Transpose<perm = [0,2,1,3,4]>(Reshape(s, [1,2,38,5,7])), [1,76,5,7]) }",
+       "~ cpu.Conv cpu.ChannelShuffle cpu.ChannelShuffle ~",
+       {{{1, 4, 5, 7}}}},
       {"ReshapesThatOnlyLookLikeAShuffle",
        "(f32[2,3,4,6] x) => (y) { a = Conv(x, f32[4,3,1,1]?)"
        " y = Reshape(Transpose<perm = [0,2,1,3,4]>(Reshape(a, [2,4,2,2,6])), [2,4,4,6]) }",

@@ -241,6 +241,19 @@ HWY_FLATTEN void Transpose(const float* x, size_t x_stride, size_t rows, size_t 
   }
 }
 
+HWY_FLATTEN void Interleave(const float* x, size_t x_stride, size_t rows, size_t columns,
+                            float* y) {
+  for (size_t next = 0; next < columns; next += kLanes) {
+    // The last vector overlaps the one before it.
+    const size_t column = HWY_MIN(next, columns - kLanes);
+    const auto row = [&](size_t i) HWY_ATTR { return LoadLanes(x + i * x_stride + column); };
+    float* to = y + column * rows;
+    if (rows == 2) hn::StoreInterleaved2(row(0), row(1), kF32, to);
+    if (rows == 3) hn::StoreInterleaved3(row(0), row(1), row(2), kF32, to);
+    if (rows == 4) hn::StoreInterleaved4(row(0), row(1), row(2), row(3), kF32, to);
+  }
+}
+
 template <size_t... kUnary, size_t... kBinary>
 RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
                      std::index_sequence<kBinary...> /*binary*/) {
@@ -254,7 +267,7 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
 #if HWY_TARGET == HWY_AVX3
     .to_bf16 = &ToBf16, .to_bf16_pairs = &ToBf16Pairs,
 #endif
-    .transpose = &Transpose,
+    .transpose = &Transpose, .interleave = &Interleave,
   };
 }
 

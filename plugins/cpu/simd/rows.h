@@ -85,6 +85,9 @@ struct RowRoutines {
   // y[c * y_stride + r] = x[r * x_stride + c], bit for bit. The arrays must not overlap.
   void (*transpose)(const float* x, size_t x_stride, size_t rows, size_t columns, float* y,
                     size_t y_stride) = nullptr;
+  // The same for 2 to 4 rows of at least kMaxLanes columns, where `y_stride` is `rows`.
+  void (*interleave)(const float* x, size_t x_stride, size_t rows, size_t columns,
+                     float* y) = nullptr;
 };
 
 RowRoutines SelectRowRoutines(Target target);
