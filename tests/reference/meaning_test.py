@@ -262,3 +262,14 @@ def test_random_bits_are_philox():
     wanted = [word for block in range(3) for word in philox([block, 0, *counter[:2]], key)]
     state = [key[0] | key[1] << 32, counter[0] | counter[1] << 32]
     assert random_bits(state, 11) == wanted[:11]
+
+
+def test_no_op_but_the_random_ones_rests_on_its_decomposition():
+    lacking = {
+        op["name"]: set(op["dtypes"]) - set(op["native"])
+        for op in RUNTIME.ops("reference")["ops"]
+        if not op["host"] and set(op["dtypes"]) - set(op["native"])
+    }
+    assert lacking.pop("Col2Im") == {"c64", "c128", "string"}
+    assert {op for op in lacking if "Random" not in op} == {"Bernoulli", "Dropout", "Multinomial"}
+    assert "tenon.RandomBits" not in lacking
