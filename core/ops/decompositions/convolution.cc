@@ -1,6 +1,7 @@
 // Decompositions of the ops with a sliding window.
 #include <algorithm>
 
+#include "core/ops/decompositions/sampling.h"
 #include "core/ops/decompositions/table.h"
 #include "core/ops/standard/geometry.h"
 
@@ -166,27 +167,28 @@ Status DeformConv(Expansion& e) {
   NameWindow(e, window);
   e.Run(
       "s = Shape(x)  k = Shape(w)  out = Shape<start = 2>(offset)  images = s[0] * @offset_group"
-      "  taps = ReduceProd(k[2:])  area = ReduceProd(out)"
+      "  count = ReduceProd(k[2:])  places = ReduceProd(out)"
       "  offset = Reshape<allowzero = 1>(offset, [images, k[2:], $0, out])",
       spatial);
   for (int i = 0; i < spatial; ++i) {
     e.Run(
         "at = CastLike($1 * dilations[$0] + $2 * strides[$0] - before[$0], x) + Gather<axis = "
         "$3>(offset, $0)"
-        "  at = Unsqueeze((2 * at + 1) / CastLike(s[$0 + 2], x) - 1, [-1])",
+        "  at = Unsqueeze(at, [-1])",
         i, Ramp(Cat("k[", i + 2, "]"), 2 * spatial - 1 - i),
         Ramp(Cat("out[", i, "]"), spatial - 1 - i), spatial + 1);
     e.Run(i == 0 ? "grid = at" : "grid = Concat<axis = -1>(at, grid)");
   }
   e.Run(
-      "y = GridSample(Reshape<allowzero = 1>(x, [images, s[1] / @offset_group, s[2:]]),"
-      "               Reshape<allowzero = 1>(grid, [images, taps * out[0], out[1:], $0]))",
+      "batch = s[0]  x = Reshape<allowzero = 1>(x, [images, s[1] / @offset_group, s[2:]])"
+      "  grid = Reshape<allowzero = 1>(grid, [images, count * out[0], out[1:], $0])",
       spatial);
-  if (c.has(4)) e.Run("y = y * Reshape<allowzero = 1>(mask, [images, 1, taps * out[0], out[1:]])");
+  SampleImage(e, true);
+  if (c.has(4)) e.Run("y = y * Reshape<allowzero = 1>(mask, [images, 1, count * out[0], out[1:]])");
   e.Run(
-      "y = MatMul(Reshape<allowzero = 1>(w, [@group, k[0] / @group, k[1] * taps]),"
-      "           Reshape<allowzero = 1>(y, [s[0], @group, k[1] * taps, area]))"
-      "  y = Reshape<allowzero = 1>(y, [s[0], k[0], out])");
+      "y = MatMul(Reshape<allowzero = 1>(w, [@group, k[0] / @group, k[1] * count]),"
+      "           Reshape<allowzero = 1>(y, [batch, @group, k[1] * count, places]))"
+      "  y = Reshape<allowzero = 1>(y, [batch, k[0], out])");
   if (c.has(3)) e.Run("y = y + $0", Upright("b", spatial));
   return Ok();
 }
@@ -244,7 +246,7 @@ constexpr DecompositionRow kRows[] = {
     {"ConvInteger", kRanked, "", ConvInteger, "Add Cast Conv Floor Mul Round Sub"},
     {"QLinearConv", kRanked, "", QLinearConv, "Add Cast ConvInteger Div Mul QuantizeLinear"},
     {"DeformConv", kRanked | kWiden, "", DeformConv,
-     "Add Concat Div Gather GridSample MatMul Mul Range Sub"},
+     "Abs Add Clip Concat Equal Floor Gather Less MatMul Mul Or Range ReduceSum Relu Sub Where"},
     {"MaxUnpool", kRanked, "", MaxUnpool, "Expand Pad ScatterElements"},
     {"Col2Im", 0, "", Col2Im, "Add Expand Mul Range ScatterElements Slice"},
 };

@@ -194,7 +194,7 @@ constexpr DecompositionRow kRows[] = {
     {"DynamicQuantizeLinear", 0,
      "least = Min(ReduceMin<keepdims = 0>(x), 0)  range = Max(ReduceMax<keepdims = 0>(x), 0) - "
      "least"
-     "  scale = Where(Equal(range, 0), 1, range) / 255"
+     "  scale = Where(Equal(range, 0), 1, range / 255)"
      "  zero_point = QuantizeLinear(0 - least, scale)  y = QuantizeLinear(x, scale, zero_point)"},
 };
 

@@ -1,4 +1,6 @@
 // Decompositions of the ops that resample images and transform signals.
+#include "core/ops/decompositions/sampling.h"
+
 #include "core/ops/decompositions/table.h"
 #include "core/ops/standard/geometry.h"
 
@@ -126,7 +128,7 @@ Status Resize(Expansion& e) {
 void PadTaps(Expansion& e) {
   const InferContext& c = e.context();
   e.Run("i = Cast<to = i64>(Clip(taps, -1e9, 1e9))");
-  if (c.String("padding_mode") == "zeros") {
+  if (c.attributes().String("padding_mode", "zeros") == "zeros") {
     e.Run("weights = Where(Or(Less(i, 0), Less(n - 1, i)), 0, weights)");
   } else if (c.String("padding_mode") == "reflection") {
     e.Run("period = Max(2 * (n - $0), 1)  i = Mod(i, period)  i = Min(i, period - 1 + $0 - i)",
@@ -135,40 +137,10 @@ void PadTaps(Expansion& e) {
   e.Run("i = Clip(i, 0, n - 1)");
 }
 
-// `flat` and `share` are [batch, points, taps of all axes so far].
 Status GridSample(Expansion& e) {
   const InferContext& c = e.context();
   TN_REQUIRE(Contains(kFloats, c.dtype(0)), c.Show(0), " is not of a floating-point dtype");
-  const int spatial = c.rank(0) - 2;
-  const std::string_view mode = c.String("mode");
-  NameRealType(e, c.dtype(0));
-  e.Run(
-      "s = Shape(x)  points = Shape<start = 1, end = -1>(grid)  lead = [s[0], ReduceProd(points)]"
-      "  grid = Reshape<allowzero = 1>(CastLike(grid, real), [lead, $0])"
-      "  flat = i64[1,1,1]{0}  share = Reshape(real + 1, [1, 1, 1])"
-      "  a = -0.75  density = 1  half = $1",
-      spatial, mode == "cubic" ? 2 : 1);
-  for (int axis = 0; axis < spatial; ++axis) {
-    e.Run("n = s[$0]  size = CastLike(n, real)  at = Gather<axis = 2>(grid, $1) + 1", axis + 2,
-          spatial - 1 - axis);
-    e.Run(c.Int("align_corners") != 0 ? "at = at / 2 * (size - 1)" : "at = (at * size - 1) / 2");
-    if (mode == "nearest") {
-      e.Run("taps = Unsqueeze(Round(at), [-1])  weights = Expand(real + 1, Shape(taps))");
-    } else {
-      WeighTaps(e, mode == "cubic");
-    }
-    PadTaps(e);
-    e.Run(
-        "t = [lead, Shape(flat)[2] * Shape(i)[2]]"
-        "  flat = Reshape<allowzero = 1>(Unsqueeze(flat, [3]) * n + Unsqueeze(i, [2]), t)"
-        "  share = Reshape<allowzero = 1>(Unsqueeze(share, [3]) * Unsqueeze(weights, [2]), t)");
-  }
-  e.Run(
-      "area = ReduceProd(s[2:])  share = Unsqueeze(share, [1])"
-      "  planes = Reshape<allowzero = 1>(Range(0, s[0] * s[1], 1), [s[:2], 1, 1])"
-      "  y = Gather([x], planes * area + Unsqueeze(flat, [1]))"
-      "  y = ReduceSum<keepdims = 0>(Where(Equal(share, 0), 0, y * share), [3])"
-      "  y = Reshape<allowzero = 1>(y, [s[:2], points])");
+  SampleImage(e, false);
   return Ok();
 }
 
@@ -187,9 +159,8 @@ Status AffineGrid(Expansion& e) {
   return Ok();
 }
 
-#define TN_TWO_PI "6.283185307179586"
-
-// Products with the matrices of cosines and sines. The axis may be known only when planning.
+// Products with the matrices of cosines and sines. Angles are folded into the first quadrant while
+// they are whole numbers, which makes zeros exact. The axis may be known only when planning.
 Status Dft(Expansion& e) {
   const InferContext& c = e.context();
   const bool inverse = c.Int("inverse") != 0;
@@ -202,11 +173,14 @@ Status Dft(Expansion& e) {
       "  x = Reshape<allowzero = 1>(x, [outer, m, inner, s[-1]])"
       "  x = Pad(x, [0, 0, used - m, 2 - s[-1]], _, [1, 3])"
       "  re = Gather<axis = 3>(x, 0)  im = Gather<axis = 3>(x, 1)  k = Range(0, used, 1)"
-      "  angle = CastLike(Mod(Unsqueeze(Range(0, out, 1), [1]) * k, n), x) / CastLike(n, x) * "
-      "$5" TN_TWO_PI "  cos = Cos(angle)  sin = Sin(angle)",
+      "  turn = Mod(Unsqueeze(Range(0, out, 1), [1]) * k, n)  folded = 2 * Min(turn, n - turn)"
+      "  unit = 3.141592653589793 / CastLike(n, x)"
+      "  cos = Sin(CastLike(n - 2 * folded, x) * unit / 2)"
+      "  sin = Sin(CastLike(Where(Less(2 * turn, n), $51, $61) * Min(folded, n - folded), x) * "
+      "unit)",
       c.rank(0), inverse && onesided ? "2 * (m - 1)" : "m",
       onesided && !inverse ? "n / 2 + 1" : "n", onesided && inverse ? "n / 2 + 1" : "n",
-      List(Span(0, c.rank(0))), inverse ? "" : "-");
+      List(Span(0, c.rank(0))), inverse ? "" : "-", inverse ? "-" : "");
   if (inverse && onesided) {  // Each frequency but 0 and n / 2 also stands for its mirror image.
     e.Run(
         "times = Where(Or(Equal(k, 0), Equal(2 * k, n)), CastLike(1, x), 2)"
@@ -240,7 +214,8 @@ Status NameWindowCosine(Expansion& e) {
   NameRealType(e, e.context().outputs()[0].dtype());
   e.Run(
       "size = Cast<to = i64>(Reshape(size, []))"
-      "  c = Cos(CastLike(Range(0, size, 1), real) * " TN_TWO_PI " / CastLike(size - $0, real))",
+      "  c = Cos(CastLike(Range(0, size, 1), real) * 6.283185307179586"
+      " / CastLike(size - $0, real))",
       e.context().Int("periodic") != 0 ? 0 : 1);
   return Ok();
 }
@@ -258,7 +233,7 @@ constexpr DecompositionRow kRows[] = {
      "Sub Where"},
     {"AffineGrid", kWiden, "", AffineGrid, "Add Div Gather Mul Range Sub"},
     {"DFT", kRanked | kWiden, "", Dft,
-     "Add Concat Cos Div Equal Gather MatMul Mod Mul Or Pad Range Sin Sub Where"},
+     "Add Concat Div Equal Gather Less MatMul Min Mod Mul Or Pad Range Sin Sub Where"},
     {"STFT", kWiden, "", Stft, "Add DFT Gather Mul Range Slice"},
     {"HannWindow", kWiden, "y = 0.5 - 0.5 * c", NameWindowCosine, "Cos Div Mul Range Sub"},
     {"HammingWindow", kWiden, "y = 25.0 / 46 - 21.0 / 46 * c", NameWindowCosine,
@@ -280,6 +255,44 @@ constexpr DecompositionRow kRows[] = {
 };
 
 }  // namespace
+
+// `flat` and `share` are [batch, points, taps of all axes so far].
+void SampleImage(Expansion& e, bool in_pixels) {
+  const InferContext& c = e.context();
+  const int spatial = c.rank(0) - 2;
+  const std::string_view mode = c.String("mode");
+  NameRealType(e, c.dtype(0));
+  e.Run(
+      "s = Shape(x)  points = Shape<start = 1, end = -1>(grid)  lead = [s[0], ReduceProd(points)]"
+      "  grid = Reshape<allowzero = 1>(CastLike(grid, real), [lead, $0])"
+      "  flat = i64[1,1,1]{0}  share = Reshape(real + 1, [1, 1, 1])"
+      "  a = -0.75  density = 1  half = $1",
+      spatial, mode == "cubic" ? 2 : 1);
+  for (int axis = 0; axis < spatial; ++axis) {
+    e.Run("n = s[$0]  size = CastLike(n, real)  at = Gather<axis = 2>(grid, $1)", axis + 2,
+          spatial - 1 - axis);
+    if (!in_pixels) {
+      e.Run(c.Int("align_corners") != 0 ? "at = (at + 1) / 2 * (size - 1)"
+                                        : "at = ((at + 1) * size - 1) / 2");
+    }
+    if (mode == "nearest") {
+      e.Run("taps = Unsqueeze(Round(at), [-1])  weights = Expand(real + 1, Shape(taps))");
+    } else {
+      WeighTaps(e, mode == "cubic");
+    }
+    PadTaps(e);
+    e.Run(
+        "t = [lead, Shape(flat)[2] * Shape(i)[2]]"
+        "  flat = Reshape<allowzero = 1>(Unsqueeze(flat, [3]) * n + Unsqueeze(i, [2]), t)"
+        "  share = Reshape<allowzero = 1>(Unsqueeze(share, [3]) * Unsqueeze(weights, [2]), t)");
+  }
+  e.Run(
+      "area = ReduceProd(s[2:])  share = Unsqueeze(share, [1])"
+      "  planes = Reshape<allowzero = 1>(Range(0, s[0] * s[1], 1), [s[:2], 1, 1])"
+      "  y = Gather([x], planes * area + Unsqueeze(flat, [1]))"
+      "  y = ReduceSum<keepdims = 0>(Where(Equal(share, 0), 0, y * share), [3])"
+      "  y = Reshape<allowzero = 1>(y, [s[:2], points])");
+}
 
 std::span<const DecompositionRow> SamplingDecompositions() { return kRows; }
 

@@ -5,14 +5,13 @@ import re
 import zlib
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 from tenon_ctypes import Runtime
 
 SIZES = {"c": 4, "h": 5, "w": 6}
 DTYPES = {"f": "float", "i": "int", "u": "uint"}
-TOLERANCES = {np.float16: 2e-3, ml_dtypes.bfloat16: 2e-2, np.float32: 1e-5, np.float64: 1e-13}
+TOLERANCES = {np.float16: 2e-3, np.float32: 1e-5, np.float64: 1e-13}
 EDGES = [0, -0.0, 1, -1, 0.5, -1.5, 2.5, 1e-6, -1e-6, 1e-20, 0.999, 1.001, 11, -11, 89, -89, 1e20]
 EDGES += [-1e20, np.inf, -np.inf, np.nan]
 
@@ -77,3 +76,40 @@ def test_decomposition_agrees_with_the_kernel(runtime, marks, text):
             actual = graph.compile(options, devices="primitives").run(inputs)
             for pair in zip(actual, expected, strict=True):
                 assert_same(*pair, elementwise=edges)
+
+
+def draw(runtime, outputs, statements):
+    return runtime.parse(f"() => ({outputs}) {{ {statements} }}").compile(devices="reference").run()
+
+
+def test_random_ops_have_their_distributions(runtime):
+    """The reference plugin decomposes these too, so they are held against their definitions."""
+    uniform, normal, coins, classes, kept, mask = draw(
+        runtime,
+        "u, g, b, m, d, mask",
+        """u = RandomUniform<shape = [40000], low = -1, high = 3>()
+           g = RandomNormal<shape = [40000], mean = 2, scale = 0.5>()
+           b = Bernoulli(Expand(0.2, [40000]))
+           m = Multinomial<sample_size = 40000>(Log(f32[1,4]{1, 0, 6, 3}))
+           d, mask = Dropout(Expand(3.0, [40000]), 0.25, true)""",
+    )
+    assert -1 <= uniform.min() < -0.99 < 2.99 < uniform.max() < 3
+    moments = [
+        uniform.mean(),
+        uniform.var(),
+        normal.mean(),
+        normal.std(),
+        coins.mean(),
+        mask.mean(),
+    ]
+    np.testing.assert_allclose(moments, [1, 4 / 3, 2, 0.5, 0.2, 0.75], rtol=0.04)
+    np.testing.assert_allclose(np.bincount(classes[0]) / 40000, [0.1, 0, 0.6, 0.3], rtol=0.06)
+    np.testing.assert_array_equal(kept, np.where(mask, 4, 0))
+
+
+def test_each_random_node_has_its_own_stream_unless_seeds_agree(runtime):
+    seeds = ["", "", ", seed = 1", ", seed = 2", ", seed = 1"]
+    nodes = [f"y{i} = RandomUniform<shape = [8]{seed}>()" for i, seed in enumerate(seeds)]
+    streams = [y.tobytes() for y in draw(runtime, "y0, y1, y2, y3, y4", " ".join(nodes))]
+    assert len(set(streams[:4])) == 4
+    assert streams[2] == streams[4]
