@@ -14,9 +14,9 @@ tenon_test(ops_test SOURCES graph_text_test.cc infer_test.cc decompositions/tabl
 tenon_test(ops_builders_test SOURCES builders_test.cc LIBRARIES tenon DEPENDS tenon_plugin_reference)
 tenon_python_test(ops_registry registry_test.py)
 
-set(primitives "${TENON_TEST_PLUGIN_DIR}/libtenon_primitives.so")
+set(primitives "${TENON_TEST_PLUGIN_DIR}/primitives.json")
 tenon_python_test(ops_decomposition_values decompositions/values_test.py LABELS unsanitized
   ENVIRONMENT "TENON_TEST_PLUGIN=${primitives}" "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
 tenon_command_test(ops_node_cases_on_primitives
-  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 1555
+  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 1557
           --expected "${PROJECT_SOURCE_DIR}/tests/onnx/expected_failures.txt")

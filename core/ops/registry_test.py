@@ -27,7 +27,7 @@ SCHEMAS = {
 @pytest.fixture(scope="module")
 def report():
     tenon = Path(os.environ["TENON_BUILD_DIR"]) / "bin/tenon"
-    return json.loads(subprocess.check_output([tenon, "ops", "--json"]))
+    return json.loads(subprocess.check_output([tenon, "ops", "--device", "reference", "--json"]))
 
 
 @pytest.fixture(scope="module")
