@@ -218,7 +218,7 @@ std::vector<Tensor> ReadInputs(const Model& model, const InputFlags& flags) {
 
 std::vector<Tensor> ReadOrSeedInputs(const Model& model, const InputFlags& flags) {
   std::vector<Tensor> tensors = InputReader(model, flags.files).tensors();
-  const std::map<std::string, int64_t> sizes = NamedSizes(model, tensors);
+  std::map<std::string, int64_t> sizes = NamedSizes(model, tensors);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const InputSpec& input = model.inputs()[i];
     if (tensors[i].raw() != nullptr) continue;
@@ -238,6 +238,7 @@ std::vector<Tensor> ReadOrSeedInputs(const Model& model, const InputFlags& flags
       const int64_t size = sizes.contains(dim) ? sizes.at(dim) : FixedDim(dim);
       guessed |= size < 0;
       dims.push_back(size < 0 ? 1 : size);
+      if (size < 0 && dim != "?") sizes[dim] = 1;  // One note for each name is enough.
       texts.push_back(std::to_string(dims.back()));
     }
     if (guessed) PrintNote(subject + "; assuming " + advice + Join(texts, "x"));
