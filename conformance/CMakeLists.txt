@@ -8,6 +8,7 @@ add_library(tenon_conformance STATIC
   device_cases.cc
   graph_cases.cc
   handshake_cases.cc
+  interleave.cc
   inventory.cc
   judge.cc
   model_cases.cc

@@ -96,15 +96,18 @@ void ReleaseOrder(Session& session, const std::string& recipe) {
 // The devices of two runtimes are open at once, and the first to open closes first.
 void TwoRuntimes(Session& session, const std::string& recipe) {
   const Probe probe(session, recipe);
-  const auto open = [&] {
-    return Executor(Program(probe.GraphIn(session.NewRuntime()), probe.options()));
+  const auto open = [&](const Runtime& runtime) {
+    return Executor(Program(probe.GraphIn(runtime), probe.options()));
   };
-  std::optional<Executor> first = open();
-  Executor second = open();
+  std::optional<Executor> first = open(session.NewRuntime());
+  const Runtime runtime = session.NewRuntime();
+  Executor second = open(runtime);
   probe.RunAndExpect(*first, 0, "with the device open twice");
   probe.RunAndExpect(second, 1, "with the device open twice");
   first.reset();
-  probe.RunAndExpect(second, 2, "after another runtime closed the device");
+  for (Executor executor : {second, open(runtime)}) {
+    probe.RunAndExpect(executor, 2, "after another runtime closed the device");
+  }
 }
 
 void Reopen(Session& session, const std::string& recipe) {
@@ -212,6 +215,7 @@ void Budget(Session& session, const std::string& recipe) {
           probe.Compile(probe.options().Set("memory_budget", std::to_string(budget))));
       probe.RunAndExpect(executor, 0, "under a memory budget");
     } catch (const Error& error) {
+      if (error.code() == TN_UNSUPPORTED) throw;
       Require(error.code() == TN_OUT_OF_MEMORY,
               std::string("a spent budget was not reported as TN_OUT_OF_MEMORY: ") + error.what());
     }
@@ -226,6 +230,7 @@ void Cancel(Session& session, const std::string& recipe) {
     try {
       work();
     } catch (const Error& error) {
+      if (error.code() == TN_UNSUPPORTED) throw;
       Require(error.code() == TN_CANCELLED,
               std::string("cancelling was not reported as TN_CANCELLED: ") + error.what());
     }

@@ -4,10 +4,9 @@
 #include <malloc.h>
 
 #include <array>
-#include <atomic>
-#include <cstdio>
-#include <thread>
+#include <map>
 
+#include "conformance/interleave.h"
 #include "conformance/text.h"
 
 // Present under a sanitizer, whose allocator mallinfo2 does not see.
@@ -16,22 +15,25 @@ extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
 namespace tenon::conformance {
 namespace {
 
-// A thread that wakes from a nap takes the processor from one that computes, so runs interleave
-// even on one core.
-void Nap() { std::this_thread::sleep_for(std::chrono::microseconds(10)); }
+// A pool of two workers. It runs tasks one by one unless it is told to overlap them.
+struct Pool {
+  bool measuring = false;
+  double overlap_at = 0;  // How far into one task another runs, as a fraction. 0 means never.
+  std::map<uint64_t, double> task_seconds;  // By the loop's count.
 
-// `user` is a flag that says whether to use a second thread.
-void RunInterleaved(void* user, uint64_t count, tn_task task, void* task_user) {
-  std::atomic<uint64_t> next = 0;
-  std::jthread second;
-  if (count > 1 && *static_cast<const std::atomic<bool>*>(user)) {
-    second = std::jthread([&] {
-      for (uint64_t index = 0; Nap(), (index = next++) < count;) task(task_user, index, 1);
-    });
-    Nap();
+  static void Run(void* user, uint64_t count, tn_task task, void* task_user) {
+    Pool& pool = *static_cast<Pool*>(user);
+    uint64_t next = 0;
+    if (pool.measuring && count > 0) {
+      pool.task_seconds[count] = ThreadSeconds([&] { task(task_user, next++, 0); });
+    } else if (pool.overlap_at > 0 && count > 1) {
+      Interleave([&] { task(task_user, 0, 0); }, [&] { task(task_user, 1, 1); },
+                 pool.task_seconds[count] * pool.overlap_at);
+      next = 2;
+    }
+    for (; next < count; ++next) task(task_user, next, 0);
   }
-  for (uint64_t index = 0; (index = next++) < count;) task(task_user, index, 0);
-}
+};
 
 // Grows the trial until a kernel runs long enough to be interrupted.
 void Enlarge(Trial& trial) {
@@ -102,15 +104,12 @@ int64_t CountDescriptors() { return CountEntries("/proc/self/fd"); }
 int64_t CountThreads() { return CountEntries("/proc/self/task"); }
 
 void CheckThreads(Session& session, Trial trial) {
-  constexpr int kLeastRuns = 4;
-  constexpr int kMostRuns = 40;
-  constexpr double kSeconds = 0.04;
   Enlarge(trial);
   const Instance instance = Instantiate(trial.ingredients, trial.shapes[0], 0);
   const Graph graph = BuildGraph(session.runtime(), trial, instance);
-  std::atomic<bool> interleave = false;
+  Pool pool;
   const Options options = session.DeviceOptions(false, 2);
-  Check(tn_options_set_thread_pool(options.raw(), 2, RunInterleaved, &interleave));
+  Check(tn_options_set_thread_pool(options.raw(), 2, Pool::Run, &pool));
   const Program program = session.Compile(graph, options);
 
   std::array<Sample, 2> samples = {
@@ -120,41 +119,23 @@ void CheckThreads(Session& session, Trial trial) {
   const auto run = [&](size_t i, const char* how) {
     const std::vector<Tensor> outputs = executors[i].Run(samples[i].inputs);
     if (SameBits(outputs, samples[i].expected)) return;
-    Fail(std::string("a race: ") + how + ", a run gave other bits than it does alone: " +
+    Fail(std::string("a race: ") + how + ", a run gave other bits than before: " +
          Disagreement(outputs, samples[i].expected, {}) + "\ngraph: " + instance.summary);
   };
-  const auto repeat = [&](const std::function<bool()>& step) {
-    const double end = Now() + kSeconds;
-    for (int i = 0; i < kMostRuns && (i < kLeastRuns || Now() < end) && step(); ++i) {
-    }
-  };
+  constexpr const char* kAlone = "with nothing else running";
+  run(1, kAlone);
+  run(0, kAlone);
+  pool.measuring = true;
+  const double seconds = ThreadSeconds([&] { run(0, kAlone); });
+  pool.measuring = false;
 
-  interleave = true;
-  repeat([&] { return run(0, "with its parallel loops on two threads"), true; });
-  interleave = false;
-
-  std::atomic<bool> done = false;
-  std::array<std::exception_ptr, 2> problems;
-  const auto side = [&](size_t i, const std::function<void()>& work) {
-    try {
-      work();
-    } catch (...) {
-      problems[i] = std::current_exception();
-    }
-    done = true;
-  };
   constexpr const char* kTogether = "with two executors of one program running at once";
-  std::thread other(side, 1, [&] {
-    while (!done) {
-      run(1, kTogether);
-      // A lock that is not fair must not starve the other side.
-      if (!session.device().host_memory) Nap();
-    }
-  });
-  side(0, [&] { repeat([&] { return Nap(), run(0, kTogether), !done; }); });
-  other.join();
-  for (const std::exception_ptr& problem : problems) {
-    if (problem) std::rethrow_exception(problem);
+  for (const double fraction : {0.1, 0.25, 0.4, 0.55, 0.7, 0.85}) {
+    Interleave([&] { run(0, kTogether); }, [&] { run(1, kTogether); }, seconds * fraction);
+    if (pool.task_seconds.empty()) continue;
+    pool.overlap_at = fraction;
+    run(0, "with its parallel loops on two threads");
+    pool.overlap_at = 0;
   }
 }
 
