@@ -11,3 +11,7 @@ model_test(light_cpu cpu "${light}")
 model_test(light_reference reference "${light}")
 model_test(cpu cpu "not (${light})" LABELS slow)
 model_test(reference reference "(resnet50 or minilm) and not large_batch" LABELS slow)
+
+set(plugin "TENON_TEST_PLUGIN=${TENON_TEST_PLUGIN_DIR}/primitives.json")
+model_test(light_primitives primitives "${light}" ENVIRONMENT ${plugin})
+model_test(primitives primitives "not (${light} or large_batch)" LABELS slow ENVIRONMENT ${plugin})
