@@ -3,7 +3,8 @@
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
-install_for_tests lint
+install_for_tests
+install_packages lint
 # A missing driver or oracle fails its test, instead of skipping it.
 export CI=true
 

@@ -71,9 +71,8 @@ install_python() {
   export TENON_PYTHON
 }
 
-# install_for_tests [LIST...]: all that the tests need, and these lists of packages too.
 install_for_tests() {
-  install_packages build devices test "$@"
+  install_packages build devices test
   install_python
   scripts/install-level-zero-loader.sh
 }
