@@ -31,3 +31,16 @@ if(TARGET tenon)
              LIBRARIES tenon tenon_cpu_compute nlohmann_json::nlohmann_json
              DEPENDS tenon_plugin_cpu tenon_plugin_reference)
 endif()
+
+# Conformance with each lesser instruction set forced; the best one has the suite's own tests.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(lesser_isas avx2 portable)
+else()
+  set(lesser_isas portable)
+endif()
+foreach(isa ${lesser_isas})
+  tenon_command_test(conform_cpu_${isa} LABELS slow
+    COMMAND "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon" conform --device cpu --option cpu.isa=${isa})
+endforeach()
+tenon_command_test(conform_cpu_fast LABELS slow
+  COMMAND "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tenon" conform --device cpu --precision fast)

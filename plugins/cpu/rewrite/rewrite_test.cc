@@ -241,7 +241,8 @@ std::vector<Case> SequenceCases() {
         {{1, 4, 24}, {1, 6, 24}, {1, 6, 24}, {1, 1, 4, 1}}}},
       {"AttentionWithScaledOperandsAndSharedKeys",
        "(f32[4,s,8] q, f32[1,t,8] k, f32[t,5] v) => (y) {"
-       " y = MatMul(Softmax(MatMul(Mul(q, 0.6), Mul(Transpose<perm = [0,2,1]>(k), 0.6))), v) }",
+       " p = Softmax(MatMul(Mul(q, 0.6), Mul(Transpose<perm = [0,2,1]>(k), 0.6)))"
+       " y = MatMul(Cast<to = f32>(p), v) }",
        "cpu.Attention",
        {{{4, 3, 8}, {1, 19, 8}, {19, 5}}, {{4, 3, 8}, {1, 0, 8}, {0, 5}}}},
       {"StaticallyQuantizedLinear",
