@@ -51,6 +51,14 @@ bool IsSpent(const Graph& graph, const Node& node) {
                      [&](ValueId id) { return id == kNone || graph.values[id].constant; });
 }
 
+// Exporters leave casts to the same dtype, which would hide patterns from devices. The 8-bit floats
+// are left alone, since such a cast may saturate them.
+bool IsIdentity(const Graph& graph, const Node& node) {
+  if (node.op->name != "Cast") return node.op->name == "Identity";
+  const DType dtype = graph.type(node.inputs[0]).dtype();
+  return Contains(kNumbers | DTypes(TN_BOOL), dtype) && node.attributes.view().Int("to") == dtype;
+}
+
 Status DropSpentNodes(Graph& graph) {
   std::erase_if(graph.nodes, [&](const Node& node) { return IsSpent(graph, node); });
   for (Node& node : graph.nodes) TN_RETURN_IF_ERROR(ForEachBody(node, DropSpentNodes));
@@ -80,7 +88,7 @@ class Simplifier {
   void Add(Node node) {
     for (ValueId& id : node.inputs) id = Resolve(id);
     if (IsSpent(graph_, node)) return;
-    if (node.op->name == "Identity") {
+    if (IsIdentity(graph_, node)) {
       if (node.outputs[0] != kNone) same_[node.outputs[0]] = node.inputs[0];
       return;
     }
