@@ -13,6 +13,7 @@ import onnx
 import pytest
 import tenon_ctypes as tn
 from onnx import helper
+from onnx.parser import parse_model
 from onnx.reference import ReferenceEvaluator
 
 
@@ -72,7 +73,8 @@ def batch_axes(node, inputs):
     if op == "Attention" and ranks.get(3) == 4:
         return dict.fromkeys((3, *BATCHED[op]), 0)
     if op in ("QuantizeLinear", "DequantizeLinear"):
-        along = [i for i, rank in ranks.items() if rank > 1 or attributes.get("axis") == 0]
+        per_row = attributes.get("axis") == 0 and inputs[1].size > 1
+        along = [i for i, rank in ranks.items() if rank > 1 or per_row]
         return dict.fromkeys([0, *along], 0)
     if op == "RMSNormalization" and ranks[1] == ranks[0]:
         return {0: 0, 1: 0}
@@ -133,10 +135,56 @@ def test_batch_of_zero(runtime, name):
     for device in ("reference", "cpu"):
         for a, b in zip(graph.compile(devices=device, threads=1).run(feeds), want, strict=True):
             assert np.shape(a) == np.shape(b)
-            if np.size(b) > 0:
+            if np.size(b) > 0 and np.asarray(b).dtype.kind in "OU":
+                assert a.tolist() == b.tolist()
+            elif np.size(b) > 0:
                 np.testing.assert_allclose(a, b, rtol=1e-3, strict=True)
+
+
+BATCH = (0, 4, 2, 2)
+# For ops that the cases do not reach: nodes that read an empty `x`, and the shape of their `y`.
+WRITTEN = {
+    "y = Bernoulli(x)": BATCH,
+    "y = RandomNormalLike(x)": BATCH,
+    "y = RandomUniformLike(x)": BATCH,
+    "rows = Flatten(x)  y = Multinomial<sample_size = 3>(rows)": (0, 3),
+    "y = GlobalLpPool(x)": (0, 4, 1, 1),
+    "y = GroupNormalization<num_groups = 2>(x, four, four)": BATCH,
+    "y = MeanVarianceNormalization(x)": BATCH,
+    "y = MaxRoiPool<pooled_shape = [1, 3]>(x, regions)": (0, 4, 1, 3),
+    "o = Optional(x)  has = OptionalHasElement(o)  y = If(has) <then_branch = a () => (t) "
+    "{ t = OptionalGetElement(o) }, else_branch = b () => (e) { e = Neg(x) }>": BATCH,
+    'last, y = Loop(two, "", x) <body = b (i, go, v) => (go, next, v) { next = Add(v, x) }>': (
+        2,
+        *BATCH,
+    ),
+    "y = Scan(x) <num_scan_inputs = 1, body = b (row) => (out) { out = Neg(row) }>": BATCH,
+    "y = Scan(x) <num_scan_inputs = 1, scan_input_axes = [1], "
+    "body = b (column) => (out) { out = Neg(column) }>": (4, 0, 2, 2),
+    "s = SequenceConstruct(x, x)  t = SequenceInsert(s, x)  u = SequenceErase(t)  "
+    "n = SequenceLength(u)  y = SequenceAt(t, n)": BATCH,
+    "s = SequenceConstruct(x, x)  t = SequenceMap(s) <body = b (v) => (w) { w = Neg(v) }>  "
+    "y = ConcatFromSequence<axis = 1>(t)": (0, 8, 2, 2),
+}
+
+
+def written(nodes):
+    return parse_model(
+        '<ir_version: 10, opset_import: ["": 22]> g (float[0,4,2,2] x, float[0,5] regions) => (y)'
+        f"<float[4] four = {{1, 2, 3, 4}}, int64 two = {{2}}> {{ {nodes} }}"
+    )
+
+
+@pytest.mark.parametrize("nodes", WRITTEN)
+def test_batch_of_zero_through_other_ops(runtime, nodes):
+    inputs = [np.zeros(BATCH, np.float32), np.zeros((0, 5), np.float32)]
+    graph = runtime.load(written(nodes))
+    for device in ("reference", "cpu"):
+        assert graph.compile(devices=device, threads=1).run(inputs)[0].shape == WRITTEN[nodes]
 
 
 def test_every_op_is_tried(runtime):
     ops = {op["name"] for op in runtime.ops()["ops"] if "." not in op["name"]}
-    assert sorted(ops - {case[0] for case in CASES.values()} - set(LEFT_OUT)) == []
+    tried = {case[0] for case in CASES.values()}
+    tried |= {node.op_type for nodes in WRITTEN for node in written(nodes).graph.node}
+    assert sorted(ops - tried - set(LEFT_OUT)) == []

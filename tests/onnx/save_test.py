@@ -1,5 +1,6 @@
 """Saved graphs are valid ONNX, at the lowest opset, with the same results in ONNX Runtime."""
 
+import model_set
 import node_cases
 import numpy as np
 import onnx
@@ -33,7 +34,7 @@ def oracle_agrees(model, feeds, want):
 
 
 @pytest.mark.parametrize("name", node_cases.NAMES)
-def test_node_case(runtime, name):
+def test_node_case(runtime, run, name):
     original = node_cases.model(name)
     saved = runtime.load(original).to_onnx()
     assert [port.name for port in saved.graph.input] == [p.name for p in original.graph.input]
@@ -49,7 +50,11 @@ def test_node_case(runtime, name):
     want = node_cases.arrays(name, "output", original.graph.output)
     if inputs is not None and want is not None:
         feeds = {port.name: a for port, a in zip(original.graph.input, inputs, strict=True)}
-        assert oracle_agrees(saved, feeds, want) or not oracle_agrees(original, feeds, want)
+        if not oracle_agrees(saved, feeds, want):
+            assert not oracle_agrees(original, feeds, want)
+            for a, b in zip(run(saved, feeds), run(original, feeds), strict=True):
+                assert (a.dtype, a.shape) == (b.dtype, b.shape)
+                assert a.tolist() == b.tolist() or a.tobytes() == b.tobytes()
 
 
 @pytest.mark.parametrize(
@@ -81,6 +86,27 @@ def test_lowest_opset(runtime, dtype, body, opset):
     assert opset_of(saved) == opset
     if dtype == "f32":
         assert oracle_agrees(saved, {"x": X}, graph.compile(devices="reference").run([X]))
+
+
+@pytest.mark.parametrize("op", ["RandomBits", "RandomUniform", "RandomNormal"])
+def test_ops_of_tenon_become_standard_ones(runtime, op):
+    graph = runtime.parse(f"(i64[2] state) => (y) {{ y = tenon.{op}(state, [3, 5]) }}")
+    saved, feeds = graph.to_onnx(), {"state": np.array([123456789012345, -7])}
+    onnx.checker.check_model(saved, full_check=True)
+    assert opset_of(saved) <= 18
+    assert oracle_agrees(saved, feeds, graph.compile(devices="reference").run(feeds))
+
+
+@pytest.mark.parametrize("name", model_set.MODELS)
+def test_model_set(runtime, tmp_path, name):
+    model, path = model_set.MODELS[name], tmp_path / "saved.onnx"
+    try:
+        runtime.load(model.ensure()).save(path)
+    except ImportError as error:
+        oracle.missing(f"{error.name}, of benchmarks/requirements-export.txt")
+    onnx.checker.check_model(path, full_check=True)
+    assert oracle_agrees(path, model.inputs(), oracle.run(model.path, model.inputs()))
+    path.unlink()
 
 
 def test_outputs_that_are_inputs_constants_or_repeated(runtime):
