@@ -39,10 +39,6 @@ def test_node_case(runtime, run, name):
     saved = runtime.load(original).to_onnx()
     assert [port.name for port in saved.graph.input] == [p.name for p in original.graph.input]
     assert [port.name for port in saved.graph.output] == [p.name for p in original.graph.output]
-    for port, declared in zip(saved.graph.output, original.graph.output, strict=True):
-        # The checker wants a rank even where it depends on the data.
-        if port.type.HasField("tensor_type") and not port.type.tensor_type.HasField("shape"):
-            port.type.tensor_type.shape.CopyFrom(declared.type.tensor_type.shape)
     onnx.checker.check_model(saved, full_check=True)
     if [node.op_type for node in saved.graph.node] == [n.op_type for n in original.graph.node]:
         assert opset_of(saved) <= max(opset_of(original), 11)
