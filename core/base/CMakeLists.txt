@@ -3,3 +3,4 @@ tenon_core_layer(base
           thread_pool.cc trace.cc
   LIBRARIES tenon_headers absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
             absl::status absl::statusor Threads::Threads)
+tenon_test(thread_pool_test SOURCES thread_pool_test.cc LIBRARIES core_base LABELS threads)

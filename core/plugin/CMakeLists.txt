@@ -5,3 +5,4 @@ tenon_core_layer(plugin
           view.cc
   LAYERS ops
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+tenon_test(compile_cache_test SOURCES compile_cache_test.cc LIBRARIES core_plugin)

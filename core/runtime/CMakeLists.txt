@@ -4,3 +4,4 @@ tenon_core_layer(runtime
           program.cc reports.cc rewrite.cc schedule.cc stage_builder.cc target.cc validation.cc
           weight_store.cc workspace.cc
   LAYERS passes plugin)
+tenon_test(arena_test SOURCES arena_test.cc LIBRARIES core_runtime)

@@ -1,0 +1,56 @@
+#include "core/plugin/compile_cache.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/base/file.h"
+
+namespace tenon::core {
+namespace {
+
+class Cache : public ::testing::Test {
+ protected:
+  void TearDown() override {
+    for (const std::string& name : ListFolder(folder_)) unlink((folder_ + "/" + name).c_str());
+    rmdir(folder_.c_str());
+  }
+  static Digest Key(std::string_view text) { return Digest().Add(text); }
+
+  const std::string folder_ = Cat(::testing::TempDir(), "tenon-cache-test-", getpid());
+};
+
+TEST_F(Cache, AnyDamageIsAMiss) {
+  const CompileCache cache(folder_, 1000);
+  cache.Put(Key("a"), "compiled\ncode");
+  EXPECT_EQ(cache.Get(Key("a")), "compiled\ncode");
+  EXPECT_EQ(cache.Get(Key("b")), std::nullopt);
+  const std::string path = folder_ + "/" + ListFolder(folder_).at(0);
+  const std::string whole = ReadFile(path, 1000).value();
+  for (size_t i = 0; i < whole.size(); ++i) {
+    std::string flipped = whole;
+    flipped[i] ^= 1;
+    for (const std::string& damaged : {whole.substr(0, i), flipped}) {
+      ASSERT_TRUE(WriteFileAtomically(path, std::array<std::string_view, 1>{damaged}).ok());
+      EXPECT_EQ(cache.Get(Key("a")), std::nullopt) << i;
+    }
+  }
+}
+
+TEST_F(Cache, StaysWithinItsSize) {
+  const CompileCache cache(folder_, 1000);
+  for (int i = 0; i < 10; ++i) cache.Put(Key(Cat(i)), std::string(400, 'x'));
+  cache.Put(Key("too large"), std::string(1000, 'x'));
+  EXPECT_EQ(ListFolder(folder_).size(), 2);
+  EXPECT_NE(cache.Get(Key("9")), std::nullopt);
+}
+
+TEST_F(Cache, AFolderThatCannotBeWrittenIsNoError) {
+  const CompileCache cache("/dev/null/cache", 1000);
+  cache.Put(Key("a"), "code");
+  EXPECT_EQ(cache.Get(Key("a")), std::nullopt);
+}
+
+}  // namespace
+}  // namespace tenon::core
