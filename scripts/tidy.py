@@ -38,7 +38,14 @@ def check(entry: dict[str, str]) -> bool:
     if mark.exists():
         return True
     result = subprocess.run(
-        [TOOL, "-p", str(BUILD), "--quiet", "--extra-arg=-Wno-unknown-warning-option", entry["file"]],
+        [
+            TOOL,
+            "-p",
+            str(BUILD),
+            "--quiet",
+            "--extra-arg=-Wno-unknown-warning-option",
+            entry["file"],
+        ],
         capture_output=True,
         text=True,
         check=False,

@@ -45,7 +45,8 @@ auto WithFile(const std::string& path, const Use& use) -> decltype(use(0, 0)) {
   struct stat about {};
   if (fstat(descriptor, &about) != 0) return SystemError("read", path);
   if (!S_ISREG(about.st_mode)) {
-    return Invalid(path, S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
+    return Invalid(path,
+                   S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
   }
   return use(descriptor, about.st_size);
 }
@@ -53,11 +54,14 @@ auto WithFile(const std::string& path, const Use& use) -> decltype(use(0, 0)) {
 }  // namespace
 
 StatusOr<std::shared_ptr<const MappedFile>> MappedFile::Open(const std::string& path) {
-  return WithFile(path, [&](int descriptor, size_t size) -> StatusOr<std::shared_ptr<const MappedFile>> {
-    void* mapping = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
-    if (mapping == MAP_FAILED) return SystemError("map", path);
-    return std::make_shared<const MappedFile>(std::string_view(static_cast<const char*>(mapping), size));
-  });
+  return WithFile(
+      path, [&](int descriptor, size_t size) -> StatusOr<std::shared_ptr<const MappedFile>> {
+        void* mapping =
+            size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;
+        if (mapping == MAP_FAILED) return SystemError("map", path);
+        return std::make_shared<const MappedFile>(
+            std::string_view(static_cast<const char*>(mapping), size));
+      });
 }
 
 StatusOr<std::string> ReadFile(const std::string& path, uint64_t max_bytes) {

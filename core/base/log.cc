@@ -10,10 +10,12 @@
 namespace tenon::core {
 namespace {
 
-constexpr std::array<const char*, TN_LOG_DEBUG + 1> kLevels = {"off", "error", "warning", "info", "debug"};
+constexpr std::array<const char*, TN_LOG_DEBUG + 1> kLevels = {"off", "error", "warning", "info",
+                                                               "debug"};
 
 void WriteToStandardError(void* /*user*/, int32_t level, const char* message) {
-  std::fprintf(stderr, "tenon %s: %s\n", kLevels[std::clamp<int32_t>(level, TN_LOG_ERROR, TN_LOG_DEBUG)], message);
+  std::fprintf(stderr, "tenon %s: %s\n",
+               kLevels[std::clamp<int32_t>(level, TN_LOG_ERROR, TN_LOG_DEBUG)], message);
 }
 
 }  // namespace

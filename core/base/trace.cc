@@ -25,7 +25,11 @@ std::string Trace::TakeJson() {
   JsonWriter json;
   json.BeginObject().Key("traceEvents").BeginArray();
   const auto begin = [&](std::string_view phase, std::string_view name, int64_t track) {
-    json.BeginObject().Field("ph", phase).Field("name", name).Field("pid", 1).Field("tid", track + 1);
+    json.BeginObject()
+        .Field("ph", phase)
+        .Field("name", name)
+        .Field("pid", 1)
+        .Field("tid", track + 1);
   };
   std::vector<std::string> tracks;
   for (const auto& [track, event] : events_) {

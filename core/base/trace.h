@@ -40,7 +40,10 @@ class Trace {
 class TraceScope {
  public:
   TraceScope(Trace* trace, const char* category, std::string_view name)
-      : trace_(trace), category_(category), name_(name), start_(trace != nullptr ? Trace::Now() : 0) {}
+      : trace_(trace),
+        category_(category),
+        name_(name),
+        start_(trace != nullptr ? Trace::Now() : 0) {}
   TraceScope(const TraceScope&) = delete;
   TraceScope& operator=(const TraceScope&) = delete;
   ~TraceScope() {
