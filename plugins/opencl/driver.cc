@@ -79,7 +79,8 @@ sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
   const cl_uint width = Query<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
   limits.direct.vector_width = static_cast<int>(std::bit_floor(std::clamp(width, 4U, 16U)));
   // As many sums as the registers hold: AVX has 16 of them, AVX-512 and NEON 32.
-  limits.direct.rows = width == 8 ? 6 : 8;
+  limits.direct.vectors = width == 8 ? 2 : 4;
+  limits.direct.rows = width == 8 ? 6 : 4;
   return limits;
 }
 
@@ -147,7 +148,7 @@ std::vector<Adapter> FindAdapters() {
 
 const Functions& cl() {
   static const Functions kFunctions = [] {
-    const sdk::gpu::SharedLibrary loader("libOpenCL.so.1",
+    const sdk::gpu::SharedLibrary loader("TENON_OPENCL_LOADER", "libOpenCL.so.1",
                                          "install the OpenCL ICD loader (ocl-icd-libopencl1)");
     Functions functions{};
 #define TENON_FIND(name) loader.Find("cl" #name, functions.name);

@@ -79,8 +79,9 @@ sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
   }
   limits.direct = {.threads = static_cast<int>(std::clamp(subgroups.subgroupSize, 1U, 16U)),
                    .vector_width = 4,
-                   .vectors = 1,
-                   .rows = 16};
+                   .vectors = 2,
+                   .rows = 8,
+                   .reads_quads = true};
   return limits;
 }
 
@@ -155,7 +156,7 @@ std::vector<Adapter> FindAdapters() {
 
 const Functions& vk() {
   static const Functions kFunctions = [] {
-    const sdk::gpu::SharedLibrary loader("libvulkan.so.1",
+    const sdk::gpu::SharedLibrary loader("TENON_VULKAN_LOADER", "libvulkan.so.1",
                                          "install the Vulkan loader (libvulkan1)");
     Functions functions{};
 #define TENON_FIND(name) loader.Find("vk" #name, functions.name);

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -19,8 +20,11 @@ namespace tenon::sdk::gpu {
 // say what is missing. It is never closed.
 class SharedLibrary {
  public:
-  SharedLibrary(const char* name, const std::string& advice)
-      : name_(name), handle_(dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
+  // The environment `variable` may name another file, except in a set-uid process.
+  SharedLibrary(const char* variable, const char* name, const std::string& advice) {
+    const char* other = secure_getenv(variable);
+    name_ = other != nullptr && *other != '\0' ? other : name;
+    handle_ = dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ == nullptr) throw Error(TN_NOT_FOUND, std::string(dlerror()) + "; " + advice);
   }
 
@@ -32,7 +36,7 @@ class SharedLibrary {
 
  private:
   std::string name_;
-  void* handle_;
+  void* handle_ = nullptr;
 };
 
 // The first failure of a queue, which all its later work repeats.

@@ -63,6 +63,7 @@ struct DirectShape {
   int vector_width = 4;
   int vectors = 2;  // Of each thread, in each row.
   int rows = 4;
+  bool reads_quads = false;  // Whether it pays to read A, and to loop, four depths at a time.
 
   int columns() const { return threads * vectors * vector_width; }
 };

@@ -153,12 +153,15 @@ class ProductSchedule {
             ? panels
             : std::max<int64_t>(std::min(kScratchBytes, limits_.max_buffer_bytes) / PanelBytes(),
                                 1);
+    const bool by_fours =
+        shape.reads_quads && HowToRead(&Axis::s0, p_.rows, p_.a_row, p_.a_depth) == kReadAlongDepth;
+    const int reads_a = by_fours ? kReadAlongDepth : kReadScalars;
     p_.repacked = product_.is_packed ? 0 : 1;
     for (int64_t first = 0; first < panels; first += at_once) {
       const int64_t count = std::min(at_once, panels - first);
       p_.first_panel = ToInt(first);
       Launch launch =
-          Start("product_direct", {rows, shape.vectors}, count * CeilDiv(p_.rows, rows));
+          Start("product_direct", {rows, shape.vectors, reads_a}, count * CeilDiv(p_.rows, rows));
       if (!product_.is_packed) {
         p_.count = ToInt(count * CeilDiv(p_.depth, kPackDepth) * shape.columns());
         Launch pack = Start("product_pack", {HowBIsRead(), shape.columns()},

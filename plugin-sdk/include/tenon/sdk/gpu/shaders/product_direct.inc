@@ -4,6 +4,7 @@
 
 #define ROWS MODE(0)
 #define VECTORS MODE(1)
+#define READS_A MODE(2)
 #define THREAD_COLUMNS (VECTORS * VECTOR_WIDTH)
 #define PANEL (GROUP_SIZE * THREAD_COLUMNS)
 
@@ -36,7 +37,21 @@ KERNEL {
   Vector sums[ROWS * VECTORS];
   UNROLL for (int r = 0; r < ROWS; ++r) a[r] = origin.a + min(top + r, p.rows - 1) * p.a_row;
   UNROLL for (int i = 0; i < ROWS * VECTORS; ++i) sums[i] = MakeVector(0.0f);
-  for (int k = 0; k < p.depth; ++k) {
+  for (int k = 0; READS_A == kReadAlongDepth && k < p.depth; k += 4) {
+    Vector across[4 * VECTORS];
+    UNROLL for (int i = 0; i < 4 * VECTORS; ++i) {
+      across[i] = READ_ALIGNED_VECTOR(1, b + (k + i / VECTORS) * PANEL + i % VECTORS * VECTOR_WIDTH);
+    }
+    UNROLL for (int r = 0; r < ROWS; ++r) {
+      Float4 factors = READ_FLOAT4(0, a[r] + k);
+      UNROLL for (int v = 0; v < VECTORS; ++v) {
+        sums[r * VECTORS + v] += factors.x * across[v] + factors.y * across[VECTORS + v] +
+                                 factors.z * across[2 * VECTORS + v] +
+                                 factors.w * across[3 * VECTORS + v];
+      }
+    }
+  }
+  for (int k = 0; READS_A != kReadAlongDepth && k < p.depth; ++k) {
     Vector across[VECTORS];
     UNROLL for (int v = 0; v < VECTORS; ++v) {
       across[v] = READ_ALIGNED_VECTOR(1, b + k * PANEL + v * VECTOR_WIDTH);
