@@ -1,8 +1,8 @@
 #include "plugins/opencl/driver.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <cstring>
 #include <tuple>
 
 #include "tenon/sdk/gpu/driver.hpp"
@@ -30,9 +30,9 @@ constexpr KnownError kErrors[] = {
 
 template <typename T>
 T Query(cl_device_id device, cl_device_info what) {
-  T value{};
-  Check(cl().GetDeviceInfo(device, what, sizeof value, &value, nullptr), "clGetDeviceInfo");
-  return value;
+  std::array<T, 1> value = {};
+  Check(cl().GetDeviceInfo(device, what, sizeof value, value.data(), nullptr), "clGetDeviceInfo");
+  return value[0];
 }
 
 template <typename T>
@@ -84,14 +84,14 @@ sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
   return limits;
 }
 
-Adapter Describe(cl_platform_id platform, cl_device_id device) {
+Adapter Describe(cl_device_id device) {
   RequireUsable(device);
   const auto type = Query<cl_device_type>(device, CL_DEVICE_TYPE);
   // A simulator may claim to be of every type at once.
   const bool is_software = (type & CL_DEVICE_TYPE_CPU) != 0;
   const bool is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
   const auto single = Query<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
-  return {platform,
+  return {Query<cl_platform_id>(device, CL_DEVICE_PLATFORM),
           device,
           QueryText(device, CL_DEVICE_NAME),
           QueryText(device, CL_DRIVER_VERSION),
@@ -115,33 +115,22 @@ std::vector<T> Enumerate(const Function& function) {
 }
 
 std::vector<Adapter> FindAdapters() {
-  std::vector<Adapter> adapters;
-  std::string unusable;
+  std::vector<cl_device_id> devices;
   for (cl_platform_id platform : Enumerate<cl_platform_id>(cl().GetPlatformIDs)) {
-    const auto list = [&](cl_uint most, cl_device_id* devices, cl_uint* count) {
-      return cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, most, devices, count);
+    const auto list = [&](cl_uint most, cl_device_id* items, cl_uint* count) {
+      return cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, most, items, count);
     };
-    for (cl_device_id device : Enumerate<cl_device_id>(list)) {
-      try {
-        adapters.push_back(Describe(platform, device));
-      } catch (const sdk::Error& error) {
-        unusable += std::string("; a device was passed over, since ") + error.what();
-      }
-    }
+    for (cl_device_id device : Enumerate<cl_device_id>(list)) devices.push_back(device);
   }
-  if (adapters.empty()) {
-    throw sdk::Error(TN_NOT_FOUND,
-                     "no OpenCL driver has a device: install your GPU's driver, or "
-                     "pocl-opencl-icd for a software one" +
-                         unusable);
-  }
+  // Discrete GPUs, integrated ones, other hardware, drivers on the CPU, simulators.
   const auto rank = [](const Adapter& adapter) {
-    return std::tuple(adapter.is_software, adapter.is_software == (adapter.kind == TN_DEVICE_GPU),
+    const bool is_gpu = adapter.kind == TN_DEVICE_GPU;
+    return std::tuple(adapter.is_software, adapter.is_software == is_gpu,
                       adapter.shares_host_memory);
   };
-  std::stable_sort(adapters.begin(), adapters.end(),
-                   [&](const Adapter& a, const Adapter& b) { return rank(a) < rank(b); });
-  return adapters;
+  return sdk::gpu::DescribeUsable(devices, Describe, rank,
+                                  "no OpenCL driver has a device: install your GPU's driver, or "
+                                  "pocl-opencl-icd for a software one");
 }
 
 }  // namespace

@@ -172,8 +172,43 @@ Device::Device(const sdk::Context& context, uint32_t index)
                       .pushConstantRangeCount = 1, .pPushConstantRanges = &first_group);
 }
 
+std::shared_ptr<Slab> Device::MakeSlab(uint64_t bytes, uint32_t type) const {
+  auto slab = std::make_shared<Slab>();
+  slab->memory = Owned<VkDeviceMemory>(
+      get(), "vkAllocateMemory", vk().AllocateMemory, vk().FreeMemory,
+      VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, bytes, type});
+  void* mapped = nullptr;
+  if ((adapter_.memory.memoryTypes[type].propertyFlags & kCoherent) == kCoherent) {
+    Check(vk().MapMemory(get(), slab->memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
+  }
+  slab->mapped = static_cast<char*>(mapped);
+  return slab;
+}
+
+// A driver may allow as few as 4096 allocations, so small buffers share them.
+void Device::Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type) {
+  constexpr uint64_t kSlabBytes = 1 << 20;
+  uint64_t offset = 0;
+  if (needs.size > kSlabBytes / 8) {
+    buffer.slab = MakeSlab(needs.size, type);
+  } else {
+    const std::lock_guard lock(slabs_mutex_);
+    buffer.slab = filling_[type].lock();
+    const uint64_t alignment = std::max<uint64_t>(needs.alignment, limits_.alignment);
+    if (buffer.slab) offset = (buffer.slab->used + alignment - 1) / alignment * alignment;
+    if (!buffer.slab || offset + needs.size > kSlabBytes) {
+      filling_[type] = buffer.slab = MakeSlab(kSlabBytes, type);
+      offset = 0;
+    }
+    buffer.slab->used = offset + needs.size;
+  }
+  Check(vk().BindBufferMemory(get(), buffer.buffer.get(), buffer.slab->memory.get(), offset),
+        "vkBindBufferMemory");
+  if (buffer.slab->mapped != nullptr) buffer.mapped = buffer.slab->mapped + offset;
+}
+
 // Takes the first memory type that has one of `choices`, and maps it if that choice is coherent.
-Buffer Device::MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices) const {
+Buffer Device::MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices) {
   Buffer result{.bytes = bytes};
   result.buffer = TENON_VK_CREATE(
       Buffer, get(), .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes,
@@ -185,24 +220,15 @@ Buffer Device::MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags>
     for (uint32_t type = 0; type < adapter_.memory.memoryTypeCount; ++type) {
       const VkMemoryPropertyFlags flags = adapter_.memory.memoryTypes[type].propertyFlags;
       if ((needs.memoryTypeBits >> type & 1) == 0 || (flags & wanted) != wanted) continue;
-      result.memory = Owned<VkDeviceMemory>(
-          get(), "vkAllocateMemory", vk().AllocateMemory, vk().FreeMemory,
-          VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size, type});
-      Check(vk().BindBufferMemory(get(), result.buffer.get(), result.memory.get(), 0),
-            "vkBindBufferMemory");
-      void* mapped = nullptr;
-      if ((wanted & kCoherent) != 0) {
-        Check(vk().MapMemory(get(), result.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped),
-              "vkMapMemory");
-      }
-      result.mapped = static_cast<char*>(mapped);
+      Place(result, needs, type);
+      if ((wanted & kCoherent) == 0) result.mapped = nullptr;
       return result;
     }
   }
   throw sdk::Error(TN_INTERNAL, "the driver has no memory type for storage buffers");
 }
 
-Buffer Device::MakeHostBuffer(uint64_t bytes) const {
+Buffer Device::MakeHostBuffer(uint64_t bytes) {
   return MakeBuffer(bytes, std::array{kCached, kCoherent});
 }
 

@@ -2,6 +2,7 @@
 #ifndef TENON_PLUGINS_VULKAN_DEVICE_H_
 #define TENON_PLUGINS_VULKAN_DEVICE_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -17,9 +18,16 @@
 
 namespace tenon::vulkan {
 
+// One allocation of the driver's, which lasts as long as the buffers in it.
+struct Slab {
+  Owned<VkDeviceMemory> memory;
+  char* mapped = nullptr;
+  uint64_t used = 0;
+};
+
 // What a tn_buffer's handle points to.
 struct Buffer {
-  Owned<VkDeviceMemory> memory;
+  std::shared_ptr<Slab> slab;
   Owned<VkBuffer> buffer;
   uint64_t bytes = 0;
   char* mapped = nullptr;
@@ -84,7 +92,7 @@ class Device {
   VkDevice get() const { return device_.get(); }
   const Adapter& adapter() const { return adapter_; }
   // Memory that both the host and the device reach, always mapped.
-  Buffer MakeHostBuffer(uint64_t bytes) const;
+  Buffer MakeHostBuffer(uint64_t bytes);
   // All of the plugin's queues share one of the driver's, so work runs in the order of submission.
   void Submit(std::span<const VkCommandBuffer> commands, VkFence fence);
 
@@ -97,7 +105,9 @@ class Device {
     Owned<VkDescriptorPool> pool;
   };
 
-  Buffer MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices) const;
+  Buffer MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices);
+  std::shared_ptr<Slab> MakeSlab(uint64_t bytes, uint32_t type) const;
+  void Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type);
   Descriptors TakeDescriptors();
 
   const Adapter& adapter_;
@@ -111,6 +121,9 @@ class Device {
 
   std::mutex queue_mutex_;
   VkQueue queue_ = VK_NULL_HANDLE;
+
+  std::mutex slabs_mutex_;
+  std::array<std::weak_ptr<Slab>, VK_MAX_MEMORY_TYPES> filling_;
 
   std::mutex descriptors_mutex_;
   std::vector<std::unique_ptr<DescriptorBlock>> descriptor_blocks_;

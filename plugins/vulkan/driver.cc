@@ -129,16 +129,7 @@ std::vector<Adapter> FindAdapters() {
   if (vk().EnumeratePhysicalDevices(Instance(), &count, nullptr) < 0) count = 0;
   std::vector<VkPhysicalDevice> devices(count);
   if (count > 0 && vk().EnumeratePhysicalDevices(Instance(), &count, devices.data()) < 0) count = 0;
-  std::vector<Adapter> adapters;
-  std::string reason(kNoDevice);
-  for (uint32_t i = 0; i < count; ++i) {
-    try {
-      adapters.push_back(Describe(devices[i]));
-    } catch (const sdk::Error& error) {
-      reason += std::string("; a device was passed over, since ") + error.what();
-    }
-  }
-  if (adapters.empty()) throw sdk::Error(TN_NOT_FOUND, reason);
+  devices.resize(count);
   const auto rank = [](const Adapter& adapter) {
     switch (adapter.properties.deviceType) {
       case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 0;
@@ -147,9 +138,7 @@ std::vector<Adapter> FindAdapters() {
       default: return 2;
     }
   };
-  std::stable_sort(adapters.begin(), adapters.end(),
-                   [&](const Adapter& a, const Adapter& b) { return rank(a) < rank(b); });
-  return adapters;
+  return sdk::gpu::DescribeUsable(devices, Describe, rank, std::string(kNoDevice));
 }
 
 }  // namespace

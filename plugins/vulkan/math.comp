@@ -80,14 +80,20 @@ T Erf(T x) {
   T a = min(abs(x), T(6));
   T sum = T(0);
 #if WIDE
-  // e^(-a^2) times a series whose terms are all positive.
-  ROLLED for (int n = 110; n > 0; --n) sum = T(1) + sum * T(2) * a * a / T(2 * n + 1);
-  T result = min(1.1283791670955125739lf * a * sum * Exp(-a * a), T(1));
+  // A series whose terms are all positive, and for larger a the continued fraction of 1 - erf.
+  T fraction = T(1);
+  ROLLED for (int n = 70; n > 0; --n) {
+    sum = T(1) + sum * T(2) * a * a / T(2 * n + 1);
+    fraction = max(a, T(2)) + T(0.5) * T(n) / fraction;
+  }
+  T bell = 0.56418958354775628695lf * Exp(-a * a);
+  T result = a < T(2) ? T(2) * a * sum * bell : T(1) - bell / fraction;
 #else
   FROM_LAST(n, 10) sum = 1.0 / float(2 * n + 1) - sum * a * a * (1.0 / float(n + 1));
   // Abramowitz and Stegun, formula 7.1.26.
   T t = 1.0 / (1.0 + 0.3275911 * a);
-  T tail = (((1.061405429 * t - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t + 0.254829592;
+  T tail = ((1.061405429 * t - 1.453152027) * t + 1.421413741) * t - 0.284496736;
+  tail = tail * t + 0.254829592;
   T result = a < 1.0 ? 1.128379167 * a * sum : 1.0 - t * tail * Exp(-a * a);
 #endif
   return IsNan(x) ? x : WithSignOf(result, x);

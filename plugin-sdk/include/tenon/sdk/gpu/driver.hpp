@@ -4,12 +4,14 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tenon/sdk/context.hpp"
 #include "tenon/sdk/gpu/dispatch.hpp"
@@ -38,6 +40,25 @@ class SharedLibrary {
   std::string name_;
   void* handle_ = nullptr;
 };
+
+// What `describe` gives for each handle, ordered by `rank`. A device for which it throws is passed
+// over. If none is left, throws TN_NOT_FOUND with `advice` and their reasons.
+template <typename Handle, typename Describe, typename Rank>
+auto DescribeUsable(const std::vector<Handle>& handles, const Describe& describe, const Rank& rank,
+                    std::string advice) {
+  std::vector<decltype(describe(handles[0]))> usable;
+  for (const Handle& handle : handles) {
+    try {
+      usable.push_back(describe(handle));
+    } catch (const Error& error) {
+      advice += std::string("; a device was passed over, since ") + error.what();
+    }
+  }
+  if (usable.empty()) throw Error(TN_NOT_FOUND, advice);
+  std::stable_sort(usable.begin(), usable.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  return usable;
+}
 
 // The first failure of a queue, which all its later work repeats.
 class StickyFailure {

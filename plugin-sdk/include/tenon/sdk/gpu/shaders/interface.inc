@@ -1,6 +1,6 @@
 // What the shaders and the code that lowers nodes to them agree on. C++, OpenCL C and GLSL all read
 // this file, each with its own TN_GPU_RECORD and TN_GPU_CODE. So that they lay a record out alike,
-// its arrays come first and have elements of a multiple of 16 bytes, and the rest is 4-byte scalars.
+// its arrays come first and have elements of a multiple of 16 bytes, and the rest are of 4.
 
 TN_GPU_CODE(kInputSlots, 5)
 TN_GPU_CODE(kModes, 10)

@@ -40,7 +40,8 @@ KERNEL {
   for (int k = 0; READS_A == kReadAlongDepth && k < p.depth; k += 4) {
     Vector across[4 * VECTORS];
     UNROLL for (int i = 0; i < 4 * VECTORS; ++i) {
-      across[i] = READ_ALIGNED_VECTOR(1, b + (k + i / VECTORS) * PANEL + i % VECTORS * VECTOR_WIDTH);
+      int at = b + (k + i / VECTORS) * PANEL + i % VECTORS * VECTOR_WIDTH;
+      across[i] = READ_ALIGNED_VECTOR(1, at);
     }
     UNROLL for (int r = 0; r < ROWS; ++r) {
       Float4 factors = READ_FLOAT4(0, a[r] + k);

@@ -25,7 +25,8 @@ TN_GPU_RECORD(Block) { Float4 at[4]; };
     UNROLL for (int d = 0; d < 4; ++d) block.at[d] = MakeFloat4(0.0f, 0.0f, 0.0f, 0.0f);          \
     if (first >= lines || k >= p.depth) return block;                                             \
     int offsets[4];                                                                               \
-    UNROLL for (int j = 0; j < 4; ++j) offsets[j] = base + min(j, lines - 1 - first) * line_stride; \
+    int last = lines - 1 - first;                                                                 \
+    UNROLL for (int j = 0; j < 4; ++j) offsets[j] = base + min(j, last) * line_stride;            \
     if (how == kReadAlongDepth) {                                                                 \
       Float4 x = READ_FLOAT4(slot, offsets[0] + k), y = READ_FLOAT4(slot, offsets[1] + k);        \
       Float4 z = READ_FLOAT4(slot, offsets[2] + k), w = READ_FLOAT4(slot, offsets[3] + k);        \
@@ -96,13 +97,14 @@ KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
       Block block;
       if (in_b < 0) {
         int row = top + 4 * quad;
-        block = ReadA(PASS READS_A, origin.a + row * p.a_row, row, p.rows, p.a_row, k0 + k, p.a_depth);
+        int base = origin.a + row * p.a_row;
+        block = ReadA(PASS READS_A, base, row, p.rows, p.a_row, k0 + k, p.a_depth);
       } else if (READS_B == kReadWindows) {
         block = ReadWindows(PASS origin.b, left + 4 * quad, k0 + k);
       } else {
         int column = left + 4 * quad;
-        block = ReadB(PASS READS_B, origin.b + ColumnOfB(PASS column), column, p.columns, p.b_column,
-                      k0 + k, p.b_depth);
+        int base = origin.b + ColumnOfB(PASS column);
+        block = ReadB(PASS READS_B, base, column, p.columns, p.b_column, k0 + k, p.b_depth);
       }
       if (in_b >= 0) quad += TILE_DOWN;
       UNROLL for (int d = 0; d < 4; ++d) tile[(k + d) * TILE_PITCH + quad] = block.at[d];

@@ -54,7 +54,7 @@ KERNEL_WITH_SHARED(T, totals, GROUP_SIZE) {
   totals[LOCAL_ID] = total;
   BARRIER();
   total = start;
-  for (int other = 0; other < lane; ++other) total = Fold(PASS total, totals[LOCAL_ID - lane + other]);
+  for (int j = LOCAL_ID - lane; j < LOCAL_ID; ++j) total = Fold(PASS total, totals[j]);
   for (int j = begin; j < end; ++j) {
     T next = Fold(PASS total, LOAD(0, base + j * stride));
     STORE(base + j * stride, p.exclusive != 0 ? total : next);

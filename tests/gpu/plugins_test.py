@@ -1,0 +1,376 @@
+"""The opencl and vulkan plugins, against ONNX Runtime and under their drivers' checking tools."""
+
+import functools
+import math
+import re
+import shutil
+from pathlib import Path
+
+import drivers
+import graphs
+import numpy as np
+import onnx
+import oracle
+import pytest
+import tenon_ctypes as tn
+
+PLUGINS = ["opencl", "vulkan"]
+TILES = ["128x128", "64x64", "32x32", "8x64", "4x4"]
+SMALL_LIMITS = {"max_group_size": 4, "max_local_bytes": 1024, "max_buffer_bytes": 16384}
+VALIDATION = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    "VK_LOADER_DEBUG": "layer",
+}
+MODULES = set(
+    re.findall(
+        r"\w+\.[fi]\d\d",
+        (Path(__file__).parents[2] / "plugin-sdk/cmake/TenonGpu.cmake").read_text(),
+    )
+)
+
+
+@functools.cache
+def runtime_with(plugin):
+    runtime = tn.Runtime(cache_dir="")
+    try:
+        runtime.ops(plugin)
+    except tn.Error as error:
+        oracle.missing(str(error))
+    return runtime
+
+
+def settings(plugin, **options):
+    runtime_with(plugin)
+    return {"devices": plugin, **{f"{plugin}.{key}": value for key, value in options.items()}}
+
+
+def run_right(folder, graph, options, environment=None, runs=drivers.RUNS):
+    model, inputs, expected = graph()
+    outcome = drivers.run(folder, model, inputs, {**options, "trace": True}, environment, runs)
+    for outputs in outcome.runs:
+        assert isinstance(outputs, list), outputs
+        graphs.assert_right(outputs, expected)
+    assert outcome.report["fallbacks"] == []
+    return outcome
+
+
+def modules_of(outcomes):
+    return {name.removeprefix("compile ") for each in outcomes for name in each.compiled()}
+
+
+def faulty(plugin, fault=""):
+    loader = tn.BUILD_DIR / "test-plugins" / f"libfaulty_{plugin}.so"
+    return {f"TENON_{plugin.upper()}_LOADER": loader, "TENON_TEST_FAULT": fault}
+
+
+def oclgrind(folder, **variables):
+    command = shutil.which("oclgrind") or oracle.missing("oclgrind")
+    icd = next(Path(command).parents[1].glob("lib*/**/liboclgrind-rt-icd.so"))
+    return {
+        "OCL_ICD_VENDORS": icd,
+        "OCLGRIND_DATA_RACES": 1,
+        "OCLGRIND_UNIFORM_WRITES": 1,
+        "OCLGRIND_CHECK_API": 1,
+        "OCLGRIND_LOG": folder / "oclgrind.log",
+        **variables,
+    }
+
+
+def complaints(outcome):
+    """What the validation layer said. It is an error for it not to have been there."""
+    if not re.search(r"Insert instance layer .?VK_LAYER_KHRONOS_validation", outcome.printed):
+        oracle.missing("the Vulkan validation layer")
+    return re.findall(r"Validation (?:Error|Warning|Performance Warning).*", outcome.printed)
+
+
+def run_checked(folder, plugin, graph, **options):
+    """Under Oclgrind or the validation layer, which must have nothing to say."""
+    if plugin == "opencl":
+        outcome = run_right(folder, graph, settings(plugin, **options), oclgrind(folder), runs=1)
+        assert "Oclgrind" in outcome.devices["plugins"][0]["devices"][0]["name"]
+        assert (folder / "oclgrind.log").read_text() == ""
+    else:
+        outcome = run_right(folder, graph, settings(plugin, **options), VALIDATION)
+        assert complaints(outcome) == []
+    return outcome
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_every_shader_is_right_and_clean(tmp_path, plugin):
+    outcomes = [
+        run_checked(tmp_path, plugin, graphs.general),
+        run_checked(tmp_path, plugin, graphs.products, products="tiled", tile="32x32"),
+        run_checked(tmp_path, plugin, graphs.products, products="direct"),
+    ]
+    assert modules_of(outcomes) == MODULES
+
+
+@pytest.mark.parametrize("tile", TILES)
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_each_tile_is_right_and_clean(tmp_path, plugin, tile):
+    run_checked(tmp_path, plugin, graphs.one_product, products="tiled", tile=tile)
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_long_lines_as_a_gpu_would_share_them(tmp_path, plugin):
+    run_checked(tmp_path, plugin, graphs.long_lines, tune_for="gpu")
+
+
+@pytest.mark.parametrize("products", ["tiled", "direct"])
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_small_limits_split_weights_arenas_and_grids(tmp_path, plugin, products):
+    more = {"staging": 1, "max_groups": 7} if plugin == "vulkan" else {}
+    outcome = run_checked(
+        tmp_path, plugin, graphs.large_weights, products=products, **SMALL_LIMITS, **more
+    )
+    (memory,) = (each for each in outcome.report["memory"] if each["device"].startswith(plugin))
+    assert memory["run_bytes"] > 2 * SMALL_LIMITS["max_buffer_bytes"]
+
+
+def test_opencl_products_on_the_real_compiler(tmp_path):
+    run_right(tmp_path, graphs.products, settings("opencl", products="direct"))
+
+
+def test_opencl_shaders_with_their_modes_compiled_in(tmp_path):
+    run_checked(tmp_path, "opencl", graphs.long_lines, specialize="always")
+
+
+def test_oclgrind_finds_a_planted_race(tmp_path):
+    model, inputs, _ = graphs.dependent_steps()
+    environment = oclgrind(tmp_path, OCLGRIND_BUILD_OPTIONS="-Dbarrier=mem_fence")
+    drivers.run(tmp_path, model, inputs, settings("opencl", tune_for="gpu"), environment, runs=1)
+    assert "data race" in (tmp_path / "oclgrind.log").read_text()
+
+
+def test_vulkan_validation_finds_a_planted_hazard(tmp_path):
+    model, inputs, _ = graphs.dependent_steps()
+    environment = {**VALIDATION, **faulty("vulkan", "no_barriers")}
+    outcome = drivers.run(tmp_path, model, inputs, settings("vulkan"), environment, runs=1)
+    assert any("SYNC-HAZARD" in line for line in complaints(outcome))
+
+
+@pytest.mark.parametrize(
+    ("graph", "barriers"), [(graphs.dependent_steps, 2), (graphs.independent_steps, 0)]
+)
+def test_vulkan_records_once_with_only_the_barriers_needed(tmp_path, graph, barriers):
+    model, inputs, expected = graph()
+    outcome = drivers.run(tmp_path, model, inputs, settings("vulkan"), faulty("vulkan"), runs=6)
+    graphs.assert_right(outcome.runs[-1], expected)
+    assert outcome.statistics["recordings"] == 1
+    assert outcome.statistics["waits"] <= 6
+    commands = "".join(kind[0] for kind in re.findall(r"<(barrier|dispatch)", outcome.printed))
+    assert commands.count("d") == 2 * 3  # The first run, and the recording.
+    assert re.search("db*db*d(?=b*$)", commands)[0].count("b") == barriers
+
+
+def test_vulkan_keeps_grids_within_the_limit(tmp_path):
+    options = settings("vulkan", max_groups=3, max_group_size=8)
+    outcome = run_right(tmp_path, graphs.dependent_steps, options, faulty("vulkan"))
+    assert max(map(int, re.findall(r"<dispatch (\d+)>", outcome.printed))) == 3
+
+
+def test_vulkan_stages_copies_larger_than_its_staging_memory(tmp_path):
+    def graph():
+        b = graphs.Builder()
+        b.Neg(b.x(4_500_001))
+        return b.finish()
+
+    run_checked(tmp_path, "vulkan", graph, staging=1)
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_an_index_out_of_range_reaches_no_memory(tmp_path, plugin):
+    def graph():
+        b = graphs.Builder()
+        table = b.given(np.array([1, 2, 3], "f4"))
+        indices = b.given([1, 3, -4, 2**32 + 1, -(2**63), 2**31 - 1])
+        names = [
+            b.Gather(table, indices),
+            b.ScatterElements(table, indices, b.fixed([7] * 6, "f4")),
+        ]
+        wanted = [np.array([2, 0, 0, 0, 0, 0], "f4"), np.array([1, 7, 3], "f4")]
+        model = tn.make_model(b.nodes, b.inputs, names, constants=b.constants)
+        return model, b.inputs, dict(zip(names, wanted, strict=True))
+
+    run_checked(tmp_path, plugin, graph)
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ("no_memory", tn.OUT_OF_MEMORY),
+        ("no_memory_once", tn.OUT_OF_MEMORY),
+        ("lost", tn.DEVICE_LOST),
+    ],
+)
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_drivers_error_becomes_a_status(tmp_path, plugin, fault, code):
+    model, inputs, expected = graphs.independent_steps()
+    outcome = drivers.run(tmp_path, model, inputs, settings(plugin), faulty(plugin, fault))
+    assert outcome.runs[0][0] == code
+    assert f"{plugin}:0" in outcome.runs[0][1]
+    if fault == "no_memory_once":
+        graphs.assert_right(outcome.runs[-1], expected)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "variable", "reason"),
+    [
+        ("opencl", "TENON_OPENCL_LOADER", "install the OpenCL ICD loader"),
+        ("opencl", "OCL_ICD_VENDORS", "no OpenCL driver"),
+        ("vulkan", "TENON_VULKAN_LOADER", "install the Vulkan loader"),
+        ("vulkan", "VK_ICD_FILENAMES", "no Vulkan driver"),
+    ],
+)
+def test_what_is_missing_is_named(tmp_path, plugin, variable, reason):
+    model, inputs, _ = graphs.independent_steps()
+    outcome = drivers.run(tmp_path, model, inputs, settings(plugin), {variable: tmp_path / "none"})
+    (listed,) = outcome.devices["plugins"]
+    assert listed["devices"] == []
+    assert reason in listed["reason"]
+    assert reason in outcome.runs[0][1]
+
+
+@pytest.mark.parametrize(
+    ("graph", "options", "reason"),
+    [
+        ("(f64[3] x) => (y) { y = Neg(x) }", {"wide_types": 0}, "no f64"),
+        ("(i64[3] x) => (y) { y = Add(x, x) }", {"wide_types": 0}, "no i64"),
+        ("(f32[2000] x) => (y) { y = Exp(x) }", {"max_buffer_bytes": 4096}, "4096"),
+        ("(f32[3] x) => (y) { y = Exp(x) }", {"tile": "3x3"}, "not one of auto, 128x128"),
+        ("(f32[3] x) => (y) { y = Exp(x) }", {"max_group_size": "0"}, "at least 1"),
+    ],
+)
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_refusal_has_its_reason(plugin, graph, options, reason):
+    with pytest.raises(tn.Error, match=reason):
+        runtime_with(plugin).parse(graph).compile(settings(plugin, **options))
+
+
+def test_one_graph_across_opencl_vulkan_and_cpu(tmp_path):
+    def graph():
+        b = graphs.Builder()
+        rows = b.Softmax(b.x(4, 9))
+        wide = b.Softmax(b.Cast(rows, to=onnx.TensorProto.DOUBLE))
+        found = b.NonZero(b.Greater(wide, np.float64(1 / 9)))
+        b.Mul(found, found)
+        b.Softmax(b.Cast(wide, to=onnx.TensorProto.FLOAT))
+        return b.finish()
+
+    options = {
+        **settings("vulkan"),
+        **settings("opencl", wide_types=0),
+        "devices": "opencl,vulkan,cpu",
+    }
+    steps = run_right(tmp_path, graph, options).report["steps"]
+    assert {step["device"] for step in steps} == {"opencl:0", "vulkan:0", "cpu:0"}
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_timestamps_follow_the_work(tmp_path, plugin):
+    def graph():
+        b = graphs.Builder()
+        b.Softmax(b.x(2, 2))
+        b.Neg(b.x(2))
+        b.Tanh(b.x(1_000_000))
+        return b.finish()
+
+    events = [
+        event
+        for event in run_right(tmp_path, graph, settings(plugin)).trace
+        if event.get("cat") == "node"
+    ]
+    assert sorted(event["args"]["op"] for event in events) == sorted(
+        ["Softmax", "Neg", "Tanh"] * drivers.RUNS
+    )
+    assert all(event["dur"] > 0 for event in events if event["args"]["op"] == "Tanh")
+
+
+def cache_files(folder):
+    return [
+        path for path in (folder / "cache").rglob("*") if path.is_file() and path.stat().st_size
+    ]
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_second_process_compiles_nothing(tmp_path, plugin):
+    run = functools.partial(
+        run_right, tmp_path, graphs.dependent_steps, settings(plugin), faulty(plugin)
+    )
+    first, second = run(), run()
+    assert first.compiled() and ("<source>" in first.printed) == (plugin == "opencl")
+    assert second.compiled() == [] and "<source>" not in second.printed
+    assert second.statistics["cache_misses"] == 0
+    assert second.statistics["cache_hits"] == first.statistics["cache_misses"]
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_broken_cache_only_costs_a_compile(tmp_path, plugin):
+    run = functools.partial(run_right, tmp_path, graphs.independent_steps, settings(plugin), runs=1)
+    assert run().compiled()
+    for spoil in (
+        lambda data: data[:-1] + bytes([data[-1] ^ 1]),
+        lambda data: data[: len(data) // 2],
+    ):
+        for path in cache_files(tmp_path):
+            path.write_bytes(spoil(path.read_bytes()))
+        assert run().compiled()
+    assert not run().compiled()
+    # Root may write anywhere, except under a file. No byte may be written where the disk is full.
+    (tmp_path / "file").touch()
+    assert run({"TENON_CACHE_DIR": tmp_path / "file" / "cache"}).compiled()
+    assert run({"TENON_CACHE_DIR": "/proc/self/tenon"}).compiled()
+
+
+def test_opencl_compiles_again_when_the_driver_refuses_its_binary(tmp_path):
+    run = functools.partial(
+        run_right, tmp_path, graphs.independent_steps, settings("opencl"), runs=1
+    )
+    run()
+    assert run(faulty("opencl", "no_binaries")).compiled()
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_other_weights_under_the_same_name(tmp_path, plugin):
+    x, path = np.ones((2, 8), "f4"), tmp_path / "model.onnx"
+    for weight in (1, 3):
+        nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
+        constants = {"w": np.full((8, 64), weight, "f4")}
+        onnx.save(tn.make_model(nodes, {"x": x}, ["y"], constants=constants), path)
+        outcome = drivers.run(tmp_path, path, {"x": x}, settings(plugin), runs=1)
+        np.testing.assert_array_equal(outcome.runs[0][0], x @ constants["w"])
+    assert outcome.statistics["cache_hits"] > 0
+
+
+def test_vulkan_functions_over_their_whole_range():
+    """They are the plugin's own, since GLSL promises little of its built-in ones."""
+    rng = np.random.default_rng(3)
+    for dtype, name, exponent in ((np.float32, "f32", 37), (np.float64, "f64", 300)):
+        wide = 10 ** rng.uniform(-exponent, exponent, 3000) * rng.choice([-1, 1], 3000)
+        edges = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, np.pi, np.pi / 2, 88.7]
+        x = np.concatenate([wide, rng.uniform(-8, 8, 3000), edges]).astype(dtype)
+        y = rng.permutation(x)
+        functions = {
+            "Exp(x)": np.exp,
+            "Log(x)": np.log,
+            "Sin(x)": np.sin,
+            "Cos(x)": np.cos,
+            "Tanh(x)": np.tanh,
+            "Erf(x)": np.vectorize(math.erf),
+            "Pow(x, y)": lambda x, y=y: np.power(x, y),
+            "Mod<fmod = 1>(x, y)": lambda x, y=y: np.fmod(x, y),
+        }
+        for call, function in functions.items():
+            graph = runtime_with("vulkan").parse(
+                f"({name}[n] x, {name}[n] y) => (z) {{ z = {call} }}"
+            )
+            (got,) = graph.compile(devices="vulkan").run([x, y])
+            with np.errstate(all="ignore"):
+                want = function(x.astype(np.float64)).astype(dtype)
+            # The error of a power grows with the exponent of its result.
+            ulps = 8 * exponent if call.startswith("Pow") else 8
+            about = np.finfo(dtype)
+            np.testing.assert_allclose(
+                got, want, ulps * about.eps, about.tiny, err_msg=f"{name} {call}"
+            )
