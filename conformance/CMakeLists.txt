@@ -79,3 +79,5 @@ endfunction()
 
 conform_bundled(reference ARGS --require primitives LABELS unsanitized)
 conform_bundled(cpu ARGS --require primitives)
+conform_bundled(opencl NEEDS_DRIVER ARGS --require primitives LABELS unsanitized)
+conform_bundled(vulkan NEEDS_DRIVER ARGS --require primitives LABELS unsanitized)

@@ -120,22 +120,24 @@ def products():
     return b.finish()
 
 
-def one_product():
-    """More than one of the largest tile, each way."""
+def one_product(rows, columns):
+    """A little more than one such tile, each way."""
     b = Builder()
-    b.Relu(b.Conv(b.x(1, 2, 12, 13), b.w(130, 2, 3, 3), b.w(130), pads=[1] * 4))
+    b.Relu(
+        b.Conv(b.x(1, 2, 3, columns // 3 + 1), b.w(rows + 1, 2, 3, 3), b.w(rows + 1), pads=[1] * 4)
+    )
     return b.finish()
 
 
 def long_lines():
-    """Lines that take many threads, or two passes."""
+    """Lines that take many threads, or two passes, in work-groups of 8."""
     b = Builder()
-    b.ReduceMean(b.Abs(b.x(2, 70000)), [1])
-    b.ReduceMax(b.x(40000, 2, dtype=I32), [0])
-    b.ArgMax(b.x(2, 5000), axis=1)
-    b.LogSoftmax(b.x(2, 3000, 2), axis=1)
-    b.CumSum(b.x(2, 9000, dtype=I32), 1, exclusive=1)
-    b.ScatterElements(b.x(7, dtype=I32), b.indices(7, 9000), b.x(9000, dtype=I32), reduction="add")
+    b.ReduceMean(b.Abs(b.x(2, 4500)), [1])
+    b.ReduceMax(b.x(4200, 2, dtype=I32), [0])
+    b.ArgMax(b.x(2, 500), axis=1)
+    b.LogSoftmax(b.x(2, 300, 2), axis=1)
+    b.CumSum(b.x(2, 900, dtype=I32), 1, exclusive=1)
+    b.ScatterElements(b.x(7, dtype=I32), b.indices(7, 4200), b.x(4200, dtype=I32), reduction="add")
     return b.finish()
 
 

@@ -64,7 +64,7 @@ def faulty(plugin, fault=""):
     return {f"TENON_{plugin.upper()}_LOADER": loader, "TENON_TEST_FAULT": fault}
 
 
-def oclgrind(folder, **variables):
+def oclgrind(folder, build_options=""):
     command = shutil.which("oclgrind") or oracle.missing("oclgrind")
     icd = next(Path(command).parents[1].glob("lib*/**/liboclgrind-rt-icd.so"))
     return {
@@ -73,7 +73,8 @@ def oclgrind(folder, **variables):
         "OCLGRIND_UNIFORM_WRITES": 1,
         "OCLGRIND_CHECK_API": 1,
         "OCLGRIND_LOG": folder / "oclgrind.log",
-        **variables,
+        # Oclgrind 21.10 lacks or misreads some of the instructions that LLVM's optimiser makes.
+        "OCLGRIND_BUILD_OPTIONS": f"-cl-opt-disable {build_options}",
     }
 
 
@@ -109,12 +110,13 @@ def test_every_shader_is_right_and_clean(tmp_path, plugin):
 @pytest.mark.parametrize("tile", TILES)
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_each_tile_is_right_and_clean(tmp_path, plugin, tile):
-    run_checked(tmp_path, plugin, graphs.one_product, products="tiled", tile=tile)
+    graph = functools.partial(graphs.one_product, *map(int, tile.split("x")))
+    run_checked(tmp_path, plugin, graph, products="tiled", tile=tile)
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_long_lines_as_a_gpu_would_share_them(tmp_path, plugin):
-    run_checked(tmp_path, plugin, graphs.long_lines, tune_for="gpu")
+    run_checked(tmp_path, plugin, graphs.long_lines, tune_for="gpu", max_group_size=8)
 
 
 @pytest.mark.parametrize("products", ["tiled", "direct"])
@@ -132,13 +134,18 @@ def test_opencl_products_on_the_real_compiler(tmp_path):
     run_right(tmp_path, graphs.products, settings("opencl", products="direct"))
 
 
+def test_opencl_tiles_on_the_real_compiler(tmp_path):
+    graph = functools.partial(graphs.one_product, 8, 64)
+    run_right(tmp_path, graph, settings("opencl", products="tiled", tile="8x64"))
+
+
 def test_opencl_shaders_with_their_modes_compiled_in(tmp_path):
-    run_checked(tmp_path, "opencl", graphs.long_lines, specialize="always")
+    run_checked(tmp_path, "opencl", graphs.long_lines, specialize="always", max_group_size=8)
 
 
 def test_oclgrind_finds_a_planted_race(tmp_path):
     model, inputs, _ = graphs.dependent_steps()
-    environment = oclgrind(tmp_path, OCLGRIND_BUILD_OPTIONS="-Dbarrier=mem_fence")
+    environment = oclgrind(tmp_path, "-Dbarrier=mem_fence")
     drivers.run(tmp_path, model, inputs, settings("opencl", tune_for="gpu"), environment, runs=1)
     assert "data race" in (tmp_path / "oclgrind.log").read_text()
 

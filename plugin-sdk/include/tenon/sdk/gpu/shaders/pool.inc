@@ -43,7 +43,9 @@ KERNEL {
       }
     }
   }
-  if (sums) result = Div(0, result, TO(T, MODE(0) == kPoolAverage ? inside : padded));
+#if FLOATING
+  if (sums) result /= TO(T, MODE(0) == kPoolAverage ? inside : padded);
+#endif
   if (MODE(0) == kPoolIndex || MODE(0) == kPoolColumnMajorIndex) {
     STORE_INDEX(i, base + max(best, 0));
   } else {
