@@ -3,7 +3,7 @@
 namespace tenon::cpu {
 namespace {
 
-// An output pixel.
+// The first output pixel of a patch.
 struct Place {
   size_t y;
   size_t x;
@@ -11,7 +11,7 @@ struct Place {
   size_t first_tap;  // That lies inside the image.
 };
 
-// Calls `visit(patch, place)` for each output pixel, with the input pixels under its window.
+// Calls `visit(patch, place)` for runs of output pixels whose windows are cut alike.
 template <typename Visit>
 void ForPatches(const Workers& workers, const Window& window, size_t channels, const float* x,
                 float* y, const Visit& visit) {
@@ -21,14 +21,20 @@ void ForPatches(const Workers& workers, const Window& window, size_t channels, c
   workers.Split(window.batch * height.output, cost, [&](size_t line, size_t end, size_t) {
     Patch patch{.row_step = height.dilation * width.input * channels,
                 .column_step = width.dilation * channels,
-                .channels = channels};
+                .channels = channels,
+                .step = width.stride * channels};
     for (; line < end; ++line) {
       const size_t out_y = line % height.output;
       const Axis::Taps rows = height.Inside(out_y);
       const size_t in_line = line / height.output * height.input + out_y * height.stride +
                              rows.first * height.dilation - height.pad_before;
-      for (size_t out_x = 0; out_x < width.output; ++out_x) {
+      for (size_t out_x = 0; out_x < width.output; out_x += patch.count) {
         const Axis::Taps columns = width.Inside(out_x);
+        patch.count = 1;
+        while (columns.count == width.kernel && out_x + patch.count < width.output &&
+               width.Inside(out_x + patch.count).count == width.kernel) {
+          ++patch.count;
+        }
         const size_t in_x =
             out_x * width.stride + columns.first * width.dilation - width.pad_before;
         const size_t offset = (line * width.output + out_x) * channels;
@@ -77,7 +83,7 @@ void ConvolveDepthwise(const Machine& machine, const Workers& workers, const Win
     patch.high = clamp.high;
     machine.pixels.weigh(patch);
     if (GoesBeyondClamp(activation)) {
-      machine.unary(activation.kind)(patch.y, patch.y, channels, 1, 0, activation);
+      machine.unary(activation.kind)(patch.y, patch.y, patch.count * channels, 1, 0, activation);
     }
   });
 }

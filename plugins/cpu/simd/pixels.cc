@@ -16,24 +16,32 @@ namespace {
 
 enum class Fold : uint8_t { kMax, kSum, kWeigh };
 
-// Folds `kVectors` vectors of channels at once, so that their chains of operations overlap.
-template <Fold kFold, size_t kVectors, typename Lanes>
-HWY_INLINE void FoldChannels(const Patch& patch, size_t channel, Lanes lanes) {
+constexpr size_t kChains = 4;
+
+// Folds `kVectors` vectors at once, so that their chains of operations overlap: the same channels
+// of several pixels, which share their weights, or else several channels of one pixel.
+template <Fold kFold, size_t kVectors, bool kAcrossPixels, typename Lanes>
+HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, Lanes lanes) {
+  constexpr size_t kChannelStep = kAcrossPixels ? 0 : kLanes;
+  const size_t x_step = kAcrossPixels ? patch.step : kLanes;
+  const size_t y_step = kAcrossPixels ? patch.channels : kLanes;
   Floats folded[kVectors];
-  for (Floats& value : folded) {
-    value = Splat(kFold == Fold::kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
+#pragma GCC unroll 4
+  for (size_t v = 0; v < kVectors; ++v) {
+    folded[v] = Splat(kFold == Fold::kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
   }
   for (size_t row = 0; row < patch.rows; ++row) {
     for (size_t column = 0; column < patch.columns; ++column) {
-      const float* x = patch.x + row * patch.row_step + column * patch.column_step + channel;
+      const float* x = patch.x + pixel * patch.step + row * patch.row_step +
+                       column * patch.column_step + channel;
       const size_t weight = row * patch.weights_row_step + column * patch.channels + channel;
 #pragma GCC unroll 4
       for (size_t v = 0; v < kVectors; ++v) {
-        const Floats value = LoadLanes(x + v * kLanes, lanes);
+        const Floats value = LoadLanes(x + v * x_step, lanes);
         if constexpr (kFold == Fold::kMax) folded[v] = Larger(folded[v], value);
         if constexpr (kFold == Fold::kSum) folded[v] = hn::Add(folded[v], value);
         if constexpr (kFold == Fold::kWeigh) {
-          const Floats factor = LoadLanes(patch.weights + weight + v * kLanes, lanes);
+          const Floats factor = LoadLanes(patch.weights + weight + v * kChannelStep, lanes);
           folded[v] = hn::MulAdd(value, factor, folded[v]);
         }
       }
@@ -41,11 +49,13 @@ HWY_INLINE void FoldChannels(const Patch& patch, size_t channel, Lanes lanes) {
   }
 #pragma GCC unroll 4
   for (size_t v = 0; v < kVectors; ++v) {
-    const size_t at = channel + v * kLanes;
+    const size_t at = pixel * patch.channels + channel + v * y_step;
     Floats value = folded[v];
     if constexpr (kFold == Fold::kSum) value = hn::Div(value, Splat(patch.divisor));
     if constexpr (kFold == Fold::kWeigh) {
-      if (patch.bias != nullptr) value = hn::Add(value, LoadLanes(patch.bias + at, lanes));
+      if (patch.bias != nullptr) {
+        value = hn::Add(value, LoadLanes(patch.bias + channel + v * kChannelStep, lanes));
+      }
       if (patch.addend != nullptr) value = hn::Add(value, LoadLanes(patch.addend + at, lanes));
       value = Clamp(value, patch.low, patch.high);
     }
@@ -54,13 +64,23 @@ HWY_INLINE void FoldChannels(const Patch& patch, size_t channel, Lanes lanes) {
 }
 
 template <Fold kFold>
-void FoldPatch(const Patch& patch) {
-  size_t channel = 0;
-  for (; channel + 4 * kLanes <= patch.channels; channel += 4 * kLanes) {
-    FoldChannels<kFold, 4>(patch, channel, Whole{});
+HWY_FLATTEN void FoldPatch(const Patch& shared) {
+  const Patch patch = shared;
+  size_t pixel = 0;
+  for (; pixel + kChains <= patch.count; pixel += kChains) {
+    ForVectors(patch.channels, [&](size_t channel, auto lanes) HWY_ATTR {
+      FoldVectors<kFold, kChains, true>(patch, pixel, channel, lanes);
+    });
   }
-  for (; channel < patch.channels; channel += kLanes) {
-    FoldChannels<kFold, 1>(patch, channel, HWY_MIN(kLanes, patch.channels - channel));
+  for (; pixel < patch.count; ++pixel) {
+    size_t channel = 0;
+    for (; channel + kChains * kLanes <= patch.channels; channel += kChains * kLanes) {
+      FoldVectors<kFold, kChains, false>(patch, pixel, channel, Whole{});
+    }
+    for (; channel < patch.channels; channel += kLanes) {
+      FoldVectors<kFold, 1, false>(patch, pixel, channel,
+                                   HWY_MIN(kLanes, patch.channels - channel));
+    }
   }
 }
 

@@ -19,6 +19,9 @@ struct Patch {
   size_t column_step = 0;
   size_t channels = 0;
   float* y = nullptr;
+  // This many grids, `step` apart, give consecutive output pixels.
+  size_t count = 1;
+  size_t step = 0;
 
   // For `sum`: what the sum is divided by.
   float divisor = 1;
