@@ -44,6 +44,7 @@ if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon)
   return()
 endif()
 add_subdirectory(faults)
+add_subdirectory(fresh_faults)
 
 tenon_test(conformance_test SOURCES recipe_test.cc tolerance_test.cc
            LIBRARIES tenon_conformance Tenon::tenon)

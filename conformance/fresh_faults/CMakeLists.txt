@@ -1,0 +1,26 @@
+add_library(tenon_fresh_faults_base OBJECT compute.c device.c phases.c plugin.c)
+target_include_directories(tenon_fresh_faults_base PUBLIC .)
+target_link_libraries(tenon_fresh_faults_base PUBLIC m PRIVATE Tenon::plugin_sdk)
+target_compile_definitions(tenon_fresh_faults_base PRIVATE _POSIX_C_SOURCE=200112L)
+target_compile_options(tenon_fresh_faults_base PRIVATE -Wno-unused-parameter)
+
+add_custom_target(tenon_fresh_faults)
+add_dependencies(tenon_faults tenon_fresh_faults)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS faults.txt)
+file(STRINGS faults.txt rows REGEX "^fresh/")
+foreach(row IN LISTS rows)
+  string(REGEX MATCH "^fresh/([a-z0-9_]+) +([a-z]+)" matched "${row}")
+  set(name ${CMAKE_MATCH_1})
+  string(COMPARE EQUAL ${CMAKE_MATCH_2} device queued)
+  string(TOUPPER ${name} fault)
+  if(matched STREQUAL row)
+    set(fault NO_FAULT)
+  endif()
+  file(CONFIGURE OUTPUT variants/${name}.c CONTENT
+       "#include \"fault.h\"\nconst Variant kVariant = {\"fresh_@name@\", @fault@, @queued@};\n")
+  tenon_add_plugin(fresh_${name} SOURCES "${CMAKE_CURRENT_BINARY_DIR}/variants/${name}.c"
+                   LIBRARIES tenon_fresh_faults_base
+                   OUTPUT_DIRECTORY "${TENON_TEST_PLUGIN_DIR}/faults/fresh")
+  set_target_properties(tenon_plugin_fresh_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+  add_dependencies(tenon_fresh_faults tenon_plugin_fresh_${name})
+endforeach()
