@@ -32,7 +32,7 @@ struct Slot {
     kExported,   // Needed after the stage, so it has a block of its own.
     kStored,     // A constant.
     kPlanned,    // A result of shape arithmetic, in the plan.
-    kAlias,      // The bytes of `base`.
+    kRenamed,    // The bytes of `base`.
     kUnread,     // No memory.
   };
 

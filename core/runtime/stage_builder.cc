@@ -255,7 +255,7 @@ class StageBuilder {
     if (producer == kNone) return AddSlot(Slot::kImported, id, space);
     if (IsHostAlias(producer)) {
       TN_ASSIGN_OR_RETURN(const int base, DenseSlot(RootOf(id), space));
-      const int slot = AddSlot(Slot::kAlias, id, space);
+      const int slot = AddSlot(Slot::kRenamed, id, space);
       stage_.slots[slot].base = base;
       return slot;
     }
