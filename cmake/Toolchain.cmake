@@ -56,6 +56,31 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# Precompiles the system headers of each target under `folder` that has enough sources to gain.
+function(tenon_precompile_headers folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cc$")
+    list(LENGTH sources count)
+    if(count LESS 6)
+      continue()
+    endif()
+    set(headers algorithm array atomic cmath functional map memory mutex optional span stdexcept
+                string string_view vector)
+    if(target MATCHES "^core_")
+      list(APPEND headers absl/container/flat_hash_map.h absl/container/flat_hash_set.h
+                          absl/container/inlined_vector.h absl/status/statusor.h)
+    endif()
+    list(TRANSFORM headers REPLACE ".+" "<\\0>")
+    target_precompile_headers(${target} PRIVATE ${headers})
+  endforeach()
+  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    tenon_precompile_headers("${child}")
+  endforeach()
+endfunction()
+
 # Adds a line to the summary that ends the configure step, such as why a plugin is left out.
 function(tenon_summary line)
   set_property(GLOBAL APPEND_STRING PROPERTY TENON_SUMMARY "\n     ${line}")

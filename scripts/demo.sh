@@ -8,7 +8,8 @@ install_packages build devices
 say "Building Tenon in build/release"
 if [[ ! -f build/release/build.ninja ]]; then
   # A newer compiler's warnings are no reason to stop a first look.
-  cmake --preset release -DTENON_BUILD_TESTS=OFF -DTENON_WARNINGS_AS_ERRORS=OFF
+  cmake --preset release -DTENON_BUILD_TESTS=OFF -DTENON_WARNINGS_AS_ERRORS=OFF \
+    -DTENON_PRECOMPILE_HEADERS=ON
 fi
 cmake --build --preset release --target demo --parallel "$(nproc)"
 bin=build/release/bin
