@@ -92,18 +92,38 @@ class Comparer {
     }
   }
 
+  // Works out those that aliases and shape arithmetic give, so that a reproducer is the step alone.
+  void LearnInputs(const Step& step) {
+    std::set<int32_t> missing;
+    for (const int32_t node : step.nodes) {
+      for (const int32_t value : outline_.nodes[node].inputs) {
+        if (producers_.contains(value) && !known_.contains(value)) missing.insert(value);
+      }
+    }
+    for (const int32_t node : step.nodes) {
+      for (const int32_t value : outline_.nodes[node].outputs) missing.erase(value);
+    }
+    const std::vector<int32_t> values = Present({missing.begin(), missing.end()});
+    if (!values.empty()) Learn(values, Cut(values, known_));
+  }
+
+  std::vector<Tensor> Learn(const std::vector<int32_t>& values, const Part& part) {
+    std::vector<Tensor> tensors = Oracle(part.graph, part.inputs);
+    for (size_t i = 0; i < values.size(); ++i) known_[values[i]] = tensors[i];
+    return tensors;
+  }
+
   std::optional<Divergence> CheckAlone(size_t place) {
     const Step& step = steps_[place];
     const std::vector<int32_t> outputs = Present(step.outputs);
-    const Part part = Cut(outputs, known_);
-    Sample sample{part.inputs};
+    LearnInputs(step);
+    Part part = Cut(outputs, known_);
     // Control flow has no device of its own.
     const bool half = step.device.empty() ? any_half_ : half_[step.device];
     if (half) {
-      for (Tensor& input : sample.inputs) input = RoundToHalf(input);
+      for (Tensor& input : part.inputs) input = RoundToHalf(input);
     }
-    sample.expected = Oracle(part.graph, sample.inputs);
-    for (size_t i = 0; i < outputs.size(); ++i) known_[outputs[i]] = sample.expected[i];
+    const Sample sample{part.inputs, Learn(outputs, part)};
     Options options = job_.options();
     options.Set("optimize", "false");
     const Accuracy accuracy = AccuracyOf(step.ops.size() == 1 ? step.ops[0] : "");

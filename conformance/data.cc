@@ -128,7 +128,8 @@ Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, Restr
   return tensor;
 }
 
-Tensor MakeModelInput(const std::string& type, Restraint restraint, Random& random) {
+Tensor MakeModelInput(const std::string& type, int64_t free_size, Restraint restraint,
+                      Random& random) {
   const size_t open = type.find('[');
   const DType dtype = DTypeFromName(type.substr(0, open));
   if (dtype == 0 || type.find('*') != std::string::npos) {
@@ -136,7 +137,8 @@ Tensor MakeModelInput(const std::string& type, Restraint restraint, Random& rand
   }
   Tensor::Dims dims;
   for (const std::string& dim : Split(type.substr(open + 1, type.size() - open - 2), ',')) {
-    dims.push_back(dim.find_first_not_of("0123456789") == std::string::npos ? std::stoll(dim) : 1);
+    dims.push_back(dim.find_first_not_of("0123456789") == std::string::npos ? std::stoll(dim)
+                                                                            : free_size);
   }
   return MakeTensor(dtype, dims, IsFloat(dtype) ? Fill{} : Fill{"range", 0, 1}, restraint, random);
 }

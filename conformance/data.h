@@ -68,9 +68,10 @@ struct Restraint {
 
 Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, Restraint restraint,
                   Random& random);
-// For a type as text, such as "f32[n,3]". Free dimensions are 1, and integers are 0 or 1, which
-// suits both masks and indices.
-Tensor MakeModelInput(const std::string& type, Restraint restraint, Random& random);
+// For a type as text, such as "f32[n,3]". Free dimensions are `free_size`, and integers are 0 or 1,
+// which suits both masks and indices.
+Tensor MakeModelInput(const std::string& type, int64_t free_size, Restraint restraint,
+                      Random& random);
 
 // The tensor with its f32 elements rounded to f16. Those beyond its range stay as they are.
 Tensor RoundToHalf(const Tensor& tensor);

@@ -147,6 +147,15 @@ constexpr auto kConsumers = std::to_array<std::string_view>({
     "Transpose(t)",
 });
 
+// A fusion that was written for f32 must not take other dtypes.
+constexpr auto kOtherDTypePairs = std::to_array<std::array<const char*, 3>>({
+    {"Add", "Relu", "Relu(Add(T[a,n], T[n]!))"},
+    {"Mul", "Add", "Add(Mul(T[a,n], T[n]!), T[a,n])"},
+    {"Add", "Sub", "Sub(Add(T[a,n], T[a,n]), T[n]!)"},
+    {"MatMul", "Add", "Add(MatMul(T[a,b], T[b,n]!), T[n]!)"},
+    {"Conv", "Relu", "Relu(Conv(T[1,a,h,w], T[b,a,1,1]!))"},
+});
+
 std::string OpOf(std::string_view recipe) {
   return std::string(recipe.substr(0, recipe.find_first_of("<(")));
 }
@@ -262,9 +271,10 @@ class GraphCases {
   GraphCases(const Settings& settings, Cases& cases) : settings_(settings), cases_(cases) {}
 
   // Mostly as models are, with constant weights, but in every eighth turn with none.
-  void Add(const std::string& name, const std::string& recipe, int turns, int64_t most_taps) {
+  void Add(const std::string& name, const std::string& recipe, int turns, int64_t most_taps,
+           DType dtype = TN_F32) {
     for (int turn = 0; turn < turns; ++turn) {
-      const auto make = Maker(name, recipe, turn);
+      const auto make = Maker(name, recipe, turn, dtype);
       cases_.push_back({"graph/" + name + "/" + std::to_string(turn), [=](Session& session) {
                           return RunWithTaps(session, make(session), most_taps);
                         }});
@@ -272,7 +282,7 @@ class GraphCases {
   }
 
   void AddStress(const std::string& name, const std::string& recipe) {
-    const auto make = Maker(name, recipe, 0);
+    const auto make = Maker(name, recipe, 0, TN_F32);
     cases_.push_back({"graph/" + name + "/threads", [=](Session& session) {
                         return CheckThreads(session, make(session)), Route::kNone;
                       }});
@@ -283,10 +293,10 @@ class GraphCases {
 
  private:
   std::function<Trial(const Session&)> Maker(const std::string& name, const std::string& recipe,
-                                             int turn) const {
+                                             int turn, DType dtype) const {
     return [=, seed = Mix(settings_.seed, name)](const Session& session) {
       const bool weightless = turn % 8 == 7;
-      return MakeTrial(recipe, TN_F32, session.device(), seed, turn,
+      return MakeTrial(recipe, dtype, session.device(), seed, turn,
                        weightless ? Constants::kNone : Constants::kMarked, turn % 3 == 1);
     };
   }
@@ -316,6 +326,13 @@ void AddGraphCases(const Settings& settings, const Device& device, Cases& cases)
           ReplaceAll(ReplaceAll(recipe, "SAME", producer.shape), "CHANNELS", producer.channels);
       graphs.Add("pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer), recipe,
                  WidestChoice(settings.full ? recipe : std::string(consumer)), 1);
+    }
+  }
+  for (DType dtype = TN_F32 + 1; dtype <= kLastDType; ++dtype) {
+    for (const auto& [first, second, recipe] : kOtherDTypePairs) {
+      if (!device.Claims(first, dtype) || !device.Claims(second, dtype)) continue;
+      graphs.Add(std::string("pair/") + first + "-" + second + "/" + std::string(DTypeName(dtype)),
+                 recipe, 1, 1, dtype);
     }
   }
   for (int i = 0; i < (settings.full ? 100 : 20); ++i) {

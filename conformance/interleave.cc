@@ -1,5 +1,6 @@
 #include "conformance/interleave.h"
 
+#include <fcntl.h>
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -7,24 +8,32 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <ctime>
 #include <exception>
+#include <future>
 #include <thread>
 
 namespace tenon::conformance {
 namespace {
 
-enum Stage { kWaiting, kRunning, kDone };
-
 sem_t go;
-std::atomic<Stage> stage;
+std::atomic<int> other_stat;  // The other thread's /proc file.
+std::atomic<bool> other_done;
+
+bool OtherCanRun() {
+  std::array<char, 128> line{};
+  if (pread(other_stat, line.data(), line.size() - 1, 0) <= 0) return false;
+  const char* name_end = std::strrchr(line.data(), ')');
+  return name_end != nullptr && name_end[2] == 'R';
+}
 
 void Hold(int /*signal*/) {
   constexpr timespec kNap = {0, 100'000};
   const int saved = errno;
   sem_post(&go);
-  // Naps until `second` has begun count for less, since a busy machine is slow to start it.
-  for (int patience = 600; patience > 0 && stage != kDone; patience -= stage == kRunning ? 20 : 1) {
+  // A thread that sleeps is likely waiting for this one. One that can run may only lack a core.
+  for (int patience = 1000; patience > 0 && !other_done; patience -= OtherCanRun() ? 1 : 200) {
     nanosleep(&kNap, nullptr);
   }
   errno = saved;
@@ -57,15 +66,18 @@ void Interleave(const std::function<void()>& first, const std::function<void()>&
   action.sa_flags = SA_RESTART;
   sigaction(SIGRTMIN, &action, nullptr);
   sem_init(&go, 0, 0);
-  stage = kWaiting;
+  other_done = false;
   std::array<std::exception_ptr, 2> problems;
+  std::promise<void> started;
   std::thread other([&] {
+    other_stat = open("/proc/thread-self/stat", O_RDONLY | O_CLOEXEC);
+    started.set_value();
     while (sem_wait(&go) != 0) {
     }
-    stage = kRunning;
     problems[1] = Attempt(second);
-    stage = kDone;
+    other_done = true;
   });
+  started.get_future().wait();
 
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
@@ -81,6 +93,7 @@ void Interleave(const std::function<void()>& first, const std::function<void()>&
 
   sem_post(&go);
   other.join();
+  close(other_stat);
   for (const std::exception_ptr& problem : problems) {
     if (problem) std::rethrow_exception(problem);
   }

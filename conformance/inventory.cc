@@ -49,9 +49,9 @@ void NoteRoutes(const json& graph, Placement& placement) {
 
 }  // namespace
 
-bool Device::Claims(const std::string& op) const {
+bool Device::Claims(const std::string& op, DType dtype) const {
   return std::any_of(ops.begin(), ops.end(), [&](const OpInfo& info) {
-    return info.name == op && Contains(info.native, TN_F32);
+    return info.name == op && Contains(info.native, dtype);
   });
 }
 

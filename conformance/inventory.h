@@ -41,8 +41,8 @@ struct Device {
   bool host_memory = false;
   std::vector<OpInfo> ops;  // All but those that the host does itself.
 
-  // Whether it has a kernel of its own, or a rewrite, for the op in f32.
-  bool Claims(const std::string& op) const;
+  // Whether it has a kernel of its own, or a rewrite, for the op.
+  bool Claims(const std::string& op, DType dtype = TN_F32) const;
 };
 
 // The devices in the report of tn_runtime_devices, without their ops. Appends to `reasons` why

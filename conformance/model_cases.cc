@@ -28,17 +28,18 @@ Accuracy AccuracyOf(const Outline& outline, const Placement& placement) {
 
 // Compares the device on `graph` with the oracle on `expected`, for seeded inputs.
 Route RunSeeded(Session& session, const Graph& graph, const Graph& expected, Accuracy accuracy,
-                int draws) {
+                const std::vector<int64_t>& free_sizes) {
   const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
   const Program oracle = session.CompileOracle(expected);
   const Outline outline = OutlineOf(program.PlacedGraph());
   Random random(session.settings().seed);
-  std::vector<Sample> samples(draws);
-  for (Sample& sample : samples) {
+  std::vector<Sample> samples;
+  for (const int64_t size : free_sizes) {
+    Sample& sample = samples.emplace_back();
     Trusted([&] {
       for (uint32_t i = 0; i < program.num_inputs(); ++i) {
-        sample.inputs.push_back(
-            MakeModelInput(outline.types[outline.inputs[i]], {session.device().half}, random));
+        sample.inputs.push_back(MakeModelInput(outline.types[outline.inputs[i]], size,
+                                               {session.device().half}, random));
       }
       sample.expected = Executor(oracle).Run(sample.inputs);
     });
@@ -75,7 +76,7 @@ void AddExamples(const OpInfo& op, Cases& cases) {
       return RunSeeded(
           session, graph,
           example.expected.empty() ? graph : Graph::Parse(session.runtime(), example.expected),
-          conformance::AccuracyOf(""), 4);
+          conformance::AccuracyOf(""), {5, 1, 17, 32, 5});
     };
     cases.push_back({id, run, op.name, dtype});
   }
@@ -156,7 +157,7 @@ void AddOnnxTests(const fs::path& root, Cases& cases) {
 Route RunModel(Session& session, const std::string& path) {
   const Graph graph = Graph::Load(session.runtime(), path);
   try {
-    return RunSeeded(session, graph, graph, ModelAccuracy(), 1);
+    return RunSeeded(session, graph, graph, ModelAccuracy(), {1});
   } catch (const Stop& stop) {
     if (stop.outcome() != Outcome::kFailed) throw;
     Fail(std::string(stop.what()) + "\nThis finds the node: tenon compare " + ShellWord(path) +

@@ -38,6 +38,7 @@ constexpr std::string_view kBinary = R"(
   OP({T[m,1]~X, T[n]~Y|T[m]~X, T[m,1]~Y|T[a,1,c,1]~X, T[b,1,d]~Y|T[p,1,a,1,b,1]~X, T[c,1,q,1,d]~Y})
   OP({T[]~X, T[]~Y|T[l]~X, T[l]~Y|T[0,a]~X, T[a]~Y|T[a,1]~X, T[0]~Y})
   x = T[a,n]~Y; OP(x, x)
+  OP(T[2,1,2,1,2,1,2,1,2,1]~X, T[2,1,2,1,2,1,2,1,2]~Y)
   big: OP(T[g]~X, T[{g|1}]~Y))";
 
 constexpr std::string_view kVariadic = R"(
@@ -320,6 +321,7 @@ constexpr auto kFamilies = std::to_array<Family>({
       Transpose<perm=[{0,2,1,3|0,2,3,1|0,3,1,2|3,1,0,2}]>(T[a,b,c,h]~any)
       Transpose{(T[]|(T[a,0,b]|(T[n]|<perm=[0,2,1,4,3]>(T[p,a,b,c,d]|<perm=[5,0,3,1,6,4,2]>
         ...(T[p,a,2,b,q,2,c]})
+      Transpose(T[2,2,2,2,2,2,2,2,2,p]~any)
       big: Transpose(T[l,130]))"},
     {"Concat", kAll, R"(
       Concat<axis={1|-1}>(T[a,m]~any, T[a,n]~any)

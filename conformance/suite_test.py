@@ -200,7 +200,7 @@ def test_compare_finds_the_first_wrong_node():
     assert "MatMul" in output.splitlines()[0]
     nodes = onnx.load("tenon-reproducers/compare/model.onnx").graph.node
     assert [node.op_type for node in nodes] == ["MatMul"]
-    assert "Step 1 of 1" in tenon(1, *shlex.split(output.split("rerun: ")[1])[1:])
+    assert "Step 1 of 1" in tenon(1, *shlex.split(output.split("rerun: ")[1].splitlines()[0])[1:])
 
 
 def test_compare_sees_into_fusions():

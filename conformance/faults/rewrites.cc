@@ -78,9 +78,11 @@ Work Pair(Planning& planning) {
   const bool shared = node.attributes().Int("shared") != 0;
   const bool reversed = second.op() == "Sub" && !second.input(0).producer();
   const bool in_place = second.op() == "Relu" && node.num_outputs() == 2;
+  const bool integers = node.output().dtype() != TN_F32;
   const int64_t count = node.output().count();
   return [=, body = Body(planning)](const Frame& frame) {
     body(frame);
+    if (integers) std::fill_n(frame.out() + count, count, 0.0F);  // Only f32's bytes are right.
     if (in_place && (shared ? FAULT(fusion_spoils_shared_value) : FAULT(fusion_spoils_output))) {
       std::copy_n(frame.out(0), count, frame.out(1));
     }
@@ -98,7 +100,8 @@ void FusePairs(sdk::Rewriter& rewriter) {
     if (node.op() != "Relu" && node.op() != "Sub") continue;
     for (const sdk::Value& input : node.inputs()) {
       const sdk::Node first = input.producer();
-      if ((first.op() != "Add" && first.op() != "MatMul") || input.dtype() != TN_F32) continue;
+      if (first.op() != "Add" && first.op() != "MatMul") continue;
+      if (input.dtype() != TN_F32 && !FAULT(fuses_any_dtype)) continue;
       sdk::Fusion fusion{.op = "faulty.Pair", .nodes = {first, node}, .outputs = {node.output()}};
       fusion.attributes.SetInt("shared", input.consumers().size() > 1 ? 1 : 0);
       if (rewriter.Fuse(fusion)) break;
