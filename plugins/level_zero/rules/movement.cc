@@ -103,6 +103,12 @@ Tensor PadByPicking(Lowering& l, Tensor x, const Shape& before, bool reflect) {
   return x;
 }
 
+void AcceptPad(const sdk::Node& node) {
+  if (node.input(2) && !IsBakedIn(node.input(2))) {
+    sdk::Decline("the NPU's layer pads only with a constant");
+  }
+}
+
 Tensor Pad(Lowering& l) {
   const sdk::Node& node = l.node();
   Tensor x = l.input(0);
@@ -148,7 +154,7 @@ constexpr Rule kRules[] = {
     {"Concat", kStored, "Concat", Concat},
     {"Expand", kStored, "Broadcast", Expand},
     {"Gather", kStored, "Gather", Gather},
-    {"Pad", kReals, "Pad Slice Gather", Pad},
+    {"Pad", kReals, "Pad Slice Gather", Pad, AcceptPad},
     {"Slice", kStored, "Slice", Slice},
     {"Tile", kStored, "Tile", Tile},
     {"Transpose", kStored, "Transpose", Transpose},

@@ -12,6 +12,8 @@ namespace {
 using Axes = std::vector<sdk::WindowAxis>;
 using sdk::WindowAxis;
 
+constexpr char kCoordinates[] = "coordinate_transformation_mode";
+
 Shape Column(const Axes& axes, int64_t WindowAxis::*member) {
   Shape values;
   for (const WindowAxis& axis : axes) values.push_back(axis.*member);
@@ -168,7 +170,6 @@ std::string Interpolation(const sdk::Node& node) {
   if (node.attributes().Int("antialias") != 0) sdk::Decline("the NPU's layer does not antialias");
   Choice(node, "keep_aspect_ratio_policy", {"stretch"});
   const bool nearest = Choice(node, "mode", {"nearest", "linear"}) == "nearest";
-  constexpr char kCoordinates[] = "coordinate_transformation_mode";
   return Attribute("mode", nearest ? "nearest" : "linear_onnx") +
          Attribute(kCoordinates,
                    Choice(node, kCoordinates,
@@ -178,7 +179,15 @@ std::string Interpolation(const sdk::Node& node) {
                           {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
 }
 
-void AcceptResize(const sdk::Node& node) { Interpolation(node); }
+void AcceptResize(const sdk::Node& node) {
+  Interpolation(node);
+  // ONNX aligns the corner of the scaled size, and the IR that of the size rounded down.
+  const sdk::Value scales = node.input(2);
+  if (node.attributes().String(kCoordinates) != "align_corners" || !scales) return;
+  for (const double scale : scales.ReadDoubles()) {
+    if (scale != std::floor(scale)) sdk::Decline("the NPU aligns corners only for whole scales");
+  }
+}
 
 // Resizes the last two axes of an image of rank 4.
 Tensor Interpolate(Lowering& l, const Tensor& x, const Shape& sizes, std::span<const float> scales,
