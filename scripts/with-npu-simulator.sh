@@ -42,5 +42,7 @@ if [[ $loader == current ]]; then
   export LD_LIBRARY_PATH=$current${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 fi
 export ZE_ENABLE_ALT_DRIVERS=$driver
-export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1 ZE_ENABLE_HANDLE_LIFETIME=1
+# The layer's check of handle lifetimes grows with every handle, which conformance sees as a leak.
+# The simulator checks lifetimes itself.
+export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1
 exec "$@"

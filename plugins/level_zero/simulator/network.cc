@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <openvino/op/convert.hpp>
 #include <openvino/op/op.hpp>
 #include <openvino/op/parameter.hpp>
 #include <openvino/runtime/core.hpp>
@@ -132,6 +133,37 @@ void AvoidInexactKernels(const ov::Model& model) {
   }
 }
 
+// Makes f16 layers compute in f32, as the CPU plugin would: the NPU's sums are wider than f16.
+void WidenHalves(const ov::Model& model) {
+  using ov::op::v0::Convert;
+  for (const auto& result : model.get_results()) {
+    if (result->get_element_type() != ov::element::f16) continue;
+    result->set_argument(0, std::make_shared<Convert>(result->input_value(0), ov::element::f16));
+  }
+  for (const auto& layer : model.get_ordered_ops()) {
+    const bool is_source = layer->get_input_size() == 0 || ov::is_type<Convert>(layer);
+    if (!is_source || layer->get_output_element_type(0) != ov::element::f16) continue;
+    const auto readers = layer->get_output_target_inputs(0);
+    const auto wide = std::make_shared<Convert>(layer, ov::element::f32);
+    for (const ov::Input<ov::Node>& reader : readers) {
+      if (!ov::is_type<ov::op::v0::Result>(reader.get_node())) reader.replace_source_output(wide);
+    }
+  }
+  model.validate_nodes_and_infer_types();
+}
+
+// The CPU plugin takes some 50 ms to compile anything, and conformance has thousands of tiny
+// graphs.
+bool SuitsReferenceCode(const ov::Model& model) {
+  constexpr size_t kMostElements = size_t{1} << 21;
+  size_t elements = 0;
+  for (const auto& layer : model.get_ordered_ops()) {
+    if (layer->get_input_size() > 0 && !layer->has_evaluate()) return false;
+    elements += ov::shape_size(layer->get_output_shape(0));
+  }
+  return elements <= kMostElements && std::getenv("TENON_NPU_SIMULATOR_ALWAYS_CPU") == nullptr;
+}
+
 // Rounds every input, weight and layer's result. The hardware rounds no more often than this.
 void RoundEveryTensor(const ov::Model& model) {
   for (const auto& layer : model.get_ordered_ops()) {
@@ -257,8 +289,10 @@ void AddArguments(const std::vector<ov::Output<ov::Node>>& ports, zegraph::Direc
 }  // namespace
 
 struct Network::Compiled {
+  std::shared_ptr<ov::Model> model;  // Null where the CPU plugin runs it.
   ov::InferRequest request;
-  size_t num_inputs;
+  ov::TensorVector inputs;
+  ov::TensorVector outputs;
 };
 
 Network::Network(std::string_view packed, std::string_view build_flags) {
@@ -279,26 +313,40 @@ Network::Network(std::string_view packed, std::string_view build_flags) {
               build_flags.starts_with(" --config"),
           "only --config may follow the four build flags");
 
+  WidenHalves(*model);
+  compiled_ = std::make_unique<Compiled>();
+  for (const auto& port : model->inputs()) compiled_->inputs.emplace_back(port);
+  for (const auto& port : model->outputs()) compiled_->outputs.emplace_back(port);
+  if (SuitsReferenceCode(*model)) {
+    RoundEveryTensor(*model);
+    compiled_->model = model;
+    return;
+  }
   AvoidInexactKernels(*model);
   RoundEveryTensor(*model);
   const ov::AnyMap settings = {{"INFERENCE_PRECISION_HINT", "f32"},
                                {"INFERENCE_NUM_THREADS", "1"},
                                {"ENABLE_CPU_PINNING", "NO"},
                                {"SNIPPETS_MODE", "DISABLE"}};
-  compiled_ = std::make_unique<Compiled>(Compiled{
-      Core().compile_model(model, "CPU", settings).create_infer_request(), model->inputs().size()});
+  compiled_->request = Core().compile_model(model, "CPU", settings).create_infer_request();
 }
 
 Network::~Network() = default;
 
 void Network::Run(const std::vector<void*>& memory) {
-  auto& [request, num_inputs] = *compiled_;
-  for (size_t i = 0; i < num_inputs; ++i) {
-    std::memcpy(request.get_input_tensor(i).data(), memory[i], arguments_[i].bytes);
+  auto& [model, request, inputs, outputs] = *compiled_;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::memcpy(inputs[i].data(), memory[i], arguments_[i].bytes);
+    if (model == nullptr) request.set_input_tensor(i, inputs[i]);
   }
-  request.infer();
-  for (size_t i = num_inputs; i < arguments_.size(); ++i) {
-    std::memcpy(memory[i], request.get_output_tensor(i - num_inputs).data(), arguments_[i].bytes);
+  if (model != nullptr) {
+    Require(model->evaluate(outputs, inputs), "OpenVINO's reference code failed");
+  } else {
+    request.infer();
+  }
+  for (size_t i = 0, at = inputs.size(); i < outputs.size(); ++i, ++at) {
+    ov::Tensor output = model != nullptr ? outputs[i] : request.get_output_tensor(i);
+    std::memcpy(memory[at], output.data(), arguments_[at].bytes);
   }
 }
 
