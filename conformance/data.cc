@@ -43,7 +43,8 @@ double DrawFloat(DType dtype, const Fill& fill, int64_t index, Random& random) {
 
 uint64_t DrawInt(DType dtype, const Fill& fill, Random& random) {
   const std::string_view name = fill.name;
-  if (dtype == TN_BOOL) return name == "range" ? random.Int(fill.low, fill.high) : random.Int(0, 1);
+  if (dtype == TN_BOOL && name != "range") return random.Int(0, 1);
+  if (dtype == TN_BOOL) return random.Int(fill.low, fill.high) > 0 ? 1 : 0;
   const int bits = DTypeBits(dtype);
   const bool is_signed = Contains(kSignedInts, dtype);
   const auto either_sign = [&](uint64_t value) {
