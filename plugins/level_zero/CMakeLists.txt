@@ -20,11 +20,28 @@ set(with_simulator "${PROJECT_SOURCE_DIR}/scripts/with-npu-simulator.sh")
 set(pytest "${TENON_PYTHON}" -m pytest -q --tb=short -p no:cacheprovider)
 add_subdirectory(simulator)
 
-if(TARGET tenon_npu_simulator AND TARGET tenon)
+if(TARGET tenon_npu_simulator)
   tenon_test(npu_plugin_test SOURCES plugin_test.cc LIBRARIES Tenon::tenon ENVIRONMENT "${simulated}"
              DEPENDS tenon_plugin_level_zero tenon_plugin_reference tenon_npu_simulator)
 endif()
 set(command_test "${with_simulator}" --loader system ${pytest}
     "${CMAKE_CURRENT_SOURCE_DIR}/command_test.py")
 tenon_command_test(npu_command_test COMMAND ${command_test} -k "not big" LABELS unsanitized)
-tenon_command_test(npu_models_test COMMAND ${command_test} -k big -s LABELS slow)
+tenon_command_test(npu_models_test COMMAND ${command_test} -k big -s LABELS slow unsanitized)
+
+# The full tier under each set-up of the loader. The quick tier is shared out among them.
+set(shard 0)
+foreach(loader system current)
+  foreach(handles plain wrapped)
+    math(EXPR shard "${shard} + 1")
+    set(conform "${with_simulator}" --loader ${loader})
+    if(handles STREQUAL "wrapped")
+      list(APPEND conform --wrap-handles)
+    endif()
+    list(APPEND conform "$<TARGET_FILE:tenon_cli>" conform --device level_zero --timeout 300)
+    tenon_command_test(npu_conformance_quick_${loader}_${handles} LABELS unsanitized
+                       COMMAND ${conform} --shard ${shard}/4)
+    tenon_command_test(npu_conformance_full_${loader}_${handles} LABELS slow unsanitized
+                       TIMEOUT 3600 COMMAND ${conform} --tier full)
+  endforeach()
+endforeach()

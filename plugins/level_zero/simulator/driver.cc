@@ -170,7 +170,7 @@ void GetDeviceProperties(ze_device_handle_t device, ze_device_properties_t* prop
   properties->flags = ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
   properties->maxMemAllocSize = kLargestAllocation;
   properties->numSlices = 1;
-  CopyText("Simulated NPU (software, on OpenVINO's CPU plugin)", properties->name);
+  CopyText("Simulated NPU (software, on OpenVINO)", properties->name);
 }
 
 void GetQueueGroups(ze_device_handle_t device, uint32_t* count,

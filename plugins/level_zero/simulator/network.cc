@@ -125,10 +125,10 @@ class ByReference : public ov::op::Op {
   std::shared_ptr<ov::Node> layer_;
 };
 
-// These kernels of the CPU plugin depart from the layers' specification: they lose NaN or -0.
+// The CPU plugin's kernels turn exp(NaN) into infinity, and negate 0 to 0.
 void AvoidInexactKernels(const ov::Model& model) {
   for (const auto& layer : model.get_ordered_ops()) {
-    if (!Lists("Exp,Negative,Softmax", layer->get_type_name())) continue;
+    if (!Lists("Exp,Negative", layer->get_type_name())) continue;
     layer->output(0).replace(std::make_shared<ByReference>(layer->input_values(), *layer));
   }
 }

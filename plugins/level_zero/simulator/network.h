@@ -1,4 +1,4 @@
-// The simulator's compiler and processor: OpenVINO's IR reader and CPU plugin, held to the limits
+// The simulator's compiler and processor: OpenVINO's IR reader and back ends, held to the limits
 // of Intel's NPU compiler. Failures are std::exceptions whose text is the build log.
 #ifndef TENON_PLUGINS_LEVEL_ZERO_SIMULATOR_NETWORK_H_
 #define TENON_PLUGINS_LEVEL_ZERO_SIMULATOR_NETWORK_H_

@@ -76,7 +76,10 @@ def test_reads_the_build_log(core, monkeypatch):
         core.compile_model(two_by_two_model(), "NPU", SETTINGS)
 
 
-def test_rounds_between_layers_as_numpy_does(core):
+@pytest.mark.parametrize("always_cpu", [False, True])
+def test_rounds_between_layers_as_numpy_does(core, always_cpu, monkeypatch):
+    if always_cpu:
+        monkeypatch.setenv("TENON_NPU_SIMULATOR_ALWAYS_CPU", "1")
     values = RANDOM.standard_normal(4096, dtype=np.float32) * np.exp2(
         RANDOM.integers(-28, 18, 4096)
     ).astype(np.float32)
