@@ -191,6 +191,15 @@ class ControlFlow final : public StageRunner {
     return Ok();
   }
 
+  // Keeps a result for the next iteration. One that is to go in an optional comes to the host.
+  Status Carry(size_t input, const Datum& result) {
+    Port& port = inputs_[input];
+    if (!Input(input).is_tensor())
+      return workspace_.Bring(result, kHostSpace, port.pool, port.datum);
+    port.datum = result;
+    return Ok();
+  }
+
   Status RunLoop() {
     Frame& body = bodies_[0];
     const size_t carried = std::max<size_t>(own_inputs_, 2) - 2;
@@ -210,7 +219,7 @@ class ControlFlow final : public StageRunner {
       if (conditional) {
         TN_ASSIGN_OR_RETURN(condition, ReadScalar(body.output(0), "the body's condition"));
       }
-      for (size_t i = 0; i < carried; ++i) inputs_[2 + i].datum = body.output(1 + i);
+      for (size_t i = 0; i < carried; ++i) TN_RETURN_IF_ERROR(Carry(2 + i, body.output(1 + i)));
       for (size_t i = carried; i < node_.outputs.size(); ++i)
         TN_RETURN_IF_ERROR(Collect(i, body.output(1 + i)));
     }

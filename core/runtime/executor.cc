@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/passes/optimize.h"
 
 namespace tenon::core {
@@ -159,11 +160,13 @@ Status Executor::Run() {
   const TraceScope scope(environment.trace.get(), "run", "run");
   has_results_ = false;
   for (OutputState& output : outputs_) output.result.Clear();
-  const Status status = RunAnyVariant();
-  has_results_ = status.ok();
-  // A failure may stick to a queue, and leaves bindings half made.
-  if (!status.ok()) Reset();
-  return status;
+  // A failure, or the heap running out, may stick to a queue and leaves bindings half made.
+  const absl::Cleanup recover = [&] {
+    if (!has_results_) Reset();
+  };
+  TN_RETURN_IF_ERROR(RunAnyVariant());
+  has_results_ = true;
+  return Ok();
 }
 
 // Runs have no effects, so one that meets a kernel that declines starts again on a new placement.

@@ -55,6 +55,13 @@ TEST_P(ControlFlow, ScanHonoursAxesAndDirections) {
   EXPECT_EQ(FloatsOf(outputs[1]), (Floats{2, 3, 3, 6, 10, 13}));
 }
 
+TEST(Loop, CarriesAResultOfADeviceInAnOptional) {
+  Executor executor(Compile(R"((f32[1] x) => (y) {
+    y = Loop(3, _, Optional(x)) (i64[] i, bool[] c, optional<f32[1]> v) => (c, w) { w = OptionalGetElement(v) * 2 } })",
+                            {{"devices", "opaque,cpu"}}));
+  EXPECT_EQ(FloatsOf(executor.Run({Ramp({1}, 1)})[0]), Floats{8});
+}
+
 TEST(Loop, AnEndlessOneCanBeCancelled) {
   Executor executor(
       Compile("(i64[] n, f32[1] x) => (y) { y = Loop(n, _, x) (i64[] i, bool[] c, f32[1] v) => (c, "

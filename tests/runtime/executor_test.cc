@@ -45,6 +45,12 @@ TEST(Outputs, GoIntoTheCallersMemoryEvenIfThatIsAnInput) {
   }
 }
 
+TEST(Outputs, FeedTheNextRunOnTheHostWithNoCopy) {
+  Executor executor(Compile("(f32[n] x) => (y, same) { y = x + 1  same = Reshape(x, [1, -1]) }"));
+  const Tensor first = executor.Run({Ramp({100})})[0];
+  EXPECT_EQ(executor.Run({first})[1].data(), first.data());
+}
+
 TEST(Outputs, StayOnTheDeviceAndFeedTheNextRunWithNoCopy) {
   const Runtime runtime = NewRuntime();
   const Graph graph = Graph::Parse(runtime, kTwice);
