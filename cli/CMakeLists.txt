@@ -33,12 +33,10 @@ target_link_libraries(tenon_cli_commands PUBLIC
 # Optimising CLI11 takes far longer than parsing a command line ever will.
 set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0)
 
-if(TARGET tenon)
-  add_executable(tenon_cli)
-  set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-  target_link_libraries(tenon_cli PRIVATE tenon_cli_commands tenon_conformance Tenon::tenon)
-  add_executable(Tenon::cli ALIAS tenon_cli)
-  if(TENON_BUILD_TESTS)
-    add_subdirectory(tests)
-  endif()
+add_executable(tenon_cli)
+set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
+target_link_libraries(tenon_cli PRIVATE tenon_cli_commands tenon_conformance Tenon::tenon)
+add_executable(Tenon::cli ALIAS tenon_cli)
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
 endif()

@@ -1,8 +1,5 @@
 # The installed tree. It has the shape of the build tree and names no absolute path, so it can be
 # moved. Each plugin installs itself, through tenon_add_plugin.
-if(NOT TARGET tenon)
-  return()
-endif()
 include(CMakePackageConfigHelpers)
 
 # Not GNUInstallDirs: libtenon finds its plugins, and the command finds libtenon, by these paths.

@@ -40,7 +40,7 @@ include(cmake/TenonConformance.cmake)
 install(FILES cmake/TenonConformance.cmake DESTINATION lib/cmake/Tenon)
 install(DIRECTORY include/ DESTINATION include)
 
-if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon)
+if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 add_subdirectory(faults)

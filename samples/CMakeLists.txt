@@ -1,7 +1,3 @@
-if(NOT TARGET tenon)
-  return()
-endif()
-
 add_executable(classify_c c/classify.c)
 add_executable(classify_cpp cpp/classify.cc)
 add_executable(digits_demo digits/demo.cc)

@@ -1,5 +1,5 @@
 # Tests of the whole library, through its public API. Each subfolder is one topic.
-if(NOT TENON_BUILD_TESTS OR NOT TARGET tenon)
+if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 

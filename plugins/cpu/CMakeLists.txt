@@ -25,12 +25,10 @@ set_source_files_properties(compute/convolution.cc kernels/quantization.cc PROPE
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc
            LIBRARIES tenon_cpu_compute)
-if(TARGET tenon)
-  find_package(nlohmann_json REQUIRED)
-  tenon_test(cpu_rewrite_test SOURCES rewrite/rewrite_test.cc LABELS threads
-             LIBRARIES tenon tenon_cpu_compute nlohmann_json::nlohmann_json
-             DEPENDS tenon_plugin_cpu tenon_plugin_reference)
-endif()
+find_package(nlohmann_json REQUIRED)
+tenon_test(cpu_rewrite_test SOURCES rewrite/rewrite_test.cc LABELS threads
+           LIBRARIES tenon tenon_cpu_compute nlohmann_json::nlohmann_json
+           DEPENDS tenon_plugin_cpu tenon_plugin_reference)
 
 # Conformance with each lesser instruction set forced; the best one has the suite's own tests.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
