@@ -28,6 +28,12 @@ double DrawFloat(DType dtype, const Fill& fill, int64_t index, Random& random) {
   if (name == "halves") return static_cast<double>(random.Int(-40, 40)) / 2;
   if (name == "pow2") return std::ldexp(1.0, static_cast<int>(random.Int(-2, 1)));
   if (name == "near") return DecodeFloat(dtype, EncodeFloat(dtype, 1) + random.Int(0, 2));
+  if (name == "brink") {
+    const double first_whole = 1 / (DecodeFloat(dtype, EncodeFloat(dtype, 1) + 1) - 1);
+    const double centre =
+        random.OneIn(4) ? 0.5 : std::ldexp(first_whole, static_cast<int>(random.Int(-2, 1)));
+    return Signed(DecodeFloat(dtype, EncodeFloat(dtype, centre) + random.Int(-3, 3)), random);
+  }
   if (name == "mask" && index % 3 == 2) return -kInfinity;
   if ((name == "any" || name == "odd" || name == "inf") && random.OneIn(2)) {
     if (name != "inf" && random.OneIn(8)) return kNan;

@@ -54,6 +54,7 @@ class Random {
 //   ties     three values                    near    neighbours in the last digit
 //   halves   multiples of 0.5                pow2    powers of two
 //   perm     each of 0 to count - 1, once
+//   brink    neighbours of 0.5, and of the powers of two at which fractions run out
 struct Fill {
   std::string name;
   double low = 0;

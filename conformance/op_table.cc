@@ -460,6 +460,18 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"SplitToSequence", kAll, "OP<axis={1|-1}, keepdims={0|1}>(T[a,b+c]{|, i64[](2)|, i64(b,c)})"},
     {"Optional", kAll, "OP(T[a,n])"},
     {"OptionalGetElement OptionalHasElement", kAll, "OP({Optional(T[a,n])|T[a]})"},
+
+    // ---- Where shortcuts give out ----
+    // Adding a magic number, or 0.5, rounds all but these.
+    {"Round Ceil Floor", kFloats, "OP(T[l]~brink)"},
+    // An axis of more than two blocks of 1,024, with a carry between them.
+    {"CumSum", kAll, "big: CumSum<exclusive={0|1}, reverse={0|1}>(T[2,l+2048]~ties, i64[](1))"},
+    {"ArgMax ArgMin Softmax LogSoftmax Hardmax", kAll, "big: OP<axis=1>(T[a,l+2048])"},
+    {"LayerNormalization RMSNormalization", kAll, "big: OP(T[2,l+2048], T[l+2048])"},
+    // The mean of the squares less the square of the mean cancels here.
+    {"LayerNormalization", kWideFloats, "OP(T[a,n+7]~299:301, T[n+7])"},
+    {"InstanceNormalization", kWideFloats, "OP(T[p,a,n+7]~299:301, T[a]!, T[a]!)"},
+    {"GroupNormalization", kWideFloats, "OP<num_groups=$a>(T[p,a*2,h]~299:301, T[a*2]!, T[a*2]!)"},
 });
 
 constexpr auto kBadIndices = std::to_array<std::pair<std::string_view, std::string_view>>({
