@@ -20,6 +20,7 @@ struct ConformOptions {
   std::string precision;
   std::vector<std::string> merge;
   bool list = false;
+  bool no_reproducers = false;
   std::string json;
   std::string junit;
   std::string html;
@@ -40,6 +41,7 @@ conformance::Settings SettingsOf(const ConformOptions& options) {
   conformance::Settings settings = options.settings;
   if (!options.devices.empty()) settings.devices = Split(options.devices, ',');
   if (!options.precision.empty()) settings.options.push_back("precision=" + options.precision);
+  if (options.no_reproducers) settings.reproducers.clear();
   settings.full = options.tier == "full";
   settings.seed = options.seed;
   settings.progress = ShowProgress;
@@ -101,7 +103,8 @@ Command ConformCommand() {
       {"--junit", "FILE", &options->junit, "Write it as JUnit XML"},
       {"--html", "FILE", &options->html, "Write it as one page, with the op and dtype matrix"},
       {"--reproducers", "DIR", &settings.reproducers,
-       "Where to save failing cases (default: tenon-reproducers; '' saves none)"},
+       "Where to save failing cases (default: tenon-reproducers)"},
+      {"--no-reproducers", "", &options->no_reproducers, "Save none"},
       {"--jobs", "N", &settings.jobs, "Worker processes (default: 1)", false, {}, 1},
       {"--shard", "I/N", &options->shard, "Run the Ith of N equal parts, from 1"},
       {"--merge", "REPORT", &options->merge, "Run nothing, and join these JSON reports"},

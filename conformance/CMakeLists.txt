@@ -56,6 +56,8 @@ target_compile_options(conform_adapter PRIVATE -O0)
 target_include_directories(conform_adapter PRIVATE include)
 target_link_libraries(conform_adapter PRIVATE GTest::gtest)
 tenon_python_test(conform_command suite_test.py LABELS unsanitized)
+tenon_add_conformance_test(conform_sharded PLUGIN tenon_fault_host SHARDS 2 ARGS --filter op/Relu
+                           PROPERTIES LABELS unsanitized)
 
 # conform_bundled(DEVICE [NEEDS_DRIVER] [LAUNCHER ...] [ARGS ...] [LABELS ...] [ENVIRONMENT A=B])
 # The quick tier and, as a slow test, the full one. Outside CI a missing driver skips them.

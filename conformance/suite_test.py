@@ -83,7 +83,16 @@ def test_a_failure_is_shrunk_saved_and_can_be_run_again():
 
 
 def test_the_rest_runs_after_a_crash():
-    report = conform(1, plugin("crashes_on_scalar"), "--filter", "op/Add", "--filter", "op/Relu")
+    report = conform(
+        1,
+        plugin("crashes_on_scalar"),
+        "--filter",
+        "op/Add",
+        "--filter",
+        "op/Relu",
+        "--no-reproducers",
+    )
+    assert not Path("tenon-reproducers").exists()
     assert report["summary"]["crashed"] > 0
     assert {case["outcome"] for case in report["cases"] if case["op"] == "Relu"} == {"passed"}
 

@@ -125,6 +125,18 @@ Trial MakeTrial(const std::string& recipe, DType dtype, const Device& device, ui
     }
     if (sizes != trial.shapes.back()) trial.shapes.push_back(sizes);
   }
+  // The same small sizes in two orders find plans that are keyed on the number of elements.
+  for (const bool reversed : {false, true}) {
+    Sizes sizes = trial.shapes[0];
+    std::string names;
+    for (const char name : std::string_view("abcdekmn")) {
+      if (sizes.contains(name) && pinned.find(name) == std::string::npos) names += name;
+    }
+    if (names.size() < 2) break;
+    if (reversed) std::reverse(names.begin(), names.end());
+    for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = 2 + static_cast<int64_t>(i % 4);
+    trial.shapes.push_back(sizes);
+  }
   return trial;
 }
 
