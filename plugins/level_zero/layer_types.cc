@@ -83,7 +83,6 @@ constexpr LayerType kLayerTypes[] = {
     {"Less", 1, "xx:b"},
     {"LessEqual", 1, "xx:b"},
     {"Log", 1},
-    {"LogSoftmax", 5},
     {"LogicalAnd", 1, "bb:b"},
     {"LogicalNot", 1, "b:b"},
     {"LogicalOr", 1, "bb:b"},

@@ -35,7 +35,7 @@ Tensor Reduce(Lowering& l) {
 Tensor Softmax(Lowering& l) {
   const Tensor x = l.input(0);
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
-  return l.Last(l.first_layer_type(), {x}, Attribute("axis", axis));
+  return l.Last("SoftMax", {x}, Attribute("axis", axis));
 }
 
 Tensor CumSum(Lowering& l) {
@@ -101,7 +101,6 @@ constexpr Rule kRules[] = {
     {"InstanceNormalization", kReals, "MVN Multiply Add", GroupNormalization},
     {"LayerNormalization", kReals, "MVN Multiply Add", LayerNormalization,
      AcceptLayerNormalization},
-    {"LogSoftmax", kReals, "LogSoftmax", Softmax},
     {"MatMul", kReals, "MatMul", MatMul},
     {"ReduceL1", kReals, "ReduceL1", Reduce},
     {"ReduceL2", kReals, "ReduceL2", Reduce},

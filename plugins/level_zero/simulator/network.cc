@@ -136,17 +136,16 @@ void AvoidInexactKernels(const ov::Model& model) {
 // Makes f16 layers compute in f32, as the CPU plugin would: the NPU's sums are wider than f16.
 void WidenHalves(const ov::Model& model) {
   using ov::op::v0::Convert;
-  for (const auto& result : model.get_results()) {
-    if (result->get_element_type() != ov::element::f16) continue;
-    result->set_argument(0, std::make_shared<Convert>(result->input_value(0), ov::element::f16));
-  }
   for (const auto& layer : model.get_ordered_ops()) {
-    const bool is_source = layer->get_input_size() == 0 || ov::is_type<Convert>(layer);
-    if (!is_source || layer->get_output_element_type(0) != ov::element::f16) continue;
-    const auto readers = layer->get_output_target_inputs(0);
-    const auto wide = std::make_shared<Convert>(layer, ov::element::f32);
-    for (const ov::Input<ov::Node>& reader : readers) {
-      if (!ov::is_type<ov::op::v0::Result>(reader.get_node())) reader.replace_source_output(wide);
+    if (layer->get_output_element_type(0) != ov::element::f16) continue;
+    if (const auto convert = ov::as_type_ptr<Convert>(layer)) {
+      convert->set_destination_type(ov::element::f32);
+    } else if (ov::is_type<ov::op::v0::Result>(layer)) {
+      layer->set_argument(0, std::make_shared<Convert>(layer->input_value(0), ov::element::f16));
+    } else if (layer->get_input_size() == 0) {
+      const auto readers = layer->get_output_target_inputs(0);
+      const auto wide = std::make_shared<Convert>(layer, ov::element::f32);
+      for (const ov::Input<ov::Node>& reader : readers) reader.replace_source_output(wide);
     }
   }
   model.validate_nodes_and_infer_types();
@@ -286,6 +285,25 @@ void AddArguments(const std::vector<ov::Output<ov::Node>>& ports, zegraph::Direc
   }
 }
 
+// Remembers the last few small graphs. The CPU plugin's heap creeps with each compile, which a
+// client that loads one graph over and over would take for a leak of its own.
+ov::InferRequest CompileForCpu(const std::shared_ptr<ov::Model>& model, std::string_view packed) {
+  constexpr size_t kMostGraphs = 8;
+  constexpr size_t kMostBytes = size_t{1} << 20;
+  static auto& recent = *new std::vector<std::pair<std::string, ov::InferRequest>>;
+  for (const auto& [key, request] : recent) {
+    if (key == packed) return request;
+  }
+  const ov::AnyMap settings = {{"INFERENCE_PRECISION_HINT", "f32"},
+                               {"INFERENCE_NUM_THREADS", "1"},
+                               {"ENABLE_CPU_PINNING", "NO"},
+                               {"SNIPPETS_MODE", "DISABLE"}};
+  ov::InferRequest request = Core().compile_model(model, "CPU", settings).create_infer_request();
+  if (packed.size() <= kMostBytes) recent.emplace_back(packed, request);
+  if (recent.size() > kMostGraphs) recent.erase(recent.begin());
+  return request;
+}
+
 }  // namespace
 
 struct Network::Compiled {
@@ -324,11 +342,7 @@ Network::Network(std::string_view packed, std::string_view build_flags) {
   }
   AvoidInexactKernels(*model);
   RoundEveryTensor(*model);
-  const ov::AnyMap settings = {{"INFERENCE_PRECISION_HINT", "f32"},
-                               {"INFERENCE_NUM_THREADS", "1"},
-                               {"ENABLE_CPU_PINNING", "NO"},
-                               {"SNIPPETS_MODE", "DISABLE"}};
-  compiled_->request = Core().compile_model(model, "CPU", settings).create_infer_request();
+  compiled_->request = CompileForCpu(model, packed);
 }
 
 Network::~Network() = default;
