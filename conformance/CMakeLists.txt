@@ -82,5 +82,6 @@ endfunction()
 
 conform_bundled(reference ARGS --require primitives LABELS unsanitized)
 conform_bundled(cpu ARGS --require primitives)
-conform_bundled(opencl NEEDS_DRIVER ARGS --require primitives LABELS unsanitized)
-conform_bundled(vulkan NEEDS_DRIVER ARGS --require primitives LABELS unsanitized)
+# Software drivers spend minutes compiling for even the quick tier.
+conform_bundled(opencl NEEDS_DRIVER ARGS --require primitives LABELS unsanitized slow)
+conform_bundled(vulkan NEEDS_DRIVER ARGS --require primitives LABELS unsanitized slow)

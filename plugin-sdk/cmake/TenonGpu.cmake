@@ -3,10 +3,11 @@
 get_filename_component(TENON_GPU_SHADER_DIR
   "${CMAKE_CURRENT_LIST_DIR}/../include/tenon/sdk/gpu/shaders" ABSOLUTE)
 
-# Each shader, with the arithmetic types in which the lowering dispatches it.
+# Each shader, with the arithmetic types in which the lowering dispatches it. A shader
+# FAMILY_NAME follows FAMILY.inc, and all follow interface.inc and elements.inc.
 set(TENON_GPU_MODULES
   index.f32 index.f64 index.i32 index.i64
-  map.f32 map.f64 map.i32 map.i64
+  map_basic.f32 map_basic.f64 map_basic.i32 map_basic.i64 map_elementary.f32 map_elementary.f64
   move.i32
   normalize.f32 normalize.f64
   pool.f32 pool.f64 pool.i32

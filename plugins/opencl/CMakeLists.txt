@@ -7,7 +7,7 @@ include("${PROJECT_SOURCE_DIR}/plugin-sdk/cmake/TenonGpu.cmake")
 
 list(TRANSFORM TENON_GPU_MODULES REPLACE "\\..*" "" OUTPUT_VARIABLE shaders)
 list(REMOVE_DUPLICATES shaders)
-list(APPEND shaders interface elements product)
+list(APPEND shaders interface elements map product)
 list(TRANSFORM shaders REPLACE ".+" "${TENON_GPU_SHADER_DIR}/\\0.inc")
 tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/sources.cc" tenon::opencl
             "${CMAKE_CURRENT_SOURCE_DIR}/dialect.cl" ${shaders})

@@ -23,7 +23,9 @@ struct Header {
 std::string SourceOf(std::string_view shader) {
   std::string source;
   for (const char* name : {"dialect.cl", "interface.inc", "elements.inc"}) source += Embedded(name);
-  if (shader.starts_with("product_")) source += Embedded("product.inc");
+  const size_t family = shader.find('_');
+  if (family != std::string_view::npos)
+    source += Embedded(std::string(shader.substr(0, family)) + ".inc");
   return source += Embedded(std::string(shader) + ".inc");
 }
 

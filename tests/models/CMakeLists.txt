@@ -15,3 +15,8 @@ model_test(reference reference "(resnet50 or minilm) and not large_batch" LABELS
 set(plugin "TENON_TEST_PLUGIN=${TENON_TEST_PLUGIN_DIR}/primitives.json")
 model_test(light_primitives primitives "${light}" ENVIRONMENT ${plugin})
 model_test(primitives primitives "not (${light} or large_batch)" LABELS slow ENVIRONMENT ${plugin})
+foreach(device opencl vulkan)
+  if(TARGET tenon_plugin_${device})
+    model_test(${device} ${device} "test_" LABELS slow)
+  endif()
+endforeach()

@@ -62,7 +62,14 @@ class MapProgram {
     MapParameters parameters{};
     std::copy(constants_.begin(), constants_.end(), parameters.constants);
     parameters.count = ToInt(output.count());
-    Launch launch{"map", arithmetic, {}, lowering.Of(output), {}, output.count()};
+    const bool elementary =
+        IsFloating(arithmetic) && std::any_of(steps_.begin(), steps_.end(), IsElementary);
+    Launch launch{elementary ? "map_elementary" : "map_basic",
+                  arithmetic,
+                  {},
+                  lowering.Of(output),
+                  {},
+                  output.count()};
     Walk walk{ToVector(output.dims()), {}};
     for (const Value& input : inputs_) {
       const Operand operand = launch.inputs.emplace_back(lowering.Of(input));
@@ -79,6 +86,11 @@ class MapProgram {
   }
 
  private:
+  static bool IsElementary(int step) {
+    const int op = step & 255;
+    return op == kOpPow || op == kOpFmod || (op >= kOpExp && op <= kOpSigmoid);
+  }
+
   std::vector<Value> inputs_;
   std::vector<std::pair<Value, Term>> terms_;
   std::vector<int> steps_;

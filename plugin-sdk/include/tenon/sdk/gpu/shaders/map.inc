@@ -1,27 +1,22 @@
-// Element-wise ops, one thread for each element of the output.
+// Element-wise ops, one thread for each element of the output. It is the first part of map_basic
+// and map_elementary.
 
 PARAMETERS(MapParameters)
 
 #if FLOATING
+FN T Elementary(int op, T a, T b);
+
 FN T Apply(int dtype, int op, T a, T b, T c) {
   switch (op) {
-    case kOpPow: return Pow(a, b);
-    case kOpFmod: return Fmod(a, b);
+    case kOpCopy: return a;
     case kOpFloor: return floor(a);
     case kOpCeil: return ceil(a);
     case kOpRound: return Rint(a);
     case kOpReciprocal: return ONE / a;
     case kOpSqrt: return sqrt(a);
-    case kOpExp: return Exp(a);
-    case kOpLog: return Log(a);
-    case kOpErf: return Erf(a);
-    case kOpTanh: return Tanh(a);
-    case kOpSin: return Sin(a);
-    case kOpCos: return Cos(a);
-    case kOpSigmoid: return ONE / (ONE + Exp(-a));
     case kOpHardSigmoid: return Max(dtype, Min(dtype, b * a + c, ONE), ZERO);
     case kOpSaturate: return Max(dtype, Min(dtype, a, b), -b);
-    default: return a;
+    default: return Elementary(op, a, b);
   }
 }
 #else
