@@ -143,7 +143,7 @@ def test_opencl_shaders_with_their_modes_compiled_in(tmp_path):
     run_checked(tmp_path, "opencl", graphs.long_lines, specialize="always", max_group_size=8)
 
 
-def test_oclgrind_finds_a_planted_race(tmp_path):
+def test_oclgrind_finds_a_race_planted_in_opencl(tmp_path):
     model, inputs, _ = graphs.dependent_steps()
     environment = oclgrind(tmp_path, "-Dbarrier=mem_fence")
     drivers.run(tmp_path, model, inputs, settings("opencl", tune_for="gpu"), environment, runs=1)
