@@ -47,9 +47,6 @@ class Measure:
     optimize: bool = True
     # Of the largest value of each of ONNX Runtime's outputs.
     tolerance: float = 2e-4
-    # Whether it rounds to 8 bits at run time. That turns a difference in a last bit into a whole
-    # step, so the tolerance grows by twice what ONNX Runtime's own optimiser does to the outputs.
-    requantizes: bool = False
     in_mean: bool = False
     # Whether each round starts a new process, and whether the figure is how long that took.
     fresh: bool = False
@@ -229,7 +226,7 @@ MEASURES = {
             )
             for case in _HEADLINE
         ),
-        _vary(_on_model("", _steady, "minilm_int8", (1, 128)), goal=1.15, requantizes=True),
+        _vary(_on_model("", _steady, "minilm_int8", (1, 128)), goal=1.15, tolerance=2e-2),
         Measure("minilm new lengths", _new_lengths, (MODELS["minilm"].ensure,), 1.0),
         *(
             _vary(_on_model(" first result", _first_result, *case), fresh=True, times_start=True)

@@ -57,13 +57,9 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
                 figures.append(contender.start_ms if measure.times_start else contender.sample())
         expected = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs()
         error = relative_error(running[TENON].outputs(), expected)
-        tolerance = measure.tolerance
-        if measure.requantizes:
-            settings = dataclasses.replace(settings, optimize=False)
-            tolerance += 2 * relative_error(start(ONNX_RUNTIME).outputs(), expected)
     medians = {runtime: statistics.median(figures) for runtime, figures in samples.items()}
     ratio = medians[TENON] / min((medians[peer] for peer in measure.peers), default=1)
-    right = error <= tolerance
+    right = error <= measure.tolerance
     return Result(
         measure.name, settings.threads, ratio, measure.goal, measure.unit, medians, error, right
     )
