@@ -132,10 +132,12 @@ void CheckThreads(Session& session, Trial trial) {
   constexpr const char* kTogether = "with two executors of one program running at once";
   for (const double fraction : {0.1, 0.25, 0.4, 0.55, 0.7, 0.85}) {
     Interleave([&] { run(0, kTogether); }, [&] { run(1, kTogether); }, seconds * fraction);
-    if (pool.task_seconds.empty()) continue;
-    pool.overlap_at = fraction;
+  }
+  // One task may take less time than a timer is late by, so only some attempts land inside it.
+  constexpr int kAttempts = 48;
+  for (int attempt = 1; attempt <= kAttempts && !pool.task_seconds.empty(); ++attempt) {
+    pool.overlap_at = static_cast<double>(attempt) / kAttempts;
     run(0, "with its parallel loops on two threads");
-    pool.overlap_at = 0;
   }
 }
 
