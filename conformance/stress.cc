@@ -130,7 +130,9 @@ void CheckThreads(Session& session, Trial trial) {
   pool.measuring = false;
 
   constexpr const char* kTogether = "with two executors of one program running at once";
-  for (const double fraction : {0.1, 0.25, 0.4, 0.55, 0.7, 0.85}) {
+  constexpr int kMoments = 16;
+  for (int moment = 0; moment < kMoments; ++moment) {
+    const double fraction = (moment + 0.5) / kMoments;
     Interleave([&] { run(0, kTogether); }, [&] { run(1, kTogether); }, seconds * fraction);
   }
   // One task may take less time than a timer is late by, so only some attempts land inside it.
