@@ -22,7 +22,8 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
                                      cl_int* statuses, cl_int* result) {
   *result = CL_INVALID_BINARY;
   if (Has("no_binaries")) return NULL;
-  return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, result);
+  return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses,
+                                         result);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void* data,
@@ -38,5 +39,6 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   static int launches = 0;
   if (++launches == 1 && Has("lost")) return CL_INVALID_COMMAND_QUEUE;
   if (launches == 1 && Has("no_memory_once")) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, threads, group, num_waits, waits, event);
+  return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, threads, group, num_waits, waits,
+                                      event);
 }

@@ -163,8 +163,8 @@ typedef struct tn_output_plan {
 typedef struct tn_prepared {
   uint32_t size;
   uint32_t reserved;
-  void* plan;                     /* Immutable from now on: executors share it. */
-  uint64_t scratch_bytes;         /* For one launch, aligned to at least 64. Its contents are undefined. */
+  void* plan;             /* Immutable from now on: executors share it. */
+  uint64_t scratch_bytes; /* For one launch, aligned to at least 64. Its contents are undefined. */
   tn_output_plan* const* outputs; /* The host's, one for each of the node's, for you to fill. */
 } tn_prepared;
 
