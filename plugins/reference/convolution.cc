@@ -1,6 +1,7 @@
 // Convolution, and the ops that spread values back over an image.
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/product.h"
 #include "plugins/reference/window.h"
 
@@ -16,11 +17,14 @@ void Conv(const Call& call) {
 
 // Adds `columns`, which is [channels, taps, positions], into the image that the window slides over.
 template <typename T>
-std::vector<T> Spread(const std::vector<T>& columns, const Window& window, Arg image) {
+std::vector<T> Spread(const Call& call, const std::vector<T>& columns, const Window& window) {
+  const Arg image = call.output();
   const int64_t channels = CountBefore(image, 2);
   const int64_t plane = CountFrom(image, 2);
   std::vector<T> sums(image.count());
+  Pacer pacer(call);
   for (int64_t tap = 0; tap < window.size(); ++tap) {
+    pacer.Count(1 + window.count());
     Ints offsets(window.count());
     for (int64_t i = 0; i < window.count(); ++i) offsets[i] = window.Offset(i, tap);
     for (int64_t channel = 0; channel < channels; ++channel) {
@@ -46,7 +50,7 @@ void ConvTranspose(const Call& call) {
   const Floats filters = Pick(ReadFloats(w), Offsets(filter_dims, Ints{depth * rows, 1, rows}));
   const Floats columns = MatrixProduct(call, filters, filter_dims, ReadFloats(x),
                                        Ints{x.dim(0), groups, depth, window.count()});
-  Floats values = Spread(columns, window, y);
+  Floats values = Spread(call, columns, window);
   AddBias(values, y.dims(), call.input(2));
   Write(y, values);
 }
@@ -58,9 +62,9 @@ void Col2Im(const Call& call) {
   const Ints block = ReadInts(call.input(2));
   const Window window = Window::Fitting(call.attributes(), image, block);
   if (IsFloat(x)) {
-    Write(y, Spread(ReadFloats(x), window, y));
+    Write(y, Spread(call, ReadFloats(x), window));
   } else {
-    Write(y, Spread(Read<uint64_t>(x), window, y));
+    Write(y, Spread(call, Read<uint64_t>(x), window));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/product.h"
 
 namespace tenon::reference {
@@ -53,10 +54,11 @@ void Gemm(const Call& call) {
 }
 
 // Gaussian elimination with partial pivoting, which destroys the matrix.
-double Determinant(double* matrix, int64_t n) {
+double Determinant(double* matrix, int64_t n, Pacer& pacer) {
   const auto at = [&](int64_t row, int64_t column) -> double& { return matrix[row * n + column]; };
   double determinant = 1;
   for (int64_t k = 0; k < n; ++k) {
+    pacer.Count(n * n);
     int64_t pivot = k;
     for (int64_t row = k + 1; row < n; ++row) {
       if (std::isnan(at(row, k)) || std::fabs(at(row, k)) > std::fabs(at(pivot, k))) pivot = row;
@@ -79,7 +81,9 @@ void Det(const Call& call) {
   const int64_t n = call.input(0).dim(-1);
   Floats matrices = ReadFloats(call.input(0));
   Floats y(call.output().count());
-  for (int64_t i = 0; i < std::ssize(y); ++i) y[i] = Determinant(matrices.data() + i * n * n, n);
+  Pacer pacer(call);
+  for (int64_t i = 0; i < std::ssize(y); ++i)
+    y[i] = Determinant(matrices.data() + i * n * n, n, pacer);
   Write(call.output(), y);
 }
 
@@ -160,7 +164,9 @@ void EinsumAs(const Call& call) {
     inner[i] = LabelOffsets(call.input(i), terms[i], summed, summed_dims);
   }
   std::vector<T> y(call.output().count());
+  Pacer pacer(call);
   for (size_t element = 0; element < y.size(); ++element) {
+    pacer.Count(std::ssize(inner[0]));
     for (size_t k = 0; k < inner[0].size(); ++k) {
       T product = 1;
       for (size_t i = 0; i < inputs; ++i) product *= values[i][outer[i][element] + inner[i][k]];

@@ -7,6 +7,7 @@
 #include "plugins/reference/arithmetic.h"
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::reference {
 namespace {
@@ -158,10 +159,12 @@ void Lrn(const Call& call) {
   const double alpha = call.attributes().Float("alpha") / static_cast<double>(size);
   const double beta = call.attributes().Float("beta");
   const double bias = call.attributes().Float("bias");
+  Pacer pacer(call);
   const auto normalize = [&](Floats& line) {
     const Floats channels = line;
     for (int64_t c = 0; c < std::ssize(line); ++c) {
       double sum = 0;
+      pacer.Count(std::min(size, std::ssize(line)));
       const int64_t last = std::min(c + size / 2, std::ssize(line) - 1);
       for (int64_t i = std::max<int64_t>(c - (size - 1) / 2, 0); i <= last; ++i) {
         sum += channels[i] * channels[i];

@@ -5,6 +5,7 @@
 #include "plugins/reference/copying.h"
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/window.h"
 
 namespace tenon::reference {
@@ -28,9 +29,11 @@ void Pool(const Call& call, const Reduce& reduce) {
   const int64_t plane = CountFrom(x, 2);
   const Floats image = ReadFloats(x);
   Floats y(call.output().count());
+  Pacer pacer(call);
   for (int64_t position = 0; position < window.count(); ++position) {
     Patch patch{};
     for (int64_t tap = 0; tap < window.size(); ++tap) {
+      pacer.Count(1);
       const int64_t offset = window.Offset(position, tap);
       if (offset >= 0) patch.offsets.push_back(offset);
       if (offset != Window::kPastPadding) ++patch.padded_size;
@@ -40,6 +43,7 @@ void Pool(const Call& call, const Reduce& reduce) {
       patch.start = channel * plane;
       patch.values = Pick(image, patch.offsets, patch.start);
       y[patch.output] = reduce(patch);
+      pacer.Count(std::ssize(patch.values));
     }
   }
   Write(call.output(), y);

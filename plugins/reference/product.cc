@@ -4,6 +4,7 @@
 #include <array>
 
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/window.h"
 
 namespace tenon::reference {
@@ -56,17 +57,19 @@ std::vector<T> MatrixProduct(const sdk::Context& context, const std::vector<T>& 
 
   std::vector<T> product(in_a.size() * size.rows * size.columns);
   std::vector<T> strips(context.threads() * size.depth * kStrip);
-  context.ParallelFor(std::ssize(in_a) * size.strips(), [&](int64_t task, uint32_t worker) {
-    const int64_t matrix = task / size.strips();
-    const int64_t first = task % size.strips() * kStrip;
-    T* const strip = strips.data() + worker * size.depth * kStrip;
-    for (int64_t k = 0; k < size.depth; ++k) {
-      std::copy_n(&b[(in_b[matrix] * size.depth + k) * size.columns + first], size.Width(first),
-                  strip + k * kStrip);
-    }
-    MultiplyStrip(size, a.data() + in_a[matrix] * size.rows * size.depth, strip, first,
-                  product.data() + matrix * size.rows * size.columns);
-  });
+  const int64_t steps = size.rows * size.depth;
+  Pacer(context).ParallelFor(
+      std::ssize(in_a) * size.strips(), steps, [&](int64_t task, uint32_t worker) {
+        const int64_t matrix = task / size.strips();
+        const int64_t first = task % size.strips() * kStrip;
+        T* const strip = strips.data() + worker * size.depth * kStrip;
+        for (int64_t k = 0; k < size.depth; ++k) {
+          std::copy_n(&b[(in_b[matrix] * size.depth + k) * size.columns + first], size.Width(first),
+                      strip + k * kStrip);
+        }
+        MultiplyStrip(size, a.data() + in_a[matrix] * size.rows * size.depth, strip, first,
+                      product.data() + matrix * size.rows * size.columns);
+      });
   return product;
 }
 template Floats MatrixProduct(const sdk::Context&, const Floats&, Dims, const Floats&, Dims);
@@ -87,7 +90,8 @@ Floats Convolve(const Call& call, const Floats& x, const Floats& weights, Dims w
   Floats y(output.count());
   Floats strips(call.threads() * size.depth * kStrip);
   Ints all_taps(call.threads() * kStrip * window.size());
-  call.ParallelFor(input.dim(0) * size.strips(), [&](int64_t task, uint32_t worker) {
+  const int64_t steps = groups * (size.rows + 1) * size.depth + window.size();
+  Pacer(call).ParallelFor(input.dim(0) * size.strips(), steps, [&](int64_t task, uint32_t worker) {
     const int64_t first = task % size.strips() * kStrip;
     const int64_t width = size.Width(first);
     double* const strip = strips.data() + worker * size.depth * kStrip;

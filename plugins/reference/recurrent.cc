@@ -8,6 +8,7 @@
 #include "plugins/reference/arithmetic.h"
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::reference {
 namespace {
@@ -168,6 +169,7 @@ void Recur(const Call& call, Step step, std::initializer_list<std::string_view> 
   Floats all_h = initial(call.input(5));
   Floats all_c = initial(call.input(6));
   Floats y(steps * all_h.size());
+  Pacer pacer(call);
   for (int64_t direction = 0; direction < directions; ++direction) {
     const Cell cell(call, direction,
                     std::span(activations).subspan(direction * defaults.size(), defaults.size()));
@@ -177,6 +179,7 @@ void Recur(const Call& call, Step step, std::initializer_list<std::string_view> 
       Floats h = lengths[b] > 0 ? states.Get(all_h, state) : Floats(hidden);
       Floats c = lengths[b] > 0 ? states.Get(all_c, state) : Floats(hidden);
       for (int64_t i = 0; i < lengths[b]; ++i) {
+        pacer.Count(1 + hidden * (hidden + input.dim(2)));
         const int64_t t = reverse ? lengths[b] - 1 - i : i;
         (cell.*step)(features.Get(x, batch_first ? b * steps + t : t * batch + b), h, c);
         const int64_t row = batch_first ? (b * steps + t) * directions + direction

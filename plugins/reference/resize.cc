@@ -9,6 +9,7 @@
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
 #include "plugins/reference/interpolation.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::reference {
 namespace {
@@ -136,6 +137,7 @@ void ResizeFiltered(const Call& call, const std::vector<ResizedAxis>& axes) {
   const Arg y = call.output();
   Floats values = ReadFloats(call.input(0));
   std::vector<Ints> outside(axes.size());
+  Pacer pacer(call);
   for (int i = 0; i < y.rank(); ++i) {
     const ResizedAxis& axis = axes[i];
     const int64_t outer = CountBefore(y, i);
@@ -146,6 +148,7 @@ void ResizeFiltered(const Call& call, const std::vector<ResizedAxis>& axes) {
       if (!at) outside[i].push_back(index);
       const Taps taps = FilterTaps(call.attributes(), axis, at.value_or(0));
       for (int64_t row = 0; row < outer; ++row) {
+        pacer.Count(inner * (1 + std::ssize(taps)));
         for (int64_t column = 0; column < inner; ++column) {
           resized[(row * axis.output + index) * inner + column] =
               WeightedSum(values, taps, row * axis.input * inner + column, inner);

@@ -10,6 +10,7 @@
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
 #include "plugins/reference/interpolation.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/product.h"
 #include "plugins/reference/window.h"
 
@@ -59,6 +60,7 @@ void GridSample(const Call& call) {
   const Floats image = nearest ? Floats() : ReadFloats(x);
   Floats values(nearest ? 0 : y.count());
   Ints offsets(nearest ? y.count() : 0, kFill);
+  Pacer pacer(call);
   for (int64_t point = 0; point < x.dim(0) * points; ++point) {
     Taps taps = {{0, 1}};
     for (int axis = 0; axis < axes; ++axis) {
@@ -67,6 +69,7 @@ void GridSample(const Call& call) {
           Extend(taps, GridTaps(call.attributes(), normalized, x.dim(2 + axis)), x.dim(2 + axis));
     }
     for (int64_t c = 0; c < channels && !taps.empty(); ++c) {
+      pacer.Count(std::ssize(taps));
       const int64_t channel = point / points * channels + c;
       const int64_t target = channel * points + point % points;
       if (nearest) {
@@ -201,12 +204,15 @@ void RoiAlign(const Call& call) {
   const Floats image = ReadFloats(call.input(0));
   const Floats rois = ReadFloats(call.input(1));
   const bool average = call.attributes().String("mode") == "avg";
+  Pacer pacer(call);
   PoolRegions(call, ReadInts(call.input(2)), [&](int64_t roi, int64_t row, int64_t column) {
     const std::vector<Taps> across = BinSamples(call, rois, roi, 3, column);
     Taps taps;
     double samples = 0;
     bool all_inside = true;
+    pacer.Count(std::ssize(across));
     for (const Taps& vertical : BinSamples(call, rois, roi, 2, row)) {
+      pacer.Count(1 + std::ssize(across));
       for (const Taps& horizontal : across) {
         const Taps sample = Extend(vertical, horizontal, call.input(0).dim(3));
         taps.insert(taps.end(), sample.begin(), sample.end());
@@ -215,6 +221,7 @@ void RoiAlign(const Call& call) {
       }
     }
     return [&, taps = std::move(taps), samples, all_inside](int64_t start) {
+      pacer.Count(std::ssize(taps));
       if (average) return WeightedSum(image, taps, start) / std::max(samples, 1.0);
       double largest = all_inside && samples > 0 ? -kInfinity : 0;
       for (const Tap& tap : taps) largest = Max(largest, tap.weight * image[start + tap.index]);
@@ -242,10 +249,12 @@ void MaxRoiPool(const Call& call) {
   };
   Ints batches(call.output().dim(0));
   for (size_t roi = 0; roi < batches.size(); ++roi) batches[roi] = whole(rois[roi * 5]);
+  Pacer pacer(call);
   PoolRegions(call, batches, [&](int64_t roi, int64_t row, int64_t column) {
     return [&, rows = range(roi, 2, row), columns = range(roi, 3, column)](int64_t start) {
       double largest = rows[0] < rows[1] && columns[0] < columns[1] ? -kInfinity : 0;
       for (int64_t i = rows[0]; i < rows[1]; ++i) {
+        pacer.Count(x.dim(3));
         for (int64_t j = columns[0]; j < columns[1]; ++j) {
           largest = Max(largest, image[start + i * x.dim(3) + j]);
         }

@@ -8,6 +8,7 @@
 #include "plugins/reference/copying.h"
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::reference {
 namespace {
@@ -202,6 +203,7 @@ void NonMaxSuppression(const Call& call) {
   const Floats least_score = ReadFloats(call.input(4));
   const bool centred = call.attributes().Int("center_point_box") != 0;
   Ints selected;
+  Pacer pacer(call);
   for (int64_t row = 0; row * count < std::ssize(scores); ++row) {
     const double* const score = &scores[row * count];
     const double* const box = &boxes[row / classes * count * 4];
@@ -213,6 +215,7 @@ void NonMaxSuppression(const Call& call) {
       const auto covers = [&](int64_t other) {
         return IntersectionOverUnion(box + 4 * i, box + 4 * other, centred) > overlap;
       };
+      pacer.Count(std::ssize(kept));
       if (std::any_of(kept.begin(), kept.end(), covers)) continue;
       kept.push_back(i);
       for (const int64_t index : {row / classes, row % classes, i}) selected.push_back(index);

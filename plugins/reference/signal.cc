@@ -5,6 +5,7 @@
 
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::reference {
 namespace {
@@ -25,18 +26,19 @@ Signal Roots(int64_t n, bool inverse) {
 
 // The defining sum, after splitting into even and odd samples for as long as the length allows.
 // The number of roots is a multiple of the length.
-Signal Transform(const Signal& x, const Signal& roots) {
+Signal Transform(const Signal& x, const Signal& roots, Pacer& pacer) {
   const size_t n = x.size();
   Signal y(n);
   if (n % 2 != 0 || n == 0) {
     for (size_t k = 0; k < n; ++k) {
+      pacer.Count(std::ssize(x));
       for (size_t i = 0; i < n; ++i) y[k] += x[i] * roots[k * i % n * (roots.size() / n)];
     }
     return y;
   }
   const Ints every_other = Progression(static_cast<int64_t>(n / 2), 2);
-  const Signal even = Transform(Pick(x, every_other), roots);
-  const Signal odd = Transform(Pick(x, every_other, 1), roots);
+  const Signal even = Transform(Pick(x, every_other), roots, pacer);
+  const Signal odd = Transform(Pick(x, every_other, 1), roots, pacer);
   for (size_t k = 0; k < n; ++k) {
     y[k] = even[k % (n / 2)] + odd[k % (n / 2)] * roots[k * (roots.size() / n)];
   }
@@ -76,11 +78,12 @@ void Dft(const Call& call) {
   const Groups sources(SignalDims(x), {axis});
   const Groups targets(SignalDims(y), {axis});
   Signal result(targets.count() * targets.size());
+  Pacer pacer(call);
   for (int64_t i = 0; i < sources.count(); ++i) {
     Signal line = sources.Get(signal, i);
     line.resize(n);
     for (int64_t k = n / 2 + 1; from_half && k < n; ++k) line[k] = std::conj(line[n - k]);
-    line = Transform(line, roots);
+    line = Transform(line, roots, pacer);
     for (std::complex<double>& value : line) value /= inverse ? static_cast<double>(n) : 1;
     line.resize(targets.size());
     targets.Set(result, i, line);
@@ -97,10 +100,11 @@ void Stft(const Call& call) {
   const Signal roots = Roots(n, false);
   const Signal signal = ReadSignal(call.input(0));
   Signal result;
+  Pacer pacer(call);
   for (int64_t i = 0; i < CountBefore(y, 2); ++i) {
     Signal frame = Pick(signal, Progression(n), i / y.dim(1) * samples + i % y.dim(1) * step);
     for (size_t k = 0; k < window.size(); ++k) frame[k] *= window[k];
-    frame = Transform(frame, roots);
+    frame = Transform(frame, roots, pacer);
     frame.resize(y.dim(2));
     result.insert(result.end(), frame.begin(), frame.end());
   }

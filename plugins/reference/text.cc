@@ -7,6 +7,7 @@
 
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/pattern.h"
 #include "plugins/reference/unicode.h"
 
@@ -37,7 +38,9 @@ void StringConcat(const Call& call) {
 void RegexFullMatch(const Call& call) {
   const Pattern pattern(call.attributes().String("pattern"));
   Ints matches;
+  Pacer pacer(call);
   for (const std::string_view text : ReadTexts(call.input(0))) {
+    pacer.Count(std::ssize(text) * std::ssize(call.attributes().String("pattern")));
     matches.push_back(pattern.MatchesAll(text) ? 1 : 0);
   }
   Write(call.output(), matches);
@@ -157,11 +160,13 @@ void TfIdfVectorizer(const Call& call) {
   const Dims columns = attributes.Ints("ngram_indexes");
   const int64_t pooled = std::ssize(columns);
   Floats counts(call.output().count() / width * pooled);
+  Pacer pacer(call);
   for (int64_t first = 0; first < std::ssize(tokens.input); ++first) {
     const int64_t room = length - 1 - first % length;
     for (int64_t n = shortest; n <= longest; ++n) {
       const int64_t skips = n == 1 ? 0 : std::min(most_skips, room / (n - 1) - 1);
       for (int64_t skip = 0; skip <= skips; ++skip) {
+        pacer.Count(n);
         const auto gram = grams.find(Pick(tokens.input, Progression(n, skip + 1), first));
         if (gram != grams.end()) ++counts[first / length * pooled + gram->second];
       }

@@ -66,6 +66,7 @@ HostKernel::HostKernel(const sdk::Node& node)
   host_.parallel_for = [](tn_context*, uint64_t count, tn_task task, void* user) {
     for (uint64_t i = 0; i < count; ++i) task(user, i, 0);
   };
+  host_.progress = [](tn_context*, const char*, double) -> tn_status* { return nullptr; };
 }
 
 void HostKernel::Run(const std::vector<Operand>& inputs,
