@@ -5,15 +5,26 @@ using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functio
 
 namespace {
 
+// Whether another thread was at work in the executor when an ancestor of this process forked.
+bool IsLeftBehind(const tn_executor& handle) {
+  return handle.fork_depth.load(std::memory_order_relaxed) != ForkDepth() &&
+         (handle.in_use.load(std::memory_order_acquire) || handle.runner.joinable());
+}
+
 // Guard, for a function that needs the executor to itself. `body` receives it.
 template <typename Body, typename... Required>
 tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
                       const Required*... required) {
   const auto alone = [&]() -> Status {
+    if (IsLeftBehind(*handle)) {
+      return Unsupported(
+          function, ": the executor was running when this process was forked; create a new one");
+    }
     if (handle->in_use.exchange(true, std::memory_order_acquire)) {
       return Invalid(function, ": another thread is using the executor; give each thread its own");
     }
     const absl::Cleanup done = [&] { handle->in_use.store(false, std::memory_order_release); };
+    handle->fork_depth.store(ForkDepth(), std::memory_order_relaxed);
     if (handle->runner.joinable() && std::string_view(function) != "tn_executor_wait") {
       return Invalid(function, ": a run was started; call tn_executor_wait first");
     }
@@ -67,6 +78,13 @@ tn_status* tn_executor_set_seed(tn_executor* executor, uint64_t seed) {
   });
 }
 
+tn_status* tn_executor_set_timeout(tn_executor* executor, uint64_t milliseconds) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.SetTimeout(milliseconds);
+    return Ok();
+  });
+}
+
 tn_status* tn_executor_run(tn_executor* executor) {
   return GuardAlone(__func__, executor, [&](Executor& self) {
     self.Arm();
@@ -112,7 +130,13 @@ tn_status* tn_executor_trim(tn_executor* executor) {
 }
 
 void tn_executor_release(tn_executor* executor) {
-  if (IsUsable(executor) && executor->runner.joinable()) {
+  if (!IsUsable(executor) || IsLeftBehind(*executor)) return;
+  // This call cannot refuse, so it ends another thread's run sooner than free what that is using.
+  while (executor->in_use.exchange(true, std::memory_order_acquire)) {
+    executor->executor.Cancel();
+    std::this_thread::yield();
+  }
+  if (executor->runner.joinable()) {
     executor->executor.Cancel();
     executor->runner.join();
     ReleaseC(executor->outcome);

@@ -11,6 +11,7 @@
 #include <string>
 #include <thread>
 
+#include "core/base/fork.h"
 #include "core/onnx/onnx.h"
 #include "core/runtime/executor.h"
 #include "tenon/tenon.h"
@@ -61,6 +62,7 @@ struct tn_executor : tenon::core::Tagged<0x74'6e'65'78'65'63> {
 
   tenon::core::Executor executor;
   std::atomic<bool> in_use = false;
+  std::atomic<uint32_t> fork_depth = tenon::core::ForkDepth();  // When it was last used.
   // Of a run that was started and not yet waited for.
   std::thread runner;
   tn_status* outcome = nullptr;
@@ -89,6 +91,8 @@ tn_status* Guard(const char* function, const Body& body, const Required*... requ
     return ToC(TN_OUT_OF_MEMORY, "out of host memory");
   } catch (const std::length_error&) {
     return ToC(TN_OUT_OF_MEMORY, "out of host memory");
+  } catch (const Mutex::Abandoned& error) {
+    return ToC(TN_UNSUPPORTED, error.what());
   } catch (const std::exception& error) {
     return ToC(TN_INTERNAL, error.what());
   }

@@ -51,6 +51,8 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   if (key == "threads") return ReadNumber(value, kMaxThreads, compile.threads);
   if (key == "precision") return ReadChoice(value, "exact", "fast", compile.fast_precision);
   if (key == "memory_budget") return ReadNumber(value, INT64_MAX, compile.memory_budget);
+  if (key == "compile_timeout_ms") return ReadNumber(value, INT64_MAX, compile.compile_timeout_ms);
+  if (key == "run_timeout_ms") return ReadNumber(value, INT64_MAX, compile.run_timeout_ms);
   if (key == "fuse") return ReadChoice(value, "false", "true", compile.fuse);
   if (key == "optimize") return ReadChoice(value, "false", "true", compile.optimize);
   if (key == "validate") return ReadChoice(value, "false", "true", compile.validate);

@@ -11,18 +11,28 @@ std::optional<std::string_view> OptionalText(const char* text) {
   return text != nullptr ? std::optional<std::string_view>(text) : std::nullopt;
 }
 
+// A status starts with its code, and a handle with a tag that is no code.
+bool IsStatus(const tn_status* status) {
+  return status != nullptr && status->code > TN_OK && status->code <= TN_INTERNAL;
+}
+
 }  // namespace
 
 const char* tn_version() { return TENON_VERSION; }
 uint32_t tn_abi_version() { return TN_ABI_VERSION; }
 
 int32_t tn_status_code(const tn_status* status) {
-  return status != nullptr ? status->code : int32_t{TN_OK};
+  if (status == nullptr) return TN_OK;
+  return IsStatus(status) ? status->code : int32_t{TN_INVALID};
 }
 const char* tn_status_message(const tn_status* status) {
-  return status != nullptr ? status->message.c_str() : "";
+  if (status == nullptr) return "";
+  return IsStatus(status) ? status->message.c_str()
+                          : "this is a handle of another type, not a status";
 }
-void tn_status_release(tn_status* status) { ReleaseC(status); }
+void tn_status_release(tn_status* status) {
+  if (IsStatus(status)) ReleaseC(status);
+}
 
 tn_string tn_text_view(const tn_text* text) {
   return IsUsable(text) ? tn_string{text->bytes.c_str(), text->bytes.size()} : tn_string{"", 0};

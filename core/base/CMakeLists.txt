@@ -1,6 +1,10 @@
 tenon_core_layer(base
-  SOURCES digest.cc file.cc host_memory.cc json_writer.cc log.cc status.cc text.cc
-          thread_pool.cc trace.cc
-  LIBRARIES tenon_headers absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
-            absl::status absl::statusor Threads::Threads)
+  SOURCES container.cc digest.cc file.cc fork.cc host_memory.cc json_writer.cc log.cc mutex.cc
+          status.cc stop.cc text.cc thread_pool.cc trace.cc
+  # Not Abseil's hash tables: one whose growth runs out of memory cannot even be destroyed.
+  LIBRARIES tenon_headers absl::cleanup absl::inlined_vector absl::status absl::statusor
+            Threads::Threads)
+if(TENON_SANITIZE)
+  set_source_files_properties(host_memory.cc PROPERTIES COMPILE_DEFINITIONS TENON_SANITIZED)
+endif()
 tenon_test(thread_pool_test SOURCES thread_pool_test.cc LIBRARIES core_base LABELS threads)

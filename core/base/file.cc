@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -33,6 +34,12 @@ bool WriteAll(int descriptor, std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(written);
   }
   return true;
+}
+
+bool Link(int descriptor, const std::string& path) {
+  std::array<char, 32> open_file{};
+  std::snprintf(open_file.data(), open_file.size(), "/proc/self/fd/%d", descriptor);
+  return linkat(AT_FDCWD, open_file.data(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
 // Opens a regular file for as long as `use(descriptor, size)` runs.
@@ -108,17 +115,23 @@ void EvictMappedPages(const void* data, size_t bytes) {
 
 Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> parts) {
   const std::string draft = Cat(path, ".", gettid(), ".partial");
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
   unlink(draft.c_str());
-  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  // A file that has no name until it is whole leaves nothing behind, however the process ends.
+  const bool can_link = access("/proc/self/fd", X_OK) == 0;
+  int descriptor = can_link ? open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666) : -1;
+  const bool nameless = descriptor >= 0;
+  if (!nameless) descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0) return SystemError("write", path);
-  Status status;
-  for (const std::string_view part : parts) {
-    if (status.ok() && !WriteAll(descriptor, part)) status = SystemError("write", path);
-  }
-  if (close(descriptor) != 0 && status.ok()) status = SystemError("write", path);
-  if (status.ok() && rename(draft.c_str(), path.c_str()) != 0) status = SystemError("write", path);
-  if (!status.ok()) unlink(draft.c_str());
-  return status;
+  const bool whole =
+      std::all_of(parts.begin(), parts.end(),
+                  [&](std::string_view part) { return WriteAll(descriptor, part); }) &&
+      (!nameless || Link(descriptor, draft));
+  if (close(descriptor) == 0 && whole && rename(draft.c_str(), path.c_str()) == 0) return Ok();
+  const int error = errno;
+  unlink(draft.c_str());
+  errno = error;
+  return SystemError("write", path);
 }
 
 }  // namespace tenon::core

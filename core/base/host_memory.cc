@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+
+#include "core/base/container.h"
 
 namespace tenon::core {
 namespace {
@@ -14,7 +17,7 @@ constexpr uint64_t kHugePage = 2 << 20;
 // Large blocks are mapped, so that freeing one gives it back to the system, and lie on huge pages
 // where there are any: page faults would otherwise dominate the first run. Sanitizers only watch
 // the heap.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef TENON_SANITIZED
 constexpr uint64_t kMappedFrom = UINT64_MAX;
 #else
 constexpr uint64_t kMappedFrom = kHugePage;
@@ -45,8 +48,17 @@ StatusOr<std::shared_ptr<void>> AllocateHostMemory(uint64_t bytes, uint64_t alig
   return memory;
 }
 
+StatusOr<std::shared_ptr<void>> AllocateZeros(uint64_t bytes) {
+  TN_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateHostMemory(bytes));
+  if (bytes < kMappedFrom) std::memset(memory.get(), 0, bytes);
+  return memory;
+}
+
 uint64_t PhysicalMemoryBytes() {
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  static const auto kBytes = static_cast<uint64_t>(std::min(
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE)),
+      ReadContainerLimits().memory_bytes));
+  return kBytes;
 }
 
 }  // namespace tenon::core

@@ -17,7 +17,10 @@ constexpr uint64_t RoundUp(uint64_t bytes, uint64_t multiple) {
 
 // Never null, even for no bytes. The contents are undefined.
 StatusOr<std::shared_ptr<void>> AllocateHostMemory(uint64_t bytes, uint64_t alignment = kCacheLine);
+// The pages of a large block take up nothing until they are written.
+StatusOr<std::shared_ptr<void>> AllocateZeros(uint64_t bytes);
 
+// The machine's memory, or the container's if that is less.
 uint64_t PhysicalMemoryBytes();
 
 }  // namespace tenon::core

@@ -1,6 +1,7 @@
 #include "core/base/status.h"
 
 #include <array>
+#include <memory>
 #include <new>
 
 namespace tenon::core {
@@ -58,9 +59,8 @@ void ReleaseC(tn_status* status) noexcept {
 
 Status FromC(tn_status* status) {
   if (status == nullptr) return Ok();
-  Status result = MakeError(status->code, {status->message});
-  ReleaseC(status);
-  return result;
+  const std::unique_ptr<tn_status, void (*)(tn_status*)> owner(status, ReleaseC);
+  return MakeError(status->code, {status->message});
 }
 
 }  // namespace tenon::core

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 #include <optional>
-#include <system_error>
 #include <thread>
 #include <vector>
 
+#include "core/base/container.h"
+#include "core/base/fork.h"
 #include "core/base/host_memory.h"
 
 namespace tenon::core {
@@ -30,13 +30,6 @@ class AsWorker {
  private:
   std::optional<uint32_t> outer_;
 };
-
-// Grows in a forked child.
-uint32_t ForkDepth() {
-  static std::atomic<uint32_t> depth = 0;
-  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth.load(std::memory_order_relaxed);
-}
 
 void Pause() {
 #if defined(__x86_64__)
@@ -60,30 +53,15 @@ uint32_t AwaitChange(const std::atomic<uint32_t>& word, uint32_t old) {
   return word.load(std::memory_order_acquire);
 }
 
-std::optional<double> ReadNumber(const char* path, int position) {
-  std::FILE* file = std::fopen(path, "re");
-  if (file == nullptr) return std::nullopt;
-  double number = 0;
-  bool ok = true;
-  for (int i = 0; i <= position; ++i) ok = ok && std::fscanf(file, "%lf", &number) == 1;
-  std::fclose(file);
-  return ok && number > 0 ? std::optional(number) : std::nullopt;
-}
-
 }  // namespace
 
 uint32_t UsableProcessors() {
   cpu_set_t allowed;
-  double count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : std::thread::hardware_concurrency();
-  const auto limit = [&](std::optional<double> quota, std::optional<double> period) {
-    if (quota && period) count = std::min(count, *quota / *period + 0.5);
-  };
-  limit(ReadNumber("/sys/fs/cgroup/cpu.max", 0), ReadNumber("/sys/fs/cgroup/cpu.max", 1));
-  limit(ReadNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0),
-        ReadNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0));
-  return static_cast<uint32_t>(std::max(count, 1.0));
+  const double count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : std::thread::hardware_concurrency();
+  return static_cast<uint32_t>(
+      std::max(std::min(count, ReadContainerLimits().processors + 0.5), 1.0));
 }
 
 // The threads. Each has its own share of a loop, so that it meets the same data in one kernel after
@@ -102,7 +80,7 @@ class ThreadPool::Crew {
       for (uint32_t worker = 1; worker < threads; ++worker) {
         threads_.emplace_back([this, worker] { Serve(worker); });
       }
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       // The system allows no more threads. Those that did start take the other shares.
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -203,7 +181,11 @@ void ThreadPool::ParallelFor(uint64_t count, tn_task task, void* user) {
     return external_.run(external_.user, count, marked, &loop);
   }
   if (busy_.exchange(true, std::memory_order_acquire)) return SerialFor(count, task, user);
-  if (crew_ == nullptr) crew_.reset(new (std::nothrow) Crew(threads_));
+  try {
+    if (crew_ == nullptr) crew_ = std::make_unique<Crew>(threads_);
+  } catch (const std::bad_alloc&) {
+    // A plugin's frames lie above, and the loop can run without the threads.
+  }
   if (crew_ == nullptr || crew_->was_left_behind()) {
     SerialFor(count, task, user);
   } else {

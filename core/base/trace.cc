@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 
 #include "core/base/json_writer.h"
 
@@ -18,6 +19,14 @@ void Trace::Add(Event event) {
   if (event.on_device) track = Cat(event.device, ", queue of ", track);
   const std::lock_guard lock(mutex_);
   events_.emplace_back(std::move(track), std::move(event));
+}
+
+void Trace::AddSince(int64_t start, const char* category, std::string_view name) noexcept {
+  try {
+    Add({category, std::string(name), start, Now()});
+  } catch (const std::exception&) {
+    // The caller is a destructor.
+  }
 }
 
 std::string Trace::TakeJson() {

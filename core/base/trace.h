@@ -3,10 +3,11 @@
 #define TENON_CORE_BASE_TRACE_H_
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/base/mutex.h"
 
 namespace tenon::core {
 
@@ -27,12 +28,14 @@ class Trace {
   static int64_t Now();
 
   void Add(Event event);
+  // An event that ends now. It is dropped if it cannot be stored.
+  void AddSince(int64_t start, const char* category, std::string_view name) noexcept;
   // The events so far, in the Trace Event format. Forgets them.
   std::string TakeJson();
 
  private:
   const int64_t origin_ = Now();
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<std::pair<std::string, Event>> events_;  // With the name of the track.
 };
 
@@ -47,7 +50,7 @@ class TraceScope {
   TraceScope(const TraceScope&) = delete;
   TraceScope& operator=(const TraceScope&) = delete;
   ~TraceScope() {
-    if (trace_ != nullptr) trace_->Add({category_, std::string(name_), start_, Trace::Now()});
+    if (trace_ != nullptr) trace_->AddSince(start_, category_, name_);
   }
 
  private:

@@ -1,8 +1,7 @@
 #include "core/graph/graph.h"
 
 #include <algorithm>
-
-#include "absl/container/flat_hash_set.h"
+#include <unordered_set>
 
 namespace tenon::core {
 namespace {
@@ -90,7 +89,7 @@ Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
     }
   }
 
-  absl::flat_hash_set<std::string> taken;
+  std::unordered_set<std::string> taken;
   const auto distinct = [&](ValueId id) {
     std::string name = part.values[id].name.empty() ? Cat("value_", id) : part.values[id].name;
     while (!taken.insert(name).second) name += '_';

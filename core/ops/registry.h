@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/base/json_writer.h"
+#include "core/base/mutex.h"
 #include "core/ops/op_def.h"
 
 namespace tenon::core {
@@ -48,7 +49,7 @@ class OpRegistry {
   const OpDef* FindCustom(std::string_view name) const;
 
   std::function<void(std::string_view name)> load_more_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<std::string, std::unique_ptr<const OpDef>, std::less<>> custom_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/stop.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
@@ -56,6 +57,7 @@ bool Folder::Fold(Graph& graph, const Node& node) {
       if (id != kNone && !graph.values[id].constant) return false;
       inputs.push_back(id != kNone ? &graph.values[id].constant : nullptr);
     }
+    if (!CheckStop().ok()) return false;
     const StatusOr<std::vector<TypeSpec>> types = InferInGraph(graph, node);
     if (!types.ok() ||
         !std::all_of(types->begin(), types->end(), std::mem_fn(&TypeSpec::is_tensor)) ||

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/base/stop.h"
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
 
@@ -37,6 +38,7 @@ Status AppendStateless(Graph& graph, Node node, const OpRegistry& registry) {
 
 Status NumberAndLower(Graph& graph, const OpRegistry& registry, int32_t& next_origin) {
   for (Node& node : std::exchange(graph.nodes, {})) {
+    TN_RETURN_IF_ERROR(CheckStop());
     node.origin = next_origin++;
     TN_RETURN_IF_ERROR(ForEachBody(
         node, [&](Graph& body) { return NumberAndLower(body, registry, next_origin); }));
@@ -174,9 +176,9 @@ class Simplifier {
   Graph& graph_;
   Folder& folder_;
   bool learned_ = false;
-  absl::flat_hash_map<ValueId, ValueId> same_;
-  absl::flat_hash_map<std::string, ValueId> constants_;
-  absl::flat_hash_map<std::string, ValueIds> nodes_;
+  std::unordered_map<ValueId, ValueId> same_;
+  std::unordered_map<std::string, ValueId> constants_;
+  std::unordered_map<std::string, ValueIds> nodes_;
 };
 
 }  // namespace
@@ -190,6 +192,7 @@ Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder) {
   TN_RETURN_IF_ERROR(NumberAndLower(graph, registry, next_origin));
   for (int round = 0; folder != nullptr && round < kMaxRounds; ++round) {
     if (!Simplifier(graph, *folder).Run()) break;
+    TN_RETURN_IF_ERROR(CheckStop());
     TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
   }
   return DropSpentNodes(graph);

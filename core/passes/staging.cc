@@ -1,8 +1,7 @@
 #include "core/passes/staging.h"
 
 #include <algorithm>
-
-#include "absl/container/flat_hash_set.h"
+#include <unordered_set>
 
 namespace tenon::core {
 namespace {
@@ -110,7 +109,7 @@ class Leveller {
   const Graph& graph_;
   const std::vector<bool>& is_shape_node_;
   std::span<const int> groups_;
-  absl::flat_hash_set<int64_t> input_symbols_;
+  std::unordered_set<int64_t> input_symbols_;
   std::vector<Facts> values_;
   std::vector<int> levels_;
   std::vector<int> group_levels_;
@@ -155,7 +154,7 @@ std::vector<bool> ShapeArithmetic::Find(std::span<const Node> nodes, std::span<c
   }
 
   std::vector<bool> is_shape_node(nodes.size());
-  absl::flat_hash_set<ValueId> needed;
+  std::unordered_set<ValueId> needed;
   for (size_t i = nodes.size(); i-- > 0;) {
     const Node& node = nodes[i];
     is_shape_node[i] = found[i] == kShapes ||

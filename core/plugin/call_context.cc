@@ -1,6 +1,8 @@
 #include "core/plugin/call_context.h"
 
+#include "core/base/fork.h"
 #include "core/base/limits.h"
+#include "core/base/stop.h"
 #include "core/plugin/view.h"
 
 namespace tenon::core {
@@ -18,6 +20,24 @@ thread_local int64_t statuses_out = 0;
 tn_status* Lend(tn_status* status) {
   if (status != nullptr) ++statuses_out;
   return status;
+}
+
+// The fork depth at which a library's driver was first called, which may be now. It takes no lock,
+// since a fork may come at any time.
+uint32_t NoteDriverUse(const void* library) {
+  struct Use {
+    const void* library;
+    uint32_t fork_depth;
+    const Use* next;
+  };
+  static constinit std::atomic<const Use*> latest = nullptr;
+  for (const Use* use = latest; use != nullptr; use = use->next) {
+    if (use->library == library) return use->fork_depth;
+  }
+  auto* use = new Use{library, ForkDepth(), latest};
+  while (!latest.compare_exchange_weak(use->next, use)) {
+  }
+  return use->fork_depth;
 }
 
 StatusOr<DimSpan> ReadShape(int32_t rank, const int64_t* dims) {
@@ -136,12 +156,13 @@ struct HostFunctions {
   }
 
   static tn_status* Progress(tn_context* context, const char* what, double fraction) {
-    const CallContext& self = Of(context);
-    const ProgressCallback& callback = self.environment_.progress;
-    const bool stop = (self.cancelled_ != nullptr && *self.cancelled_) ||
-                      (callback.call != nullptr &&
-                       callback.call(callback.user, what != nullptr ? what : "", fraction) != 0);
-    return stop ? Error(TN_CANCELLED, "the application cancelled the work") : nullptr;
+    return Fallible(context, [&](Services&) -> Status {
+      TN_RETURN_IF_ERROR(CheckStop());
+      const ProgressCallback& callback = Of(context).environment_.progress;
+      const bool stop = what != nullptr && callback.call != nullptr &&
+                        callback.call(callback.user, what, fraction) != 0;
+      return stop ? MakeError(TN_CANCELLED, {"the application cancelled the work"}) : Ok();
+    });
   }
 
   static bool KeepsSpans(const CallContext& self) {
@@ -314,6 +335,21 @@ CallContext::CallContext(const Plugin& plugin, const Environment& environment, S
   threads = environment.threads;
   host = &HostFunctions::kTable;
   flags = environment.fast_precision ? TN_CONTEXT_FAST_PRECISION : 0;
+  if (plugin.backend().memory || plugin.backend().queues)
+    driver_fork_depth_ = NoteDriverUse(plugin.identity());
+}
+
+bool CallContext::is_left_behind() const {
+  const uint32_t depth = ForkDepth();
+  return depth > 0 && (driver_fork_depth_.value_or(depth) != depth ||
+                       (plugin_.lock() != nullptr && plugin_.lock()->is_abandoned()));
+}
+
+Status CallContext::LeftBehindError() const {
+  return MakeError(TN_DEVICE_LOST,
+                   {"the plugin ", plugin_.name(),
+                    " was in use before this process was forked, and cannot work in the "
+                    "child; fork before it is first used, or spawn a new process"});
 }
 
 void CallContext::Begin() { statuses_before_ = statuses_out; }

@@ -2,9 +2,9 @@
 #ifndef TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 #define TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 
-#include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,11 +48,17 @@ class CallContext : public tn_context {
     cache_scope_ = cache_scope;
   }
   void SetServices(Services* services) { services_ = services; }
-  void SetCancelFlag(const std::atomic<bool>* cancelled) { cancelled_ = cancelled; }
+
+  // Whether this is a forked child in which the plugin could hang: an ancestor had used its driver,
+  // whose threads are gone, or held its lock. Calls then fail, and nothing is freed.
+  bool is_left_behind() const;
+  Status LeftBehindError() const;
 
   // Calls `callback(this, args...)`, holding the plugin's lock if it has one.
   template <typename... Parameters, typename... Args>
   Status Call(tn_status* (*callback)(tn_context*, Parameters...), Args... args) {
+    if (is_left_behind()) [[unlikely]]
+      return LeftBehindError();
     const auto lock = Lock();
     Begin();
     return End(callback(this, args...));
@@ -60,12 +66,13 @@ class CallContext : public tn_context {
   // The same, for a callback that frees something and may be null.
   template <typename... Parameters, typename... Args>
   void Free(void (*callback)(tn_context*, Parameters...), Args... args) {
+    if (callback == nullptr || is_left_behind()) return;
     const auto lock = Lock();
-    if (callback != nullptr) callback(this, args...);
+    callback(this, args...);
   }
-  std::unique_lock<std::recursive_mutex> Lock() const {
+  std::unique_lock<Mutex> Lock() const {
     return plugin_.lock() != nullptr ? std::unique_lock(*plugin_.lock())
-                                     : std::unique_lock<std::recursive_mutex>();
+                                     : std::unique_lock<Mutex>();
   }
   // Call does these around each callback. A caller in a hurry may do them around many.
   void Begin();
@@ -78,7 +85,7 @@ class CallContext : public tn_context {
   const Environment& environment_;
   Services* services_;
   const Digest* cache_scope_ = nullptr;
-  const std::atomic<bool>* cancelled_ = nullptr;
+  std::optional<uint32_t> driver_fork_depth_;  // Of the process that first called the driver.
 
   // These last until the callback returns.
   std::vector<std::shared_ptr<const void>> lent_;

@@ -61,7 +61,7 @@ class Catalog {
 
   const Environment environment_;
   OpRegistry ops_;
-  std::recursive_mutex mutex_;  // Registering a plugin's ops may look up another's.
+  Mutex mutex_;  // Registering a plugin's ops may look up another's.
   std::deque<Entry> entries_;
   // Opening a driver and building its programs is slow, so devices outlast their programs.
   std::map<std::string, std::shared_ptr<Device>> open_;

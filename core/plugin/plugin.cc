@@ -19,9 +19,9 @@ namespace tenon::core {
 namespace {
 
 // One for each library in the process, however many runtimes load it.
-std::recursive_mutex* LockOf(const void* identity) {
-  static std::mutex guard;
-  static auto* const kLocks = new std::map<const void*, std::recursive_mutex>;
+Mutex* LockOf(const void* identity) {
+  static Mutex guard;
+  static auto* const kLocks = new std::map<const void*, Mutex>;
   const std::lock_guard lock(guard);
   return &(*kLocks)[identity];
 }

@@ -36,7 +36,7 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
   const tn_plugin& description() const { return description_; }
   const Backend& backend() const { return backend_; }
   // What to hold around each callback. Null if the plugin is re-entrant.
-  std::recursive_mutex* lock() const { return lock_; }
+  Mutex* lock() const { return lock_; }
   // The same for every load of one library.
   const void* identity() const { return identity_; }
 
@@ -53,7 +53,7 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
   std::string build_id_;
   tn_plugin description_{};
   Backend backend_{};
-  std::recursive_mutex* lock_ = nullptr;
+  Mutex* lock_ = nullptr;
   const void* identity_ = nullptr;
 };
 

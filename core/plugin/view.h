@@ -7,8 +7,8 @@
 #include <memory_resource>
 #include <span>
 #include <string>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/graph/graph.h"
 #include "tenon/plugin.h"
 
@@ -77,7 +77,7 @@ class View {
   std::pmr::monotonic_buffer_resource memory_{first_block_, sizeof first_block_,
                                               std::pmr::new_delete_resource()};
   std::pmr::vector<Item*> items_{&memory_};
-  absl::flat_hash_map<ValueId, Item*> by_id_;
+  std::unordered_map<ValueId, Item*> by_id_;
 };
 
 }  // namespace tenon::core

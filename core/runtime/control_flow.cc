@@ -128,7 +128,7 @@ class ControlFlow final : public StageRunner {
   }
 
   Status BeginIteration() {
-    TN_RETURN_IF_ERROR(workspace_.CheckCancelled());
+    TN_RETURN_IF_ERROR(workspace_.stop.Check());
     return workspace_.AwaitUploads();
   }
 

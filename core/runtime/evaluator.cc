@@ -84,14 +84,10 @@ StatusOr<std::vector<Tensor>> Launch(const KernelSite& site, const Kernel& kerne
   return results;
 }
 
-StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Node& node,
-                                       std::span<const Tensor* const> inputs,
-                                       std::span<const TypeSpec> types);
-
-StatusOr<std::vector<Tensor>> EvaluateParts(Catalog& catalog, Problem problem) {
+StatusOr<std::vector<Tensor>> EvaluateParts(Catalog& catalog, const Space& space, Problem problem) {
   Graph& graph = problem.graph;
   TN_RETURN_IF_ERROR(Decompose(graph, problem.node, catalog.ops()));
-  Folder folder(MakeEvaluator(catalog));
+  Folder folder(MakeEvaluator(catalog, space));
   for (const Node& part : graph.nodes) {
     if (!folder.Fold(graph, part))
       return Unsupported("cannot work out ", Describe(graph, part), " ahead of the run");
@@ -101,7 +97,7 @@ StatusOr<std::vector<Tensor>> EvaluateParts(Catalog& catalog, Problem problem) {
   return results;
 }
 
-StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Node& node,
+StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Space& space, const Node& node,
                                        std::span<const Tensor* const> inputs,
                                        std::span<const TypeSpec> types) {
   if (node.op->Is(kAlias)) return std::vector{inputs[0]->Reshaped(types[0].dims())};
@@ -117,9 +113,8 @@ StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Node& node,
   const StatusOr<const Claim*> claim =
       FindClaim(*device, environment, *node.op, MainDType(problem.graph, problem.node),
                 [&] { return shown; });
-  if (!claim.ok() && node.op->decompose) return EvaluateParts(catalog, std::move(problem));
+  if (!claim.ok() && node.op->decompose) return EvaluateParts(catalog, space, std::move(problem));
   TN_RETURN_IF_ERROR(claim.status());
-  const Space space;
   WeightStore weights(environment);
   const KernelSite site{device, environment, space, weights};
   TN_ASSIGN_OR_RETURN(const auto kernel, Kernel::Create(site, *(*claim)->kernel, shown));
@@ -130,10 +125,10 @@ StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Node& node,
 
 }  // namespace
 
-Evaluator MakeEvaluator(Catalog& catalog) {
-  return [&catalog](const Node& node, std::span<const Tensor* const> inputs,
-                    std::span<const TypeSpec> types) {
-    return Evaluate(catalog, node, inputs, types);
+Evaluator MakeEvaluator(Catalog& catalog, const Space& space) {
+  return [&catalog, space](const Node& node, std::span<const Tensor* const> inputs,
+                           std::span<const TypeSpec> types) {
+    return Evaluate(catalog, space, node, inputs, types);
   };
 }
 

@@ -4,11 +4,13 @@
 
 #include "core/passes/folding.h"
 #include "core/plugin/catalog.h"
+#include "core/runtime/memory.h"
 
 namespace tenon::core {
 
-// The catalog must outlive it. The plugin is loaded on first need.
-Evaluator MakeEvaluator(Catalog& catalog);
+// The catalog must outlive it. The plugin is loaded on first need. Results lie in `space`, which is
+// in host memory.
+Evaluator MakeEvaluator(Catalog& catalog, const Space& space = {});
 
 }  // namespace tenon::core
 

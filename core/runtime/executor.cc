@@ -49,6 +49,7 @@ std::string Advice(const Datum& datum, const TypeSpec& type) {
 Executor::Executor(std::shared_ptr<Program> program)
     : program_(std::move(program)),
       workspace_(program_->target()),
+      timeout_ms_(program_->target().run_timeout_ms),
       inputs_(program_->inputs().size()),
       outputs_(program_->outputs().size()) {}
 
@@ -164,7 +165,8 @@ Status Executor::Run() {
   const absl::Cleanup recover = [&] {
     if (!has_results_) Reset();
   };
-  TN_RETURN_IF_ERROR(RunAnyVariant());
+  const Stop::Scope stoppable(workspace_.stop);
+  TN_RETURN_IF_ERROR(workspace_.stop.Conclude(RunAnyVariant()));
   has_results_ = true;
   return Ok();
 }
@@ -175,7 +177,8 @@ Status Executor::RunAnyVariant() {
     input_key_.clear();
     for (const std::optional<Datum>& input : inputs_)
       AppendToKey(input_key_, input->dtype, input->dims, nullptr);
-    Use(program_->VariantFor(input_key_));
+    TN_ASSIGN_OR_RETURN(const auto variant, program_->VariantFor(input_key_));
+    Use(variant);
   }
   for (const auto random_state = workspace_.random_state;; workspace_.random_state = random_state) {
     Status status = RunFrame();
@@ -270,7 +273,7 @@ StatusOr<const Datum*> Executor::Result(uint32_t index) const {
 }
 
 void Executor::Reset() {
-  workspace_.FinishAll().IgnoreError();
+  workspace_.Drain();
   frames_.clear();
   workspace_.CloseLanes();
   workspace_.FreeArenas();

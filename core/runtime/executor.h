@@ -26,9 +26,10 @@ class Executor {
   StatusOr<TypeSpec> OutputType(uint32_t index) const;
   void SetSeed(uint64_t seed) { workspace_.random_state = {seed, 0}; }
 
-  // Forgets a cancellation that came before now.
-  void Arm() { workspace_.cancelled.store(false, std::memory_order_relaxed); }
-  void Cancel() { workspace_.cancelled = true; }
+  void SetTimeout(uint64_t milliseconds) { timeout_ms_ = milliseconds; }
+  // Starts the clock of the next run, and forgets a cancellation that came before now.
+  void Arm() { workspace_.stop.Arm("run", timeout_ms_); }
+  void Cancel() { workspace_.stop.Cancel(); }
   Status Run();
   StatusOr<const Datum*> Result(uint32_t index) const;
   // Frees all memory but the results.
@@ -62,6 +63,7 @@ class Executor {
 
   const std::shared_ptr<Program> program_;
   Workspace workspace_;
+  uint64_t timeout_ms_;
   std::vector<std::optional<Datum>> inputs_;
   std::vector<OutputState> outputs_;
   std::list<Placed> frames_;  // The one in use first.

@@ -206,7 +206,7 @@ Status Instance::RunLaunches(Row& row) {
   if (!lane.device().replay() || stage_.dynamic || (!recurs_ && !row.recorded))
     return Enqueue(lane, launches);
   if (!row.recorded) TN_RETURN_IF_ERROR(Record(lane, row));
-  TN_RETURN_IF_ERROR(workspace_.CheckCancelled());
+  TN_RETURN_IF_ERROR(workspace_.stop.Check());
   lane.MarkBusy();
   return lane.device().Note(
       lane.context().Call(lane.device().replay()->replay, lane.queue(), row.recording));
@@ -223,12 +223,12 @@ Status Instance::Enqueue(Lane& lane, std::span<const Launch> launches) {
     last = &launch;
     workspace_.services.SetCall(&launch.call);
     failure = launch.launch(&context, &launch.call);
-    if (failure != nullptr || workspace_.cancelled.load(std::memory_order_relaxed)) [[unlikely]]
+    if (failure != nullptr || workspace_.stop.IsDue()) [[unlikely]]
       break;
   }
   workspace_.services.SetCall(nullptr);
   const Status status = context.End(failure);
-  return status.ok() ? workspace_.CheckCancelled() : Blame(*last, status);
+  return status.ok() ? workspace_.stop.Check() : Blame(*last, status);
 }
 
 Status Instance::EnqueueWatched(Lane& lane, const Launch& launch) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/base/limits.h"
+#include "core/base/stop.h"
 #include "core/plugin/view.h"
 
 namespace tenon::core {
@@ -48,10 +49,9 @@ class WeightServices final : public Services {
 template <typename Callback, typename... Args>
 Status CallAt(const KernelSite& site, std::vector<std::shared_ptr<const Weight>>& weights,
               Callback callback, Args... args) {
+  TN_RETURN_IF_ERROR(CheckStop());
   WeightServices services(site, weights);
-  DeviceContext context(*site.device, site.environment, &services);
-  context.SetCancelFlag(site.cancelled);
-  return context.Call(callback, args...);
+  return DeviceContext(*site.device, site.environment, &services).Call(callback, args...);
 }
 
 }  // namespace

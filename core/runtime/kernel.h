@@ -38,7 +38,6 @@ struct KernelSite {
   const Environment& environment;
   const Space& space;
   WeightStore& weights;
-  const std::atomic<bool>* cancelled = nullptr;
 };
 
 class Kernel : public std::enable_shared_from_this<Kernel> {

@@ -5,6 +5,7 @@
 namespace tenon::core {
 
 Status Lane::Open() {
+  if (context_.is_left_behind()) return device_->Note(context_.LeftBehindError());
   if (device_->is_lost()) {
     return MakeError(TN_DEVICE_LOST,
                      {device_->id(), " was lost; compile the graph again to reopen it"});
@@ -17,9 +18,8 @@ Status Lane::Open() {
 }
 
 void Lane::Close() {
-  timed_.clear();
   MarkBusy();
-  Finish().IgnoreError();
+  Drain();
   failure_ = Ok();
   if (!std::exchange(open_, false)) return;
   const tn_queue_api& api = *device_->backend().queues;
@@ -61,11 +61,21 @@ Status Lane::Finish() {
   return failure_;
 }
 
+void Lane::Drain() noexcept {
+  timed_.clear();
+  try {
+    Finish().IgnoreError();
+  } catch (const std::bad_alloc&) {
+    // The wait is over; there was only no memory to say how it failed.
+  }
+}
+
 Status Lane::Mark(size_t number) {
   if (!open_ || device_->backend().queues->create_event == nullptr) return Ok();
   const tn_queue_api& api = *device_->backend().queues;
   while (events_.size() <= number) {
     void* event = nullptr;
+    events_.reserve(number + 1);
     TN_RETURN_IF_ERROR(device_->Note(context_.Call(api.create_event, &event)));
     events_.push_back(event);
   }

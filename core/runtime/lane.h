@@ -36,6 +36,8 @@ class Lane {
 
   // Waits for all work. A failure is returned again until Close.
   Status Finish();
+  // The same, for a caller that is giving up.
+  void Drain() noexcept;
   // Notes the work so far under a small number, which is free again once it has been awaited.
   Status Mark(size_t number);
   Status Await(size_t number);

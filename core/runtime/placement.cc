@@ -1,10 +1,11 @@
 #include "core/runtime/placement.h"
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "core/base/limits.h"
+#include "core/base/stop.h"
 #include "core/ops/build.h"
 #include "core/passes/staging.h"
 #include "core/runtime/claims.h"
@@ -37,7 +38,7 @@ class Placer {
         graph_(placement.graph),
         target_(target),
         denials_(denials),
-        folder_(target.evaluate) {}
+        folder_(target.fold) {}
 
   Status Run(Misfits& misfits) {
     Misfits first;
@@ -77,7 +78,7 @@ class Placer {
 
   // A decomposition whose parts the rewrite hands back did not help, and is undone.
   Status OfferAll(int device) {
-    absl::flat_hash_map<int32_t, std::string> kept_whole;
+    std::unordered_map<int32_t, std::string> kept_whole;
     const std::vector<bool> waiting = FindWaiting();
     if (std::find(waiting.begin(), waiting.end(), true) == waiting.end()) return Ok();
     for (size_t undone = 0;; undone = kept_whole.size()) {
@@ -100,12 +101,11 @@ class Placer {
     }
   }
 
-  Status OfferWaiting(int device, const absl::flat_hash_map<int32_t, std::string>& kept_whole) {
+  Status OfferWaiting(int device, const std::unordered_map<int32_t, std::string>& kept_whole) {
     const std::vector<bool> waiting = FindWaiting();
     Row all = TakeRow();
     Row result;
     for (size_t i = 0; i < all.nodes.size(); ++i) {
-      Status refusal;
       if (waiting[i]) {
         const auto whole = kept_whole.find(all.nodes[i].origin);
         StatusOr<Row> parts = whole != kept_whole.end()
@@ -134,6 +134,7 @@ class Placer {
 
   // The node, or its parts, seated on the device.
   StatusOr<Row> Offer(int device, const Node& node, Seat seat, int depth) {
+    TN_RETURN_IF_ERROR(CheckStop());
     const auto denial = denials_.find({device, node.origin});
     if (denial != denials_.end() && !denial->second.only_fused)
       return Unsupported(denial->second.reason);
@@ -313,7 +314,7 @@ class Placer {
   const Denials& denials_;
   Folder folder_;
   std::optional<ShapeArithmetic> arithmetic_;
-  absl::flat_hash_set<int32_t> decomposed_;  // Origins, in the present round.
+  std::unordered_set<int32_t> decomposed_;  // Origins, in the present round.
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/stop.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
@@ -25,6 +26,7 @@ class Planner {
     plan_.planned.resize(stage_.indices.size());
     TN_RETURN_IF_ERROR(ReadKeys());
     for (const Stage::Inference& inference : stage_.inferences) {
+      if (inference.evaluated) TN_RETURN_IF_ERROR(CheckStop());
       const Status status = Infer(inference);
       if (!status.ok()) return Within(status, Describe(graph_, *inference.node));
     }
@@ -67,6 +69,16 @@ class Planner {
     return Ok();
   }
 
+  // Plans are not charged for what they hold, which is small unless a model sets out to abuse that.
+  Status CheckResultsFitTheBudget() const {
+    const uint64_t budget = target_.spaces[kHostSpace].account->budget;
+    for (const TypeSpec& type : types_) {
+      if (type.has_shape() && ByteSize(type.dtype(), type.count()) > budget)
+        return OutOfMemory("host: ", type.ToString(), " is past the memory budget of ", budget);
+    }
+    return Ok();
+  }
+
   Status Evaluate(const Stage::Inference& inference) {
     const Node& node = *inference.node;
     const auto unchanged = [&](Local input) {
@@ -82,6 +94,7 @@ class Planner {
         if (output.index != kNone) plan_.planned[output.index] = previous_->planned[output.index];
       }
     } else {
+      TN_RETURN_IF_ERROR(CheckResultsFitTheBudget());
       absl::InlinedVector<const Tensor*, 8> inputs;
       for (const Operand& operand : operands_) inputs.push_back(operand.data);
       TN_ASSIGN_OR_RETURN(results, target_.evaluate(node, inputs, types_));
@@ -120,8 +133,6 @@ class Planner {
   Status Prepare(const Step& step, std::shared_ptr<const Prepared>& prepared) {
     const Unit& unit = stage_.units[step.index];
     const Space& space = target_.space_for(unit.device);
-    if (request_.cancelled != nullptr && *request_.cancelled)
-      return MakeError(TN_CANCELLED, {"the run was cancelled"});
     const auto check_size = [&](uint64_t bytes) {
       return bytes <= space.max_buffer_bytes
                  ? Ok()
@@ -144,8 +155,8 @@ class Planner {
                   stage_.plan_time[input.index] ? plan_.data(input)->data() : nullptr);
     }
     std::optional<View> view;
-    const KernelSite site{target_.devices[unit.device], target_.environment, space, target_.weights,
-                          request_.cancelled};
+    const KernelSite site{target_.devices[unit.device], target_.environment, space,
+                          target_.weights};
     TN_ASSIGN_OR_RETURN(prepared, unit.kernel->Prepare(site, key_, step.outputs.size(), [&] {
       return request_.schedule.Show(unit, view.emplace([this](ValueId id) { return FactsOf(id); }));
     }));

@@ -42,7 +42,6 @@ struct PlanRequest {
   // The stage's plan for the largest shapes, whose memory this one should fit in. May be null.
   const Plan* largest = nullptr;
   bool is_largest = false;
-  const std::atomic<bool>* cancelled = nullptr;
 };
 
 void MakeKey(const Stage& stage, std::span<const Datum* const> keys, ShapeKey& key);

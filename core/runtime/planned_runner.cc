@@ -97,10 +97,10 @@ Status PlannedRunner::FindInstance() {
     TN_RETURN_IF_ERROR(workspace_.FinishAll());
     instances_.pop_back();
   }
-  std::unique_lock lock(workspace_.target.compiling);
-  TN_ASSIGN_OR_RETURN(auto plan, FindPlan({frame_.schedule(), stage_, keys_, workspace_.denials,
-                                           largest_, false, &workspace_.cancelled},
-                                          workspace_.target));
+  TN_ASSIGN_OR_RETURN(auto lock, LockUnlessStopped(workspace_.target.compiling));
+  TN_ASSIGN_OR_RETURN(auto plan,
+                      FindPlan({frame_.schedule(), stage_, keys_, workspace_.denials, largest_},
+                               workspace_.target));
   lock.unlock();
   instances_.emplace_front(frame_.schedule(), stage_, std::move(plan), workspace_);
   return Ok();

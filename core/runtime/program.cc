@@ -1,8 +1,9 @@
 #include "core/runtime/program.h"
 
 #include <algorithm>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_set.h"
+#include "core/base/stop.h"
 #include "core/ops/infer.h"
 #include "core/passes/optimize.h"
 
@@ -29,7 +30,7 @@ StatusOr<size_t> FindTensorInput(const Graph& graph, const std::string& name) {
 
 // Models give one name to dimensions that need not be equal, so nothing may rely on the names.
 void ForgetRepeatedNames(Graph& graph) {
-  absl::flat_hash_set<int64_t> seen;
+  std::unordered_set<int64_t> seen;
   for (const ValueId id : graph.inputs) {
     TypeSpec& type = graph.values[id].type;
     for (int axis = 0; axis < type.rank(); ++axis) {
@@ -44,23 +45,36 @@ void ForgetRepeatedNames(Graph& graph) {
 StatusOr<std::shared_ptr<Program>> Program::Compile(Graph graph, std::shared_ptr<Catalog> catalog,
                                                     const CompileOptions& options) {
   if (graph.outputs.empty()) return Invalid("the graph has no outputs");
+  std::function<bool()> wants_out;
+  if (const ProgressCallback progress = options.progress; progress.call != nullptr)
+    wants_out = [progress] { return progress.call(progress.user, "compiling the graph", 0) != 0; };
+  Stop stop;
+  stop.Arm("compile", options.compile_timeout_ms, std::move(wants_out));
   auto program = std::make_shared<Program>();
   program->graph_ = std::move(graph);
   TN_RETURN_IF_ERROR(program->ReadInterface(options));
   TN_ASSIGN_OR_RETURN(program->target_, Target::Open(std::move(catalog), options));
-  Target& target = *program->target_;
-  const TraceScope scope(target.environment.trace.get(), "plan", "place and create");
-  ForgetRepeatedNames(program->graph_);
-  Folder folder(target.evaluate);
-  TN_RETURN_IF_ERROR(
-      Optimize(program->graph_, target.catalog->ops(), options.optimize ? &folder : nullptr));
-  for (size_t i = 0; i < program->outputs_.size(); ++i) {
-    const TypeSpec& folded = program->graph_.type(program->graph_.outputs[i].value);
-    if (folded.has_shape()) program->outputs_[i].type = folded;
-  }
-  if (!options.max_shapes.empty()) TN_RETURN_IF_ERROR(program->InferLargest());
-  TN_ASSIGN_OR_RETURN(program->first_, program->Build({}, /*plan_ahead=*/true));
+  // Not sooner: the runtime would remember a plugin whose loading was cut short as broken.
+  const Stop::Scope stoppable(stop);
+  TN_RETURN_IF_ERROR(stop.Conclude(program->OptimizeAndPlace(options)));
+  for (const Space& space : program->target_->spaces)
+    space.account->peak = space.account->bytes.load();
   return program;
+}
+
+Status Program::OptimizeAndPlace(const CompileOptions& options) {
+  const TraceScope scope(target_->environment.trace.get(), "plan", "place and create");
+  ForgetRepeatedNames(graph_);
+  Folder folder(target_->fold);
+  TN_RETURN_IF_ERROR(
+      Optimize(graph_, target_->catalog->ops(), options.optimize ? &folder : nullptr));
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const TypeSpec& folded = graph_.type(graph_.outputs[i].value);
+    if (folded.has_shape()) outputs_[i].type = folded;
+  }
+  if (!options.max_shapes.empty()) TN_RETURN_IF_ERROR(InferLargest());
+  TN_ASSIGN_OR_RETURN(first_, Build({}, /*plan_ahead=*/true));
+  return Ok();
 }
 
 Status Program::ReadInterface(const CompileOptions& options) {
@@ -137,15 +151,15 @@ StatusOr<std::shared_ptr<const Variant>> Program::Build(Denials denials, bool pl
   }
 }
 
-std::shared_ptr<const Variant> Program::VariantFor(const ShapeKey& inputs) const {
-  const std::lock_guard lock(target_->compiling);
+StatusOr<std::shared_ptr<const Variant>> Program::VariantFor(const ShapeKey& inputs) const {
+  TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(target_->compiling));
   const auto found = std::find_if(refined_.begin(), refined_.end(),
                                   [&](const auto& entry) { return entry.first == inputs; });
   return found != refined_.end() ? found->second : first_;
 }
 
 StatusOr<std::shared_ptr<const Variant>> Program::Refine(Denials denials, const ShapeKey& inputs) {
-  const std::lock_guard lock(target_->compiling);
+  TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(target_->compiling));
   const auto same_nodes = [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.only_fused == b.second.only_fused;
   };

@@ -40,7 +40,7 @@ class Program {
 
   const std::shared_ptr<const Variant>& first() const { return first_; }
   // The variant that last ran inputs of these shapes, or the first.
-  std::shared_ptr<const Variant> VariantFor(const ShapeKey& inputs) const;
+  StatusOr<std::shared_ptr<const Variant>> VariantFor(const ShapeKey& inputs) const;
   // One that heeds these denials, from now on also the one for these inputs.
   StatusOr<std::shared_ptr<const Variant>> Refine(Denials denials, const ShapeKey& inputs);
   // Those of every variant that is kept.
@@ -49,6 +49,7 @@ class Program {
  private:
   Status ReadInterface(const CompileOptions& options);
   Status InferLargest();
+  Status OptimizeAndPlace(const CompileOptions& options);
   // Places the graph again for as long as kernels decline.
   StatusOr<std::shared_ptr<const Variant>> Build(Denials denials, bool plan_ahead);
   Status PlanAhead(Variant& variant) const;

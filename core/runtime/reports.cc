@@ -40,7 +40,7 @@ class ScheduleWriter {
   void WriteSteps(const Stage& stage) {
     if (stage.host_node != kNone) return WriteHostStep(stage, stage.host_node);
     // An alias has no step of its own. It is shown before its first reader.
-    absl::flat_hash_map<ValueId, NodeId> aliases;
+    std::unordered_map<ValueId, NodeId> aliases;
     for (const Stage::Inference& inference : stage.inferences) {
       const auto id = static_cast<NodeId>(inference.node - graph_.nodes.data());
       if (inference.node->op->Is(kAlias) && !inference.evaluated &&
@@ -159,7 +159,7 @@ std::vector<uint64_t> RunBytes(const Variant& variant, const Target& target) {
   const auto add = [&](int space, uint64_t size) {
     bytes[space] += RoundUp(size, target.spaces[space].granule());
   };
-  absl::flat_hash_map<ValueId, const Slot*> made;
+  std::unordered_map<ValueId, const Slot*> made;
   if (const Plan* plan = variant.foreseen.get()) {
     const Stage& stage = schedule.stages[0];
     for (int space = 0; space < std::ssize(bytes); ++space) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "core/passes/staging.h"
 
 namespace tenon::core {
@@ -55,7 +55,7 @@ class DataFlow {
     const auto inside = [&](NodeId id) {
       return std::binary_search(nodes.begin(), nodes.end(), id);
     };
-    absl::flat_hash_set<NodeId> seen;
+    std::unordered_set<NodeId> seen;
     for (std::vector<NodeId> stack = nodes; !stack.empty();) {
       const NodeId from = stack.back();
       stack.pop_back();
@@ -217,9 +217,9 @@ class Session final : public Services {
 
   Status OfferPart(std::vector<NodeId> part) {
     part_ = std::move(part);
-    const absl::flat_hash_set<NodeId> inside(part_.begin(), part_.end());
-    absl::flat_hash_set<ValueId> plan_time;
-    absl::flat_hash_set<ValueId> outputs;
+    const std::unordered_set<NodeId> inside(part_.begin(), part_.end());
+    std::unordered_set<ValueId> plan_time;
+    std::unordered_set<ValueId> outputs;
     std::vector<const Node*> nodes;
     for (const NodeId id : part_) {
       const Node& node = *nodes.emplace_back(&graph_.nodes[id]);
@@ -270,7 +270,7 @@ class Session final : public Services {
   template <typename Fits>
   Status ReadValues(std::span<const tn_value* const> listed, const uint64_t* tags, const Fits& fits,
                     ValueIds& ids, std::vector<uint64_t>& layouts) const {
-    absl::flat_hash_map<ValueId, uint64_t> seen;
+    std::unordered_map<ValueId, uint64_t> seen;
     for (size_t i = 0; i < listed.size(); ++i) {
       const ValueId id = ids.emplace_back(view_->IdOf(listed[i]));
       const uint64_t layout = layouts.emplace_back(tags != nullptr ? tags[i] : 0);
@@ -286,8 +286,8 @@ class Session final : public Services {
 
   Status ReadEdges(const tn_fusion& fusion, const std::vector<NodeId>& nodes,
                    NodeFacts& facts) const {
-    absl::flat_hash_set<ValueId> made;
-    absl::flat_hash_set<ValueId> read;
+    std::unordered_set<ValueId> made;
+    std::unordered_set<ValueId> read;
     for (const NodeId id : nodes) {
       made.insert(graph_.nodes[id].outputs.begin(), graph_.nodes[id].outputs.end());
       read.insert(graph_.nodes[id].inputs.begin(), graph_.nodes[id].inputs.end());
@@ -297,7 +297,7 @@ class Session final : public Services {
     };
     TN_RETURN_IF_ERROR(ReadValues({fusion.inputs, fusion.num_inputs}, fusion.input_layouts,
                                   is_input, facts.inputs, facts.input_layouts));
-    absl::flat_hash_set<ValueId> listed(facts.inputs.begin(), facts.inputs.end());
+    std::unordered_set<ValueId> listed(facts.inputs.begin(), facts.inputs.end());
     const auto is_output = [&](ValueId id) {
       return made.contains(id) && listed.insert(id).second;
     };

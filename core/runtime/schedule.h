@@ -4,9 +4,9 @@
 
 #include <list>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/runtime/kernel.h"
 #include "core/runtime/placement.h"
 
@@ -94,7 +94,7 @@ struct Stage {
   NodeId host_node = kNone;
   std::vector<std::unique_ptr<Schedule>> bodies;
 
-  absl::flat_hash_map<ValueId, int> indices;
+  std::unordered_map<ValueId, int> indices;
   std::vector<bool> plan_time;  // By local index.
   std::vector<Inference> inferences;
   std::vector<Key> keys;

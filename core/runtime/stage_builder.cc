@@ -104,7 +104,7 @@ class StageBuilder {
 
   StatusOr<std::vector<Unit>> CreateUnits() {
     std::vector<Unit> units;
-    absl::flat_hash_map<int, size_t> of_group;
+    std::unordered_map<int, size_t> of_group;
     for (const NodeId id : nodes_) {
       const Node& node = graph_.nodes[id];
       const Seat& seat = placement_.seats[id];
@@ -133,7 +133,7 @@ class StageBuilder {
   // Work for devices with queues goes first, then the host's, and last what must wait for a
   // device, so that independent parts overlap. Otherwise the graph's order is kept.
   std::vector<size_t> Order(const std::vector<Unit>& units) {
-    absl::flat_hash_map<ValueId, size_t> makers;
+    std::unordered_map<ValueId, size_t> makers;
     for (size_t i = 0; i < units.size(); ++i) {
       for (const ValueId id : units[i].facts.outputs) makers[id] = i;
     }
@@ -312,11 +312,11 @@ class StageBuilder {
   Stage& stage_;
   const int number_;
 
-  absl::flat_hash_map<ValueId, ValueId> roots_;
-  absl::flat_hash_map<ValueId, SlotIds> slots_of_;  // The first is where its producer wrote it.
+  std::unordered_map<ValueId, ValueId> roots_;
+  std::unordered_map<ValueId, SlotIds> slots_of_;  // The first is where its producer wrote it.
   std::list<Step> steps_;
-  absl::flat_hash_map<int, std::list<Step>::iterator> writers_;  // Of kernels' outputs, by slot.
-  absl::flat_hash_map<int, int> downloads_;                      // By device.
+  std::unordered_map<int, std::list<Step>::iterator> writers_;  // Of kernels' outputs, by slot.
+  std::unordered_map<int, int> downloads_;                      // By device.
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
   target->environment = MakeEnvironment(catalog->environment(), options);
   target->fuse = options.fuse;
   target->optimize = options.optimize;
+  target->run_timeout_ms = options.run_timeout_ms;
   TN_RETURN_IF_ERROR(catalog->CheckPluginOptions(target->environment));
 
   const auto add_space = [&](std::shared_ptr<Device> device, const std::string& name,
@@ -63,6 +64,15 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
     target->space_of.push_back(index);
   }
   target->evaluate = MakeEvaluator(*catalog);
+  target->fold = [&weights = target->weights,
+                  evaluate =
+                      MakeEvaluator(*catalog, {nullptr, target->spaces[kHostSpace].account})](
+                     const Node& node, std::span<const Tensor* const> inputs,
+                     std::span<const TypeSpec> types) {
+    StatusOr<std::vector<Tensor>> results = evaluate(node, inputs, types);
+    if (results.ok() && !node.op->Is(kAlias)) weights.NoteFolded(*results);
+    return results;
+  };
   target->catalog = std::move(catalog);
   return target;
 }

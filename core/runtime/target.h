@@ -23,6 +23,8 @@ struct CompileOptions {
   std::map<std::string, Dims> shapes;
   std::map<std::string, Dims> max_shapes;
   uint64_t memory_budget = 0;
+  uint64_t compile_timeout_ms = 0;
+  uint64_t run_timeout_ms = 0;
   bool fuse = true;
   bool optimize = true;
   std::optional<bool> validate;
@@ -44,14 +46,17 @@ struct Target {
   Environment environment;
   bool fuse = true;
   bool optimize = true;
+  uint64_t run_timeout_ms = 0;
   std::vector<std::shared_ptr<Device>> devices;  // In order of preference.
   std::vector<Space> spaces;
   std::vector<int> space_of;  // By device.
   Evaluator evaluate;
+  // The same, for constants that the program keeps: they count among `weights`, and in the budget.
+  Evaluator fold;
 
   // Held while anything is placed, created or planned. It guards `weights` and all caches of
   // schedules, plans and prepared kernels.
-  std::mutex compiling;
+  Mutex compiling;
   WeightStore weights{environment};
 };
 

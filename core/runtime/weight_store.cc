@@ -1,6 +1,9 @@
 #include "core/runtime/weight_store.h"
 
 #include <cstring>
+#include <unordered_map>
+
+#include "core/base/host_memory.h"
 
 namespace tenon::core {
 
@@ -20,7 +23,7 @@ StatusOr<std::shared_ptr<const Weight>> WeightStore::Find(
   weight->argument = Argument(weight->datum);
   weight->sources = std::move(sources);
   if (weights_.size() >= sweep_at_) {
-    absl::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
+    std::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
     sweep_at_ = 2 * weights_.size() + 64;
   }
   weights_[key] = weight;
@@ -75,11 +78,23 @@ StatusOr<std::shared_ptr<const Weight>> WeightStore::Derived(
   });
 }
 
+void WeightStore::NoteFolded(std::span<const Tensor> constants) {
+  for (const Tensor& constant : constants) {
+    if (constant.bytes() > 0)
+      folded_[constant.data()] = {constant.shared_data(), RoundUp(constant.bytes(), kCacheLine)};
+  }
+}
+
 uint64_t WeightStore::BytesIn(const Space& space) const {
   uint64_t bytes = 0;
+  for (const auto& [address, folded] : folded_) {
+    if (space.device == nullptr && !folded.first.expired()) bytes += folded.second;
+  }
   for (const auto& [key, entry] : weights_) {
     const auto weight = entry.lock();
-    if (weight != nullptr && weight->datum.device() == space.device.get())
+    if (weight == nullptr || weight->datum.device() != space.device.get()) continue;
+    const auto folded = folded_.find(weight->datum.data());
+    if (folded == folded_.end() || folded->second.first.expired())
       bytes += weight->datum.block->memory->bytes;
   }
   return bytes;

@@ -7,9 +7,9 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/runtime/argument.h"
 #include "core/runtime/lane.h"
 
@@ -31,6 +31,9 @@ class WeightStore {
   StatusOr<std::shared_ptr<const Weight>> Derived(const Space& space, std::vector<Tensor> sources,
                                                   std::string_view tag, uint64_t bytes,
                                                   const std::function<Status(void*)>& fill);
+  // Constants that were computed into the host's space, which the graph holds.
+  void NoteFolded(std::span<const Tensor> constants);
+
   // What the living weights take up in a space.
   uint64_t BytesIn(const Space& space) const;
 
@@ -41,8 +44,10 @@ class WeightStore {
   StatusOr<std::shared_ptr<Block>> Upload(const Space& space, const void* data, uint64_t bytes);
 
   const Environment& environment_;
-  absl::flat_hash_map<std::string, std::weak_ptr<const Weight>> weights_;
+  std::unordered_map<std::string, std::weak_ptr<const Weight>> weights_;
   size_t sweep_at_ = 0;
+  std::map<const void*, std::pair<std::weak_ptr<const void>, uint64_t>>
+      folded_;  // By address, with size.
   std::map<const Device*, Lane> lanes_;
 };
 

@@ -8,16 +8,17 @@ namespace tenon::core {
 
 Workspace::Workspace(Target& program_target)
     : target(program_target), arenas_(target.spaces.size()) {
-  for (const auto& device : target.devices) {
-    DeviceContext& context = lanes_.emplace_back(device, target.environment).context();
-    context.SetServices(&services);
-    context.SetCancelFlag(&cancelled);
-  }
+  for (const auto& device : target.devices)
+    lanes_.emplace_back(device, target.environment).context().SetServices(&services);
 }
 
 Status Workspace::OpenLanes() {
   for (Lane& lane : lanes_) TN_RETURN_IF_ERROR(lane.Open());
   return Ok();
+}
+
+void Workspace::Drain() noexcept {
+  for (Lane& lane : lanes_) lane.Drain();
 }
 
 void Workspace::CloseLanes() {
@@ -35,12 +36,6 @@ Status Workspace::AwaitUploads() {
     if (lane.is_uploading()) TN_RETURN_IF_ERROR(lane.Finish());
   }
   return Ok();
-}
-
-Status Workspace::CheckCancelled() const {
-  return cancelled.load(std::memory_order_relaxed)
-             ? MakeError(TN_CANCELLED, {"the run was cancelled"})
-             : Ok();
 }
 
 Status Workspace::ReserveArenas(const std::vector<std::vector<uint64_t>>& chunks) {

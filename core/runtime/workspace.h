@@ -6,9 +6,10 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <unordered_set>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "core/base/stop.h"
 #include "core/runtime/launch_services.h"
 #include "core/runtime/placement.h"
 
@@ -24,12 +25,13 @@ class Workspace {
 
   Lane& lane(int device) { return lanes_[device]; }
   Status OpenLanes();
+  // Waits for all work, whatever came of it.
+  void Drain() noexcept;
   // After a failure. No instance may be left.
   void CloseLanes();
   Status FinishAll();
   // Before host memory that a device was given is changed or freed.
   Status AwaitUploads();
-  Status CheckCancelled() const;
 
   // Grows the arenas to these sizes, by space, and unbinds every instance if it had to.
   Status ReserveArenas(const std::vector<std::vector<uint64_t>>& chunks);
@@ -47,11 +49,11 @@ class Workspace {
 
   Target& target;
   LaunchServices services;
-  std::atomic<bool> cancelled = false;
+  Stop stop;
   // What the placement in use denies, and what plans have added to it in this run.
   Denials denials;
   std::array<uint64_t, 2> random_state = {};  // The seed and a counter.
-  absl::flat_hash_set<Instance*> instances;
+  std::unordered_set<Instance*> instances;
 
  private:
   Lane* LaneOf(const Device* device);

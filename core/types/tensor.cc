@@ -6,6 +6,7 @@
 
 #include "core/base/file.h"
 #include "core/base/host_memory.h"
+#include "core/base/limits.h"
 #include "tenon/attributes.hpp"
 #include "tenon/elements.hpp"
 
@@ -28,9 +29,8 @@ Status Tensor::CheckType(DType dtype, DimSpan dims) {
 
 StatusOr<Tensor> Tensor::Create(DType dtype, DimSpan dims) {
   TN_RETURN_IF_ERROR(CheckType(dtype, dims));
-  const uint64_t bytes = ByteSize(dtype, ElementCount(dims));
-  TN_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateHostMemory(bytes));
-  std::memset(memory.get(), 0, bytes);
+  TN_ASSIGN_OR_RETURN(std::shared_ptr<void> memory,
+                      AllocateZeros(ByteSize(dtype, ElementCount(dims))));
   return Borrow(dtype, dims, std::move(memory));
 }
 
@@ -40,7 +40,11 @@ StatusOr<Tensor> Tensor::Copy(DType dtype, DimSpan dims, const void* data) {
   const uint64_t bytes = ByteSize(dtype, count);
   const auto strings = StringsAt(data, dtype == TN_STRING ? count : 0);
   uint64_t text_bytes = 0;
-  for (const tn_string& text : strings) text_bytes += text.length;
+  for (const tn_string& text : strings) {
+    if (text.length > kMaxElements - text_bytes || (text.data == nullptr && text.length > 0))
+      return Invalid("a string of ", text.length, " bytes is null, or impossibly long");
+    text_bytes += text.length;
+  }
   TN_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateHostMemory(bytes + text_bytes));
   if (bytes > 0) std::memcpy(memory.get(), data, bytes);
   // The text follows the elements.

@@ -9,6 +9,7 @@
  *  - Arguments are copied or retained, and `options` may be null.
  *  - Any number of threads may use a runtime or a program at once, or any handle through const
  *    pointers. Other use of a handle is for one thread at a time.
+ *  - A forked child may go on using handles. What cannot work there fails: see docs/running.md.
  *  - Tenon never aborts, exits or prints.
  * The JSON reports are described in docs/reports.md. Their fields are only ever added to. */
 #ifndef TENON_TENON_H_
@@ -56,6 +57,8 @@ TN_EXPORT tn_status* tn_options_create(tn_options** options);
  *            shape:INPUT       "1x3x224x224" replaces what the model declares; "?" frees one.
  *            max_shape:INPUT   The largest shape. Smaller runs then allocate no tensor memory.
  *            memory_budget     The most bytes that the program and its executors hold on a device.
+ *            compile_timeout_ms  Then the compile ends with TN_CANCELLED. 0, the default, is never.
+ *            run_timeout_ms    What tn_executor_set_timeout starts from. Default 0.
  *            fuse              "false" offers no rewrites to devices that have kernels.
  *            optimize          "false" gives devices every node: nothing is folded or removed.
  *            validate          "true" checks what plugins do, slowly. Default: TENON_VALIDATE.
@@ -246,6 +249,8 @@ TN_EXPORT tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t 
 TN_EXPORT tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_text** type);
 /* Restarts the stream of ONNX's random ops, which each run advances. A new executor has seed 0. */
 TN_EXPORT tn_status* tn_executor_set_seed(tn_executor* executor, uint64_t seed);
+/* Each later run ends with TN_CANCELLED once it has lasted this long. 0 is never. */
+TN_EXPORT tn_status* tn_executor_set_timeout(tn_executor* executor, uint64_t milliseconds);
 /* Returns when the outputs are ready. After a failure the executor can run again. */
 TN_EXPORT tn_status* tn_executor_run(tn_executor* executor);
 /* Starts a run and returns. Until tn_executor_wait gives the run's status, only cancelling and

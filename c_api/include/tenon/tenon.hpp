@@ -328,6 +328,7 @@ class Executor : public internal::Handle<tn_executor, tn_executor_release> {
     return internal::Text(tn_executor_output_type, raw(), index);
   }
   void SetSeed(uint64_t seed) { Check(tn_executor_set_seed(raw(), seed)); }
+  void SetTimeout(uint64_t milliseconds) { Check(tn_executor_set_timeout(raw(), milliseconds)); }
 
   void Run() { Check(tn_executor_run(raw())); }
   // Binds the inputs in order, runs, and returns every output.
