@@ -5,12 +5,14 @@ find_package(ZLIB REQUIRED)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS placement.html)
 file(READ placement.html page)
 file(CONFIGURE OUTPUT placement.html.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+tenon_embed_templates(templates.inc)
 
 add_library(tenon_cli_commands OBJECT
   bench_command.cc
   child.cc
   command.cc
   compare_command.cc
+  completion.cc
   conform_command.cc
   console.cc
   devices_command.cc
@@ -19,7 +21,9 @@ add_library(tenon_cli_commands OBJECT
   inspect_command.cc
   json.cc
   main.cc
+  missing_kernels.cc
   model.cc
+  new_plugin_command.cc
   npy.cc
   ops_command.cc
   run_command.cc

@@ -45,6 +45,7 @@ Command CompareCommand();
 Command ConformCommand();
 Command DevicesCommand();
 Command InspectCommand();
+Command NewPluginCommand();
 Command OpsCommand();
 Command RunCommand();
 

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/file.h"
 #include "cli/json.h"
+#include "cli/missing_kernels.h"
 #include "cli/model.h"
 #include "cli/text.h"
 
@@ -155,24 +156,40 @@ std::string Page(const std::string& model_path, const Json& report, const Progra
   return page.append(kPage.substr(slot + kPageData.size()));
 }
 
-Program CompileOrShowSignature(const Model& model, bool quiet) {
+// A model that cannot be placed still has types, and kernels that would let it be.
+Program CompileOrShowWhatIsMissing(const Model& model, const InspectOptions& options) {
   try {
     return model.Compile(model.CompileOptions());
   } catch (const Error& error) {
-    if (!quiet && error.code() == TN_UNSUPPORTED) {
-      Print(Signature(Json::Parse(model.graph().DescribeJson())));
-    }
+    if (error.code() != TN_UNSUPPORTED) throw;
+    Json report = Json::Parse(model.graph().DescribeJson());
+    const std::vector<Json> missing = FindMissingKernels(model, options.model.devices);
+    Print(options.json ? report.Set("missing_kernels", missing).Indented()
+                       : Signature(report) + MissingKernelsText(missing));
     throw;
   }
 }
 
+bool AnyDeclined(const Json& graph) {
+  const std::vector<Json> steps = graph["steps"].items();
+  return std::any_of(steps.begin(), steps.end(), [](const Json& step) {
+    const std::vector<Json> bodies = step["bodies"].items();
+    return !step["declined"].items().empty() ||
+           std::any_of(bodies.begin(), bodies.end(), AnyDeclined);
+  });
+}
+
 int Inspect(const InspectOptions& options) {
   const Model model(options.model);
-  const Program program = CompileOrShowSignature(model, options.json);
-  const Json report = Json::Parse(program.ReportJson());
+  const Program program = CompileOrShowWhatIsMissing(model, options);
+  Json report = Json::Parse(program.ReportJson());
   if (!options.html.empty()) WriteFile(options.html, Page(options.model.path, report, program));
   model.SaveTrace(program);
-  Print(options.json ? report.Indented() : PlacementText(report).Text());
+  const std::vector<Json> missing =
+      AnyDeclined(report) ? FindMissingKernels(model, options.model.devices) : std::vector<Json>();
+  Print(options.json ? report.Set("missing_kernels", missing).Indented()
+                     : PlacementText(report).Text() + (missing.empty() ? "" : "\n") +
+                           MissingKernelsText(missing));
   return kExitSuccess;
 }
 

@@ -1,6 +1,7 @@
 #include <new>
 
 #include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/console.h"
 #include "cli/signals.h"
 #include "tenon/tenon.hpp"
@@ -12,8 +13,12 @@ int Main(const std::vector<std::string>& arguments) {
   IgnoreWriteSignals();
   const std::vector<Command> commands = {
       DevicesCommand(), OpsCommand(),     InspectCommand(), RunCommand(),
-      BenchCommand(),   CompareCommand(), ConformCommand(),
+      BenchCommand(),   CompareCommand(), ConformCommand(), NewPluginCommand(),
   };
+  if (!arguments.empty() && arguments[0] == kCompleteWord) {
+    Print(Complete(commands, {arguments.begin() + 1, arguments.end()}));
+    return kExitSuccess;
+  }
   const Command* command = ParseCommandLine(commands, arguments);
   if (command == nullptr) return kExitSuccess;
   if (!command->summary.empty()) ExitOnFatalSignals();

@@ -36,22 +36,6 @@ std::vector<std::string> SplitDims(const std::string& text) {
   return dims;
 }
 
-InputSpec ParseInput(const Json& input) {
-  InputSpec spec{.name = input["name"].text(), .type = input["type"].text()};
-  const std::string& type = spec.type;
-  if (type.starts_with("sequence<")) spec.kind = TN_KIND_SEQUENCE;
-  if (type.starts_with("optional<")) spec.kind = TN_KIND_OPTIONAL;
-  const size_t open = type.find('[');
-  const size_t close = type.rfind(']');
-  if (open == std::string::npos || close == std::string::npos) return spec;
-  const size_t start = type.rfind('<', open) + 1;
-  spec.dtype = DTypeFromName(type.substr(start, open - start));
-  const std::string dims = type.substr(open + 1, close - open - 1);
-  spec.ranked = dims != "*";
-  if (spec.ranked) spec.dims = spec.declared_dims = SplitDims(dims);
-  return spec;
-}
-
 // Takes 1x3x8x8, and the ways that NumPy and Tenon print a shape: (1, 3, 8, 8) and [1,3,8,8].
 std::vector<std::string> ParseDims(const std::string& flag, std::string text) {
   std::erase_if(text, [](char c) { return std::string_view("()[]").find(c) != std::string::npos; });
@@ -130,6 +114,22 @@ void ModelFlags::AddTo(std::vector<Flag>& flags) {
                 {"--shape", "NAME=1x3x8x8", &shapes, "Fix or override an input's dimensions"},
                 {"--trace", "FILE", &trace, "Write a timeline that Perfetto reads"}});
   compile.AddTo(flags);
+}
+
+InputSpec ParseInput(const Json& input) {
+  InputSpec spec{.name = input["name"].text(), .type = input["type"].text()};
+  const std::string& type = spec.type;
+  if (type.starts_with("sequence<")) spec.kind = TN_KIND_SEQUENCE;
+  if (type.starts_with("optional<")) spec.kind = TN_KIND_OPTIONAL;
+  const size_t open = type.find('[');
+  const size_t close = type.rfind(']');
+  if (open == std::string::npos || close == std::string::npos) return spec;
+  const size_t start = type.rfind('<', open) + 1;
+  spec.dtype = DTypeFromName(type.substr(start, open - start));
+  const std::string dims = type.substr(open + 1, close - open - 1);
+  spec.ranked = dims != "*";
+  if (spec.ranked) spec.dims = spec.declared_dims = SplitDims(dims);
+  return spec;
 }
 
 int64_t FixedDim(const std::string& dim) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/json.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::cli {
@@ -53,6 +54,8 @@ struct InputSpec {
   bool overridden = false;
 };
 
+// From any value of a graph's description that has a name and a type.
+InputSpec ParseInput(const Json& input);
 // -1 for a dimension that is not a number.
 int64_t FixedDim(const std::string& dim);
 // "f32[1,3]", or "sequence of 2 f32 tensors".

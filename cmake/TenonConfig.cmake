@@ -5,8 +5,10 @@
 #   Tenon::cli          The `tenon` command.
 #   tenon_add_plugin()  Builds a plugin and its manifest.
 #   tenon_add_conformance_test()  Runs the conformance suite on it, under CTest.
+#   TENON_GPU_SHADER_DIR, TENON_GPU_MODULES, tenon_embed()  For plugins built on tenon/sdk/gpu.
 include("${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/TenonGpu.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/TenonConformance.cmake")
 
 # The C++ headers need C++20. A project in C alone must not be asked for it.

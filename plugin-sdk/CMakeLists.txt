@@ -6,3 +6,5 @@ target_include_directories(tenon_plugin_sdk INTERFACE
 target_link_libraries(tenon_plugin_sdk INTERFACE tenon_headers)
 
 include(cmake/TenonPlugin.cmake)
+
+add_subdirectory(templates)

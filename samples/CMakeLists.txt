@@ -15,3 +15,9 @@ foreach(plugin reference cpu opencl vulkan level_zero)
 endforeach()
 
 tenon_python_test(samples_test samples_test.py)
+
+# The sample plugins are projects of their own, which tests/vendor builds against an installed tree.
+# This gives clang-tidy and editors their flags.
+add_library(sample_plugins OBJECT EXCLUDE_FROM_ALL plugins/minimal_c/plugin.c
+  plugins/minimal_cpp/plugin.cc plugins/custom_op/plugin.cc plugins/custom_op/app.cc)
+target_link_libraries(sample_plugins PRIVATE Tenon::plugin_sdk)

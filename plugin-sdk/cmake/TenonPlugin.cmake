@@ -1,7 +1,9 @@
 # tenon_add_plugin(NAME SOURCES ... [LIBRARIES ...] [OUTPUT_DIRECTORY DIR] [INSTALL])
 #
 # Makes the target tenon_plugin_NAME: libtenon_NAME.so, which exports only tn_plugin_entry, with its
-# manifest NAME.json beside it. INSTALL installs both to lib/tenon/plugins.
+# manifest NAME.json beside it. INSTALL installs both to lib/tenon/plugins, where a Tenon under the
+# same prefix finds them. A vendor's plugin also gets a manifest in share/tenon/plugins, through
+# which any Tenon finds it if the prefix is /usr, /usr/local or ~/.local.
 function(tenon_add_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "INSTALL" "OUTPUT_DIRECTORY" "SOURCES;LIBRARIES")
   if(NOT name MATCHES "^[a-z0-9_]+$")
@@ -26,14 +28,26 @@ function(tenon_add_plugin name)
   endif()
 
   set(manifest "${arg_OUTPUT_DIRECTORY}/${name}.json")
-  file(GENERATE OUTPUT "${manifest}" CONTENT "{
+  _tenon_write_manifest("${manifest}" ${name} "")
+  if(NOT arg_INSTALL)
+    return()
+  endif()
+  install(TARGETS ${target} LIBRARY DESTINATION lib/tenon/plugins)
+  install(FILES "${manifest}" DESTINATION lib/tenon/plugins)
+  get_target_property(outside_tenon Tenon::plugin_sdk IMPORTED)
+  if(outside_tenon)
+    set(manifest "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/${name}.json")
+    _tenon_write_manifest("${manifest}" ${name} "../../../lib/tenon/plugins/")
+    install(FILES "${manifest}" DESTINATION share/tenon/plugins)
+  endif()
+endfunction()
+
+# `folder` leads from where the manifest will lie to the library.
+function(_tenon_write_manifest path name folder)
+  file(GENERATE OUTPUT "${path}" CONTENT "{
   \"manifest_version\": 1,
   \"name\": \"${name}\",
-  \"library\": \"$<TARGET_FILE_NAME:${target}>\"
+  \"library\": \"${folder}$<TARGET_FILE_NAME:tenon_plugin_${name}>\"
 }
 ")
-  if(arg_INSTALL)
-    install(TARGETS ${target} LIBRARY DESTINATION lib/tenon/plugins)
-    install(FILES "${manifest}" DESTINATION lib/tenon/plugins)
-  endif()
 endfunction()
