@@ -48,4 +48,7 @@ def test_such_imports_would_be_seen():
     assert "tn_runtime_create" in host_dependencies(LIB.parent / "bin/tenon")
     found = " ".join(host_dependencies(LIB / "libtenon.so"))
     assert "absl" in found
-    assert "protobuf" in found
+
+
+def test_the_library_cannot_bind_to_an_applications_protobuf():
+    assert [name for name in host_dependencies(LIB / "libtenon.so") if "protobuf" in name] == []

@@ -5,12 +5,12 @@
 #include <string_view>
 
 #include "core/base/status.h"
-#include "schema.pb.h"
+#include "core/onnx/wire.h"
 
 namespace tenon::core {
 
-// On success `model` has a graph, and the data of each large tensor is left in `bytes`, where the
-// tensor's `lifted_` fields point. If the bytes are some other well-known format the error says so.
+// On success `model` has a graph, and its tensors' data is left in `bytes`. If the bytes are some
+// other well-known format the error says so.
 Status DecodeModel(std::string_view bytes, wire::Model& model);
 
 // The refusals for the limits of core/base/limits.h.

@@ -142,26 +142,25 @@ class Names {
 };
 
 void WriteAttribute(const tn_attribute& attribute, wire::Attribute& proto) {
-  proto.set_name(attribute.name);
-  proto.set_type(attribute.type);
+  proto.name = attribute.name;
+  proto.type = attribute.type;
   const auto* reals = static_cast<const float*>(attribute.data);
   const auto* integers = static_cast<const int64_t*>(attribute.data);
   const auto* texts = static_cast<const tn_string*>(attribute.data);
   switch (attribute.type) {
-    case TN_ATTRIBUTE_FLOAT: proto.set_real(*reals); break;
-    case TN_ATTRIBUTE_INT: proto.set_integer(*integers); break;
-    case TN_ATTRIBUTE_STRING: *proto.mutable_text() = ToStringView(*texts); break;
-    case TN_ATTRIBUTE_FLOATS: proto.mutable_reals()->Add(reals, reals + attribute.count); break;
-    case TN_ATTRIBUTE_INTS:
-      proto.mutable_integers()->Add(integers, integers + attribute.count);
-      break;
+    case TN_ATTRIBUTE_FLOAT: proto.real = *reals; break;
+    case TN_ATTRIBUTE_INT: proto.integer = *integers; break;
+    case TN_ATTRIBUTE_STRING: proto.text = ToStringView(*texts); break;
+    case TN_ATTRIBUTE_FLOATS: proto.reals.assign(reals, reals + attribute.count); break;
+    case TN_ATTRIBUTE_INTS: proto.integers.assign(integers, integers + attribute.count); break;
     case TN_ATTRIBUTE_STRINGS:
-      for (uint64_t i = 0; i < attribute.count; ++i) *proto.add_texts() = ToStringView(texts[i]);
+      for (uint64_t i = 0; i < attribute.count; ++i)
+        proto.texts.emplace_back() = ToStringView(texts[i]);
       break;
     default:
       WriteTensor(Tensor::Borrow(attribute.dtype, DimSpan(attribute.dims, attribute.rank),
                                  {std::shared_ptr<void>(), attribute.data}),
-                  *proto.mutable_tensor());
+                  proto.tensor.Edit());
   }
 }
 
@@ -172,26 +171,27 @@ class Exporter {
     Standardizer standardizer(registry);
     TN_ASSIGN_OR_RETURN(const Graph graph, standardizer.Run(original, false));
     opset_ = standardizer.opsets().at("");
-    model_.set_ir_version(IrVersion(opset_));
-    model_.set_producer_name("Tenon");
+    model_.ir_version = IrVersion(opset_);
+    model_.producer_name = "Tenon";
     for (const auto& [domain, version] : standardizer.opsets()) {
-      wire::Opset& opset = *model_.add_opsets();
-      opset.set_domain(domain);
-      opset.set_version(version);
+      wire::Opset& opset = model_.opsets.emplace_back();
+      opset.domain = domain;
+      opset.version = version;
     }
-    WriteGraph(graph, {}, *model_.mutable_graph());
+    WriteGraph(graph, {}, model_.graph.Edit());
     return Ok();
   }
 
   bool FitsOneFile() const {
     constexpr uint64_t kMostFraming = 32;
-    uint64_t bytes = model_.ByteSizeLong();
-    for (const auto& [proto, tensor] : weights_) bytes += tensor.bytes() + kMostFraming;
+    uint64_t bytes = wire::SerializedSize(model_);
+    for (const auto& [index, tensor] : weights_) bytes += tensor.bytes() + kMostFraming;
     return bytes < INT_MAX;
   }
 
   StatusOr<std::string> SerializeWhole() {
-    for (const auto& [proto, tensor] : weights_) *proto->mutable_raw() = BytesOf(tensor);
+    for (const auto& [index, tensor] : weights_)
+      initializers()[index].raw.borrowed = BytesOf(tensor);
     return Serialize(model_);
   }
 
@@ -200,14 +200,13 @@ class Exporter {
     static constexpr char kPadding[kExternalAlignment] = {};
     std::vector<std::string_view> parts;
     uint64_t offset = 0;
-    for (const auto& [proto, tensor] : weights_) {
-      proto->set_is_external(1);
+    for (const auto& [index, tensor] : weights_) {
+      wire::Tensor& proto = initializers()[index];
+      proto.is_external = 1;
       for (const auto& [key, value] : {std::pair{"location", path.substr(path.rfind('/') + 1)},
                                        {"offset", Cat(offset)},
                                        {"length", Cat(tensor.bytes())}}) {
-        wire::Entry& entry = *proto->add_external();
-        entry.set_key(key);
-        entry.set_value(value);
+        proto.external.push_back({key, value});
       }
       parts.push_back(BytesOf(tensor));
       parts.emplace_back(kPadding, -tensor.bytes() % kExternalAlignment);
@@ -226,6 +225,8 @@ class Exporter {
     std::vector<std::string> names;  // By value. Empty until it is written.
   };
 
+  std::vector<wire::Tensor>& initializers() { return model_.graph.Edit().initializers; }
+
   static std::string_view BytesOf(const Tensor& tensor) {
     return {static_cast<const char*>(tensor.data()), tensor.bytes()};
   }
@@ -233,26 +234,26 @@ class Exporter {
   // `captures` are the outer names of the graph's last inputs.
   void WriteGraph(const Graph& graph, std::span<const std::string> captures, wire::Graph& proto) {
     Scope scope{graph, proto, std::vector<std::string>(graph.values.size())};
-    proto.set_name(graph.name.empty() ? "graph" : graph.name);
+    proto.name = graph.name.empty() ? "graph" : graph.name;
     const size_t own_inputs = graph.inputs.size() - captures.size();
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const ValueId input = graph.inputs[i];
       if (i >= own_inputs) {
         scope.names[input] = captures[i - own_inputs];
       } else {
-        WritePort(scope, input, graph.values[input].name, *proto.add_inputs());
+        WritePort(scope, input, graph.values[input].name, proto.inputs.emplace_back());
       }
     }
     for (const Output& output : graph.outputs) {
-      WritePort(scope, output.value, output.name, *proto.add_outputs());
+      WritePort(scope, output.value, output.name, proto.outputs.emplace_back());
     }
     for (const Node& node : graph.nodes) WriteNode(scope, Downgraded(graph, node, opset_));
   }
 
   void WritePort(Scope& scope, ValueId value, const std::string& wanted, wire::Port& port) {
     if (scope.names[value].empty()) scope.names[value] = value_names_.Take(wanted);
-    port.set_name(scope.names[value]);
-    WriteType(scope.graph.NamedType(value), *port.mutable_type());
+    port.name = scope.names[value];
+    WriteType(scope.graph.NamedType(value), port.type.Edit());
   }
 
   // Writes a constant when it is first read.
@@ -263,53 +264,53 @@ class Exporter {
     const Value& value = scope.graph.values[id];
     const Tensor& tensor = value.constant;
     if (tensor.bytes() < kSmallestWeight || tensor.dtype() == TN_STRING) {
-      wire::Tensor& proto = *scope.proto.add_initializers();
+      wire::Tensor& proto = scope.proto.initializers.emplace_back();
       WriteTensor(tensor, proto);
-      proto.set_name(name = value_names_.Take(value.name));
+      proto.name = name = value_names_.Take(value.name);
       return name;
     }
     std::string& shared = weight_names_[{tensor.data(), tensor.dtype(), tensor.dims()}];
     if (shared.empty()) {
-      wire::Tensor& proto = *model_.mutable_graph()->add_initializers();
+      wire::Tensor& proto = initializers().emplace_back();
       WriteTensorHeader(tensor, proto);
-      proto.set_name(shared = value_names_.Take(value.name));
-      weights_.emplace_back(&proto, tensor);
+      proto.name = shared = value_names_.Take(value.name);
+      weights_.emplace_back(initializers().size() - 1, tensor);
     }
     return name = shared;
   }
 
   void WriteNode(Scope& scope, const Node& node) {
-    wire::Node& proto = *scope.proto.add_nodes();
+    wire::Node& proto = scope.proto.nodes.emplace_back();
     const std::string& op = node.op->name;
-    proto.set_op(op.substr(op.rfind('.') + 1));
-    if (!IsStandard(*node.op)) proto.set_domain(op.substr(0, op.rfind('.')));
-    if (!node.name.empty()) proto.set_name(node_names_.Take(node.name));
+    proto.op = op.substr(op.rfind('.') + 1);
+    if (!IsStandard(*node.op)) proto.domain = op.substr(0, op.rfind('.'));
+    if (!node.name.empty()) proto.name = node_names_.Take(node.name);
     std::vector<std::string> captures;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_capture = i + node.num_captures >= node.inputs.size();
-      (is_capture ? captures.emplace_back() : *proto.add_inputs()) =
+      (is_capture ? captures.emplace_back() : proto.inputs.emplace_back()) =
           InputName(scope, node.inputs[i]);
     }
     for (const ValueId output : node.outputs) {
       if (output != kNone && scope.names[output].empty()) {
         scope.names[output] = value_names_.Take(scope.graph.values[output].name);
       }
-      proto.add_outputs(output != kNone ? scope.names[output] : "");
+      proto.outputs.push_back(output != kNone ? scope.names[output] : "");
     }
     for (const tn_attribute* attribute : node.attributes.view()) {
-      WriteAttribute(*attribute, *proto.add_attributes());
+      WriteAttribute(*attribute, proto.attributes.emplace_back());
     }
     if (op == "Optional" && node.attributes.view().Has("type")) {
-      wire::Attribute& attribute = *proto.mutable_attributes(0);
-      attribute.clear_text();
-      attribute.set_type(kTypeAttribute);
-      WriteType(scope.graph.type(node.output()).element(), *attribute.mutable_value_type());
+      wire::Attribute& attribute = proto.attributes[0];
+      attribute.text.reset();
+      attribute.type = kTypeAttribute;
+      WriteType(scope.graph.type(node.output()).element(), attribute.value_type.Edit());
     }
     for (size_t i = 0; i < node.bodies.size(); ++i) {
-      wire::Attribute& attribute = *proto.add_attributes();
-      attribute.set_name(std::string(BodyNames(op)[i]));
-      attribute.set_type(kGraphAttribute);
-      WriteGraph(*node.bodies[i], captures, *attribute.mutable_graph());
+      wire::Attribute& attribute = proto.attributes.emplace_back();
+      attribute.name = BodyNames(op)[i];
+      attribute.type = kGraphAttribute;
+      WriteGraph(*node.bodies[i], captures, attribute.graph.Edit());
     }
   }
 
@@ -318,7 +319,8 @@ class Exporter {
   Names value_names_;
   Names node_names_;
   std::map<std::tuple<const void*, DType, Dims>, std::string> weight_names_;
-  std::vector<std::pair<wire::Tensor*, Tensor>> weights_;  // Their data is not yet in `model_`.
+  std::vector<std::pair<size_t, Tensor>>
+      weights_;  // Initializers whose data is not yet in `model_`.
 };
 
 }  // namespace

@@ -97,25 +97,25 @@ Status Define(Scope& scope, std::string_view name, ValueId value) {
 
 // Resolves references to the attributes of the call that the node is in.
 StatusOr<BoundAttributes> BindAttributes(const wire::Node& node, const Scope& scope) {
-  if (node.attributes_size() > kMaxAttributes) {
+  if (node.attributes.size() > kMaxAttributes) {
     return Invalid("it has more than the limit of ", kMaxAttributes, " attributes");
   }
   BoundAttributes bound;
-  for (const wire::Attribute& attribute : node.attributes()) {
+  for (const wire::Attribute& attribute : node.attributes) {
     BoundAttribute value{&attribute, &scope};
-    if (!attribute.reference().empty()) {
+    if (!attribute.reference.empty()) {
       if (scope.arguments == nullptr) {
-        return Invalid("the attribute ", Quoted(attribute.name()),
+        return Invalid("the attribute ", Quoted(attribute.name),
                        " refers to one of a function, but is in none");
       }
-      const auto argument = scope.arguments->find(attribute.reference());
+      const auto argument = scope.arguments->find(attribute.reference);
       if (argument == scope.arguments->end()) continue;
       value = argument->second;
     }
     // ONNX leaves these names to tools, for their own notes.
-    if (attribute.name().starts_with("__")) continue;
-    if (!bound.emplace(attribute.name(), value).second) {
-      return Invalid("it has the attribute ", Quoted(attribute.name()), " twice");
+    if (attribute.name.starts_with("__")) continue;
+    if (!bound.emplace(attribute.name, value).second) {
+      return Invalid("it has the attribute ", Quoted(attribute.name), " twice");
     }
   }
   return bound;
@@ -123,13 +123,13 @@ StatusOr<BoundAttributes> BindAttributes(const wire::Node& node, const Scope& sc
 
 // The oldest files state no type.
 int32_t TypeOf(const wire::Attribute& attribute) {
-  if (attribute.type() != 0) return attribute.type();
-  if (attribute.has_real()) return TN_ATTRIBUTE_FLOAT;
-  if (attribute.has_integer()) return TN_ATTRIBUTE_INT;
-  if (attribute.has_text()) return TN_ATTRIBUTE_STRING;
-  if (attribute.has_tensor()) return TN_ATTRIBUTE_TENSOR;
-  if (attribute.reals_size() > 0) return TN_ATTRIBUTE_FLOATS;
-  return attribute.texts_size() > 0 ? TN_ATTRIBUTE_STRINGS : TN_ATTRIBUTE_INTS;
+  if (attribute.type != 0) return attribute.type;
+  if (attribute.real) return TN_ATTRIBUTE_FLOAT;
+  if (attribute.integer) return TN_ATTRIBUTE_INT;
+  if (attribute.text) return TN_ATTRIBUTE_STRING;
+  if (attribute.tensor) return TN_ATTRIBUTE_TENSOR;
+  if (attribute.reals.size() > 0) return TN_ATTRIBUTE_FLOATS;
+  return attribute.texts.size() > 0 ? TN_ATTRIBUTE_STRINGS : TN_ATTRIBUTE_INTS;
 }
 
 // The types that a body's own inputs have while it is built. They come from the node's inputs, and
@@ -145,12 +145,10 @@ std::vector<TypeSpec> BodyInputTypes(std::string_view op, int64_t opset, const G
   if (op == "Loop") {
     types = {TypeSpec::Tensor(TN_I64, {}), TypeSpec::Tensor(TN_BOOL, {})};
     for (int i = 2; i < count; ++i) {
-      const wire::TensorType& declared =
-          (i < body.inputs_size() ? body.inputs(i) : wire::Port::default_instance())
-              .type()
-              .tensor();
-      types.push_back(Loosened(
-          type_of(i), declared.has_shape() && declared.shape().dims_size() == type_of(i).rank()));
+      const wire::Box<wire::Shape>* declared =
+          i < body.inputs.size() ? &body.inputs[i].type->tensor->shape : nullptr;
+      types.push_back(Loosened(type_of(i), declared != nullptr && *declared &&
+                                               std::ssize((*declared)->dims) == type_of(i).rank()));
     }
   } else if (op == "Scan") {
     const int batched = opset == 8 ? 1 : 0;
@@ -192,15 +190,15 @@ class Importer {
     Frame frame;
     Scope scope{.frame = &frame, .opset = survey_.Opset(nullptr)};
     TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
-    for (const wire::Port& input : proto.inputs()) {
+    for (const wire::Port& input : proto.inputs) {
       // An input with an initializer is a weight.
-      const auto known = scope.names.find(input.name());
+      const auto known = scope.names.find(input.name);
       if (known != scope.names.end() && frame.graph.values[known->second].constant) continue;
-      if (input.name().empty()) return Invalid("an input of the model has no name");
-      StatusOr<TypeSpec> type = ReadType(input.type());
-      if (!type.ok()) return Within(type.status(), "input ", Quoted(input.name()));
-      const ValueId value = frame.graph.AddInput(input.name(), *std::move(type));
-      TN_RETURN_IF_ERROR(Define(scope, input.name(), value));
+      if (input.name.empty()) return Invalid("an input of the model has no name");
+      StatusOr<TypeSpec> type = ReadType(*input.type);
+      if (!type.ok()) return Within(type.status(), "input ", Quoted(input.name));
+      const ValueId value = frame.graph.AddInput(input.name, *std::move(type));
+      TN_RETURN_IF_ERROR(Define(scope, input.name, value));
     }
     TN_RETURN_IF_ERROR(AddNodesAndOutputs(proto, scope));
     if (frame.graph.outputs.empty()) return Invalid("the model has no outputs");
@@ -225,23 +223,23 @@ class Importer {
   }
 
   Status AddInitializers(const wire::Graph& proto, Scope& scope) {
-    for (const wire::Tensor& tensor : proto.initializers()) {
-      TN_RETURN_IF_ERROR(DefineInitializer(scope, tensor.name(), ReadOnce(tensor)));
+    for (const wire::Tensor& tensor : proto.initializers) {
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, tensor.name, ReadOnce(tensor)));
     }
-    for (const wire::SparseTensor& sparse : proto.sparse_initializers()) {
-      TN_RETURN_IF_ERROR(DefineInitializer(scope, sparse.values().name(), ReadOnce(sparse)));
+    for (const wire::SparseTensor& sparse : proto.sparse_initializers) {
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, sparse.values->name, ReadOnce(sparse)));
     }
     return Ok();
   }
 
   Status AddNodesAndOutputs(const wire::Graph& proto, Scope& scope) {
-    scope.frame->graph.name = proto.name();
-    TN_RETURN_IF_ERROR(AddNodes(proto.nodes(), scope));
-    for (const wire::Port& output : proto.outputs()) {
-      const StatusOr<ValueId> value = Lookup(scope, output.name());
-      if (!value.ok()) return Within(value.status(), "output ", Quoted(output.name()));
-      if (*value == kNone) return Invalid("the output ", Quoted(output.name()), " has no value");
-      scope.frame->graph.outputs.push_back({output.name(), *value});
+    scope.frame->graph.name = proto.name;
+    TN_RETURN_IF_ERROR(AddNodes(proto.nodes, scope));
+    for (const wire::Port& output : proto.outputs) {
+      const StatusOr<ValueId> value = Lookup(scope, output.name);
+      if (!value.ok()) return Within(value.status(), "output ", Quoted(output.name));
+      if (*value == kNone) return Invalid("the output ", Quoted(output.name), " has no value");
+      scope.frame->graph.outputs.push_back({output.name, *value});
     }
     return Ok();
   }
@@ -269,7 +267,7 @@ class Importer {
   // Fills in `node` and defines its outputs. True if that leaves no node to add.
   StatusOr<bool> Prepare(const wire::Node& proto, const std::string& op, Scope& scope, Node& node) {
     TN_ASSIGN_OR_RETURN(BoundAttributes attributes, BindAttributes(proto, scope));
-    for (const std::string& name : proto.inputs()) {
+    for (const std::string& name : proto.inputs) {
       TN_ASSIGN_OR_RETURN(const ValueId input, Lookup(scope, name));
       node.inputs.push_back(input);
     }
@@ -281,66 +279,60 @@ class Importer {
       TN_RETURN_IF_ERROR(AddConstant(proto, attributes, scope));
       return true;
     }
-    if (!proto.name().empty()) node.name = scope.prefix + proto.name();
+    if (!proto.name.empty()) node.name = scope.prefix + proto.name;
     std::vector<BoundAttribute> bodies;
     for (const std::string_view name : BodyNames(op)) {
       const auto body = attributes.extract(name);
-      if (!body || !body.mapped().proto->has_graph()) return Invalid("it has no ", name);
+      if (!body || !body.mapped().proto->graph) return Invalid("it has no ", name);
       bodies.push_back(body.mapped());
     }
     for (const auto& [name, attribute] : attributes) {
       const Status status = SetAttribute(name, *attribute.proto, node.attributes);
       if (!status.ok()) return Within(status, "attribute ", Quoted(name));
     }
-    int num_outputs = proto.outputs_size();
+    size_t num_outputs = proto.outputs.size();
     if (!bodies.empty()) {
       TN_RETURN_IF_ERROR(AddBodies(op, bodies, scope, node));
     } else {
       while (!node.inputs.empty() && node.inputs.back() == kNone) node.inputs.pop_back();
       // Split counts its outputs, named or not.
-      while (op != "Split" && num_outputs > 1 && proto.outputs(num_outputs - 1).empty()) {
+      while (op != "Split" && num_outputs > 1 && proto.outputs[num_outputs - 1].empty()) {
         --num_outputs;
       }
     }
-    for (int i = 0; i < num_outputs; ++i) {
-      node.outputs.push_back(scope.frame->graph.AddValue(scope.prefix + proto.outputs(i)));
-      TN_RETURN_IF_ERROR(Define(scope, proto.outputs(i), node.outputs.back()));
+    for (size_t i = 0; i < num_outputs; ++i) {
+      node.outputs.push_back(scope.frame->graph.AddValue(scope.prefix + proto.outputs[i]));
+      TN_RETURN_IF_ERROR(Define(scope, proto.outputs[i], node.outputs.back()));
     }
     return node.outputs.empty();
   }
 
   Status SetAttribute(std::string_view name, const wire::Attribute& proto, Attributes& into) {
-    if (proto.has_value_type()) {
-      TN_ASSIGN_OR_RETURN(const TypeSpec type, ReadType(proto.value_type()));
+    if (proto.value_type) {
+      TN_ASSIGN_OR_RETURN(const TypeSpec type, ReadType(*proto.value_type));
       into.SetString(name, type.ToString());
       return Ok();
     }
     switch (TypeOf(proto)) {
-      case TN_ATTRIBUTE_FLOAT: into.SetFloat(name, proto.real()); break;
-      case TN_ATTRIBUTE_INT: into.SetInt(name, proto.integer()); break;
-      case TN_ATTRIBUTE_STRING: into.SetString(name, proto.text()); break;
-      case TN_ATTRIBUTE_FLOATS:
-        into.SetFloats(name, std::span(proto.reals().data(), proto.reals_size()));
-        break;
-      case TN_ATTRIBUTE_INTS:
-        into.SetInts(name, std::span(proto.integers().data(), proto.integers_size()));
-        break;
-      case TN_ATTRIBUTE_STRINGS:
-        into.SetStrings(name, std::vector(proto.texts().begin(), proto.texts().end()));
-        break;
+      case TN_ATTRIBUTE_FLOAT: into.SetFloat(name, proto.real.value_or(0)); break;
+      case TN_ATTRIBUTE_INT: into.SetInt(name, proto.integer.value_or(0)); break;
+      case TN_ATTRIBUTE_STRING: into.SetString(name, proto.text.value_or("")); break;
+      case TN_ATTRIBUTE_FLOATS: into.SetFloats(name, proto.reals); break;
+      case TN_ATTRIBUTE_INTS: into.SetInts(name, proto.integers); break;
+      case TN_ATTRIBUTE_STRINGS: into.SetStrings(name, proto.texts); break;
       case TN_ATTRIBUTE_TENSOR: {
-        TN_ASSIGN_OR_RETURN(const Tensor tensor, ReadOnce(proto.tensor()));
+        TN_ASSIGN_OR_RETURN(const Tensor tensor, ReadOnce(*proto.tensor));
         into.SetTensor(name, tensor.dtype(), tensor.dims(), tensor.data());
         break;
       }
-      default: return Invalid("the op takes no attribute of ONNX's type ", proto.type());
+      default: return Invalid("the op takes no attribute of ONNX's type ", proto.type);
     }
     return Ok();
   }
 
   StatusOr<Tensor> ReadConstant(std::string_view name, const wire::Attribute& proto) {
-    if (name == "value") return ReadOnce(proto.tensor());
-    if (name == "sparse_value") return ReadOnce(proto.sparse_tensor());
+    if (name == "value") return ReadOnce(*proto.tensor);
+    if (name == "sparse_value") return ReadOnce(*proto.sparse_tensor);
     if (!IsAmong(name,
                  "value_float value_floats value_int value_ints value_string value_strings")) {
       return Invalid("it has no attribute ", Quoted(name));
@@ -354,42 +346,42 @@ class Importer {
   }
 
   Status AddConstant(const wire::Node& proto, const BoundAttributes& attributes, Scope& scope) {
-    if (attributes.size() != 1 || proto.outputs_size() != 1 || proto.inputs_size() != 0) {
+    if (attributes.size() != 1 || proto.outputs.size() != 1 || proto.inputs.size() != 0) {
       return Invalid("it needs one attribute, one output and no input");
     }
     const auto& [name, attribute] = *attributes.begin();
     TN_ASSIGN_OR_RETURN(Tensor tensor, ReadConstant(name, *attribute.proto));
-    const std::string& output = proto.outputs(0);
+    const std::string& output = proto.outputs[0];
     return Define(scope, output,
                   scope.frame->graph.AddConstant(std::move(tensor), scope.prefix + output));
   }
 
   Status AddCall(const wire::Node& call, const wire::Function& function, const ValueIds& inputs,
                  BoundAttributes arguments, Scope& caller) {
-    if (call.inputs_size() > function.inputs_size() ||
-        call.outputs_size() > function.outputs_size()) {
-      return Invalid("the function has only ", function.inputs_size(), " inputs and ",
-                     function.outputs_size(), " outputs");
+    if (call.inputs.size() > function.inputs.size() ||
+        call.outputs.size() > function.outputs.size()) {
+      return Invalid("the function has only ", function.inputs.size(), " inputs and ",
+                     function.outputs.size(), " outputs");
     }
     // Names would otherwise grow with the depth of calls, for each of up to kMaxNodes nodes.
     constexpr size_t kLongestPrefix = 200;
-    std::string prefix = Cat(caller.prefix, call.name().empty() ? call.op() : call.name(), "/");
+    std::string prefix = Cat(caller.prefix, call.name.empty() ? call.op : call.name, "/");
     prefix.erase(0, prefix.size() - std::min(prefix.size(), kLongestPrefix));
     Scope scope{.frame = caller.frame,
                 .opset = survey_.Opset(&function),
                 .arguments = &arguments,
                 .prefix = std::move(prefix)};
-    for (const wire::Attribute& fallback : function.defaults()) {
-      arguments.emplace(fallback.name(), BoundAttribute{&fallback, &scope});
+    for (const wire::Attribute& fallback : function.defaults) {
+      arguments.emplace(fallback.name, BoundAttribute{&fallback, &scope});
     }
-    for (int i = 0; i < function.inputs_size(); ++i) {
-      TN_RETURN_IF_ERROR(Define(scope, function.inputs(i), i < inputs.size() ? inputs[i] : kNone));
+    for (int i = 0; i < function.inputs.size(); ++i) {
+      TN_RETURN_IF_ERROR(Define(scope, function.inputs[i], i < inputs.size() ? inputs[i] : kNone));
     }
-    TN_RETURN_IF_ERROR(AddNodes(function.nodes(), scope));
-    for (int i = 0; i < call.outputs_size(); ++i) {
-      if (call.outputs(i).empty()) continue;
-      TN_ASSIGN_OR_RETURN(const ValueId output, Lookup(scope, function.outputs(i)));
-      TN_RETURN_IF_ERROR(Define(caller, call.outputs(i), output));
+    TN_RETURN_IF_ERROR(AddNodes(function.nodes, scope));
+    for (int i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i].empty()) continue;
+      TN_ASSIGN_OR_RETURN(const ValueId output, Lookup(scope, function.outputs[i]));
+      TN_RETURN_IF_ERROR(Define(caller, call.outputs[i], output));
     }
     return Ok();
   }
@@ -401,7 +393,7 @@ class Importer {
     if (op == "Loop" && node.inputs.size() < 2) node.inputs.resize(2, kNone);
     std::vector<Frame> frames(bodies.size(), {.outer = &around, .nesting = around.nesting + 1});
     for (size_t i = 0; i < bodies.size(); ++i) {
-      const wire::Graph& proto = bodies[i].proto->graph();
+      const wire::Graph& proto = *bodies[i].proto->graph;
       const Scope& written_in = *bodies[i].scope;
       Scope scope{&frames[i], &written_in, written_in.opset, written_in.arguments,
                   written_in.prefix};
@@ -419,12 +411,12 @@ class Importer {
                               Scope& scope) {
     Graph& graph = scope.frame->graph;
     size_t declared = 0;
-    for (const wire::Port& input : proto.inputs()) {
+    for (const wire::Port& input : proto.inputs) {
       // Old files list a body's initializers after its inputs.
-      if (declared >= types.size() && scope.names.contains(input.name())) continue;
+      if (declared >= types.size() && scope.names.contains(input.name)) continue;
       if (++declared > types.size()) continue;
       if (types[declared - 1].dtype() == 0) return Invalid("an input of its body is left out");
-      scope.names[input.name()] = graph.AddInput(input.name(), types[declared - 1]);
+      scope.names[input.name] = graph.AddInput(input.name, types[declared - 1]);
     }
     if (declared != types.size()) {
       return Invalid("its body has ", declared, " inputs, and needs ", types.size());
@@ -436,11 +428,11 @@ class Importer {
   Status ListLoopScalars(const wire::Graph& proto, Scope& scope) {
     Graph& graph = scope.frame->graph;
     for (const int i : {0, 1}) {
-      if (proto.inputs(i).type().tensor().shape().dims_size() != 1) continue;
+      if (proto.inputs[i].type->tensor->shape->dims.size() != 1) continue;
       const Node reshape{.op = registry_.Find("Reshape"),
                          .inputs = {graph.inputs[i], graph.AddConstant(Tensor::FromInts(Dims{1}))}};
       TN_ASSIGN_OR_RETURN(const ValueIds list, AddNode(graph, reshape));
-      scope.names[proto.inputs(i).name()] = list[0];
+      scope.names[proto.inputs[i].name] = list[0];
     }
     return Ok();
   }
@@ -458,7 +450,7 @@ StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
   TN_RETURN_IF_ERROR(DecodeModel(source.bytes, model));
   Survey survey(model, registry);
   TN_RETURN_IF_ERROR(survey.Check());
-  return Importer(survey, std::move(source), registry).Import(model.graph());
+  return Importer(survey, std::move(source), registry).Import(*model.graph);
 }
 
 }  // namespace

@@ -9,9 +9,9 @@
 #include <random>
 #include <string>
 
+#include "core/onnx/wire.h"
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
-#include "schema.pb.h"
 
 namespace tenon::core {
 namespace {
@@ -102,19 +102,16 @@ TEST_F(OnnxTest, PluginOpIsSavedAsItsDecompositionOrElseInItsDomain) {
   EXPECT_EQ(OpsOf(Loaded(bytes)), "Mul Mul com.acme.Secret ");
 
   wire::Model model;
-  ASSERT_TRUE(model.ParseFromString(bytes));
-  EXPECT_EQ(model.opsets(1).domain(), "com.acme");
-  EXPECT_EQ(model.opsets(1).version(), 3);
+  ASSERT_FALSE(wire::Parse(bytes, model));
+  EXPECT_EQ(model.opsets.at(1).domain, "com.acme");
+  EXPECT_EQ(model.opsets.at(1).version, 3);
 
   // A function of the same name serves only a runtime that lacks the plugin.
-  wire::Function& function = *model.add_functions();
-  function.set_domain("com.acme");
-  function.set_name("Secret");
-  function.add_inputs("x");
-  function.add_outputs("x");
-  EXPECT_EQ(OpsOf(Loaded(model.SerializeAsString())), "Mul Mul com.acme.Secret ");
+  model.functions.push_back(
+      {.name = "Secret", .domain = "com.acme", .inputs = {"x"}, .outputs = {"x"}});
+  EXPECT_EQ(OpsOf(Loaded(*wire::Serialize(model))), "Mul Mul com.acme.Secret ");
   const OpRegistry plain;
-  EXPECT_EQ(OpsOf(ParseModel(model.SerializeAsString(), {}, plain).value()), "Mul Mul ");
+  EXPECT_EQ(OpsOf(ParseModel(*wire::Serialize(model), {}, plain).value()), "Mul Mul ");
 }
 
 TEST_F(OnnxTest, DamagedModelsAreLoadedOrRefused) {
@@ -144,17 +141,18 @@ TEST_F(OnnxTest, DamagedModelsAreLoadedOrRefused) {
 // Any op may come with too few inputs or outputs, and its upgrade runs before they are counted.
 TEST_F(OnnxTest, UpgradesRefuseNodesOfTheWrongForm) {
   wire::Model model;
-  ASSERT_TRUE(model.ParseFromString(Saved(Parsed("(f32[2,3] x) => (y) { y = Neg(x) }"))));
-  wire::Node& node = *model.mutable_graph()->mutable_nodes(0);
+  const std::string bytes = Saved(Parsed("(f32[2,3] x) => (y) { y = Neg(x) }"));
+  ASSERT_FALSE(wire::Parse(bytes, model));
+  wire::Node& node = model.graph.Edit().nodes[0];
   std::vector<std::string> ops = {"Scatter", "Upsample"};
   for (const OpDef* op : registry_.All()) ops.push_back(op->name);
   for (const std::string& op : ops) {
     for (const int opset : {6, 8, 10, 12, 18, 29}) {
-      model.mutable_opsets(0)->set_version(opset);
-      node.set_op(op);
-      node.clear_inputs();
-      for (int inputs = 0; inputs < 4; ++inputs, node.add_inputs(inputs == 2 ? "" : "x")) {
-        const Status status = ParseModel(model.SerializeAsString(), {}, registry_).status();
+      model.opsets[0].version = opset;
+      node.op = op;
+      node.inputs.clear();
+      for (int inputs = 0; inputs < 4; ++inputs, node.inputs.emplace_back(inputs == 2 ? "" : "x")) {
+        const Status status = ParseModel(*wire::Serialize(model), {}, registry_).status();
         EXPECT_TRUE(status.ok() || MessageOf(status).find(op) != std::string::npos) << status;
       }
     }

@@ -17,42 +17,42 @@ constexpr int64_t kMaxExpandedBytes = int64_t{2} << 30;
 
 bool IsDefaultDomain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-int64_t DefaultOpset(const google::protobuf::RepeatedPtrField<wire::Opset>& opsets) {
+int64_t DefaultOpset(const std::vector<wire::Opset>& opsets) {
   int64_t version = 0;
   for (const wire::Opset& opset : opsets) {
-    if (IsDefaultDomain(opset.domain())) version = std::max(version, opset.version());
+    if (IsDefaultDomain(opset.domain)) version = std::max(version, opset.version);
   }
   return version;
 }
 
 // Roughly what importing the node copies. Tensors are shared, and bodies are measured apart.
 int64_t CopiedBytes(const wire::Node& node) {
-  size_t bytes = node.name().size() + sizeof(ValueId) * node.inputs_size();
-  for (const std::string& name : node.outputs()) bytes += sizeof(Value) + name.size();
-  for (const wire::Attribute& attribute : node.attributes()) {
-    bytes += attribute.text().size() + sizeof(int64_t) * attribute.integers_size() +
-             sizeof(float) * attribute.reals_size();
-    for (const std::string& text : attribute.texts()) bytes += sizeof(tn_string) + text.size();
+  size_t bytes = node.name.size() + sizeof(ValueId) * node.inputs.size();
+  for (const std::string& name : node.outputs) bytes += sizeof(Value) + name.size();
+  for (const wire::Attribute& attribute : node.attributes) {
+    bytes += (attribute.text ? attribute.text->size() : 0) +
+             sizeof(int64_t) * attribute.integers.size() + sizeof(float) * attribute.reals.size();
+    for (const std::string& text : attribute.texts) bytes += sizeof(tn_string) + text.size();
   }
   return static_cast<int64_t>(bytes);
 }
 
 // Appends the names that the node reads, or that its bodies read from outside themselves.
 void AddReads(const wire::Node& node, std::vector<std::string_view>& names) {
-  names.insert(names.end(), node.inputs().begin(), node.inputs().end());
-  for (const wire::Attribute& attribute : node.attributes()) {
-    if (!attribute.has_graph()) continue;
-    const wire::Graph& body = attribute.graph();
+  names.insert(names.end(), node.inputs.begin(), node.inputs.end());
+  for (const wire::Attribute& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    const wire::Graph& body = *attribute.graph;
     std::vector<std::string_view> reads;
     std::unordered_set<std::string_view> seen;
-    for (const wire::Port& input : body.inputs()) seen.insert(input.name());
-    for (const wire::Tensor& tensor : body.initializers()) seen.insert(tensor.name());
-    for (const auto& sparse : body.sparse_initializers()) seen.insert(sparse.values().name());
-    for (const wire::Node& inner : body.nodes()) {
-      seen.insert(inner.outputs().begin(), inner.outputs().end());
+    for (const wire::Port& input : body.inputs) seen.insert(input.name);
+    for (const wire::Tensor& tensor : body.initializers) seen.insert(tensor.name);
+    for (const auto& sparse : body.sparse_initializers) seen.insert(sparse.values->name);
+    for (const wire::Node& inner : body.nodes) {
+      seen.insert(inner.outputs.begin(), inner.outputs.end());
       AddReads(inner, reads);
     }
-    for (const wire::Port& output : body.outputs()) reads.emplace_back(output.name());
+    for (const wire::Port& output : body.outputs) reads.emplace_back(output.name);
     for (const std::string_view name : reads) {
       if (seen.insert(name).second) names.push_back(name);
     }
@@ -62,12 +62,12 @@ void AddReads(const wire::Node& node, std::vector<std::string_view>& names) {
 }  // namespace
 
 std::string OpNameOf(const wire::Node& node) {
-  return IsDefaultDomain(node.domain()) ? node.op() : Cat(node.domain(), ".", node.op());
+  return IsDefaultDomain(node.domain) ? node.op : Cat(node.domain, ".", node.op);
 }
 
 std::string Describe(const wire::Node& node) {
-  const bool by_output = node.name().empty() && node.outputs_size() > 0;
-  return Cat(OpNameOf(node), " ", Quoted(by_output ? node.outputs(0) : node.name()));
+  const bool by_output = node.name.empty() && node.outputs.size() > 0;
+  return Cat(OpNameOf(node), " ", Quoted(by_output ? node.outputs[0] : node.name));
 }
 
 std::vector<std::string_view> BodyNames(std::string_view op) {
@@ -80,7 +80,7 @@ StatusOr<std::vector<const wire::Node*>> SortNodes(const WireNodes& nodes) {
   std::unordered_map<std::string_view, int> producers;
   producers.reserve(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) {
-    for (const std::string& name : nodes[i].outputs()) {
+    for (const std::string& name : nodes[i].outputs) {
       if (!name.empty()) producers.emplace(name, i);
     }
   }
@@ -122,29 +122,29 @@ StatusOr<std::vector<const wire::Node*>> SortNodes(const WireNodes& nodes) {
 
 Survey::Survey(const wire::Model& model, const OpRegistry& registry)
     : model_(model), registry_(registry) {
-  for (const wire::Function& function : model.functions()) {
-    if (IsDefaultDomain(function.domain()) ||
-        registry.Find(Cat(function.domain(), ".", function.name())) == nullptr) {
-      functions_[{function.domain(), function.name(), function.overload()}] = &function;
+  for (const wire::Function& function : model.functions) {
+    if (IsDefaultDomain(function.domain) ||
+        registry.Find(Cat(function.domain, ".", function.name)) == nullptr) {
+      functions_[{function.domain, function.name, function.overload}] = &function;
     }
   }
 }
 
 const wire::Function* Survey::Callee(const wire::Node& node) const {
-  const auto found = functions_.find({node.domain(), node.op(), node.overload()});
+  const auto found = functions_.find({node.domain, node.op, node.overload});
   return found == functions_.end() ? nullptr : found->second;
 }
 
 int64_t Survey::Opset(const wire::Function* function) const {
-  const int64_t own = function != nullptr ? DefaultOpset(function->opsets()) : 0;
+  const int64_t own = function != nullptr ? DefaultOpset(function->opsets) : 0;
   if (own != 0) return own;
   // Opsets came with version 3 of the format.
-  const bool predates_opsets = model_.ir_version() == 1 || model_.ir_version() == 2;
-  return std::max<int64_t>(DefaultOpset(model_.opsets()), predates_opsets ? 1 : 0);
+  const bool predates_opsets = model_.ir_version == 1 || model_.ir_version == 2;
+  return std::max<int64_t>(DefaultOpset(model_.opsets), predates_opsets ? 1 : 0);
 }
 
 Status Survey::Check() {
-  TN_ASSIGN_OR_RETURN(const Extent extent, Measure(model_.graph().nodes(), Opset(nullptr), 0));
+  TN_ASSIGN_OR_RETURN(const Extent extent, Measure(model_.graph->nodes, Opset(nullptr), 0));
   if (extent.nodes > kMaxNodes) return TooManyNodes();
   if (extent.bytes > kMaxExpandedBytes) {
     return Invalid(
@@ -174,14 +174,14 @@ StatusOr<Survey::Extent> Survey::Measure(const WireNodes& nodes, int64_t opset, 
     if (const wire::Function* function = Callee(node)) {
       TN_ASSIGN_OR_RETURN(const Extent call, MeasureCall(*function, depth));
       add(call);
-    } else if (opset == 0 && IsDefaultDomain(node.domain())) {
+    } else if (opset == 0 && IsDefaultDomain(node.domain)) {
       return Invalid("it states no opset for ONNX's own ops, so it may be truncated");
     } else {
       NoteIfMissing(node, opset);
     }
-    for (const wire::Attribute& attribute : node.attributes()) {
-      if (!attribute.has_graph()) continue;
-      TN_ASSIGN_OR_RETURN(const Extent body, Measure(attribute.graph().nodes(), opset, depth + 1));
+    for (const wire::Attribute& attribute : node.attributes) {
+      if (!attribute.graph) continue;
+      TN_ASSIGN_OR_RETURN(const Extent body, Measure(attribute.graph->nodes, opset, depth + 1));
       add(body);
     }
   }
@@ -192,14 +192,14 @@ StatusOr<Survey::Extent> Survey::MeasureCall(const wire::Function& function, int
   const auto [entry, is_new] = extents_.emplace(&function, Extent{-1, 0});
   Extent& extent = entry->second;
   if (is_new && depth < kMaxCallDepth) {
-    TN_ASSIGN_OR_RETURN(extent, Measure(function.nodes(), Opset(&function), depth + 1));
+    TN_ASSIGN_OR_RETURN(extent, Measure(function.nodes, Opset(&function), depth + 1));
     ++extent.calls;
   }
   if (depth >= kMaxCallDepth || extent.calls > kMaxCallDepth) {
     return Invalid("the model's functions call each other deeper than the limit of ",
                    kMaxCallDepth);
   }
-  if (extent.nodes < 0) return Invalid("the function ", Quoted(function.name()), " calls itself");
+  if (extent.nodes < 0) return Invalid("the function ", Quoted(function.name), " calls itself");
   return extent;
 }
 

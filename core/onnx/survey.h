@@ -9,12 +9,12 @@
 #include <tuple>
 #include <vector>
 
+#include "core/onnx/wire.h"
 #include "core/ops/registry.h"
-#include "schema.pb.h"
 
 namespace tenon::core {
 
-using WireNodes = google::protobuf::RepeatedPtrField<wire::Node>;
+using WireNodes = std::vector<wire::Node>;
 
 // "Conv", or "domain.Name" outside the default domain.
 std::string OpNameOf(const wire::Node& node);

@@ -30,26 +30,6 @@ Status CheckBytes(DType dtype, DimSpan dims, uint64_t present) {
   return CheckSize(dtype, dims, ByteSize(dtype, ElementCount(dims)), present, "bytes");
 }
 
-StatusOr<Tensor> CopyBytes(DType dtype, DimSpan dims, const void* data, uint64_t bytes) {
-  TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, bytes));
-  return bytes == 0 ? Tensor::Create(dtype, dims) : Tensor::Copy(dtype, dims, data);
-}
-
-// The field that holds elements of `dtype` when they are not raw.
-int TypedField(DType dtype) {
-  switch (dtype) {
-    case TN_F32:
-    case TN_C64: return wire::Tensor::kFloatsFieldNumber;
-    case TN_F64:
-    case TN_C128: return wire::Tensor::kDoublesFieldNumber;
-    case TN_I64: return wire::Tensor::kInt64SFieldNumber;
-    case TN_U32:
-    case TN_U64: return wire::Tensor::kUint64SFieldNumber;
-    case TN_STRING: return wire::Tensor::kStringsFieldNumber;
-    default: return wire::Tensor::kInt32SFieldNumber;
-  }
-}
-
 // Each number holds the bits of one element, or one byte of packed elements.
 template <typename Numbers>
 StatusOr<Tensor> Narrow(DType dtype, DimSpan dims, const Numbers& numbers) {
@@ -57,29 +37,10 @@ StatusOr<Tensor> Narrow(DType dtype, DimSpan dims, const Numbers& numbers) {
   const uint64_t needed = ByteSize(dtype, ElementCount(dims)) / ByteSize(unit, 1);
   TN_RETURN_IF_ERROR(CheckSize(dtype, dims, needed, numbers.size(), "numbers"));
   TN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Create(dtype, dims));
-  for (int i = 0; i < numbers.size(); ++i) {
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
     StoreBits(unit, tensor.mutable_data(), i, static_cast<uint64_t>(numbers[i]));
   }
   return tensor;
-}
-
-StatusOr<Tensor> ReadInline(const wire::Tensor& proto, DimSpan dims) {
-  const DType dtype = proto.dtype();
-  if (!proto.raw().empty()) return CopyBytes(dtype, dims, proto.raw().data(), proto.raw().size());
-  switch (TypedField(dtype)) {
-    case wire::Tensor::kFloatsFieldNumber:
-      return CopyBytes(dtype, dims, proto.floats().data(), proto.floats_size() * sizeof(float));
-    case wire::Tensor::kDoublesFieldNumber:
-      return CopyBytes(dtype, dims, proto.doubles().data(), proto.doubles_size() * sizeof(double));
-    case wire::Tensor::kInt64SFieldNumber: return Narrow(dtype, dims, proto.int64s());
-    case wire::Tensor::kUint64SFieldNumber: return Narrow(dtype, dims, proto.uint64s());
-    case wire::Tensor::kInt32SFieldNumber: return Narrow(dtype, dims, proto.int32s());
-    default: break;
-  }
-  TN_RETURN_IF_ERROR(CheckSize(dtype, dims, ElementCount(dims), proto.strings_size(), "strings"));
-  std::vector<tn_string> strings;
-  for (const std::string& text : proto.strings()) strings.push_back({text.data(), text.size()});
-  return Tensor::Copy(dtype, dims, strings.data());
 }
 
 // Kernels may count on a bool being 0 or 1, which a file's need not be.
@@ -154,44 +115,61 @@ Status CheckDType(int32_t dtype) {
 }
 
 StatusOr<Tensor> TensorReader::Read(const wire::Tensor& proto) {
-  TN_RETURN_IF_ERROR(CheckDType(proto.dtype()));
-  if (proto.has_segment()) return Unsupported("it is stored in segments");
-  const DimSpan dims(proto.dims().data(), proto.dims_size());
+  TN_RETURN_IF_ERROR(CheckDType(proto.dtype.value_or(0)));
+  if (proto.segment) return Unsupported("it is stored in segments");
+  const DimSpan dims = proto.dims;
   TN_RETURN_IF_ERROR(CheckShape(dims));
-  TN_ASSIGN_OR_RETURN(Tensor tensor, proto.is_external() != 0   ? ReadExternal(proto, dims)
-                                     : proto.has_lifted_field() ? ReadLifted(proto, dims)
-                                                                : ReadInline(proto, dims));
+  TN_ASSIGN_OR_RETURN(Tensor tensor,
+                      proto.is_external != 0 ? ReadExternal(proto, dims) : ReadInline(proto, dims));
   if (tensor.dtype() == TN_BOOL) return WithStrictBools(std::move(tensor));
   return tensor;
 }
 
-StatusOr<Tensor> TensorReader::ReadLifted(const wire::Tensor& proto, DimSpan dims) const {
-  const DType dtype = proto.dtype();
-  const uint64_t field = proto.lifted_field();
-  // A file may hold these fields itself.
-  if (proto.lifted_offset() >= source_.bytes.size() ||
-      (field != wire::Tensor::kRawFieldNumber && field != TypedField(dtype))) {
-    return Invalid("its data is not in a field for ", DTypeName(dtype));
-  }
-  const std::string_view data = source_.bytes.substr(proto.lifted_offset(), proto.lifted_bytes());
-  if (source_.file == nullptr) return CopyBytes(dtype, dims, data.data(), data.size());
+template <int kWidth>
+StatusOr<Tensor> TensorReader::ReadElements(DType dtype, DimSpan dims,
+                                            const wire::Elements<kWidth>& elements) const {
+  // Below this, a copy costs less than the page of the file that a view would keep in memory.
+  constexpr size_t kSmallestBorrowed = 1024;
+  const std::string_view data = elements.bytes();
   TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, data.size()));
-  return Tensor::Borrow(dtype, dims, {source_.file, data.data()}, /*in_file=*/true);
+  if (source_.file != nullptr && elements.borrowed.size() >= kSmallestBorrowed)
+    return Tensor::Borrow(dtype, dims, {source_.file, data.data()}, /*in_file=*/true);
+  return Tensor::Copy(dtype, dims, data.data());
+}
+
+StatusOr<Tensor> TensorReader::ReadInline(const wire::Tensor& proto, DimSpan dims) const {
+  const DType dtype = *proto.dtype;
+  if (!proto.raw.bytes().empty()) return ReadElements(dtype, dims, proto.raw);
+  switch (dtype) {
+    case TN_F32:
+    case TN_C64: return ReadElements(dtype, dims, proto.floats);
+    case TN_F64:
+    case TN_C128: return ReadElements(dtype, dims, proto.doubles);
+    case TN_I64: return Narrow(dtype, dims, proto.int64s);
+    case TN_U32:
+    case TN_U64: return Narrow(dtype, dims, proto.uint64s);
+    case TN_STRING: break;
+    default: return Narrow(dtype, dims, proto.int32s);
+  }
+  TN_RETURN_IF_ERROR(CheckSize(dtype, dims, ElementCount(dims), proto.strings.size(), "strings"));
+  std::vector<tn_string> strings;
+  for (const std::string& text : proto.strings) strings.push_back({text.data(), text.size()});
+  return Tensor::Copy(dtype, dims, strings.data());
 }
 
 StatusOr<Tensor> TensorReader::ReadExternal(const wire::Tensor& proto, DimSpan dims) {
-  const DType dtype = proto.dtype();
+  const DType dtype = *proto.dtype;
   std::string location;
   uint64_t offset = 0;
   uint64_t length = ByteSize(dtype, ElementCount(dims));
-  for (const wire::Entry& entry : proto.external()) {
-    if (entry.key() == "location") location = entry.value();
-    if (entry.key() != "offset" && entry.key() != "length") continue;
-    const std::optional<int64_t> number = ParseInt(entry.value());
+  for (const wire::Entry& entry : proto.external) {
+    if (entry.key == "location") location = entry.value;
+    if (entry.key != "offset" && entry.key != "length") continue;
+    const std::optional<int64_t> number = ParseInt(entry.value);
     if (!number || *number < 0) {
-      return Invalid("its external data has the ", entry.key(), " ", Quoted(entry.value()));
+      return Invalid("its external data has the ", entry.key, " ", Quoted(entry.value));
     }
-    (entry.key() == "offset" ? offset : length) = *number;
+    (entry.key == "offset" ? offset : length) = *number;
   }
   TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, length));
   const auto given = source_.options.external_data.find(location);
@@ -229,14 +207,14 @@ StatusOr<ExternalData> TensorReader::MapExternal(const std::string& location) {
 }
 
 StatusOr<Tensor> TensorReader::Read(const wire::SparseTensor& proto) {
-  const DimSpan dims(proto.dims().data(), proto.dims_size());
+  const DimSpan dims = proto.dims;
   TN_RETURN_IF_ERROR(CheckShape(dims));
-  TN_ASSIGN_OR_RETURN(const Tensor values, Read(proto.values()));
+  TN_ASSIGN_OR_RETURN(const Tensor values, Read(*proto.values));
   const DType dtype = values.dtype();
   const int64_t entries = values.count();
   Tensor indices;
   if (entries > 0) {
-    TN_ASSIGN_OR_RETURN(indices, Read(proto.indices()));
+    TN_ASSIGN_OR_RETURN(indices, Read(*proto.indices));
     if (!Contains(kSignedInts, indices.dtype()) ||
         (indices.dims() != Dims{entries} && indices.dims() != Dims{entries, std::ssize(dims)})) {
       return Invalid("its ", entries, " values have indices of type ", indices.type().ToString());

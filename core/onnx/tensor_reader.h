@@ -10,7 +10,7 @@
 
 #include "core/base/file.h"
 #include "core/onnx/onnx.h"
-#include "schema.pb.h"
+#include "core/onnx/wire.h"
 
 namespace tenon::core {
 
@@ -32,7 +32,10 @@ class TensorReader {
   StatusOr<Tensor> Read(const wire::SparseTensor& proto);
 
  private:
-  StatusOr<Tensor> ReadLifted(const wire::Tensor& proto, DimSpan dims) const;
+  StatusOr<Tensor> ReadInline(const wire::Tensor& proto, DimSpan dims) const;
+  template <int kWidth>
+  StatusOr<Tensor> ReadElements(DType dtype, DimSpan dims,
+                                const wire::Elements<kWidth>& elements) const;
   StatusOr<Tensor> ReadExternal(const wire::Tensor& proto, DimSpan dims);
   StatusOr<ExternalData> MapExternal(const std::string& location);
 

@@ -1,6 +1,6 @@
 #include "core/onnx/values.h"
 
-#include <climits>
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -14,17 +14,17 @@ namespace {
 enum ItemKind { kUnstated = 0, kTensorItems = 1, kSequenceItems = 3 };
 
 StatusOr<TypeSpec> ReadTensorType(const wire::TensorType& proto) {
-  TN_RETURN_IF_ERROR(CheckDType(proto.dtype()));
-  if (!proto.has_shape()) return TypeSpec::Unranked(proto.dtype());
+  TN_RETURN_IF_ERROR(CheckDType(proto.dtype));
+  if (!proto.shape) return TypeSpec::Unranked(proto.dtype);
   Dims dims;
   // Some exporters write a free dimension as -1, or name every one "?".
-  for (const wire::Dimension& dim : proto.shape().dims()) {
-    dims.push_back(dim.has_size() && dim.size() >= 0 ? dim.size() : kUnknown);
+  for (const wire::Dimension& dim : proto.shape->dims) {
+    dims.push_back(std::max(dim.size.value_or(kUnknown), kUnknown));
   }
   TN_RETURN_IF_ERROR(CheckLimits(dims));
-  TypeSpec type = TypeSpec::Tensor(proto.dtype(), dims);
+  TypeSpec type = TypeSpec::Tensor(proto.dtype, dims);
   for (int axis = 0; axis < type.rank(); ++axis) {
-    const std::string& name = proto.shape().dims(axis).name();
+    const std::string& name = proto.shape->dims[axis].name;
     if (!IsKnown(dims[axis]) && !name.empty() && name != "?") type.NameDim(axis, name);
   }
   return type;
@@ -32,20 +32,20 @@ StatusOr<TypeSpec> ReadTensorType(const wire::TensorType& proto) {
 
 StatusOr<HostValue> ReadTensorValue(const wire::Tensor& proto) {
   TN_ASSIGN_OR_RETURN(Tensor tensor, TensorReader().Read(proto));
-  return HostValue{TypeSpec::kTensor, proto.dtype(), std::move(tensor), {}};
+  return HostValue{TypeSpec::kTensor, *proto.dtype, std::move(tensor), {}};
 }
 
 StatusOr<HostValue> ReadItems(TypeSpec::Kind kind, const wire::Items& proto) {
   const bool may_nest = kind == TypeSpec::kOptional;
-  if ((proto.kind() > kTensorItems && !(may_nest && proto.kind() == kSequenceItems)) ||
-      (!may_nest && proto.sequences_size() > 0)) {
+  if ((proto.kind > kTensorItems && !(may_nest && proto.kind == kSequenceItems)) ||
+      (!may_nest && proto.sequences.size() > 0)) {
     return Unsupported("a sequence holds only tensors, and an optional a tensor or a sequence");
   }
   HostValue value{kind, 0, {}, {}};
-  for (const wire::Tensor& tensor : proto.tensors()) {
+  for (const wire::Tensor& tensor : proto.tensors) {
     TN_ASSIGN_OR_RETURN(value.items.emplace_back(), ReadTensorValue(tensor));
   }
-  for (const wire::Items& sequence : proto.sequences()) {
+  for (const wire::Items& sequence : proto.sequences) {
     TN_ASSIGN_OR_RETURN(value.items.emplace_back(), ReadItems(TypeSpec::kSequence, sequence));
   }
   if (may_nest && value.items.size() > 1) {
@@ -62,38 +62,33 @@ StatusOr<HostValue> ReadItems(TypeSpec::Kind kind, const wire::Items& proto) {
 }
 
 void WriteItems(const HostValue& value, wire::Items& proto) {
-  proto.set_kind(value.kind == TypeSpec::kSequence ? kTensorItems : kUnstated);
+  proto.kind = value.kind == TypeSpec::kSequence ? kTensorItems : kUnstated;
   for (const HostValue& item : value.items) {
     if (item.kind == TypeSpec::kTensor) {
-      proto.set_kind(kTensorItems);
-      WriteTensor(item.tensor, *proto.add_tensors());
+      proto.kind = kTensorItems;
+      WriteTensor(item.tensor, proto.tensors.emplace_back());
     } else {
-      proto.set_kind(kSequenceItems);
-      WriteItems(item, *proto.add_sequences());
+      proto.kind = kSequenceItems;
+      WriteItems(item, proto.sequences.emplace_back());
     }
   }
-}
-
-bool Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
-  return bytes.size() <= INT_MAX &&
-         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
 }  // namespace
 
 StatusOr<TypeSpec> ReadType(const wire::Type& proto) {
-  if (proto.has_tensor()) return ReadTensorType(proto.tensor());
-  if (proto.has_sequence() && proto.sequence().element().has_tensor()) {
-    TN_ASSIGN_OR_RETURN(TypeSpec element, ReadType(proto.sequence().element()));
+  if (proto.tensor) return ReadTensorType(*proto.tensor);
+  if (proto.sequence && proto.sequence->element->tensor) {
+    TN_ASSIGN_OR_RETURN(TypeSpec element, ReadType(*proto.sequence->element));
     return TypeSpec::Sequence(std::move(element));
   }
-  if (proto.has_maybe() && !proto.maybe().element().has_maybe()) {
-    TN_ASSIGN_OR_RETURN(TypeSpec element, ReadType(proto.maybe().element()));
+  if (proto.maybe && !proto.maybe->element->maybe) {
+    TN_ASSIGN_OR_RETURN(TypeSpec element, ReadType(*proto.maybe->element));
     return TypeSpec::Optional(std::move(element));
   }
-  if (proto.has_map()) return Unsupported("it is a map, which Tenon has no type for");
-  if (proto.has_sparse()) return Unsupported("it is sparse, which only constants may be");
-  if (proto.has_sequence() || proto.has_maybe()) {
+  if (proto.map) return Unsupported("it is a map, which Tenon has no type for");
+  if (proto.sparse) return Unsupported("it is sparse, which only constants may be");
+  if (proto.sequence || proto.maybe) {
     return Unsupported("a sequence holds only tensors, and an optional a tensor or a sequence");
   }
   return Invalid("it has no type");
@@ -101,54 +96,48 @@ StatusOr<TypeSpec> ReadType(const wire::Type& proto) {
 
 void WriteType(const TypeSpec& type, wire::Type& proto) {
   if (!type.is_tensor()) {
-    wire::Container* container =
-        type.kind() == TypeSpec::kSequence ? proto.mutable_sequence() : proto.mutable_maybe();
-    WriteType(type.element(), *container->mutable_element());
+    wire::Container& container =
+        (type.kind() == TypeSpec::kSequence ? proto.sequence : proto.maybe).Edit();
+    WriteType(type.element(), container.element.Edit());
     return;
   }
-  proto.mutable_tensor()->set_dtype(type.dtype());
+  proto.tensor.Edit().dtype = type.dtype();
   if (!type.has_rank()) return;
-  wire::Shape& shape = *proto.mutable_tensor()->mutable_shape();
+  wire::Shape& shape = proto.tensor.Edit().shape.Edit();
   for (int axis = 0; axis < type.rank(); ++axis) {
-    wire::Dimension& dim = *shape.add_dims();
-    if (IsKnown(type.dims()[axis])) dim.set_size(type.dims()[axis]);
-    if (!type.DimName(axis).empty()) dim.set_name(std::string(type.DimName(axis)));
+    wire::Dimension& dim = shape.dims.emplace_back();
+    if (IsKnown(type.dims()[axis])) dim.size = type.dims()[axis];
+    dim.name = type.DimName(axis);
   }
 }
 
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto) {
-  proto.set_dtype(tensor.dtype());
-  for (const int64_t dim : tensor.dims()) proto.add_dims(dim);
+  proto.dtype = tensor.dtype();
+  proto.dims.assign(tensor.dims().begin(), tensor.dims().end());
 }
 
 void WriteTensor(const Tensor& tensor, wire::Tensor& proto) {
   WriteTensorHeader(tensor, proto);
   if (tensor.dtype() != TN_STRING) {
-    proto.mutable_raw()->assign(static_cast<const char*>(tensor.data()), tensor.bytes());
+    proto.raw.copied.assign(static_cast<const char*>(tensor.data()), tensor.bytes());
     return;
   }
   for (const tn_string& text :
        std::span(static_cast<const tn_string*>(tensor.data()), tensor.count())) {
-    *proto.add_strings() = ToStringView(text);
+    proto.strings.emplace_back() = ToStringView(text);
   }
-}
-
-StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message) {
-  // Asked to write more, protobuf would print an error of its own.
-  if (message.ByteSizeLong() > INT_MAX) return Unsupported("ONNX cannot hold more than 2 GiB");
-  return message.SerializeAsString();
 }
 
 StatusOr<HostValue> ParseValue(TypeSpec::Kind kind, std::string_view bytes) {
   if (kind == TypeSpec::kTensor) {
     wire::Tensor proto;
-    if (!Parse(bytes, proto) || !proto.has_dtype()) {
+    if (wire::Parse(bytes, proto) || !proto.dtype) {
       return Invalid("this is not an ONNX tensor, or it is truncated");
     }
     return ReadTensorValue(proto);
   }
   wire::Items proto;
-  if (!Parse(bytes, proto)) {
+  if (wire::Parse(bytes, proto)) {
     return Invalid("this is not an ONNX sequence or optional, or it is truncated");
   }
   return ReadItems(kind, proto);

@@ -2,8 +2,8 @@
 #ifndef TENON_CORE_ONNX_VALUES_H_
 #define TENON_CORE_ONNX_VALUES_H_
 
+#include "core/onnx/wire.h"
 #include "core/types/tensor.h"
-#include "schema.pb.h"
 
 namespace tenon::core {
 
@@ -16,9 +16,6 @@ void WriteType(const TypeSpec& type, wire::Type& proto);
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto);
 // Writes those, and a copy of the data.
 void WriteTensor(const Tensor& tensor, wire::Tensor& proto);
-
-// Fails for a message past protobuf's limit of 2 GiB.
-StatusOr<std::string> Serialize(const google::protobuf::MessageLite& message);
 
 }  // namespace tenon::core
 

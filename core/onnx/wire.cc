@@ -1,0 +1,275 @@
+// Protobuf's encoding. As there, a later field replaces an earlier one, extends a list or merges
+// into a message, and a list of numbers may be packed or not.
+#include "core/onnx/wire.h"
+
+#include <bit>
+#include <climits>
+#include <concepts>
+#include <cstring>
+
+#include "core/base/limits.h"
+
+namespace tenon::core::wire {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// A body is three messages deep. This bounds the types and sequences that nest in themselves.
+constexpr int kMaxDepth = 4 * kMaxNesting + 32;
+
+struct AnyMember {
+  void operator()(int /*number*/, const auto& /*member*/) const {}
+};
+template <typename T>
+concept IsMessage = requires(T& message) { T::Fields(message, AnyMember()); };
+
+std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<unsigned char>(bytes.front());
+    bytes.remove_prefix(1);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  return std::nullopt;
+}
+
+struct Field {
+  uint64_t number = 0;
+  uint64_t type = kVarint;
+  uint64_t varint = 0;
+  std::string_view payload;
+  uint64_t missing = 0;  // Of the payload, if that is why it could not be taken.
+};
+
+bool TakeField(std::string_view& bytes, Field& field) {
+  const uint64_t tag = TakeVarint(bytes).value_or(0);
+  field = {tag >> 3, tag & 7};
+  std::optional<uint64_t> length;
+  if (field.type == kVarint || field.type == kDelimited) length = TakeVarint(bytes);
+  if (field.type == kFixed64 || field.type == kFixed32) length = field.type == kFixed64 ? 8 : 4;
+  if (field.number == 0 || !length) return false;
+  if (field.type == kVarint) field.varint = std::exchange(*length, 0);
+  field.payload = bytes.substr(0, *length);
+  field.missing = *length - field.payload.size();
+  bytes.remove_prefix(field.payload.size());
+  return field.missing == 0;
+}
+
+// Walks the bytes, and keeps nothing.
+class Checker {
+ public:
+  explicit Checker(std::string_view file) : file_(file) {}
+
+  const std::optional<Fault>& fault() const { return fault_; }
+
+  template <typename Message>
+  void Check(std::string_view rest, int depth, int nesting) {
+    if (std::same_as<Message, Node> && ++nodes_ > kMaxNodes) fault_ = {Fault::kTooManyNodes};
+    if (nesting > kMaxNesting || depth > kMaxDepth) fault_ = {Fault::kNestedTooDeep};
+    const Message& empty = *Box<Message>();
+    for (Field field; !rest.empty() && !fault_;) {
+      const Fault damage = {Fault::kDamaged, static_cast<uint64_t>(rest.data() - file_.data())};
+      const bool whole = TakeField(rest, field);
+      if (!whole) fault_ = damage;
+      if (field.type != kDelimited) continue;
+      Message::Fields(empty, [&]<typename Member>(int number, const Member& member) {
+        if (number != field.number) return;
+        constexpr bool kIsGraph = std::same_as<Member, Box<Graph>>;
+        if (kIsGraph && depth == 0 && field.missing > 0)
+          fault_ = {Fault::kGraphCutShort, field.missing};
+        if (whole &&
+            !Fits(member, field.payload, depth + 1, nesting + (kIsGraph && depth > 0 ? 1 : 0)))
+          fault_ = damage;
+      });
+    }
+  }
+
+ private:
+  // False if the payload is no whole number of the member's elements.
+  template <typename T>
+  bool Fits(const Box<T>& /*member*/, std::string_view payload, int depth, int nesting) {
+    Check<T>(payload, depth, nesting);
+    return true;
+  }
+  template <typename T>
+  bool Fits(const std::vector<T>& /*member*/, std::string_view payload, int depth, int nesting) {
+    if constexpr (IsMessage<T>) Check<T>(payload, depth, nesting);
+    while (std::integral<T> && !payload.empty()) {
+      if (!TakeVarint(payload)) return false;
+    }
+    return !std::floating_point<T> || payload.size() % sizeof(T) == 0;
+  }
+  template <int kWidth>
+  bool Fits(const Elements<kWidth>& /*member*/, std::string_view payload, int /*depth*/,
+            int /*nesting*/) {
+    return payload.size() % kWidth == 0;
+  }
+  bool Fits(const auto& /*member*/, std::string_view /*payload*/, int /*depth*/, int /*nesting*/) {
+    return true;
+  }
+
+  std::string_view file_;
+  int64_t nodes_ = 0;
+  std::optional<Fault> fault_;
+};
+
+template <typename T>
+constexpr WireType kTypeOf = std::integral<T>         ? kVarint
+                             : std::same_as<T, float> ? kFixed32
+                                                      : kDelimited;
+
+// Of bytes that were checked. A field of another wire type than its member's is passed over.
+struct Reader {
+  template <IsMessage Message>
+  static void Read(const Field& whole, Message& message) {
+    std::string_view rest = whole.payload;
+    for (Field field; TakeField(rest, field);) {
+      Message::Fields(message, [&](int number, auto& member) {
+        if (number == field.number) Read(field, member);
+      });
+    }
+  }
+  template <std::integral T>
+  static void Read(const Field& field, T& number) {
+    if (field.type == kVarint) number = static_cast<T>(field.varint);
+  }
+  static void Read(const Field& field, float& number) {
+    std::memcpy(&number, field.payload.data(), sizeof number);
+  }
+  static void Read(const Field& field, std::string& text) {
+    if (field.type == kDelimited) text = field.payload;
+  }
+  template <typename T>
+  static void Read(const Field& field, std::optional<T>& value) {
+    if (field.type == kTypeOf<T>) Read(field, value.emplace());
+  }
+  template <typename T>
+  static void Read(const Field& field, Box<T>& message) {
+    if (field.type == kDelimited) Read(field, message.Edit());
+  }
+  template <typename T>
+  static void Read(const Field& field, std::vector<T>& list) {
+    if (field.type == kTypeOf<T>) return Read(field, list.emplace_back());
+    for (std::string_view rest = field.payload; field.type == kDelimited && !rest.empty();) {
+      if constexpr (std::integral<T>) {
+        list.push_back(static_cast<T>(TakeVarint(rest).value_or(0)));
+      } else {
+        Read({.payload = rest}, list.emplace_back());
+        rest.remove_prefix(sizeof(float));
+      }
+    }
+  }
+  template <int kWidth>
+  static void Read(const Field& field, Elements<kWidth>& elements) {
+    if (field.type != kDelimited && field.payload.size() != kWidth) return;
+    if (kWidth == 1 || elements.bytes().empty()) {
+      elements.borrowed = field.payload;
+    } else {
+      elements.copied.append(std::exchange(elements.borrowed, {})).append(field.payload);
+    }
+  }
+};
+
+// Without `out` it only counts.
+class Writer {
+ public:
+  explicit Writer(std::string* out) : out_(out) {}
+
+  template <typename Message>
+  uint64_t WriteFields(const Message& message) {
+    Message::Fields(message,
+                    [this](int number, const auto& member) { WriteMember(number, member); });
+    return size_;
+  }
+
+ private:
+  template <typename T>
+  void WriteMember(int number, const T& value) {
+    if (value != T()) Write(number, value);
+  }
+  template <typename T>
+  void WriteMember(int number, const std::optional<T>& value) {
+    if (value) Write(number, *value);
+  }
+  template <typename T>
+  void WriteMember(int number, const Box<T>& message) {
+    if (message) Write(number, *message);
+  }
+  template <typename T>
+  void WriteMember(int number, const std::vector<T>& list) {
+    for (const T& item : list) Write(number, item);
+  }
+  template <int kWidth>
+  void WriteMember(int number, const Elements<kWidth>& elements) {
+    WriteMember(number, elements.bytes());
+  }
+
+  template <typename T>
+  void Write(int number, const T& value) {
+    PutVarint(number << 3 | kTypeOf<T>);
+    if constexpr (std::integral<T>) {
+      PutVarint(static_cast<uint64_t>(value));
+    } else if constexpr (std::floating_point<T>) {
+      Put({reinterpret_cast<const char*>(&value), sizeof value});
+    } else if constexpr (IsMessage<T>) {
+      const uint64_t size = Writer(nullptr).WriteFields(value);
+      PutVarint(size);
+      size_ = out_ != nullptr ? WriteFields(value) : size_ + size;
+    } else {
+      PutVarint(value.size());
+      Put(value);
+    }
+  }
+
+  void PutVarint(uint64_t value) {
+    do {
+      const auto byte = static_cast<char>(value >= 0x80 ? value | 0x80 : value);
+      Put({&byte, 1});
+    } while ((value >>= 7) != 0);
+  }
+  void Put(std::string_view bytes) {
+    size_ += bytes.size();
+    if (out_ != nullptr) out_->append(bytes);
+  }
+
+  std::string* out_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace
+
+template <typename Message>
+std::optional<Fault> Parse(std::string_view bytes, Message& message) {
+  Checker checker(bytes);
+  checker.Check<Message>(bytes, 0, 0);
+  if (!checker.fault()) Reader::Read({.payload = bytes}, message);
+  return checker.fault();
+}
+
+template <typename Message>
+uint64_t SerializedSize(const Message& message) {
+  return Writer(nullptr).WriteFields(message);
+}
+
+template <typename Message>
+StatusOr<std::string> Serialize(const Message& message) {
+  const uint64_t size = SerializedSize(message);
+  if (size > INT_MAX) return Unsupported("ONNX cannot hold more than 2 GiB");
+  std::string bytes;
+  bytes.reserve(size);
+  Writer(&bytes).WriteFields(message);
+  return bytes;
+}
+
+template std::optional<Fault> Parse(std::string_view, Model&);
+template std::optional<Fault> Parse(std::string_view, Tensor&);
+template std::optional<Fault> Parse(std::string_view, Items&);
+template uint64_t SerializedSize(const Model&);
+template StatusOr<std::string> Serialize(const Model&);
+template StatusOr<std::string> Serialize(const Tensor&);
+template StatusOr<std::string> Serialize(const Items&);
+
+}  // namespace tenon::core::wire
