@@ -9,6 +9,7 @@
 
 #include "conformance/text.h"
 #include "tenon/elements.hpp"
+#include "tenon/internal/element_text.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -99,7 +100,7 @@ std::vector<int64_t> Random::Permutation(int64_t count) {
   return order;
 }
 
-bool IsFloat(DType dtype) { return Contains(kFloats | kTinyFloats, dtype); }
+bool IsFloat(DType dtype) { return internal::IsFloat(dtype); }
 
 Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, Restraint restraint,
                   Random& random) {
@@ -188,17 +189,7 @@ Tensor AtEndOfPage(const Tensor& tensor) {
 }
 
 std::string ElementText(const Tensor& tensor, int64_t index) {
-  const DType dtype = tensor.dtype();
-  if (dtype == TN_STRING) {
-    return '"' + std::string(ToStringView(static_cast<tn_string*>(tensor.data())[index])) + '"';
-  }
-  if (dtype == TN_U64) return std::to_string(LoadBits(dtype, tensor.data(), index));
-  if (!IsFloat(dtype)) return std::to_string(LoadInt(dtype, tensor.data(), index));
-  const double value = LoadDouble(dtype, tensor.data(), index);
-  if (value == 0 && std::signbit(value)) return "-0.0";
-  // Large whole numbers must not read as integers.
-  std::string text = dtype == TN_F64 ? NumberText(value) : NumberText(static_cast<float>(value));
-  return text.size() > 9 && text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+  return internal::ElementText(tensor, index);
 }
 
 std::string TypeText(const Tensor& tensor) {

@@ -5,21 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 
+#include "tenon/internal/element_text.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::conformance {
 namespace {
-
-template <typename T>
-std::string Shortest(T value) {
-  std::array<char, 32> buffer{};
-  return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr};
-}
 
 // The length of the character that starts the text, or 0 if it is not one that XML allows.
 size_t CharacterLength(std::string_view text) {
@@ -82,8 +76,8 @@ std::string DimsText(std::span<const int64_t> dims) {
   return "[" + Join(pieces, ",") + "]";
 }
 
-std::string NumberText(double value) { return value != value ? "nan" : Shortest(value); }
-std::string NumberText(float value) { return value != value ? "nan" : Shortest(value); }
+std::string NumberText(double value) { return internal::NumberText(value); }
+std::string NumberText(float value) { return internal::NumberText(value); }
 
 std::string ShellWord(const std::string& text) {
   const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {

@@ -1,5 +1,5 @@
 tenon_core_layer(api
-  SOURCES executor.cc graph.cc options.cc program.cc runtime.cc tensor.cc
+  SOURCES executor.cc graph.cc op.cc options.cc program.cc runtime.cc tensor.cc type.cc
   LAYERS onnx runtime)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 

@@ -84,6 +84,11 @@ tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph) {
       __func__, [&] { return GiveGraph(runtime->catalog, Graph(), graph); }, runtime, graph);
 }
 
+tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy) {
+  return Guard(
+      __func__, [&] { return GiveGraph(graph->catalog, graph->graph, copy); }, graph, copy);
+}
+
 tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
                          tn_graph** graph) {
   const auto body = [&]() -> Status {
@@ -187,6 +192,10 @@ tn_status* tn_graph_add_output(tn_graph* graph, int32_t value, const char* name)
     return Ok();
   };
   return Guard(__func__, body, graph);
+}
+
+int32_t tn_graph_value_count(const tn_graph* graph) {
+  return IsUsable(graph) ? static_cast<int32_t>(graph->graph.values.size()) : 0;
 }
 
 tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_text** type) {

@@ -34,6 +34,7 @@ struct tn_text : tenon::core::Tagged<0x74'6e'74'65'78'74> {
 struct tn_options : tenon::core::Tagged<0x74'6e'6f'70'74'73> {
   std::optional<std::string> cache_dir;
   uint64_t cache_bytes = tenon::core::CompileCache::kDefaultBytes;
+  std::string plugin_path;
   std::optional<tenon::core::Log> log;
   tenon::core::ImportOptions load;
   tenon::core::CompileOptions compile;

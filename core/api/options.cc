@@ -49,6 +49,7 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   if (key == "cache_bytes") return ReadNumber(value, INT64_MAX, options.cache_bytes);
   if (key == "devices") return ReadDevices(value, compile.devices);
   if (key == "threads") return ReadNumber(value, kMaxThreads, compile.threads);
+  if (key == "share_threads") return ReadChoice(value, "false", "true", compile.share_threads);
   if (key == "precision") return ReadChoice(value, "exact", "fast", compile.fast_precision);
   if (key == "memory_budget") return ReadNumber(value, INT64_MAX, compile.memory_budget);
   if (key == "compile_timeout_ms") return ReadNumber(value, INT64_MAX, compile.compile_timeout_ms);
@@ -63,6 +64,8 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
     return ReadShape(value, key.substr(key.find(':') + 1), compile.max_shapes);
   if (key == "cache_dir") {
     options.cache_dir = value;
+  } else if (key == "plugin_path") {
+    options.plugin_path = value;
   } else if (key == "external_dir") {
     options.load.external_dir = value;
   } else if (const size_t dot = key.find('.');

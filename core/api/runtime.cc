@@ -49,8 +49,11 @@ tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
         !folder.empty()) {
       environment.cache = std::make_shared<CompileCache>(std::move(folder), options->cache_bytes);
     }
-    *runtime =
-        new tn_runtime{{}, std::make_shared<Catalog>(std::move(environment), PluginSearchPath())};
+    std::vector<std::string> folders = PluginSearchPath();
+    for (const std::string_view folder : Split(options->plugin_path, ':')) {
+      if (!folder.empty()) folders.emplace_back(folder);
+    }
+    *runtime = new tn_runtime{{}, std::make_shared<Catalog>(std::move(environment), folders)};
     return Ok();
   };
   return Guard(__func__, body, runtime);

@@ -1,6 +1,6 @@
 tenon_core_layer(ops
-  SOURCES build.cc describe.cc expansion.cc graph_inference.cc graph_text.cc infer.cc literal.cc
-          op_def.cc registry.cc shape_values.cc signature.cc text_builder.cc
+  SOURCES build.cc composite.cc describe.cc expansion.cc graph_inference.cc graph_text.cc infer.cc
+          literal.cc op_def.cc registry.cc shape_values.cc signature.cc text_builder.cc
           standard/container.cc standard/control_flow.cc standard/convolution.cc
           standard/elementwise.cc standard/image.cc standard/indexing.cc standard/matrix.cc
           standard/normalization.cc standard/random.cc standard/reduction.cc standard/shape.cc

@@ -114,6 +114,26 @@ Status Expansion::RunFunction(const Function& function, std::string_view text) {
   return builder_->Run(function.statements, text);
 }
 
+Status Expansion::RunGraph(const Graph& graph) {
+  std::vector<ValueId> here(graph.values.size(), kNone);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) here[graph.inputs[i]] = node_.input(i);
+  const auto read = [&](ValueId id) {
+    if (id == kNone) return kNone;
+    const Value& value = graph.values[id];
+    if (here[id] == kNone) here[id] = graph_.AddConstant(value.constant, value.name);
+    return here[id];
+  };
+  for (Node node : graph.nodes) {
+    for (ValueId& id : node.inputs) id = read(id);
+    for (ValueId& id : node.outputs) {
+      if (id != kNone) id = here[id] = graph_.AddValue("");
+    }
+    TN_RETURN_IF_ERROR(builder_->Emit(std::move(node)).status());
+  }
+  for (size_t i = 0; i < results_.size(); ++i) results_[i] = read(graph.outputs[i].value);
+  return Ok();
+}
+
 void Expansion::SetConstant(std::string_view name, Tensor tensor) {
   builder_->Bind(name, {{graph_.AddConstant(std::move(tensor))}});
 }

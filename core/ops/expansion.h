@@ -37,6 +37,8 @@ class Expansion {
   }
   // A whole definition, whose header names the inputs and outputs.
   Status RunFunction(const Function& function, std::string_view text);
+  // The nodes of a graph that has as many inputs and outputs as the node.
+  Status RunGraph(const Graph& graph);
 
   void SetConstant(std::string_view name, Tensor tensor);
   void SetInput(std::string_view name, size_t input);

@@ -62,10 +62,12 @@ StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& regis
   TN_REQUIRE(!custom.name.starts_with("tenon.") && !custom.name.starts_with("ai.onnx."),
              "its domain is reserved");
   if (const OpDef* other = find(custom.name)) {
-    return Invalid("plugin ", other->plugin, " has defined it already");
+    return Invalid(other->plugin.empty() ? "the application" : "plugin " + other->plugin,
+                   " has defined it already");
   }
   TN_ASSIGN_OR_RETURN(Function parsed, ParseFunction(custom.definition));
-  TN_REQUIRE(parsed.has_body || custom.infer, "it needs a decomposition or an `infer` callback");
+  TN_REQUIRE(parsed.has_body || custom.decompose || custom.infer,
+             "it needs a decomposition or an `infer` callback");
   auto op = std::make_unique<OpDef>();
   op->name = std::move(custom.name);
   op->version = std::max<uint32_t>(custom.version, 1);
@@ -75,13 +77,14 @@ StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& regis
   op->definition = std::move(custom.definition);
   op->examples = std::move(custom.examples);
   TN_RETURN_IF_ERROR(SetSignature(*op, parsed));
-  for (const std::string& name : CalledOps(parsed.statements)) {
+  for (const std::string& name : parsed.has_body ? CalledOps(parsed.statements) : custom.called) {
     const OpDef* part = find(name);
     TN_REQUIRE(part != nullptr, "its decomposition uses the unknown op ", Quoted(name));
     op->traits |= part->traits & kStateful;
     if (part->Is(kDataDependent | kControlFlow) && !custom.infer) op->traits |= kDataDependent;
     if (!part->Is(kAlias | kShapeOnly)) op->parts.push_back(name);
   }
+  op->decompose = std::move(custom.decompose);
   if (parsed.has_body) {
     op->decompose = [function = std::move(parsed), &text = op->definition](Expansion& e) {
       return e.RunFunction(function, text);

@@ -17,7 +17,7 @@
 
 namespace tenon::core {
 
-// An op that a plugin defines. See tn_op.
+// An op that a plugin defines (see tn_op), or an application.
 struct CustomOp {
   std::string name;
   uint32_t version = 1;
@@ -27,6 +27,9 @@ struct CustomOp {
   std::function<Status(InferContext&)> infer;  // Null infers through the decomposition.
   std::vector<std::pair<std::string, std::string>> examples;  // Graph, and expected or "".
   bool data_dependent = false;
+  // For a definition without statements: its decomposition, and the ops that this uses.
+  std::function<Status(Expansion&)> decompose;
+  std::vector<std::string> called;
 };
 
 // Thread-safe. Definitions stay where they are for as long as the registry lives.

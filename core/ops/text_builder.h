@@ -38,6 +38,8 @@ class TextBuilder {
   StatusOr<ValueId> ValueOf(const Term& term, DType dtype = 0);
   // An op with one output.
   StatusOr<ValueId> Call(std::string_view op, ValueIds inputs, Attributes attributes = {});
+  // Any node, as for AddNode.
+  StatusOr<ValueIds> Emit(Node node);
 
   // `text` is what the statements were parsed from, for errors.
   Status Run(const std::vector<Statement>& statements, std::string_view text);
@@ -55,7 +57,6 @@ class TextBuilder {
   StatusOr<Attributes> EvaluateAttributes(const Expression& call, const OpDef& op);
   StatusOr<ValueIds> TypeLiterals(const OpDef& op, const std::vector<Term>& arguments);
   Status AttachBodies(const Expression& call, Node& node);
-  StatusOr<ValueIds> Emit(Node node);
 
   GraphInference inference_;
   const OpRegistry& registry_;

@@ -17,14 +17,15 @@ NOTICE = "Written by core/ops/write_op_files.py. Do not edit."
 PREAMBLE = f"""\
 // {NOTICE}
 //
-// One function for each standard op, which adds a node to the graph of its inputs. Attributes have
-// ONNX's names, in alphabetical order, and {{}} leaves an input out:
+// One function for each standard op. Like tenon::Call, it runs the op at once, or adds a node where
+// there is a graph. Attributes have ONNX's names, in alphabetical order, and {{}} leaves an input
+// out:
 //
 //   Value y = ops::Conv(x, w, {{}}, {{.pads = {{1, 1, 1, 1}}, .strides = {{2, 2}}}});
 //   auto [pooled, indices] = ops::MaxPool<2>(y, {{.kernel_shape = {{2, 2}}}});
 //
-// A template argument says how many outputs to make where some are optional. Graph::Constant makes
-// constants, and Graph::Node the ops of plugins. Header-only.
+// A template argument says how many outputs to make where some are optional. An op that needs no
+// input can be given its graph. Header-only.
 #ifndef TENON_OPS_HPP_
 #define TENON_OPS_HPP_
 
@@ -35,7 +36,7 @@ PREAMBLE = f"""\
 #include <string>
 #include <vector>
 
-#include "tenon/tenon.hpp"
+#include "tenon/call.hpp"
 
 // clang-format off
 namespace tenon::ops {{
@@ -78,17 +79,8 @@ inline std::vector<Value> Join(std::vector<Value> first, const std::vector<Value
   return first;
 }}
 
-inline const Graph& GraphOf(const char* op, const std::vector<Value>& inputs) {{
-  for (const Value& input : inputs) {{
-    if (input.id() != TN_NO_VALUE) return input.graph();
-  }}
-  throw Error(TN_INVALID, std::string(op) + " was given no input");
-}}
-
 template <uint32_t kOutputs>
-auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
-           const Pack& attributes = {{}}) {{
-  const std::vector<Value> outputs = graph.Node(op, inputs, attributes.list, kOutputs);
+auto Results(const std::vector<Value>& outputs) {{
   if constexpr (kOutputs == 1) {{
     return outputs[0];
   }} else {{
@@ -99,8 +91,14 @@ auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
 }}
 
 template <uint32_t kOutputs>
+auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
+           const Pack& attributes = {{}}) {{
+  return Results<kOutputs>(graph.Node(op, inputs, attributes.list, kOutputs));
+}}
+
+template <uint32_t kOutputs>
 auto Build(const char* op, const std::vector<Value>& inputs, const Pack& attributes = {{}}) {{
-  return Build<kOutputs>(GraphOf(op, inputs), op, inputs, attributes);
+  return Results<kOutputs>(Call(op, inputs, attributes.list, kOutputs));
 }}
 
 // `captures` become the last inputs of the node and of each body.
@@ -108,9 +106,8 @@ inline std::vector<Value> BuildMany(const char* op, const std::vector<Value>& in
                                     uint32_t num_outputs, const Pack& attributes,
                                     const std::vector<Graph>& bodies = {{}},
                                     const std::vector<Value>& captures = {{}}) {{
-  const std::vector<Value> all = Join(inputs, captures);
-  return GraphOf(op, all).Node(op, all, attributes.list, num_outputs, bodies,
-                               static_cast<uint32_t>(captures.size()));
+  return Call(op, Join(inputs, captures), attributes.list, num_outputs, bodies,
+              static_cast<uint32_t>(captures.size()));
 }}
 
 }}  // namespace internal
@@ -211,16 +208,16 @@ def cpp_function(op: Op) -> str:
         if required < len(op["outputs"]):
             lines.append(f"template <uint32_t kOutputs = {max(required, 1)}>")
             result, builder = "auto", "Build<kOutputs>"
-        if all(item["optional"] for item in op["inputs"]):
-            parameters.insert(0, "const Graph& graph")
-            arguments.insert(0, "graph")
         arguments += ["pack"] if attributes else []
     if attributes:
         parameters.append(f"const {name}Attributes& attributes = {{}}")
-    lines += [wrap(f"{result} {name}(", parameters, ", ", ") {", 4), *body]
-    return "\n".join(
-        [*lines, wrap(f"  return internal::{builder}(", arguments, ", ", ");", 6), "}\n"]
-    )
+    forms = [(parameters, arguments)]
+    if all(item["optional"] for item in op["inputs"]) and not op["bodies"]:
+        forms.append((["const Graph& graph", *parameters], ["graph", *arguments]))
+    for declared, passed in forms:
+        lines += [wrap(f"{result} {name}(", declared, ", ", ") {", 4), *body]
+        lines += [wrap(f"  return internal::{builder}(", passed, ", ", ");", 6), "}"]
+    return "\n".join(lines) + "\n"
 
 
 def needs(op: Op, by_name: dict[str, Op]) -> set[str]:

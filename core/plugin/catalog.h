@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "core/ops/composite.h"
 #include "core/plugin/device.h"
 
 namespace tenon::core {
@@ -29,6 +30,7 @@ class Catalog {
   const Environment& environment() const { return environment_; }
   const OpRegistry& ops() const { return ops_; }
 
+  Status RegisterOp(const CompositeOp& op) { return AddCompositeOp(op, ops_); }
   // See tn_runtime_load_plugin. Gives the names.
   StatusOr<std::vector<std::string>> LoadPlugins(const std::string& path);
   // "plugin" or "plugin:index". Options may change what a device says of itself.

@@ -8,6 +8,17 @@
 namespace tenon::core {
 namespace {
 
+// The one pool of that size for all programs that share, for as long as any of them lives.
+std::shared_ptr<ThreadPool> SharedPool(uint32_t threads) {
+  static Mutex guard;
+  static auto* const kPools = new std::map<uint32_t, std::weak_ptr<ThreadPool>>;
+  const std::lock_guard lock(guard);
+  std::shared_ptr<ThreadPool> pool = (*kPools)[threads].lock();
+  if (pool == nullptr) pool = std::make_shared<ThreadPool>(threads, ThreadPool::External());
+  (*kPools)[threads] = pool;
+  return pool;
+}
+
 Environment MakeEnvironment(const Environment& base, const CompileOptions& options) {
   Environment environment = base;
   environment.counters = std::make_shared<Counters>();
@@ -18,7 +29,9 @@ Environment MakeEnvironment(const Environment& base, const CompileOptions& optio
       options.validate.value_or(!validate.empty() && validate != "0" && validate != "false");
   environment.threads = options.threads > 0 ? options.threads : UsableProcessors();
   if (options.pool.run != nullptr) environment.threads = options.pool.threads;
-  environment.pool = std::make_shared<ThreadPool>(environment.threads, options.pool);
+  environment.pool = options.share_threads && options.pool.run == nullptr
+                         ? SharedPool(environment.threads)
+                         : std::make_shared<ThreadPool>(environment.threads, options.pool);
   environment.progress = options.progress;
   if (options.trace) environment.trace = std::make_shared<Trace>();
   return environment;

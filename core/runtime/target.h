@@ -18,6 +18,7 @@ namespace tenon::core {
 struct CompileOptions {
   std::vector<std::string> devices = {"cpu"};
   uint32_t threads = 0;
+  bool share_threads = false;
   ThreadPool::External pool;
   bool fast_precision = false;
   std::map<std::string, Dims> shapes;

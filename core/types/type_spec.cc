@@ -186,6 +186,10 @@ const std::vector<TypeSpec::Field>& TypeSpec::fields() const {
   return details_ != nullptr ? details_->fields : *kNoFields;
 }
 
+std::string_view TypeSpec::composite_name() const {
+  return kind_ == kComposite ? std::string_view(details_->name) : std::string_view();
+}
+
 TypeSpec TypeSpec::WithDType(DType dtype) const {
   if (kind_ == kSequence || kind_ == kOptional) {
     return Nested(kind_, details_->name, {{"", element().WithDType(dtype)}});

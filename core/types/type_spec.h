@@ -54,6 +54,8 @@ class TypeSpec {
   // Of a sequence or optional.
   const TypeSpec& element() const { return fields()[0].second; }
   const std::vector<Field>& fields() const;
+  // Empty for any other kind.
+  std::string_view composite_name() const;
 
   TypeSpec WithDType(DType dtype) const;
   void SetDim(int axis, int64_t dim) { dims_[axis] = dim; }

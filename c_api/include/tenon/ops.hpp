@@ -1,13 +1,14 @@
 // Written by core/ops/write_op_files.py. Do not edit.
 //
-// One function for each standard op, which adds a node to the graph of its inputs. Attributes have
-// ONNX's names, in alphabetical order, and {} leaves an input out:
+// One function for each standard op. Like tenon::Call, it runs the op at once, or adds a node where
+// there is a graph. Attributes have ONNX's names, in alphabetical order, and {} leaves an input
+// out:
 //
 //   Value y = ops::Conv(x, w, {}, {.pads = {1, 1, 1, 1}, .strides = {2, 2}});
 //   auto [pooled, indices] = ops::MaxPool<2>(y, {.kernel_shape = {2, 2}});
 //
-// A template argument says how many outputs to make where some are optional. Graph::Constant makes
-// constants, and Graph::Node the ops of plugins. Header-only.
+// A template argument says how many outputs to make where some are optional. An op that needs no
+// input can be given its graph. Header-only.
 #ifndef TENON_OPS_HPP_
 #define TENON_OPS_HPP_
 
@@ -18,7 +19,7 @@
 #include <string>
 #include <vector>
 
-#include "tenon/tenon.hpp"
+#include "tenon/call.hpp"
 
 // clang-format off
 namespace tenon::ops {
@@ -61,17 +62,8 @@ inline std::vector<Value> Join(std::vector<Value> first, const std::vector<Value
   return first;
 }
 
-inline const Graph& GraphOf(const char* op, const std::vector<Value>& inputs) {
-  for (const Value& input : inputs) {
-    if (input.id() != TN_NO_VALUE) return input.graph();
-  }
-  throw Error(TN_INVALID, std::string(op) + " was given no input");
-}
-
 template <uint32_t kOutputs>
-auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
-           const Pack& attributes = {}) {
-  const std::vector<Value> outputs = graph.Node(op, inputs, attributes.list, kOutputs);
+auto Results(const std::vector<Value>& outputs) {
   if constexpr (kOutputs == 1) {
     return outputs[0];
   } else {
@@ -82,8 +74,14 @@ auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
 }
 
 template <uint32_t kOutputs>
+auto Build(const Graph& graph, const char* op, const std::vector<Value>& inputs,
+           const Pack& attributes = {}) {
+  return Results<kOutputs>(graph.Node(op, inputs, attributes.list, kOutputs));
+}
+
+template <uint32_t kOutputs>
 auto Build(const char* op, const std::vector<Value>& inputs, const Pack& attributes = {}) {
-  return Build<kOutputs>(GraphOf(op, inputs), op, inputs, attributes);
+  return Results<kOutputs>(Call(op, inputs, attributes.list, kOutputs));
 }
 
 // `captures` become the last inputs of the node and of each body.
@@ -91,9 +89,8 @@ inline std::vector<Value> BuildMany(const char* op, const std::vector<Value>& in
                                     uint32_t num_outputs, const Pack& attributes,
                                     const std::vector<Graph>& bodies = {},
                                     const std::vector<Value>& captures = {}) {
-  const std::vector<Value> all = Join(inputs, captures);
-  return GraphOf(op, all).Node(op, all, attributes.list, num_outputs, bodies,
-                               static_cast<uint32_t>(captures.size()));
+  return Call(op, Join(inputs, captures), attributes.list, num_outputs, bodies,
+              static_cast<uint32_t>(captures.size()));
 }
 
 }  // namespace internal
@@ -1179,6 +1176,11 @@ struct OptionalAttributes {
   std::optional<std::string> type = {};
 };
 // An optional that holds x or, without it, nothing of a type.
+inline Value Optional(const Value& x = {}, const OptionalAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("type", attributes.type);
+  return internal::Build<1>("Optional", {x}, pack);
+}
 inline Value Optional(const Graph& graph, const Value& x = {},
     const OptionalAttributes& attributes = {}) {
   internal::Pack pack;
@@ -1192,6 +1194,9 @@ inline Value OptionalGetElement(const Value& x) {
 }
 
 // Whether there is a value.
+inline Value OptionalHasElement(const Value& x = {}) {
+  return internal::Build<1>("OptionalHasElement", {x});
+}
 inline Value OptionalHasElement(const Graph& graph, const Value& x = {}) {
   return internal::Build<1>(graph, "OptionalHasElement", {x});
 }
@@ -1309,6 +1314,12 @@ struct RandomNormalAttributes {
   std::vector<int64_t> shape = {};  // Required.
 };
 // Normal random numbers.
+inline Value RandomNormal(const RandomNormalAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("dtype", attributes.dtype)("mean", attributes.mean)("scale", attributes.scale)
+      ("seed", attributes.seed)("shape", attributes.shape, true);
+  return internal::Build<1>("RandomNormal", {}, pack);
+}
 inline Value RandomNormal(const Graph& graph, const RandomNormalAttributes& attributes = {}) {
   internal::Pack pack;
   pack("dtype", attributes.dtype)("mean", attributes.mean)("scale", attributes.scale)
@@ -1338,6 +1349,12 @@ struct RandomUniformAttributes {
   std::vector<int64_t> shape = {};  // Required.
 };
 // Uniform random numbers.
+inline Value RandomUniform(const RandomUniformAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("dtype", attributes.dtype)("high", attributes.high)("low", attributes.low)
+      ("seed", attributes.seed)("shape", attributes.shape, true);
+  return internal::Build<1>("RandomUniform", {}, pack);
+}
 inline Value RandomUniform(const Graph& graph, const RandomUniformAttributes& attributes = {}) {
   internal::Pack pack;
   pack("dtype", attributes.dtype)("high", attributes.high)("low", attributes.low)
@@ -1666,6 +1683,11 @@ struct SequenceEmptyAttributes {
   std::optional<int64_t> dtype = {};
 };
 // A sequence with no tensors.
+inline Value SequenceEmpty(const SequenceEmptyAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("dtype", attributes.dtype);
+  return internal::Build<1>("SequenceEmpty", {}, pack);
+}
 inline Value SequenceEmpty(const Graph& graph, const SequenceEmptyAttributes& attributes = {}) {
   internal::Pack pack;
   pack("dtype", attributes.dtype);

@@ -24,6 +24,7 @@ extern "C" {
 typedef struct tn_text tn_text;         /* Bytes that Tenon made. */
 typedef struct tn_options tn_options;   /* Settings for a runtime, a load or a compile. */
 typedef struct tn_runtime tn_runtime;   /* Plugins, their devices and ops. */
+typedef struct tn_type tn_type;         /* The type of a value. Immutable. */
 typedef struct tn_tensor tn_tensor;     /* A tensor, or a sequence or optional of them. */
 typedef struct tn_graph tn_graph;       /* A model, built or loaded. */
 typedef struct tn_program tn_program;   /* A graph compiled for devices. Immutable. */
@@ -50,9 +51,11 @@ TN_EXPORT tn_status* tn_options_create(tn_options** options);
  *
  *   runtime  cache_dir         The compile cache; "" turns it off.
  *            cache_bytes       Its largest size.
+ *            plugin_path       More folders of manifests, with ':' between, to search last.
  *   load     external_dir      Where a model in memory has its external weights.
  *   compile  devices           "vulkan:1,cpu", in order of preference. Default "cpu".
  *            threads           0, the default, uses the processors that the process may use.
+ *            share_threads     "true" uses one pool for all such programs with that many threads.
  *            precision         "exact", the default, or "fast".
  *            shape:INPUT       "1x3x224x224" replaces what the model declares; "?" frees one.
  *            max_shape:INPUT   The largest shape. Smaller runs then allocate no tensor memory.
@@ -105,7 +108,46 @@ TN_EXPORT tn_status* tn_runtime_load_plugin(tn_runtime* runtime, const char* pat
 TN_EXPORT tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text** json);
 /* JSON: each op's definition and, unless `device` is null, how that device runs each dtype. */
 TN_EXPORT tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json);
+/* JSON: the definition of one op. If a plugin on the path defines it, that plugin is opened. */
+TN_EXPORT tn_status* tn_runtime_op(tn_runtime* runtime, const char* name, tn_text** json);
+/* Defines the composite op `name`, "domain.Name", for as long as the runtime lives. A node of it
+ * means the first of `graphs` whose inputs fit; all have as many inputs, and as many outputs. It
+ * runs wherever those graphs do, and whole on a device that claims its name. `doc` may be null. */
+TN_EXPORT tn_status* tn_runtime_register_op(tn_runtime* runtime, const char* name, const char* doc,
+                                            const tn_graph* const* graphs, uint32_t num_graphs);
 TN_EXPORT void tn_runtime_release(tn_runtime* runtime);
+
+/* ---- Types ---------------------------------------------------------------------------------- */
+
+/* The kind of a type that is made of named fields. No graph or plugin sees one, only its parts. */
+enum { TN_KIND_COMPOSITE = 3 };
+
+/* From text as for tn_graph_add_input, or "Slices{values:f32[?,4],indices:i64[?]}". A name that is
+ * not an identifier is in double quotes, with '\' before any '"' or '\' in it. */
+TN_EXPORT tn_status* tn_type_parse(const char* text, tn_type** type);
+
+typedef struct tn_type_info {
+  uint32_t size; /* Set by the caller. */
+  int32_t kind;
+  int32_t dtype;                  /* 0 for a composite. */
+  int32_t rank;                   /* TN_UNKNOWN unless it is a tensor of known rank. */
+  const int64_t* dims;            /* TN_UNKNOWN where the size is not known. */
+  const char* const* dim_names;   /* "" where a dimension has none. */
+  const char* text;               /* What tn_type_parse reads back. */
+  const char* name;               /* Of a composite, and otherwise "". */
+  const char* const* field_names; /* A sequence or optional has one field, "": its element. */
+  uint32_t num_fields;
+} tn_type_info;
+
+/* The pointers are valid until the type is released. */
+TN_EXPORT tn_status* tn_type_describe(const tn_type* type, tn_type_info* info);
+TN_EXPORT tn_status* tn_type_field(const tn_type* type, uint32_t index, tn_type** field);
+/* Whether some value has both types. 0 if either is null. */
+TN_EXPORT int32_t tn_type_is_compatible(const tn_type* a, const tn_type* b);
+/* The most specific type that holds every value of both. TN_INVALID if they differ in more than
+ * their shapes. */
+TN_EXPORT tn_status* tn_type_common(const tn_type* a, const tn_type* b, tn_type** common);
+TN_EXPORT void tn_type_release(tn_type* type);
 
 /* ---- Tensors -------------------------------------------------------------------------------- */
 
@@ -141,6 +183,8 @@ typedef struct tn_tensor_info {
 
 /* The pointers are valid until the tensor is released. */
 TN_EXPORT tn_status* tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* info);
+/* The type as text. That of a container is the common type of its items. */
+TN_EXPORT tn_status* tn_tensor_type(const tn_tensor* tensor, tn_text** type);
 TN_EXPORT tn_status* tn_tensor_item(const tn_tensor* container, uint64_t index, tn_tensor** item);
 /* The same value in host memory. Copies only from a device. */
 TN_EXPORT tn_status* tn_tensor_to_host(const tn_tensor* tensor, tn_tensor** result);
@@ -152,6 +196,8 @@ TN_EXPORT void tn_tensor_release(tn_tensor* tensor);
 enum { TN_NO_VALUE = -1 };
 
 TN_EXPORT tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph);
+/* Values keep their numbers, and constants are shared. */
+TN_EXPORT tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy);
 /* Imports an ONNX file. Weights are mapped, so do not rewrite the files in place while the graph or
  * a program made from it lives. Ops of plugins need their plugin loaded, or on the path. */
 TN_EXPORT tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
@@ -193,6 +239,8 @@ TN_EXPORT tn_status* tn_graph_add_node(tn_graph* graph, const tn_node_spec* node
                                        int32_t* first_output);
 /* Any value may be an output, of a loaded graph too. A null `name` keeps the value's own. */
 TN_EXPORT tn_status* tn_graph_add_output(tn_graph* graph, int32_t value, const char* name);
+/* The number that the next value will get. 0 for a null graph. */
+TN_EXPORT int32_t tn_graph_value_count(const tn_graph* graph);
 /* The type as text, as far as it is known before a run. */
 TN_EXPORT tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_text** type);
 /* JSON: the inputs and outputs and, if `with_nodes`, every node and value. */

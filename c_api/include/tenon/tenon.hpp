@@ -1,5 +1,5 @@
 // The C++20 application API: tenon.h with RAII and exceptions. Header-only. tenon.h states each
-// call's contract, and tenon/ops.hpp adds one function for each op.
+// call's contract. tenon/ops.hpp adds one function for each op, and tenon/function.hpp tracing.
 //
 //   tenon::Runtime runtime;
 //   tenon::Program program(tenon::Graph::Load(runtime, "model.onnx"), {{"devices", "cpu"}});
@@ -104,6 +104,9 @@ class Runtime : public internal::Handle<tn_runtime, tn_runtime_release> {
   std::string OpsJson(const char* device = nullptr) const {
     return internal::Text(tn_runtime_ops, raw(), device);
   }
+  std::string OpJson(const std::string& name) const {
+    return internal::Text(tn_runtime_op, raw(), name.c_str());
+  }
 };
 
 class Tensor : public internal::Handle<tn_tensor, tn_tensor_release> {
@@ -145,9 +148,12 @@ class Tensor : public internal::Handle<tn_tensor, tn_tensor_release> {
   }
   std::string ToOnnx() const { return internal::Text(tn_tensor_to_onnx, raw()); }
 
+  std::string type() const { return internal::Text(tn_tensor_type, raw()); }
   int32_t kind() const { return info_.kind; }
   DType dtype() const { return info_.dtype; }
   Dims dims() const { return {info_.dims, info_.dims + info_.rank}; }
+  // The same with no copy, for as long as the tensor lives.
+  std::span<const int64_t> shape() const { return {info_.dims, info_.dims + info_.rank}; }
   int64_t count() const { return static_cast<int64_t>(info_.count); }
   uint64_t bytes() const { return info_.bytes; }
   void* data() const { return info_.data; }
@@ -191,12 +197,14 @@ class Graph : public internal::Handle<tn_graph, tn_graph_release> {
   static Graph Parse(const Runtime& runtime, const std::string& text) {
     return Graph(internal::Make<tn_graph>(tn_graph_parse, runtime.raw(), text.c_str()));
   }
+  // One that changes by itself from now on.
+  Graph Copy() const { return Graph(internal::Make<tn_graph>(tn_graph_copy, raw())); }
   void Save(const std::string& path) const { Check(tn_graph_save(raw(), path.c_str())); }
   std::string SaveMemory() const { return internal::Text(tn_graph_save_memory, raw()); }
 
   Value Input(const std::string& name, const std::string& type) const;
   Value Constant(const Tensor& tensor) const;
-  // Any op, a plugin's too. See tn_node_spec; this gives one output if `num_outputs` is 0.
+  // Any op, a plugin's too. See tn_node_spec. An input that is a tensor becomes a constant.
   std::vector<Value> Node(const std::string& op, const std::vector<Value>& inputs,
                           const Attributes& attributes = {}, uint32_t num_outputs = 0,
                           const std::vector<Graph>& bodies = {}, uint32_t num_captures = 0) const;
@@ -215,22 +223,36 @@ class Graph : public internal::Handle<tn_graph, tn_graph_release> {
   int32_t IdOf(const Value& value) const;
 };
 
-// A value of a graph that is being built. A default one stands for an input that is left out.
+// What ops take and give: a tensor, or a value of a graph that is being built, which is said to be
+// traced. A default one stands for an input that is left out.
 class Value {
  public:
   Value() = default;
   Value(Graph graph, int32_t id) : graph_(std::move(graph)), id_(id) {}
+  Value(Tensor tensor) : tensor_(std::move(tensor)) {}
 
+  bool is_traced() const { return id_ != TN_NO_VALUE; }
+  bool is_tensor() const { return tensor_.raw() != nullptr; }
   const Graph& graph() const { return graph_; }
   int32_t id() const { return id_; }
-  std::string type() const { return internal::Text(tn_graph_value_type, graph_.raw(), id_); }
+  const Tensor& tensor() const {
+    if (is_tensor()) return tensor_;
+    throw Error(TN_INVALID,
+                is_traced() ? "this " + type() + " is traced, and has no data until its graph runs"
+                            : "a value is needed, and was left out");
+  }
+  std::string type() const {
+    return is_traced() ? internal::Text(tn_graph_value_type, graph_.raw(), id_) : tensor().type();
+  }
 
  private:
   Graph graph_;
   int32_t id_ = TN_NO_VALUE;
+  Tensor tensor_;
 };
 
 inline int32_t Graph::IdOf(const Value& value) const {
+  if (value.is_tensor()) return Constant(value.tensor()).id();
   if (value.id() != TN_NO_VALUE && value.graph().raw() != raw()) {
     throw Error(TN_INVALID, "a value of one graph was used in another");
   }
@@ -272,7 +294,7 @@ inline std::vector<Value> Graph::Node(const std::string& op, const std::vector<V
   spec.num_captures = num_captures;
   int32_t next = TN_NO_VALUE;
   Check(tn_graph_add_node(raw(), &spec, &next));
-  std::vector<Value> outputs(num_outputs > 0 ? num_outputs : 1);
+  std::vector<Value> outputs(static_cast<size_t>(tn_graph_value_count(raw()) - next));
   for (Value& output : outputs) output = {*this, next++};
   return outputs;
 }
