@@ -75,6 +75,7 @@ install_for_tests() {
   install_packages build devices test
   install_python
   scripts/install-level-zero-loader.sh
+  scripts/install-onnxruntime-headers.sh
 }
 
 # configure_with_tests PRESET [CMAKE_FLAG...]

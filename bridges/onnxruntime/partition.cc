@@ -1,0 +1,165 @@
+#include "bridges/onnxruntime/partition.h"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+
+#include "bridges/onnxruntime/grouping.h"
+
+namespace tenon::bridge {
+namespace {
+
+// Reasons, by node.
+using Refusals = std::map<size_t, std::string>;
+
+// Why Tenon turns down what `attempt` asks of it, if it does. Any other failure is thrown.
+template <typename Attempt>
+std::optional<std::string> RefusalOf(const Attempt& attempt) {
+  try {
+    attempt();
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != TN_UNSUPPORTED && error.code() != TN_INVALID) throw;
+    return error.what();
+  }
+}
+
+nlohmann::json StepsOf(const Program& program) {
+  return nlohmann::json::parse(program.ReportJson()).at("steps");
+}
+
+bool HasKernels(const Program& program) {
+  const nlohmann::json steps = StepsOf(program);
+  return std::any_of(steps.begin(), steps.end(),
+                     [](const nlohmann::json& step) { return step.at("kind") == "kernel"; });
+}
+
+class Partitioner {
+ public:
+  Partitioner(OfferedGraph& graph, const Settings& settings)
+      : graph_(graph), settings_(settings), taken_(graph.nodes().size(), true) {
+    for (size_t node = 0; node < taken_.size(); ++node) {
+      const std::string& refusal = graph.nodes()[node].refusal;
+      if (!refusal.empty()) Leave(node, refusal);
+    }
+  }
+
+  // Leaving a node out changes the groups, and with them what Tenon knows of the nodes within. So
+  // this repeats until every group compiles, which for most models is at once.
+  std::vector<Part> Run() {
+    std::map<NodeSet, std::optional<Program>> settled;
+    for (bool again = true; again;) {
+      again = false;
+      auto earlier = std::exchange(settled, {});
+      for (const NodeSet& group : GroupNodes(graph_.nodes(), taken_)) {
+        if (graph_.ResultsOf(group).empty()) continue;
+        if (auto known = earlier.extract(group)) {
+          settled.insert(std::move(known));
+          continue;
+        }
+        const Refusals refusals = Compile(group, settled[group]);
+        for (const auto& [node, reason] : refusals) Leave(node, reason);
+        again |= !refusals.empty();
+      }
+    }
+    std::vector<Part> parts;
+    for (auto& [group, program] : settled) {
+      if (!program || group.size() == taken_.size() || HasKernels(*program)) {
+        parts.push_back({group, std::move(program)});
+        continue;
+      }
+      for (const size_t node : group) Leave(node, "no device would have work to do");
+    }
+    return parts;
+  }
+
+ private:
+  void Leave(size_t index, const std::string& reason) {
+    const OfferedGraph::Node& node = graph_.nodes()[index];
+    taken_[index] = false;
+    Log(settings_.logger(), ORT_LOGGING_LEVEL_INFO,
+        "Tenon leaves " + node.op + " \"" + node.name + "\" to ONNX Runtime: " + reason);
+  }
+
+  Graph Import(const NodeSet& nodes) { return graph_.Import(settings_.runtime(), nodes); }
+
+  // Sets `program`, or names at least one node that is in the way, or does neither: see Part.
+  Refusals Compile(const NodeSet& group, std::optional<Program>& program) {
+    try {
+      std::optional<Graph> imported;
+      const auto refusal = RefusalOf([&] {
+        imported = Import(group);
+        program.emplace(*imported, settings_.CompileOptions());
+      });
+      if (!refusal) return {};
+      const Refusals refusals = imported ? Misfits(group, *imported) : Unreadable(group);
+      return refusals.empty() ? FirstInTheWay(group, *refusal) : refusals;
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  // The nodes that Tenon cannot import, such as those of ONNX Runtime's own domains.
+  Refusals Unreadable(const NodeSet& group) {
+    Refusals refusals;
+    for (const size_t node : group) {
+      if (const auto refusal = RefusalOf([&] { Import({node}); })) refusals[node] = *refusal;
+    }
+    return refusals;
+  }
+
+  // The nodes that no device runs: those that `reference` gets when it comes after them all.
+  Refusals Misfits(const NodeSet& group, const Graph& imported) {
+    nlohmann::json steps;
+    RefusalOf([&] {
+      const std::string devices = settings_.devices() + ",reference";
+      steps = StepsOf(Program(imported, settings_.CompileOptions().Set("devices", devices)));
+    });
+    std::map<std::string, std::string> reasons;
+    for (const nlohmann::json& step : steps) {
+      if (step.at("device") != "reference:0") continue;
+      for (const nlohmann::json& refusal : step.at("declined")) {
+        std::string& reason = reasons[step.at("name")];
+        reason += (reason.empty() ? "" : "; ") + refusal.at("device").get<std::string>() + ": " +
+                  refusal.at("reason").get<std::string>();
+      }
+    }
+    Refusals refusals;
+    for (const size_t node : group) {
+      const auto reason = reasons.find(graph_.nodes()[node].name);
+      if (reason != reasons.end()) refusals[node] = reason->second;
+    }
+    return refusals;
+  }
+
+  // When no one node is to blame: the last of the shortest start of the group that is refused.
+  Refusals FirstInTheWay(const NodeSet& group, std::string reason) {
+    size_t fits = 0;
+    size_t fails = group.size();
+    while (fits + 1 < fails) {
+      const size_t count = (fits + fails) / 2;
+      const NodeSet start(group.begin(), group.begin() + static_cast<std::ptrdiff_t>(count));
+      const auto refusal = RefusalOf([&] {
+        if (graph_.ResultsOf(start).empty()) return;
+        const Program program(Import(start), settings_.CompileOptions());
+      });
+      (refusal ? fails : fits) = count;
+      reason = refusal.value_or(reason);
+    }
+    return {{group[fails - 1], reason}};
+  }
+
+  OfferedGraph& graph_;
+  const Settings& settings_;
+  std::vector<bool> taken_;
+};
+
+}  // namespace
+
+std::vector<Part> Partition(OfferedGraph& graph, const Settings& settings) {
+  return Partitioner(graph, settings).Run();
+}
+
+}  // namespace tenon::bridge
