@@ -189,7 +189,7 @@ Tensor AtEndOfPage(const Tensor& tensor) {
 }
 
 std::string ElementText(const Tensor& tensor, int64_t index) {
-  return internal::ElementText(tensor, index);
+  return internal::ShowElement(tensor, index);
 }
 
 std::string TypeText(const Tensor& tensor) {

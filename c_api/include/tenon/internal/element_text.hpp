@@ -22,7 +22,7 @@ std::string NumberText(T value) {
   return {buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value).ptr};
 }
 
-inline std::string ElementText(const Tensor& tensor, int64_t index) {
+inline std::string ShowElement(const Tensor& tensor, int64_t index) {
   const DType dtype = tensor.dtype();
   if (dtype == TN_STRING) {
     return '"' + std::string(ToStringView(static_cast<tn_string*>(tensor.data())[index])) + '"';

@@ -187,8 +187,8 @@ class TensorComparer {
     if (wrong == 0) return "";
     std::string text = std::to_string(wrong) + " of " + std::to_string(expected_.count()) +
                        " elements of " + expected_.type() + " are wrong; the worst, at " +
-                       PlaceText(expected_.dims(), worst) + ", is " + ElementText(actual_, worst) +
-                       " instead of " + ElementText(expected_, worst);
+                       PlaceText(expected_.dims(), worst) + ", is " + ShowElement(actual_, worst) +
+                       " instead of " + ShowElement(expected_, worst);
     if (relative_ > 0 && std::isfinite(worst_excess)) {
       const double allowed = Allowed(LoadDouble(expected_.dtype(), expected_.data(), worst));
       text += " (allowed error " + NumberText(static_cast<float>(allowed)) + ")";
@@ -207,7 +207,7 @@ class TensorComparer {
   // The error as a multiple of what is allowed.
   double Excess(int64_t i) const {
     const DType dtype = expected_.dtype();
-    if (dtype == TN_STRING) return ElementText(actual_, i) == ElementText(expected_, i) ? 0 : 2;
+    if (dtype == TN_STRING) return ShowElement(actual_, i) == ShowElement(expected_, i) ? 0 : 2;
     if (LoadBits(dtype, actual_.data(), i) == LoadBits(dtype, expected_.data(), i)) return 0;
     const double got = LoadDouble(dtype, actual_.data(), i);
     const double right = LoadDouble(dtype, expected_.data(), i);
