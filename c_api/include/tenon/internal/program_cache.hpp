@@ -66,59 +66,18 @@ class RecentCache {
   std::map<std::string_view, Place> places_;
 };
 
-// Lends executors of one program to any number of threads.
-class ExecutorPool {
- public:
-  ExecutorPool(Program program, bool keep_on_device)
-      : program_(std::move(program)), keep_on_device_(keep_on_device) {}
-
-  const Program& program() const { return program_; }
-
-  // Its inputs are bound to whatever its last user left.
-  std::unique_ptr<Executor> Take() {
-    {
-      const std::lock_guard lock(mutex_);
-      if (!idle_.empty()) {
-        std::unique_ptr<Executor> executor = std::move(idle_.back());
-        idle_.pop_back();
-        return executor;
-      }
-    }
-    auto executor = std::make_unique<Executor>(program_);
-    executor->SetSeed(made_++);
-    for (uint32_t i = 0; keep_on_device_ && i < program_.num_outputs(); ++i) {
-      executor->KeepOnDevice(i);
-    }
-    return executor;
-  }
-
-  void GiveBack(std::unique_ptr<Executor> executor) {
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(executor));
-  }
-
- private:
-  const Program program_;
-  const bool keep_on_device_;
-  std::atomic<uint64_t> made_ = 0;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Executor>> idle_;
-};
-
-// A graph that is compiled for a device, and whose results stay there.
+// A graph that is compiled for a device, and whose results stay there. Thread-safe.
 class Compiled {
  public:
   Compiled(Device device, const Graph& graph)
-      : device_(std::move(device)), pool_(device_.Compile(graph), /*keep_on_device=*/true) {}
-
-  const Program& program() const { return pool_.program(); }
+      : device_(std::move(device)), program_(device_.Compile(graph)) {}
 
   // An idle executor holds on to its last inputs and outputs, so it is kept only if they come to at
   // most `most_bytes_held`.
   std::vector<Value> Run(const std::vector<Tensor>& inputs, uint64_t most_bytes_held = UINT64_MAX) {
     // ONNX's random ops must not repeat themselves when an executor or a program is made anew.
     static std::atomic<uint64_t> runs = 0;
-    std::unique_ptr<Executor> executor = pool_.Take();
+    std::unique_ptr<Executor> executor = TakeExecutor();
     executor->SetSeed(runs++);
     bool small = true;
     uint64_t held = 0;
@@ -130,15 +89,30 @@ class Compiled {
     };
     for (uint32_t i = 0; i < inputs.size(); ++i) executor->BindInput(i, hold(inputs[i]));
     Runner::Current().load()->Run(*executor);
-    std::vector<Value> outputs(program().num_outputs());
+    std::vector<Value> outputs(program_.num_outputs());
     for (uint32_t i = 0; i < outputs.size(); ++i) outputs[i] = hold(executor->Output(i));
-    if (small) pool_.GiveBack(std::move(executor));
+    if (!small) return outputs;
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(executor));
     return outputs;
   }
 
  private:
+  std::unique_ptr<Executor> TakeExecutor() {
+    if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+      std::unique_ptr<Executor> executor = std::move(idle_.back());
+      idle_.pop_back();
+      return executor;
+    }
+    auto executor = std::make_unique<Executor>(program_);
+    for (uint32_t i = 0; i < program_.num_outputs(); ++i) executor->KeepOnDevice(i);
+    return executor;
+  }
+
   const Device device_;  // Keeps its key from being reused.
-  ExecutorPool pool_;
+  const Program program_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Executor>> idle_;
 };
 
 // Calls `run`. If the device is lost, it drops the entry, so that the next call opens it again.

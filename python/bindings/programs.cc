@@ -1,0 +1,329 @@
+// Runtimes, graphs, programs and executors.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+
+#include "interrupts.h"
+#include "module.h"
+
+namespace tenon::python {
+namespace {
+
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+// Keys and values are bytes, since they may be paths.
+using Settings = std::vector<std::pair<nb::bytes, nb::bytes>>;
+
+Options MakeOptions(const Settings& settings) {
+  Options options;
+  for (const auto& [key, value] : settings) options.Set(key.c_str(), value.c_str());
+  return options;
+}
+
+// `files` pairs each location with a tensor of its bytes.
+Graph Load(const Runtime& runtime, const nb::bytes& source, bool is_path, const Settings& settings,
+           const std::vector<std::pair<std::string, Value>>& files) {
+  const Options options = MakeOptions(settings);
+  for (const auto& [location, contents] : files) {
+    auto owner = std::make_unique<Tensor>(contents.tensor());
+    Check(tn_options_add_external_data(
+        options.raw(), location.c_str(), owner->data(), owner->bytes(),
+        [](void* user) { delete static_cast<Tensor*>(user); }, owner.get()));
+    std::ignore = owner.release();
+  }
+  const std::string_view bytes = ViewOf(source);
+  const nb::gil_scoped_release unlocked;
+  return is_path ? Graph::Load(runtime, std::string(bytes), options)
+                 : Graph::LoadMemory(runtime, bytes, options);
+}
+
+// A program, with what it takes to turn Python's objects into its inputs.
+struct BoundProgram {
+  uint32_t InputIndex(nb::handle key) const {
+    return nb::isinstance<nb::str>(key) ? program.FindInput(nb::cast<std::string>(key))
+                                        : Index(key);
+  }
+  uint32_t OutputIndex(nb::handle key) const {
+    return nb::isinstance<nb::str>(key) ? program.FindOutput(nb::cast<std::string>(key))
+                                        : Index(key);
+  }
+  static uint32_t Index(nb::handle key) {
+    uint32_t index = 0;
+    if (nb::try_cast(key, index)) return index;
+    throw nb::type_error("an input or output is known by its name, or by its place from 0");
+  }
+
+  Tensor ToInput(uint32_t index, nb::handle object) const {
+    if (index >= input_types.size()) {
+      throw Error(TN_INVALID, "there is no input " + std::to_string(index) + ": the program has " +
+                                  std::to_string(input_types.size()));
+    }
+    const std::string& type = input_types[index];
+    if (type.back() == ']') {
+      if (Tensor view = ViewOfArray(object); view.raw() != nullptr) return view;
+      if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object).tensor();
+    }
+    const nb::object made = nb::module_::import_("tenon._arrays")
+                                .attr("to_input")(object, type, program.input_name(index));
+    return nb::cast<const Value&>(made).tensor();
+  }
+
+  std::string DescribeInput(uint32_t index) const {
+    return '"' + std::string(program.input_name(index)) + "\" (" + input_types[index] + ')';
+  }
+
+  // With it, one brief run says nothing of the next. It is looked up only after such a run, since
+  // the graph is then likely to be small.
+  bool HasControlFlow() const {
+    if (!has_control_flow) {
+      const std::string nodes = program.PlacedGraph().DescribeJson(/*with_nodes=*/true);
+      has_control_flow =
+          nb::cast<bool>(nb::module_::import_("tenon._program").attr("has_control_flow")(nodes));
+    }
+    return *has_control_flow;
+  }
+
+  Program program;
+  std::vector<std::string> input_types;
+  mutable std::optional<bool> has_control_flow = {};
+};
+
+// The interpreter's lock guards its members. The binding keeps the program alive.
+class BoundExecutor {
+ public:
+  explicit BoundExecutor(const BoundProgram& of)
+      : program(of), executor(of.program), inputs_(of.input_types.size()) {}
+
+  void Bind(uint32_t index, nb::handle object) {
+    const Tensor tensor = program.ToInput(index, object);
+    executor.BindInput(index, tensor);
+    const uint64_t before = std::exchange(inputs_[index].bytes, tensor.bytes());
+    brief_ = brief_ && tensor.bytes() <= before && tensor.kind() == TN_KIND_TENSOR;
+  }
+
+  // Inputs come in order, by name, or as one dict. With `all`, none may be left out.
+  nb::list Run(const nb::args& listed, const nb::kwargs& named, bool all) {
+    for (Input& input : inputs_) input.given = false;
+    if (listed.size() == 1 && nb::isinstance<nb::dict>(listed[0])) {
+      GiveByName(nb::borrow<nb::dict>(listed[0]));
+    } else {
+      for (uint32_t i = 0; i < listed.size(); ++i) Give(i, listed[i]);
+    }
+    GiveByName(named);
+    if (all) CheckAllGiven();
+    RunAndTime();
+    nb::list outputs;
+    for (uint32_t i = 0; i < program.program.num_outputs(); ++i) {
+      outputs.append(Value(executor.Output(i)));
+    }
+    return outputs;
+  }
+
+  const BoundProgram& program;
+  Executor executor;
+
+ private:
+  struct Input {
+    uint64_t bytes = 0;
+    bool given = false;  // To the run in hand.
+  };
+
+  void Give(uint32_t index, nb::handle object) {
+    Bind(index, object);
+    if (std::exchange(inputs_[index].given, true)) {
+      throw Error(TN_INVALID, "input " + program.DescribeInput(index) + " is given twice");
+    }
+  }
+  void GiveByName(const nb::dict& named) {
+    for (const auto& [key, object] : named) Give(program.InputIndex(key), object);
+  }
+  void CheckAllGiven() const {
+    std::string missing;
+    for (uint32_t i = 0; i < inputs_.size(); ++i) {
+      if (!inputs_[i].given) missing += (missing.empty() ? "" : ", ") + program.DescribeInput(i);
+    }
+    if (!missing.empty()) throw Error(TN_INVALID, "the run lacks the input " + missing);
+  }
+
+  void RunAndTime() {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = Clock::now();
+    if (std::exchange(brief_, false)) {
+      InterruptibleRunner::RunBriefly(executor);
+    } else {
+      InterruptibleRunner().Run(executor);
+    }
+    brief_ = Clock::now() - start < std::chrono::microseconds(200) && !program.HasControlFlow();
+  }
+
+  std::vector<Input> inputs_;
+  bool brief_ = false;  // The last run was, and no input has grown since.
+};
+
+// Lends an executor to each thread that runs it.
+class SharedProgram : public BoundProgram {
+ public:
+  SharedProgram(const Graph& graph, const Settings& settings, std::vector<std::string> types)
+      : BoundProgram{Compile(graph, MakeOptions(settings)), std::move(types)} {}
+  SharedProgram(const SharedProgram&) = delete;
+  SharedProgram& operator=(const SharedProgram&) = delete;
+
+  nb::list Run(const nb::args& listed, const nb::kwargs& named) {
+    if (idle_.empty()) {
+      idle_.push_back(std::make_unique<BoundExecutor>(*this));
+      idle_.back()->executor.SetSeed(executors_made_++);
+    }
+    std::unique_ptr<BoundExecutor> executor = std::move(idle_.back());
+    idle_.pop_back();
+    nb::list outputs = executor->Run(listed, named, /*all=*/true);
+    idle_.push_back(std::move(executor));
+    return outputs;
+  }
+
+ private:
+  static Program Compile(const Graph& graph, Options options) {
+    return InterruptibleRunner().Compile(graph, options);
+  }
+
+  std::vector<std::unique_ptr<BoundExecutor>> idle_;
+  uint64_t executors_made_ = 0;
+};
+
+const char* OrNull(const std::optional<std::string>& text) {
+  return text ? text->c_str() : nullptr;
+}
+
+void BindRuntime(nb::module_& module) {
+  using Name = std::optional<std::string>;
+  nb::class_<Runtime>(module, "Runtime")
+      .def("__init__", [](Runtime* self,
+                          const Settings& settings) { new (self) Runtime(MakeOptions(settings)); })
+      .def("address", [](const Runtime& self) { return reinterpret_cast<uintptr_t>(self.raw()); })
+      .def("load_plugin",
+           [](const Runtime& self, const nb::bytes& path) {
+             const std::string file(ViewOf(path));
+             const nb::gil_scoped_release unlocked;
+             return self.LoadPlugin(file);
+           })
+      .def(
+          "devices",
+          [](const Runtime& self, const Name& of) { return self.DevicesJson(OrNull(of)); },
+          nb::arg().none(), Unlocked())
+      .def(
+          "ops", [](const Runtime& self, const Name& on) { return self.OpsJson(OrNull(on)); },
+          nb::arg().none(), Unlocked())
+      .def("op", &Runtime::OpJson, Unlocked());
+
+  nb::class_<Graph>(module, "Graph")
+      .def(nb::init<const Runtime&>())
+      .def_static("load", &Load)
+      .def_static("parse", &Graph::Parse, Unlocked())
+      .def("copy", &Graph::Copy)
+      .def("save",
+           [](const Graph& self, const nb::bytes& path) {
+             const std::string file(ViewOf(path));
+             const Graph copy = self.Copy();  // Other threads may go on building.
+             const nb::gil_scoped_release unlocked;
+             copy.Save(file);
+           })
+      .def("to_onnx", [](const Graph& self) { return ToBytes(self.SaveMemory()); })
+      .def("input", &Graph::Input)
+      .def("constant", [](const Graph& self, const Value& x) { return self.Constant(x.tensor()); })
+      .def("value",
+           [](const Graph& self, int32_t id) {
+             Value value(self, id);
+             value.type();  // Refuses a number that is no value's.
+             return value;
+           })
+      .def(
+          "output",
+          [](const Graph& self, const Value& x, const Name& name) { self.Output(x, OrNull(name)); },
+          nb::arg(), nb::arg().none())
+      .def("describe", &Graph::DescribeJson)
+      .def("extract", &Graph::Extract);
+}
+
+void BindExecutor(nb::module_& module) {
+  using Self = BoundExecutor;
+  nb::class_<Self>(module, "Executor")
+      .def(nb::init<const SharedProgram&>(), nb::keep_alive<1, 2>())
+      .def(
+          "run",
+          [](Self& self, const nb::args& inputs, const nb::kwargs& named) {
+            return self.Run(inputs, named, /*all=*/false);
+          },
+          "Binds any inputs, given in order, by name or as one dict, runs, and returns the "
+          "outputs.")
+      .def(
+          "bind_input",
+          [](Self& self, nb::handle key, nb::handle value) {
+            self.Bind(self.program.InputIndex(key), value);
+          },
+          nb::arg("key"), nb::arg("value").none(),
+          "The value stays bound until it is replaced, and each run reads its contents afresh.")
+      .def(
+          "_bind_output",
+          [](Self& self, nb::handle key, const Value* to) {
+            self.executor.BindOutput(self.program.OutputIndex(key), to ? to->tensor() : Tensor());
+          },
+          nb::arg(), nb::arg().none())
+      .def(
+          "keep_on_device",
+          [](Self& self, nb::handle key, bool keep) {
+            self.executor.KeepOnDevice(self.program.OutputIndex(key), keep);
+          },
+          nb::arg("key"), nb::arg("keep") = true,
+          "Whether runs leave the output on the device that made it.")
+      .def("_output_type",
+           [](Self& self, nb::handle key) {
+             return self.executor.OutputType(self.program.OutputIndex(key));
+           })
+      .def(
+          "output",
+          [](Self& self, nb::handle key) {
+            return Value(self.executor.Output(self.program.OutputIndex(key)));
+          },
+          nb::arg("key"), "An output of the last run. No later run writes to it while it is held.")
+      .def(
+          "set_seed", [](Self& self, uint64_t seed) { self.executor.SetSeed(seed); },
+          nb::arg("seed"), "Restarts the stream of ONNX's random ops.")
+      .def(
+          "set_timeout", [](Self& self, uint64_t ms) { self.executor.SetTimeout(ms); },
+          nb::arg("milliseconds"), "Later runs raise CancelledError after this long. 0 is never.")
+      .def(
+          "start", [](Self& self) { self.executor.Start(); },
+          "Starts a run on the bound inputs, and returns.")
+      .def(
+          "wait", [](Self& self) { InterruptibleRunner::Wait(self.executor); },
+          "Waits for the run that was started, and raises its error.")
+      .def(
+          "cancel", [](Self& self) { self.executor.Cancel(); },
+          "Ends the run in progress with CancelledError. Safe on any thread.")
+      .def(
+          "trim", [](Self& self) { self.executor.Trim(); },
+          "Gives back the memory that the next run can make again.");
+}
+
+}  // namespace
+
+void BindPrograms(nb::module_& module) {
+  Runner::Current() = new InterruptibleRunner;
+  BindRuntime(module);
+  using Self = SharedProgram;
+  nb::class_<Self>(module, "Program")
+      .def(nb::init<const Graph&, const Settings&, std::vector<std::string>>())
+      .def("run", &Self::Run,
+           "Runs on every input, given in order, by name or as one dict, and returns the outputs."
+           "\n\nAny number of threads may call this at once.")
+      .def("_graph", [](const Self& self) { return self.program.PlacedGraph(); })
+      .def(
+          "_report", [](const Self& self) { return self.program.ReportJson(); }, Unlocked())
+      .def(
+          "_statistics", [](const Self& self) { return self.program.StatisticsJson(); }, Unlocked())
+      .def("_trace", [](const Self& self) { return self.program.TakeTraceJson(); });
+  BindExecutor(module);
+}
+
+}  // namespace tenon::python

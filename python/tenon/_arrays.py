@@ -1,0 +1,267 @@
+"""Turns Python's values and other libraries' arrays into tensors, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import numpy as np
+
+from tenon import _core
+from tenon._core import Tensor
+from tenon._dtypes import PACKED_BITS, DType, DTypeLike
+from tenon._errors import InvalidError, TracedValueError
+from tenon._type_spec import KINDS, TypeSpec
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+
+class SupportsDLPack(Protocol):
+    """An array of any library."""
+
+    def __dlpack__(self) -> Any: ...
+
+
+TensorLike: TypeAlias = "Tensor | SupportsDLPack | np.generic | complex | str | Sequence[Any]"
+
+_TENSOR, _SEQUENCE, _OPTIONAL = range(3)
+_NATURAL_DTYPES = {"f": DType.F32, "c": DType.C64, "i": DType.I64, "u": DType.U64, "b": DType.BOOL}
+
+
+def is_array(value: object) -> bool:
+    """Whether it is a tensor, or an array of NumPy's or another library."""
+    return isinstance(value, Tensor | np.ndarray) or hasattr(type(value), "__dlpack__")
+
+
+def asarray(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor of an array, a number, text, or nested lists of those.
+
+    An array that is dense and in host memory is shared, not copied. Python's integers become i64
+    and its floats f32. With a `dtype` the elements are converted, as by NumPy or the op Cast.
+    """
+    wanted = None if dtype is None else DType.of(dtype)
+    if isinstance(value, Tensor):
+        tensor = value
+    elif isinstance(value, np.ndarray | np.generic):
+        return _from_numpy(np.asarray(value, None if wanted is None else wanted.numpy()))
+    elif is_array(value):
+        tensor = from_dlpack(value)
+    elif wanted is not None and not any(map(is_array, _leaves(value))):
+        return _from_numpy(np.array(value, wanted.numpy()))
+    else:
+        tensor = literal(value)
+    if wanted is None or wanted == tensor._dtype():
+        return tensor
+    return _apply("Cast", [tensor], to=wanted)
+
+
+def from_dlpack(array: Any) -> Tensor:
+    """A tensor that shares the memory of a dense array on the CPU. Any other is copied."""
+    if not is_array(array):
+        raise TypeError(f"{type(array).__name__} has no __dlpack__")
+    if isinstance(array, Tensor | np.ndarray):
+        return asarray(array)
+    # PyTorch's DLPack leaves out a negation or conjugation that it has put off.
+    for resolve in ("detach", "resolve_conj", "resolve_neg"):
+        if hasattr(array, "resolve_neg"):
+            array = getattr(array, resolve)()
+    return _core.from_dlpack(array)
+
+
+def from_onnx(data: bytes, kind: str = "tensor") -> Tensor:
+    """From the bytes of a TensorProto or, as `kind` says, a SequenceProto or OptionalProto."""
+    if kind not in KINDS[:3]:
+        raise InvalidError(f"the kind must be one of {', '.join(KINDS[:3])}, not {kind!r}")
+    return _core.from_onnx(data, KINDS.index(kind))
+
+
+def sequence(items: Sequence[TensorLike], dtype: DTypeLike | None = None) -> Tensor:
+    """A sequence of tensors of one dtype, which must be given if there are none."""
+    tensors = [asarray(item, dtype) for item in items]
+    if not tensors and dtype is None:
+        raise InvalidError("an empty sequence needs a dtype")
+    element = tensors[0].dtype if dtype is None else DType.of(dtype)
+    if not _core.is_tracing() and not any(tensor.is_traced for tensor in tensors):
+        return _core.container(_SEQUENCE, element, tensors)
+    if tensors:
+        return _apply("SequenceConstruct", tensors)
+    return _apply("SequenceEmpty", [], dtype=element)
+
+
+def optional(item: TensorLike | None, dtype: DTypeLike | None = None) -> Tensor:
+    """An optional that holds a tensor or a sequence or, given None and a dtype, nothing."""
+    if item is None:
+        if dtype is None:
+            raise InvalidError("an empty optional needs a dtype")
+        return _core.container(_OPTIONAL, DType.of(dtype), [])
+    tensor = asarray(item, dtype)
+    if _core.is_tracing() or tensor.is_traced:
+        return _apply("Optional", [tensor])
+    return _core.container(_OPTIONAL, tensor.dtype, [tensor])
+
+
+def literal(value: Any, dtype: DType | None = None) -> Tensor:
+    """A tensor of numbers or text that have no dtype of their own, and must fit `dtype`.
+
+    Lists may hold arrays too, which then decide the dtype.
+    """
+    if isinstance(value, list | tuple):
+        first = next(filter(is_array, _leaves(value)), None)
+        if first is not None:
+            return _stack(value, asarray(first).dtype)
+    array = np.array(value)
+    natural = natural_dtype(array)
+    if dtype is None:
+        dtype = natural
+    elif array.size > 0 and not fits(natural, dtype):
+        raise InvalidError(
+            f"{value!r:.40} is not of the dtype {dtype} that its place demands; convert the other "
+            f'operand, as with x.astype("{natural}")'
+        )
+    if dtype.is_integer and array.size > 0:
+        low, high = _range_of(dtype)
+        if not low <= int(array.min()) <= int(array.max()) <= high:
+            raise InvalidError(f"{value!r:.40} is outside the range of {dtype}")
+    # NumPy's own strings would lose any NULs at their ends.
+    return _from_numpy(np.array(value if dtype == DType.STRING else array, dtype.numpy()))
+
+
+def natural_dtype(value: Any) -> DType:
+    """The dtype of a literal whose place demands none."""
+    array = np.asarray(value)
+    if array.dtype.kind in "SUT":
+        return DType.STRING
+    if array.dtype.kind == "O":
+        raise TypeError(f"a tensor cannot be made of {value!r:.60}")
+    return _NATURAL_DTYPES.get(array.dtype.kind) or DType.of(array.dtype)
+
+
+def fits(natural: DType, dtype: DType) -> bool:
+    """Whether a literal may take the dtype without becoming another kind of thing."""
+
+    def rank(of: DType) -> int:
+        return 0 if of == DType.BOOL else 1 if of.is_integer else 2 if of.is_float else 3
+
+    return (natural == DType.STRING) == (dtype == DType.STRING) and rank(natural) <= rank(dtype)
+
+
+def is_literal(value: object) -> bool:
+    """Whether it is made of numbers or text alone, and so takes its dtype from its place."""
+    return not any(map(is_array, _leaves(value)))
+
+
+def to_input(value: Any, declared: str | TypeSpec, name: str) -> Tensor:
+    """The value for an input. Arrays keep their dtype, and whoever binds them checks it."""
+    spec = TypeSpec(declared)
+    if isinstance(value, Tensor) and (spec.kind != "optional" or value._kind() == _OPTIONAL):
+        return value
+    if spec.kind == "optional":
+        element = spec.fields[""]
+        return (
+            optional(None, spec.dtype)
+            if value is None
+            else optional(to_input(value, element, name))
+        )
+    if spec.kind == "sequence" and isinstance(value, list | tuple):
+        items = [to_input(item, spec.fields[""], name) for item in value]
+        return sequence(items, None if items else spec.dtype)
+    try:
+        return asarray(value) if is_array(value) else literal(value, spec.dtype)
+    except (TypeError, InvalidError) as error:
+        raise InvalidError(f'input "{name}" must be {spec}, and is {value!r:.60}') from error
+
+
+def require_data(tensor: Tensor, use: str, advice: str) -> None:
+    """Refuses a traced tensor."""
+    if tensor.is_traced:
+        raise TracedValueError(
+            f"this {tensor.type} is traced, so it has no data for {use} until its graph runs. "
+            + advice
+        )
+
+
+def convert_to_numpy(tensor: Tensor) -> Any:
+    """What Tensor.numpy gives, for all but plain tensors in host memory."""
+    require_data(tensor, "NumPy", "Use tenon.ops on it, or return it from the function.")
+    if tensor._device():
+        return tensor.to_host().numpy()
+    if tensor._kind() != _TENSOR:
+        items = [tensor._item(index).numpy() for index in range(tensor._count())]
+        return items if tensor._kind() == _SEQUENCE else next(iter(items), None)
+    dtype = tensor.dtype
+    flat: npt.NDArray[Any]
+    if dtype == DType.STRING:
+        flat = np.array(
+            [text.decode(errors="surrogateescape") for text in tensor._strings()], object
+        )
+    elif bits := PACKED_BITS.get(dtype):
+        shifts = np.arange(0, 8, bits, dtype=np.uint8)
+        codes = (tensor._bytes().numpy()[:, np.newaxis] >> shifts) & np.uint8((1 << bits) - 1)
+        flat = codes.reshape(-1)[: tensor._count()].view(dtype.numpy())
+    else:
+        flat = tensor._bytes().numpy().view(dtype.numpy())
+    flat.flags.writeable = False
+    return flat.reshape(tensor._dims())
+
+
+def writable_view(array: Any) -> Tensor:
+    """A tensor through which a run may write to the array."""
+    view = None
+    if isinstance(array, np.ndarray):
+        dtype, flags = DType.of(array.dtype), array.flags
+        plain = dtype != DType.STRING and dtype not in PACKED_BITS and array.dtype.isnative
+        if plain and flags.writeable and flags.c_contiguous and flags.aligned:
+            view = _from_numpy(array)
+    elif is_array(array) and not isinstance(array, Tensor):
+        view = _core.writable_view(array)
+    if view is None:
+        raise InvalidError("an output can be bound only to a dense, writable array of numbers")
+    return view
+
+
+def _leaves(value: object) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _range_of(dtype: DType) -> tuple[int, int]:
+    span = 1 << int(dtype.name[1:])
+    return (0, span - 1) if dtype.name[0] == "U" else (-span // 2, span // 2 - 1)
+
+
+def _apply(op: str, inputs: list[Tensor], **attributes: int) -> Tensor:
+    listed = [(name, "int", int(value)) for name, value in attributes.items()]
+    return _core.call(op, list(inputs), listed, 1, [], 0)[0]
+
+
+def _stack(items: Sequence[Any], dtype: DType) -> Tensor:
+    parts = [asarray(item) if is_array(item) else literal(item, dtype) for item in items]
+    first_axis = literal([0])
+    return _apply("Concat", [_apply("Unsqueeze", [part, first_axis]) for part in parts], axis=0)
+
+
+def _encoded(text: object) -> bytes:
+    if isinstance(text, str):
+        return text.encode(errors="surrogateescape")
+    if isinstance(text, bytes):
+        return bytes(text)
+    raise TypeError(f"an array of objects must hold only text, not {text!r:.60}")
+
+
+def _from_numpy(array: npt.NDArray[Any]) -> Tensor:
+    view = _core.view_of_array(array)
+    if view is not None:
+        return view
+    dtype = DType.of(array.dtype)
+    if dtype == DType.STRING:
+        return _core.from_strings([_encoded(text) for text in array.flat], array.shape)
+    data = np.require(array, dtype.numpy(), ("C", "A")).reshape(-1).view(np.uint8)
+    if bits := PACKED_BITS.get(dtype):
+        shifts = np.arange(0, 8, bits, dtype=np.uint8)
+        codes = np.pad(data & np.uint8((1 << bits) - 1), (0, -data.size % shifts.size))
+        data = (codes.reshape(-1, shifts.size) << shifts).sum(axis=1, dtype=np.uint8)
+    return _core.reinterpret(data, dtype, array.shape)

@@ -1,0 +1,15 @@
+# One interpreter for the many short ones.
+tenon_python_test(python_package programs_test.py ARGS
+  ${CMAKE_CURRENT_SOURCE_DIR}/arrays_test.py ${CMAKE_CURRENT_SOURCE_DIR}/ops_test.py
+  ${CMAKE_CURRENT_SOURCE_DIR}/function_test.py ${CMAKE_CURRENT_SOURCE_DIR}/random_test.py
+  ${CMAKE_CURRENT_SOURCE_DIR}/testing_test.py ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py)
+foreach(topic process stubs)
+  tenon_python_test(python_${topic} ${topic}_test.py)
+endforeach()
+tenon_python_test(python_backend backend_test.py ARGS -k "not RealModel")
+tenon_python_test(python_backend_large backend_test.py ARGS -k RealModel LABELS slow)
+tenon_python_test(python_samples samples_test.py ARGS -k "not minilm")
+tenon_python_test(python_samples_minilm samples_test.py ARGS -k minilm LABELS slow)
+tenon_python_test(python_torch torch_test.py LABELS slow)
+tenon_python_test(python_wheel wheel_test.py LABELS slow TIMEOUT 7200
+  ENVIRONMENT "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")
