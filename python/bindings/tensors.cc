@@ -263,7 +263,7 @@ void BindTensors(nb::module_& module) {
   BindTypes(module);
   nb::class_<Value>(module, "Tensor", nb::is_final(),
                     "A tensor, or a sequence or optional of them. It is traced if it stands for a "
-                    "value of a graph.")
+                    "value of a graph. tenon.asarray, ops and runs make them.")
       .def_prop_ro("is_traced", &Value::is_traced, "Whether it has no data until its graph runs.")
       .def("numpy", &ToNumPy,
            "A read-only array, with no copy if the data is in host memory.\n\n"

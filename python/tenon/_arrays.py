@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -26,12 +27,13 @@ class SupportsDLPack(Protocol):
 TensorLike: TypeAlias = "Tensor | SupportsDLPack | np.generic | complex | str | Sequence[Any]"
 
 _TENSOR, _SEQUENCE, _OPTIONAL = range(3)
+_PLAIN = frozenset((bool, int, float, complex, str))
 _NATURAL_DTYPES = {"f": DType.F32, "c": DType.C64, "i": DType.I64, "u": DType.U64, "b": DType.BOOL}
 
 
 def is_array(value: object) -> bool:
     """Whether it is a tensor, or an array of NumPy's or another library."""
-    return isinstance(value, Tensor | np.ndarray) or hasattr(type(value), "__dlpack__")
+    return isinstance(value, (Tensor, np.ndarray)) or hasattr(type(value), "__dlpack__")
 
 
 def asarray(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -47,7 +49,7 @@ def asarray(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
         return _from_numpy(np.asarray(value, None if wanted is None else wanted.numpy()))
     elif is_array(value):
         tensor = from_dlpack(value)
-    elif wanted is not None and not any(map(is_array, _leaves(value))):
+    elif wanted is not None and is_literal(value):
         return _from_numpy(np.array(value, wanted.numpy()))
     else:
         tensor = literal(value)
@@ -63,9 +65,8 @@ def from_dlpack(array: Any) -> Tensor:
     if isinstance(array, Tensor | np.ndarray):
         return asarray(array)
     # PyTorch's DLPack leaves out a negation or conjugation that it has put off.
-    for resolve in ("detach", "resolve_conj", "resolve_neg"):
-        if hasattr(array, "resolve_neg"):
-            array = getattr(array, resolve)()
+    if hasattr(array, "resolve_neg"):
+        array = array.detach().resolve_conj().resolve_neg()
     return _core.from_dlpack(array)
 
 
@@ -106,10 +107,8 @@ def literal(value: Any, dtype: DType | None = None) -> Tensor:
 
     Lists may hold arrays too, which then decide the dtype.
     """
-    if isinstance(value, list | tuple):
-        first = next(filter(is_array, _leaves(value)), None)
-        if first is not None:
-            return _stack(value, asarray(first).dtype)
+    if isinstance(value, list | tuple) and (first := _first_array(value)) is not None:
+        return _stack(value, asarray(first).dtype)
     array = np.array(value)
     natural = natural_dtype(array)
     if dtype is None:
@@ -121,7 +120,8 @@ def literal(value: Any, dtype: DType | None = None) -> Tensor:
         )
     if dtype.is_integer and array.size > 0:
         low, high = _range_of(dtype)
-        if not low <= int(array.min()) <= int(array.max()) <= high:
+        numbers = array.ravel().tolist()
+        if not low <= min(numbers) <= max(numbers) <= high:
             raise InvalidError(f"{value!r:.40} is outside the range of {dtype}")
     # NumPy's own strings would lose any NULs at their ends.
     return _from_numpy(np.array(value if dtype == DType.STRING else array, dtype.numpy()))
@@ -137,6 +137,7 @@ def natural_dtype(value: Any) -> DType:
     return _NATURAL_DTYPES.get(array.dtype.kind) or DType.of(array.dtype)
 
 
+@functools.cache
 def fits(natural: DType, dtype: DType) -> bool:
     """Whether a literal may take the dtype without becoming another kind of thing."""
 
@@ -148,7 +149,7 @@ def fits(natural: DType, dtype: DType) -> bool:
 
 def is_literal(value: object) -> bool:
     """Whether it is made of numbers or text alone, and so takes its dtype from its place."""
-    return not any(map(is_array, _leaves(value)))
+    return _first_array(value) is None
 
 
 def to_input(value: Any, declared: str | TypeSpec, name: str) -> Tensor:
@@ -220,14 +221,16 @@ def writable_view(array: Any) -> Tensor:
     return view
 
 
-def _leaves(value: object) -> Iterator[Any]:
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item)
-    else:
-        yield value
+def _first_array(value: object) -> Any:
+    """Of those in nested lists. None if there is none."""
+    if not isinstance(value, list | tuple):
+        return value if type(value) not in _PLAIN and is_array(value) else None
+    if _PLAIN.issuperset(map(type, value)):
+        return None
+    return next((found for found in map(_first_array, value) if found is not None), None)
 
 
+@functools.cache
 def _range_of(dtype: DType) -> tuple[int, int]:
     span = 1 << int(dtype.name[1:])
     return (0, span - 1) if dtype.name[0] == "U" else (-span // 2, span // 2 - 1)

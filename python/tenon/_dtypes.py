@@ -80,12 +80,12 @@ class DType(enum.IntEnum):
     @property
     def is_float(self) -> bool:
         """Whether it is a real floating-point type."""
-        return self.name.startswith(("F", "BF"))
+        return self._name_.startswith(("F", "BF"))
 
     @property
     def is_integer(self) -> bool:  # type: ignore[override, unused-ignore]
         """Whether it is an integer type, which bool is not."""
-        return self.name.startswith(("I", "U"))
+        return self._name_.startswith(("I", "U"))
 
 
 _NUMPY_NAMES = {

@@ -40,7 +40,7 @@ class Function(Generic[Result]):
     def __init__(self, body: Callable[..., Result], signature: Signature = ()) -> None:
         if isinstance(signature, str | TypeSpec):
             raise TypeError(f"a signature is a list of types: [{str(signature)!r}]")
-        functools.update_wrapper(self, body)
+        functools.update_wrapper(self, body, updated=())
         self._name: str = getattr(body, "__qualname__", type(body).__name__)
         self._body = body
         self._signature = signature

@@ -27,7 +27,7 @@ def subscript(x: Tensor, key: Any) -> Tensor:
     places = [place for place, item in enumerate(given) if isinstance(item, int | Tensor)]
     adjacent = not places or places[-1] - places[0] == len(places) - 1
 
-    items = _one_for_each_axis(given, x.type.shape)
+    items = _one_for_each_axis(given, x.type.shape if x.is_traced else x.shape)
     if new_axes := [axis for axis, item in enumerate(items) if item is None]:
         x = ops.Unsqueeze(x, new_axes)
     x = _sliced(x, {axis: s for axis, s in enumerate(items) if isinstance(s, slice) and s != _ALL})

@@ -157,6 +157,8 @@ class Program(_core.Program):
     def __init__(
         self, graph: Graph, devices: str | DeviceInfo | None = None, **options: object
     ) -> None:
+        if not isinstance(graph, Graph):
+            raise TypeError(f"a program is made of a Graph, as from tenon.load, not {graph!r:.60}")
         if devices is None:
             current = Device.current()
             devices, options = current.devices, {**current.options, **options}
