@@ -1,7 +1,12 @@
-"""Lets the Python tests in every subfolder import tenon_ctypes, oracle and model_set."""
+"""Lets the Python tests in every subfolder import tenon, small_models, oracle and model_set.
 
+A build with sanitizers has no Python package, so label tests that use it `unsanitized`.
+"""
+
+import os
 import sys
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-sys.path[:0] = [str(TESTS), str(TESTS.parent / "benchmarks")]
+BUILD = Path(os.environ.get("TENON_BUILD_DIR") or TESTS.parent / "build/release")
+sys.path[:0] = [str(TESTS), str(TESTS.parent / "benchmarks"), str(BUILD / "python")]

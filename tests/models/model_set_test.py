@@ -11,7 +11,9 @@ import os
 import model_set
 import numpy as np
 import oracle
-import tenon_ctypes as tn
+from small_models import run_program
+
+import tenon
 
 DEVICES = os.environ.get("TENON_TEST_DEVICES", "cpu")
 PLUGINS = [path for path in [os.environ.get("TENON_TEST_PLUGIN")] if path]
@@ -45,12 +47,13 @@ def remembered(name, inputs, compute):
 
 @functools.lru_cache(maxsize=1)
 def program_of(name):
-    runtime = tn.Runtime(*PLUGINS)
+    for plugin in PLUGINS:
+        tenon.load_plugin(plugin)
     try:
-        runtime.ops(DEVICES.split(",")[0])
-    except tn.Error as error:
+        tenon.Runtime.current().ops(DEVICES.split(",")[0])
+    except tenon.Error as error:
         oracle.missing(str(error))
-    return runtime.load(path_of(name)).compile(devices=DEVICES)
+    return tenon.load(path_of(name)).compile(DEVICES)
 
 
 def assert_right(got, want):
@@ -60,11 +63,11 @@ def assert_right(got, want):
 
 def check(name, shapes):
     """One program, and one executor, at each shape in turn."""
-    executor = tn.Executor(program_of(name))
+    executor = tenon.Executor(program_of(name))
     for shape in shapes:
         inputs = model_set.MODELS[name].inputs(shape)
         expected = remembered(name, inputs, functools.partial(oracle.run, path_of(name), inputs))
-        for got, want in zip(executor.run(inputs), expected, strict=True):
+        for got, want in zip(run_program(executor, inputs), expected, strict=True):
             assert_right(got, want)
 
 
@@ -135,16 +138,16 @@ def test_distilgpt2_generates_with_its_cache_bound_back():
         "distilgpt2", {**prompt, "tokens": NEW_TOKENS}, lambda: generate_with_oracle(prompt)
     )
     program = program_of("distilgpt2")
-    executor = tn.Executor(program)
+    executor = tenon.Executor(program)
     for name in PRESENT:
         executor.keep_on_device(name)
     moved_beside_logits = []
 
     def step(inputs):
         before = program.statistics()["copied_bytes"]
-        executor.launch(inputs)
+        executor.run(inputs)
         for past, present in zip(PAST, PRESENT, strict=True):
-            executor.bind(past, executor.output(present))
+            executor.bind_input(past, executor.output(present))
         logits = executor.output("logits").numpy()
         moved_beside_logits.append(program.statistics()["copied_bytes"] - before - logits.nbytes)
         return logits
@@ -154,4 +157,4 @@ def test_distilgpt2_generates_with_its_cache_bound_back():
     assert_right(got, want)
     # Between several devices activations move too, and hide what the cache does.
     if "," not in DEVICES:
-        assert max(moved_beside_logits[1:]) < executor.output(PRESENT[0]).info().bytes // 2
+        assert max(moved_beside_logits[1:]) < executor.output(PRESENT[0]).numpy().nbytes // 2

@@ -8,15 +8,17 @@ import zipfile
 
 import numpy as np
 import pytest
-import tenon_ctypes as tn
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
+from small_models import make_model
+
+import tenon
 
 X = np.ones((2, 3), np.float32)
 
 
 def model_of(*nodes, **fields):
-    return tn.make_model(list(nodes), {"x": X, "c": np.array(True)}, ["y"], **fields)
+    return make_model(list(nodes), {"x": X, "c": np.array(True)}, ["y"], **fields)
 
 
 GOOD = model_of(make_node("Add", ["x", "w"], ["y"]), constants={"w": np.ones((400, 2, 3), "f")})
@@ -54,7 +56,7 @@ def test_other_kinds_of_file(refused, tmp_path, word, contents):
 
 
 def test_missing_file_and_folder(refused, tmp_path):
-    refused(tmp_path / "none.onnx", "none.onnx", code=tn.NOT_FOUND)
+    refused(tmp_path / "none.onnx", "none.onnx", error=tenon.NotFoundError)
     refused(tmp_path, "folder")
 
 
@@ -77,7 +79,7 @@ def test_one_error_lists_every_missing_op(refused):
         functions=[function],
     )
     words = ["3 ops", 'com.example.Fused "first" and 1 more', "Inner", "Called"]
-    refused(model, *words, code=tn.UNSUPPORTED)
+    refused(model, *words, error=tenon.UnsupportedError)
 
 
 @pytest.mark.parametrize(

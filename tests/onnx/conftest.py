@@ -1,30 +1,26 @@
 import pytest
-import tenon_ctypes as tn
+from small_models import run_program
+
+import tenon
 
 
 @pytest.fixture(scope="session")
-def runtime():
-    return tn.Runtime()
-
-
-@pytest.fixture(scope="session")
-def run(runtime):
+def run():
     """Loads a model and runs it once on `reference`."""
-    return lambda model, inputs=(), **options: (
-        runtime.load(model, **options).compile(devices="reference", threads=1).run(inputs)
+    return lambda model, inputs=(), **options: run_program(
+        tenon.load(model, **options).compile("reference", threads=1), inputs
     )
 
 
 @pytest.fixture(scope="session")
-def refused(runtime):
-    """Checks that loading fails with `code` and each of `words`, and gives the message."""
+def refused():
+    """Checks that loading fails with `error` and each of `words`, and gives the message."""
 
-    def check(model, *words, code=tn.INVALID, **options):
-        with pytest.raises(tn.Error) as caught:
-            runtime.load(model, **options)
+    def check(model, *words, error=tenon.InvalidError, **options):
+        with pytest.raises(error) as caught:
+            tenon.load(model, **options)
         message = str(caught.value)
         assert [word for word in words if word not in message] == [], message
-        assert caught.value.code == code, message
         return message
 
     return check

@@ -11,10 +11,12 @@ import node_cases
 import numpy as np
 import onnx
 import pytest
-import tenon_ctypes as tn
 from onnx import helper
 from onnx.parser import parse_model
 from onnx.reference import ReferenceEvaluator
+from small_models import make_model, run_program
+
+import tenon
 
 
 def by_op(table):
@@ -105,7 +107,7 @@ def emptied(name):
     if node.op_type == "STFT":  # ONNX's inference has another default than the definition.
         node.attribute.append(helper.make_attribute("onesided", 1))
     outputs = [port.name for port in model.graph.output]
-    model = tn.make_model([node], feeds, outputs, model.opset_import[0].version, constants)
+    model = make_model([node], feeds, outputs, model.opset_import[0].version, constants)
     want = expected(model, feeds) if feeds else None
     return want and (node.op_type, model, feeds, want)
 
@@ -129,11 +131,11 @@ CASES = {name: case for name in node_cases.NAMES if (case := emptied(name))}
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_batch_of_zero(runtime, name):
+def test_batch_of_zero(name):
     _, model, feeds, want = CASES[name]
-    graph = runtime.load(model)
+    graph = tenon.load(model)
     for device in ("reference", "cpu"):
-        for a, b in zip(graph.compile(devices=device, threads=1).run(feeds), want, strict=True):
+        for a, b in zip(run_program(graph.compile(device, threads=1), feeds), want, strict=True):
             assert np.shape(a) == np.shape(b)
             if np.size(b) > 0 and np.asarray(b).dtype.kind in "OU":
                 assert a.tolist() == b.tolist()
@@ -176,15 +178,15 @@ def written(nodes):
 
 
 @pytest.mark.parametrize("nodes", WRITTEN)
-def test_batch_of_zero_through_other_ops(runtime, nodes):
+def test_batch_of_zero_through_other_ops(nodes):
     inputs = [np.zeros(BATCH, np.float32), np.zeros((0, 5), np.float32)]
-    graph = runtime.load(written(nodes))
+    graph = tenon.load(written(nodes))
     for device in ("reference", "cpu"):
-        assert graph.compile(devices=device, threads=1).run(inputs)[0].shape == WRITTEN[nodes]
+        assert run_program(graph.compile(device, threads=1), inputs)[0].shape == WRITTEN[nodes]
 
 
-def test_every_op_is_tried(runtime):
-    ops = {op["name"] for op in runtime.ops()["ops"] if "." not in op["name"]}
+def test_every_op_is_tried():
+    ops = {op["name"] for op in tenon.Runtime().ops() if "." not in op["name"]}
     tried = {case[0] for case in CASES.values()}
     tried |= {node.op_type for nodes in WRITTEN for node in written(nodes).graph.node}
     assert sorted(ops - tried - set(LEFT_OUT)) == []

@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import tenon_ctypes as tn
 from numpy.testing import assert_array_equal
 from onnx import TensorProto
 from onnx.helper import make_node
+from small_models import make_model
+
+import tenon
 
 W = np.arange(600, dtype=np.float32)
 
 
 def model_of(location, count=W.size, **entries):
-    model = tn.make_model([make_node("Add", ["x", "w"], ["y"])], {"x": W[:1]}, ["y"])
+    model = make_model([make_node("Add", ["x", "w"], ["y"])], {"x": W[:1]}, ["y"])
     tensor = model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=[count])
     tensor.data_location = TensorProto.EXTERNAL
     for key, value in {"location": location, **entries}.items():
@@ -35,7 +37,7 @@ def check(run):
 
 
 def test_as_the_onnx_package_writes_them(check, tmp_path):
-    model = tn.make_model([make_node("Add", ["x", "w"], ["y"])], {"x": W[:1]}, ["y"], 13, {"w": W})
+    model = make_model([make_node("Add", ["x", "w"], ["y"])], {"x": W[:1]}, ["y"], 13, {"w": W})
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
     assert (tmp_path / "m.data").stat().st_size == W.nbytes
     check(tmp_path / "m.onnx")
@@ -56,12 +58,12 @@ def test_beside_a_model_named_without_a_folder(check, tmp_path, monkeypatch):
     check(Path("m.onnx"))
 
 
-def test_five_gibibytes_load_without_being_read(runtime, tmp_path):
+def test_five_gibibytes_load_without_being_read(tmp_path):
     with (tmp_path / "w").open("wb") as file:
         file.truncate(5 << 30)
     path = write(tmp_path / "m.onnx", model_of("w", count=5 << 28))
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    assert runtime.load(path).describe()["outputs"][0]["type"] == f"f32[{5 << 28}]"
+    assert tenon.load(path).describe()["outputs"][0]["type"] == f"f32[{5 << 28}]"
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 64 << 10
 
 
@@ -117,4 +119,4 @@ def test_ranges_are_checked(refused, tmp_path, entries, word):
 
 
 def test_missing_file_is_named(refused, tmp_path):
-    refused(write(tmp_path / "m.onnx", model_of("gone.bin")), "gone.bin", code=tn.NOT_FOUND)
+    refused(write(tmp_path / "m.onnx", model_of("gone.bin")), "gone.bin", error=tenon.NotFoundError)

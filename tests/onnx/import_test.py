@@ -3,11 +3,13 @@
 import numpy as np
 import oracle
 import pytest
-import tenon_ctypes as tn
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 from onnx.parser import parse_model
+from small_models import make_model
+
+import tenon
 
 X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
 HEADER = '<ir_version: 10, opset_import: ["": 21, "local": 1]>\n'
@@ -15,7 +17,7 @@ LOCAL = '<domain: "local", opset_import: ["": 21, "local": 1]>\n'
 
 
 def constant_model(tensor=None, sparse=None):
-    model = tn.make_model([], {}, ["w"], opset=25)
+    model = make_model([], {}, ["w"], opset=25)
     model.graph.initializer.extend([tensor] if tensor else [])
     model.graph.sparse_initializer.extend([sparse] if sparse else [])
     return model
@@ -57,7 +59,7 @@ def test_sparse_constants(run, indices, values):
     zero = "" if values.dtype == object else 0
     want = [[zero, values[0], zero], [zero, zero, values[1]]]
     assert run(constant_model(sparse=sparse))[0].tolist() == want
-    as_node = tn.make_model([make_node("Constant", [], ["w"], sparse_value=sparse)], {}, ["w"])
+    as_node = make_model([make_node("Constant", [], ["w"], sparse_value=sparse)], {}, ["w"])
     assert run(as_node)[0].tolist() == want
 
 
@@ -67,34 +69,32 @@ def test_sparse_constants(run, indices, values):
 )
 def test_short_forms_of_constant(run, name, value):
     node = make_node("Constant", [], ["w"], **{f"value_{name}": value})
-    assert run(tn.make_model([node], {}, ["w"]))[0].tolist() == value
+    assert run(make_model([node], {}, ["w"]))[0].tolist() == value
 
 
-def test_input_with_an_initializer_is_a_weight(runtime):
-    model = tn.make_model(
-        [make_node("Add", ["x", "w"], ["y"])], {"w": X, "x": X}, ["y"], 9, {"w": X}
-    )
-    program = runtime.load(model).compile(devices="reference")
-    assert program.input_names == ["x"]
-    assert_array_equal(program.run([X])[0], 2 * X)
+def test_input_with_an_initializer_is_a_weight():
+    model = make_model([make_node("Add", ["x", "w"], ["y"])], {"w": X, "x": X}, ["y"], 9, {"w": X})
+    program = tenon.load(model).compile("reference")
+    assert list(program.inputs) == ["x"]
+    assert_array_equal(program.run(X)[0].numpy(), 2 * X)
 
 
-def test_declared_types_of_results_are_not_believed(runtime):
+def test_declared_types_of_results_are_not_believed():
     model = parse_model(HEADER + "g (float[n,3] x) => (float[9] y) <int8[7] t> {t=Neg(x) y=Neg(t)}")
-    assert runtime.load(model).describe()["outputs"][0]["type"] == "f32[n,3]"
+    assert tenon.load(model).describe()["outputs"][0]["type"] == "f32[n,3]"
 
 
-def test_model_saved_for_one_shape_runs_another(runtime):
+def test_model_saved_for_one_shape_runs_another():
     rng = np.random.default_rng(0)
     x, w = rng.standard_normal((5, 128), np.float32), rng.standard_normal((128, 4), np.float32)
-    model = tn.make_model([make_node("MatMul", ["x", "w"], ["y"])], {"x": x[:1]}, [], 13, {"w": w})
+    model = make_model([make_node("MatMul", ["x", "w"], ["y"])], {"x": x[:1]}, [], 13, {"w": w})
     model.graph.output.append(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 4]))
-    graph = runtime.load(model)
-    assert_allclose(graph.compile({"shape:x": "5x128"}).run([x])[0], x @ w, atol=1e-4)
-    with pytest.raises(tn.Error, match=r"\[1,128\]"):
-        graph.compile().run([x])
-    with pytest.raises(tn.Error, match="MatMul"):
-        graph.compile({"shape:x": "5x127"})
+    graph = tenon.load(model)
+    assert_allclose(graph.compile(shape={"x": (5, 128)}).run(x)[0].numpy(), x @ w, atol=1e-4)
+    with pytest.raises(tenon.Error, match=r"\[1,128\]"):
+        graph.compile().run(x)
+    with pytest.raises(tenon.Error, match="MatMul"):
+        graph.compile(shape={"x": (5, 127)})
 
 
 def test_nodes_in_any_order_with_what_bodies_read(run):
@@ -111,12 +111,12 @@ def test_nodes_in_any_order_with_what_bodies_read(run):
     assert_array_equal(run(model, [X, False])[0], np.abs(X))
 
 
-def test_long_chain_written_backwards(runtime):
+def test_long_chain_written_backwards():
     count = 100_000
-    model = tn.make_model([], {"0": X}, [str(count)])
+    model = make_model([], {"0": X}, [str(count)])
     for i in reversed(range(count)):
         model.graph.node.add(op_type="Neg", input=[str(i)], output=[str(i + 1)])
-    assert runtime.load(model).describe(False)["outputs"][0]["type"] == "f32[2,3]"
+    assert tenon.load(model).describe(False)["outputs"][0]["type"] == "f32[2,3]"
 
 
 NESTED = """g (float[2,3] x, int64 n) => (float[2,3] y, float[n,2,3] all) <float two = {2}> {
@@ -146,14 +146,14 @@ FUNCTIONS = f"""g (float[2,3] x) => (float[2,3] a, float[2,3] b, float[2,3] c) {
 @pytest.mark.parametrize(
     ("text", "inputs"), [(NESTED, {"x": X, "n": np.array(3)}), (FUNCTIONS, {"x": X})]
 )
-def test_bodies_and_functions_before_and_after_saving(runtime, run, text, inputs):
+def test_bodies_and_functions_before_and_after_saving(run, text, inputs):
     model = parse_model(HEADER + text)
     if text is NESTED:
         first = X + np.abs(X)
         want = [4 * first - 3 * X, np.stack([X, first, 2 * first - X])]
     else:
         want = [np.maximum(X, X / 2), np.maximum(X, X / 8), np.minimum(X, 3)]
-    for got in (run(model, inputs), oracle.run(runtime.load(model).to_onnx(), inputs)):
+    for got in (run(model, inputs), oracle.run(tenon.load(model).to_onnx(), inputs)):
         for a, b in zip(got, want, strict=True):
             assert_array_equal(a, b, strict=True)
 
@@ -172,7 +172,7 @@ def test_functions_have_overloads_and_their_own_opsets(run):
         for opset in (11, 13)
     ]
     nodes = [make_node("F", ["x"], [name], domain="local", overload=name) for name in ("11", "13")]
-    old, new = run(tn.make_model(nodes, {"x": X}, ["11", "13"], functions=functions), [X])
+    old, new = run(make_model(nodes, {"x": X}, ["11", "13"], functions=functions), [X])
     assert_allclose(old, np.exp(X) / np.exp(X).sum(), rtol=1e-6)
     assert_allclose(new, np.exp(X) / np.exp(X).sum(0), rtol=1e-6)
 
@@ -185,9 +185,7 @@ def test_body_passed_to_a_function_reads_the_names_of_its_caller(run):
     function = helper.make_function("local", "F", ["x"], ["y"], [choose], [], ["branch"])
     call = make_node("F", ["c"], ["y"], domain="local", branch=branch)
     inputs = {"x": X, "c": np.array(True)}
-    assert_array_equal(
-        run(tn.make_model([call], inputs, ["y"], functions=[function]), inputs)[0], X
-    )
+    assert_array_equal(run(make_model([call], inputs, ["y"], functions=[function]), inputs)[0], X)
 
 
 def test_branch_that_does_not_fit_the_shapes_is_harmless_if_not_taken(run):
@@ -228,5 +226,5 @@ def test_loop_whose_counter_is_declared_as_a_list(run):
 def test_ops_of_the_ml_domain(run, op, inputs, attributes):
     feeds = dict(zip("ab", inputs, strict=False))
     node = make_node(op, list(feeds), ["y"], domain="ai.onnx.ml", **attributes)
-    model = tn.make_model([node], feeds, ["y"], opset_imports=[helper.make_opsetid(node.domain, 1)])
+    model = make_model([node], feeds, ["y"], opset_imports=[helper.make_opsetid(node.domain, 1)])
     assert_array_equal(run(model, feeds)[0], oracle.run(model, feeds)[0], strict=True)

@@ -6,11 +6,17 @@ import numpy as np
 import onnx
 import oracle
 import pytest
-import tenon_ctypes as tn
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper
+from small_models import make_model, run_program
+
+import tenon
 
 X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
+
+
+def written(graph):
+    return onnx.ModelProto.FromString(graph.to_onnx())
 
 
 def opset_of(model):
@@ -34,9 +40,9 @@ def oracle_agrees(model, feeds, want):
 
 
 @pytest.mark.parametrize("name", node_cases.NAMES)
-def test_node_case(runtime, run, name):
+def test_node_case(run, name):
     original = node_cases.model(name)
-    saved = runtime.load(original).to_onnx()
+    saved = written(tenon.load(original))
     assert [port.name for port in saved.graph.input] == [p.name for p in original.graph.input]
     assert [port.name for port in saved.graph.output] == [p.name for p in original.graph.output]
     onnx.checker.check_model(saved, full_check=True)
@@ -75,29 +81,29 @@ def test_node_case(runtime, run, name):
         ("f32", 'Pad<mode = "wrap">(x, [0, 1, 0, 1])', 19),
     ],
 )
-def test_lowest_opset(runtime, dtype, body, opset):
-    graph = runtime.parse(f"({dtype}[2,3] x) => (y) {{ y = {body} }}")
-    saved = graph.to_onnx()
+def test_lowest_opset(dtype, body, opset):
+    graph = tenon.Graph.parse(f"({dtype}[2,3] x) => (y) {{ y = {body} }}")
+    saved = written(graph)
     onnx.checker.check_model(saved, full_check=True)
     assert opset_of(saved) == opset
     if dtype == "f32":
-        assert oracle_agrees(saved, {"x": X}, graph.compile(devices="reference").run([X]))
+        assert oracle_agrees(saved, {"x": X}, run_program(graph.compile("reference"), [X]))
 
 
 @pytest.mark.parametrize("op", ["RandomBits", "RandomUniform", "RandomNormal"])
-def test_ops_of_tenon_become_standard_ones(runtime, op):
-    graph = runtime.parse(f"(i64[2] state) => (y) {{ y = tenon.{op}(state, [3, 5]) }}")
-    saved, feeds = graph.to_onnx(), {"state": np.array([123456789012345, -7])}
+def test_ops_of_tenon_become_standard_ones(op):
+    graph = tenon.Graph.parse(f"(i64[2] state) => (y) {{ y = tenon.{op}(state, [3, 5]) }}")
+    saved, feeds = written(graph), {"state": np.array([123456789012345, -7])}
     onnx.checker.check_model(saved, full_check=True)
     assert opset_of(saved) <= 18
-    assert oracle_agrees(saved, feeds, graph.compile(devices="reference").run(feeds))
+    assert oracle_agrees(saved, feeds, run_program(graph.compile("reference"), feeds))
 
 
 @pytest.mark.parametrize("name", model_set.MODELS)
-def test_model_set(runtime, tmp_path, name):
+def test_model_set(tmp_path, name):
     model, path = model_set.MODELS[name], tmp_path / "saved.onnx"
     try:
-        runtime.load(model.ensure()).save(path)
+        tenon.load(model.ensure()).save(path)
     except ImportError as error:
         oracle.missing(f"{error.name}, of benchmarks/requirements-export.txt")
     onnx.checker.check_model(path, full_check=True)
@@ -105,41 +111,41 @@ def test_model_set(runtime, tmp_path, name):
     path.unlink()
 
 
-def test_outputs_that_are_inputs_constants_or_repeated(runtime):
-    model = tn.make_model([helper.make_node("Neg", ["x"], ["y"])], {"x": X}, "xyw", 13, {"w": X})
-    graph = runtime.load(model)
-    tn.call("graph_add_output", graph, graph.describe()["outputs"][1]["value"], "again")
-    saved = graph.to_onnx()
+def test_outputs_that_are_inputs_constants_or_repeated():
+    model = make_model([helper.make_node("Neg", ["x"], ["y"])], {"x": X}, "xyw", 13, {"w": X})
+    graph = tenon.load(model)
+    graph.output(graph.value(graph.describe()["outputs"][1]["value"]), "again")
+    saved = written(graph)
     onnx.checker.check_model(saved, full_check=True)
     assert [port.name for port in saved.graph.output] == ["x", "y", "w", "again"]
     assert oracle_agrees(saved, {"x": X}, [X, -X, X, -X])
 
 
-def test_named_dimensions_and_a_file_saved_over_itself(runtime, tmp_path):
+def test_named_dimensions_and_a_file_saved_over_itself(tmp_path):
     path, w = tmp_path / "m.onnx", np.arange(3000, dtype=np.float32).reshape(3, -1)
-    model = tn.make_model([helper.make_node("MatMul", "xw", "y")], {"x": X}, "y", 13, {"w": w})
+    model = make_model([helper.make_node("MatMul", "xw", "y")], {"x": X}, "y", 13, {"w": w})
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch size"
     onnx.save(model, path)
-    graph = runtime.load(path)
+    graph = tenon.load(path)
     graph.save(path)
     assert onnx.load(path).graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch size"
     assert oracle_agrees(path, {"x": X}, [X @ w])
-    assert_array_equal(graph.compile(devices="reference").run([X])[0], X @ w)
+    assert_array_equal(run_program(graph.compile("reference"), [X])[0], X @ w)
 
 
-def test_weights_past_two_gibibytes_go_beside_the_file(runtime, tmp_path):
+def test_weights_past_two_gibibytes_go_beside_the_file(tmp_path):
     count = (2 << 30) + 5
     with (tmp_path / "w").open("wb") as file:
         file.seek(count - 1)
         file.write(b"\7")
     nodes = [helper.make_node("Gather", [name, "i"], [f"{name}_i"]) for name in ("w", "v")]
     v, feeds = np.arange(300), {"i": np.array([-1])}
-    model = tn.make_model(nodes, feeds, ["w_i", "v_i"], 13, {"v": v})
+    model = make_model(nodes, feeds, ["w_i", "v_i"], 13, {"v": v})
     w = model.graph.initializer.add(name="w", data_type=TensorProto.UINT8, dims=[count])
     w.data_location = TensorProto.EXTERNAL
     w.external_data.add(key="location", value="w")
-    graph = runtime.load(model, external_dir=tmp_path)
-    with pytest.raises(tn.Error, match="2 GiB"):
+    graph = tenon.load(model, external_dir=tmp_path)
+    with pytest.raises(tenon.Error, match="2 GiB"):
         graph.to_onnx()
     graph.save(tmp_path / "m.onnx")
     try:

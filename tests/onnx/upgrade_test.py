@@ -3,8 +3,10 @@
 import numpy as np
 import oracle
 import pytest
-import tenon_ctypes as tn
 from onnx import TensorProto, helper
+from small_models import make_model, run_program
+
+import tenon
 
 RNG = np.random.default_rng(0)
 
@@ -39,7 +41,7 @@ def case(op, opset, *inputs, outputs=1, want=None, **attributes):
     constants = {name: value.array for name, value in named if isinstance(value, Fixed)}
     results = [f"out{i}" for i in range(outputs)]
     node = helper.make_node(op, names, results, **attributes)
-    model = tn.make_model([node], feeds, results[: len(want or results)], opset, constants)
+    model = make_model([node], feeds, results[: len(want or results)], opset, constants)
     return pytest.param(model, feeds, want, id=f"{op}-{opset}")
 
 
@@ -199,14 +201,14 @@ def test_old_form_keeps_its_meaning(run, model, feeds, want):
 
 
 @pytest.mark.parametrize(("model", "feeds", "want"), AGAINST_ORACLE)
-def test_saving_it_again_keeps_its_meaning(runtime, model, feeds, want):
-    assert_same(oracle.run(runtime.load(model).to_onnx(), feeds), oracle.run(model, feeds))
+def test_saving_it_again_keeps_its_meaning(model, feeds, want):
+    assert_same(oracle.run(tenon.load(model).to_onnx(), feeds), oracle.run(model, feeds))
 
 
-def test_softmax_is_not_upgraded_for_the_declared_shape_alone(runtime):
+def test_softmax_is_not_upgraded_for_the_declared_shape_alone():
     model = case("Softmax", 11, floats(1, 3, 1, 1)).values[0]
-    program = runtime.load(model).compile({"shape:in0": "2x3x4x5"}, devices="reference")
-    assert_same(program.run([X]), [np.exp(X) / np.exp(X).sum((1, 2, 3), keepdims=True)])
+    program = tenon.load(model).compile("reference", shape={"in0": (2, 3, 4, 5)})
+    assert_same(run_program(program, [X]), [np.exp(X) / np.exp(X).sum((1, 2, 3), keepdims=True)])
 
 
 @pytest.mark.parametrize(
@@ -222,4 +224,4 @@ def test_softmax_is_not_upgraded_for_the_declared_shape_alone(runtime):
     ],
 )
 def test_form_without_an_upgrade_is_refused_by_name(refused, parameters, words):
-    refused(parameters.values[0], *words, code=tn.UNSUPPORTED)
+    refused(parameters.values[0], *words, error=tenon.UnsupportedError)

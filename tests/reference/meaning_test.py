@@ -5,9 +5,10 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from one_node import RUNTIME, Node
+from one_node import Node
 from onnx import TensorProto as T
-from tenon_ctypes import INVALID, UNSUPPORTED, Error
+
+import tenon
 
 NAN, INF = math.nan, math.inf
 F32, I32, I64, U64 = np.float32, np.int32, np.int64, np.uint64
@@ -225,20 +226,18 @@ CELL = np.ones((1, 1, 1), F32)
     ],
 )
 def test_bad_data_is_refused(node, message):
-    with pytest.raises(Error, match=message) as refusal:
+    with pytest.raises(tenon.InvalidError, match=message):
         node.run()
-    assert refusal.value.code == INVALID
 
 
 def test_unicode_classes_are_declined():
-    with pytest.raises(Error, match="patterns cannot use") as refusal:
+    with pytest.raises(tenon.UnsupportedError, match="patterns cannot use"):
         run("RegexFullMatch", texts("a"), pattern=r"\pL")
-    assert refusal.value.code == UNSUPPORTED
 
 
 def random_bits(state, count):
-    graph = RUNTIME.parse(f"(i64[2] state) => (y) {{ y = tenon.RandomBits(state, [{count}]) }}")
-    return graph.compile(devices="reference").run([U64(state).view(I64)])[0].tolist()
+    graph = tenon.Graph.parse(f"(i64[2] state) => (y) {{ y = tenon.RandomBits(state, [{count}]) }}")
+    return graph.compile("reference").run(U64(state).view(I64))[0].tolist()
 
 
 def philox(counter, key):
@@ -267,7 +266,7 @@ def test_random_bits_are_philox():
 def test_no_op_but_the_random_ones_rests_on_its_decomposition():
     lacking = {
         op["name"]: set(op["dtypes"]) - set(op["native"])
-        for op in RUNTIME.ops("reference")["ops"]
+        for op in tenon.Runtime().ops("reference")
         if not op["host"] and set(op["dtypes"]) - set(op["native"])
     }
     assert lacking.pop("Col2Im") == {"c64", "c128", "string"}

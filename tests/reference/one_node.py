@@ -2,9 +2,9 @@
 
 import numpy as np
 from onnx import helper
-from tenon_ctypes import Runtime, make_model
+from small_models import make_model, run_program
 
-RUNTIME = Runtime()
+import tenon
 
 
 class Node:
@@ -29,4 +29,4 @@ class Node:
         return f"{self.op} {self.attributes} {inputs}"
 
     def run(self):
-        return RUNTIME.load(self.model).compile(devices="reference", threads=2).run(self.inputs)
+        return run_program(tenon.load(self.model).compile("reference", threads=2), self.inputs)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tenon_ctypes import Runtime
+from small_models import run_program
+
+import tenon
 
 SIZES = {"c": 4, "h": 5, "w": 6}
 DTYPES = {"f": "float", "i": "int", "u": "uint"}
@@ -26,9 +28,9 @@ def examples():
                 yield pytest.param(marks, head + op + tail, id=op)
 
 
-@pytest.fixture(scope="module")
-def runtime():
-    return Runtime(os.environ["TENON_TEST_PLUGIN"])
+@pytest.fixture(scope="module", autouse=True)
+def plugin():
+    tenon.load_plugin(os.environ["TENON_TEST_PLUGIN"])
 
 
 def make_input(rng, dtype, shape, edges):
@@ -59,10 +61,10 @@ def assert_same(actual, expected, elementwise):
 
 
 @pytest.mark.parametrize(("marks", "text"), examples())
-def test_decomposition_agrees_with_the_kernel(runtime, marks, text):
+def test_decomposition_agrees_with_the_kernel(marks, text):
     rng = np.random.default_rng(zlib.crc32(text.encode()))
     header = re.findall(r"(\w+)\[([^]]*)\] (\w+)", text.split("=>")[0])
-    graph = runtime.parse(text)
+    graph = tenon.Graph.parse(text)
     for batch, edges in [(2, False), (0, False), *([(2, True)] if "edges" in marks else [])]:
         sizes = {**SIZES, "n": batch}
         inputs, shapes = {}, {}
@@ -71,21 +73,22 @@ def test_decomposition_agrees_with_the_kernel(runtime, marks, text):
             inputs[name] = make_input(rng, dtype, shape, edges)
             if shape:
                 shapes[f"shape:{name}"] = "x".join(map(str, shape))
-        expected = graph.compile(devices="reference").run(inputs)
+        expected = run_program(graph.compile("reference"), inputs)
         for options in [shapes] if "static" in marks else [shapes, {}]:
-            actual = graph.compile(options, devices="primitives").run(inputs)
+            actual = run_program(graph.compile("primitives", **options), inputs)
             for pair in zip(actual, expected, strict=True):
                 assert_same(*pair, elementwise=edges)
 
 
-def draw(runtime, outputs, statements):
-    return runtime.parse(f"() => ({outputs}) {{ {statements} }}").compile(devices="reference").run()
+def draw(outputs, statements):
+    return run_program(
+        tenon.Graph.parse(f"() => ({outputs}) {{ {statements} }}").compile("reference")
+    )
 
 
-def test_random_ops_have_their_distributions(runtime):
+def test_random_ops_have_their_distributions():
     """The reference plugin decomposes these too, so they are held against their definitions."""
     uniform, normal, coins, classes, kept, mask = draw(
-        runtime,
         "u, g, b, m, d, mask",
         """u = RandomUniform<shape = [40000], low = -1, high = 3>()
            g = RandomNormal<shape = [40000], mean = 2, scale = 0.5>()
@@ -107,9 +110,9 @@ def test_random_ops_have_their_distributions(runtime):
     np.testing.assert_array_equal(kept, np.where(mask, 4, 0))
 
 
-def test_each_random_node_has_its_own_stream_unless_seeds_agree(runtime):
+def test_each_random_node_has_its_own_stream_unless_seeds_agree():
     seeds = ["", "", ", seed = 1", ", seed = 2", ", seed = 1"]
     nodes = [f"y{i} = RandomUniform<shape = [8]{seed}>()" for i, seed in enumerate(seeds)]
-    streams = [y.tobytes() for y in draw(runtime, "y0, y1, y2, y3, y4", " ".join(nodes))]
+    streams = [y.tobytes() for y in draw("y0, y1, y2, y3, y4", " ".join(nodes))]
     assert len(set(streams[:4])) == 4
     assert streams[2] == streams[4]
