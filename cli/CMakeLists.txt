@@ -35,7 +35,7 @@ target_include_directories(tenon_cli_commands PRIVATE
 target_link_libraries(tenon_cli_commands PUBLIC
   Tenon::headers CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # Optimising CLI11 takes far longer than parsing a command line ever will.
-set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(tenon_cli)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)

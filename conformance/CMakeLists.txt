@@ -32,9 +32,9 @@ target_link_libraries(tenon_conformance
   PUBLIC Tenon::headers
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Only the loops over elements and JSON take longer to run than to optimise.
-get_target_property(unoptimised tenon_conformance SOURCES)
-list(REMOVE_ITEM unoptimised data.cc inventory.cc recipe.cc tolerance.cc)
-set_source_files_properties(${unoptimised} PROPERTIES COMPILE_OPTIONS -O0)
+target_compile_options(tenon_conformance PRIVATE -O0)
+set_source_files_properties(data.cc inventory.cc recipe.cc tolerance.cc PROPERTIES
+                            COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/TenonConformance.cmake)
 install(FILES cmake/TenonConformance.cmake DESTINATION lib/cmake/Tenon)
