@@ -1,9 +1,11 @@
 #include "core/plugin/compile_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 
 #include "core/base/file.h"
 
@@ -50,6 +52,23 @@ TEST_F(Cache, AFolderThatCannotBeWrittenIsNoError) {
   const CompileCache cache("/dev/null/cache", 1000);
   cache.Put(Key("a"), "code");
   EXPECT_EQ(cache.Get(Key("a")), std::nullopt);
+}
+
+// A limit on the size of files makes a write stop half way, as a full disk does.
+TEST_F(Cache, AFullDiskKeepsTheOldEntryAndLeavesNoPartOfTheNew) {
+  const CompileCache cache(folder_, 10000);
+  cache.Put(Key("a"), "code");
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const rlimit small{500, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+  for (const char* key : {"a", "b"}) cache.Put(Key(key), std::string(1000, 'x'));
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(cache.Get(Key("a")), "code");
+  EXPECT_EQ(cache.Get(Key("b")), std::nullopt);
+  EXPECT_EQ(ListFolder(folder_).size(), 1);
 }
 
 }  // namespace

@@ -324,7 +324,7 @@ def test_a_broken_cache_only_costs_a_compile(tmp_path, plugin):
             path.write_bytes(spoil(path.read_bytes()))
         assert run().compiled()
     assert not run().compiled()
-    # Root may write anywhere, except under a file. No byte may be written where the disk is full.
+    # Root may write anywhere, except under a file and in /proc.
     (tmp_path / "file").touch()
     assert run({"TENON_CACHE_DIR": tmp_path / "file" / "cache"}).compiled()
     assert run({"TENON_CACHE_DIR": "/proc/self/tenon"}).compiled()
