@@ -36,10 +36,29 @@ HWY_INLINE void StoreLanes(Floats value, float* to, Whole /*count*/ = {}) {
   hn::StoreU(value, kF32, to);
 }
 
+#if HWY_TARGET == HWY_AVX2
+// Up to three elements. AVX2's masked moves are slow on AMD's processors, which may also fault on
+// the lanes that are left out.
+HWY_INLINE __m128 LoadFew(const float* from, size_t count) {
+  if (count < 2) return count == 0 ? _mm_setzero_ps() : _mm_load_ss(from);
+  const __m128 two = _mm_castsi128_ps(_mm_loadu_si64(from));
+  return count == 2 ? two : _mm_movelh_ps(two, _mm_load_ss(from + 2));
+}
+HWY_INLINE void StoreFew(__m128 value, float* to, size_t count) {
+  if (count == 1) _mm_store_ss(to, value);
+  if (count >= 2) _mm_storeu_si64(to, _mm_castps_si128(value));
+  if (count == 3) _mm_store_ss(to + 2, _mm_movehl_ps(value, value));
+}
+#endif
+
 // Reads only `count` <= kLanes elements. The other lanes are zero.
 HWY_INLINE Floats LoadLanes(const float* from, size_t count) {
 #if HWY_TARGET == HWY_AVX3
   return hn::MaskedLoad(hn::FirstN(kF32, count), kF32, from);
+#elif HWY_TARGET == HWY_AVX2
+  if (count >= kLanes) return LoadLanes(from);
+  if (count < 4) return Floats{_mm256_zextps128_ps256(LoadFew(from, count))};
+  return Floats{_mm256_set_m128(LoadFew(from + 4, count - 4), _mm_loadu_ps(from))};
 #else
   if (count >= kLanes) return LoadLanes(from);
   float lanes[kLanes] = {};
@@ -52,6 +71,12 @@ HWY_INLINE Floats LoadLanes(const float* from, size_t count) {
 HWY_INLINE void StoreLanes(Floats value, float* to, size_t count) {
 #if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(value, hn::FirstN(kF32, count), kF32, to);
+#elif HWY_TARGET == HWY_AVX2
+  if (count >= kLanes) return StoreLanes(value, to);
+  const __m128 low = _mm256_castps256_ps128(value.raw);
+  if (count < 4) return StoreFew(low, to, count);
+  _mm_storeu_ps(to, low);
+  StoreFew(_mm256_extractf128_ps(value.raw, 1), to + 4, count - 4);
 #else
   if (count >= kLanes) return StoreLanes(value, to);
   float lanes[kLanes];
