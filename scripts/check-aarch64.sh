@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Builds Tenon for 64-bit Arm, and runs the quick conformance tier on `cpu` under qemu-user.
+# Arguments go to `tenon conform`.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+
+install_packages build aarch64
+
+# They are unpacked and not installed, since installing for two architectures upgrades the C library.
+root=${XDG_CACHE_HOME:-$HOME/.cache}/tenon-dev/aarch64
+libraries=('?name(^libabsl[0-9]+$)' '?name(^libhwy1)' libabsl-dev libhwy-dev libcli11-dev
+  nlohmann-json3-dev zlib1g zlib1g-dev)
+if [[ ! -e $root/unpacked ]]; then
+  say "Unpacking Arm's libraries into $root"
+  mkdir -p "$root/lists/partial"
+  apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache=/dev/null
+    -o Dir::State::Lists="$root/lists" -o Dir::State::Status=/dev/null -o APT::Sandbox::User="$(id -un)")
+  "${apt[@]}" update
+  (cd "$root" && "${apt[@]}" download "${libraries[@]}")
+  for package in "$root"/*.deb; do dpkg-deb --extract "$package" "$root"; done
+  rm -r "$root"/*.deb "$root/lists"
+  touch "$root/unpacked"
+fi
+
+say "Building Tenon in build/aarch64"
+cmake --preset release -B build/aarch64 --toolchain "$PWD/cmake/aarch64.cmake" \
+  -DCMAKE_FIND_ROOT_PATH="$root" -DTENON_BUILD_TESTS=OFF -DTENON_PRECOMPILE_HEADERS=ON
+cmake --build build/aarch64 --parallel "$(nproc)" \
+  --target tenon_cli tenon_plugin_cpu tenon_plugin_reference
+
+say "The quick tier on cpu, with NEON"
+qemu-aarch64 -L /usr/aarch64-linux-gnu \
+  -E LD_LIBRARY_PATH="$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu" \
+  build/aarch64/bin/tenon conform --device cpu --option cpu.isa=neon --require primitives \
+  --timeout 600 "$@"
