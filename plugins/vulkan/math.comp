@@ -12,7 +12,6 @@
 
 #define kInfinity T(uintBitsToFloat(0x7f800000u))
 #define kNan T(uintBitsToFloat(0x7fc00000u))
-#define Rint roundEven
 
 // Drivers may assume that there are no NaNs, infinities or negative zeros, so these look at bits.
 #if WIDE
@@ -26,6 +25,18 @@ bool IsNan(T x) { return (AsUint(x) << 1) > 0xff000000u; }
 #endif
 #define Abs abs
 T WithSignOf(T magnitude, T x) { return IsNegative(x) ? -magnitude : magnitude; }
+
+#if WIDE
+// Lavapipe's roundEven is wrong for doubles, at ties and where they are large.
+T Rint(T x) {
+  precise T below = floor(abs(x)), rest = abs(x) - below;
+  bool odd = floor(below * T(0.5)) != below * T(0.5);
+  T nearest = rest > T(0.5) || (rest == T(0.5) && odd) ? below + T(1) : below;
+  return IsFinite(x) ? WithSignOf(nearest, x) : x;
+}
+#else
+#define Rint roundEven
+#endif
 
 // 2^n, for an n that is a normal number's exponent.
 T PowerOfTwo(int n) {

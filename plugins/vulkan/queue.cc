@@ -310,10 +310,11 @@ void Device::Queue::CollectStamps(std::span<uint64_t> nanoseconds) {
   // The counter may be narrower than 64 bits, and wrap.
   const Adapter& adapter = device_.adapter();
   const uint64_t mask = UINT64_MAX >> (64 - adapter.timestamp_bits);
-  const uint64_t origin = count > 0 ? nanoseconds[0] : 0;
   for (uint64_t& time : nanoseconds) {
-    const auto ticks = static_cast<double>((time - origin) & mask);
-    time = static_cast<uint64_t>(ticks * adapter.properties.limits.timestampPeriod);
+    ticks_ += (time - last_stamp_.value_or(time)) & mask;
+    last_stamp_ = time;
+    time = static_cast<uint64_t>(static_cast<double>(ticks_) *
+                                 adapter.properties.limits.timestampPeriod);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -85,6 +86,8 @@ class Device::Queue {
   std::unique_ptr<Recording> recording_;
   std::vector<Owned<VkQueryPool>> query_pools_;
   uint32_t stamps_ = 0;
+  std::optional<uint64_t> last_stamp_;
+  uint64_t ticks_ = 0;  // From the first stamp ever to the last that was collected.
   sdk::gpu::StickyFailure failure_;
 };
 
