@@ -5,7 +5,6 @@
 #include "interrupts.h"
 
 #include <fcntl.h>
-#include <nanobind/nanobind.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -19,10 +18,10 @@
 #include <thread>
 #include <tuple>
 
+#include "interpreter.h"
+
 namespace tenon::python {
 namespace {
-
-namespace nb = nanobind;
 
 class Watcher {
  public:
@@ -30,8 +29,8 @@ class Watcher {
   static Watcher* OfThisThread() {
     if (!main_thread_) {
       [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, Forget);
-      main_thread_ = nb::cast<unsigned long>(
-          nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+      main_thread_ =
+          nb::cast<unsigned long>(CallInModule("threading", "main_thread").attr("ident"));
     }
     if (PyThread_get_thread_ident() != *main_thread_) return nullptr;
     if (instance_ == nullptr) instance_ = new Watcher;
@@ -147,8 +146,8 @@ void Interruptibly(tn_executor* executor, bool may_start_over, const Work& work)
     if (watcher != nullptr) watcher->Begin(executor);
     std::exception_ptr failure;
     bool cancelled = false;
-    PyThreadState* state = PyEval_SaveThread();
     try {
+      const Unlocked unlocked;
       work();
     } catch (const Error& error) {
       cancelled = error.code() == TN_CANCELLED;
@@ -156,7 +155,6 @@ void Interruptibly(tn_executor* executor, bool may_start_over, const Work& work)
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
-    PyEval_RestoreThread(state);
     const bool interrupted = watcher != nullptr && watcher->End();
     if (failure == nullptr) return;
     if (interrupted && cancelled && may_start_over) continue;
@@ -182,10 +180,8 @@ void InterruptibleRunner::Run(Executor& executor) {
 }
 
 void InterruptibleRunner::RunBriefly(Executor& executor) {
-  PyThreadState* state = PyEval_SaveThread();
-  tn_status* status = tn_executor_run(executor.raw());
-  PyEval_RestoreThread(state);
-  Check(status);
+  const Unlocked unlocked;
+  executor.Run();
 }
 
 void InterruptibleRunner::Wait(Executor& executor) {

@@ -6,11 +6,10 @@
 
 #include <string_view>
 
+#include "interpreter.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::python {
-
-namespace nb = nanobind;
 
 void BindTensors(nb::module_& module);
 void BindPrograms(nb::module_& module);

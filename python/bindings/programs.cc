@@ -12,7 +12,7 @@
 namespace tenon::python {
 namespace {
 
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using WithoutLock = nb::call_guard<Unlocked>;
 // Keys and values are bytes, since they may be paths.
 using Settings = std::vector<std::pair<nb::bytes, nb::bytes>>;
 
@@ -34,7 +34,7 @@ Graph Load(const Runtime& runtime, const nb::bytes& source, bool is_path, const 
     std::ignore = owner.release();
   }
   const std::string_view bytes = ViewOf(source);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return is_path ? Graph::Load(runtime, std::string(bytes), options)
                  : Graph::LoadMemory(runtime, bytes, options);
 }
@@ -65,8 +65,8 @@ struct BoundProgram {
       if (Tensor view = ViewOfArray(object); view.raw() != nullptr) return view;
       if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object).tensor();
     }
-    const nb::object made = nb::module_::import_("tenon._arrays")
-                                .attr("to_input")(object, type, program.input_name(index));
+    const nb::object made =
+        CallInModule("tenon._arrays", "to_input", object, type, program.input_name(index));
     return nb::cast<const Value&>(made).tensor();
   }
 
@@ -79,8 +79,7 @@ struct BoundProgram {
   bool HasControlFlow() const {
     if (!has_control_flow) {
       const std::string nodes = program.PlacedGraph().DescribeJson(/*with_nodes=*/true);
-      has_control_flow =
-          nb::cast<bool>(nb::module_::import_("tenon._program").attr("has_control_flow")(nodes));
+      has_control_flow = nb::cast<bool>(CallInModule("tenon._program", "has_control_flow", nodes));
     }
     return *has_control_flow;
   }
@@ -204,28 +203,28 @@ void BindRuntime(nb::module_& module) {
       .def("load_plugin",
            [](const Runtime& self, const nb::bytes& path) {
              const std::string file(ViewOf(path));
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              return self.LoadPlugin(file);
            })
       .def(
           "devices",
           [](const Runtime& self, const Name& of) { return self.DevicesJson(OrNull(of)); },
-          nb::arg().none(), Unlocked())
+          nb::arg().none(), WithoutLock())
       .def(
           "ops", [](const Runtime& self, const Name& on) { return self.OpsJson(OrNull(on)); },
-          nb::arg().none(), Unlocked())
-      .def("op", &Runtime::OpJson, Unlocked());
+          nb::arg().none(), WithoutLock())
+      .def("op", &Runtime::OpJson, WithoutLock());
 
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<const Runtime&>())
       .def_static("load", &Load)
-      .def_static("parse", &Graph::Parse, Unlocked())
+      .def_static("parse", &Graph::Parse, WithoutLock())
       .def("copy", &Graph::Copy)
       .def("save",
            [](const Graph& self, const nb::bytes& path) {
              const std::string file(ViewOf(path));
              const Graph copy = self.Copy();  // Other threads may go on building.
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              copy.Save(file);
            })
       .def("to_onnx", [](const Graph& self) { return ToBytes(self.SaveMemory()); })
@@ -319,9 +318,10 @@ void BindPrograms(nb::module_& module) {
            "\n\nAny number of threads may call this at once.")
       .def("_graph", [](const Self& self) { return self.program.PlacedGraph(); })
       .def(
-          "_report", [](const Self& self) { return self.program.ReportJson(); }, Unlocked())
+          "_report", [](const Self& self) { return self.program.ReportJson(); }, WithoutLock())
       .def(
-          "_statistics", [](const Self& self) { return self.program.StatisticsJson(); }, Unlocked())
+          "_statistics", [](const Self& self) { return self.program.StatisticsJson(); },
+          WithoutLock())
       .def("_trace", [](const Self& self) { return self.program.TakeTraceJson(); });
   BindExecutor(module);
 }

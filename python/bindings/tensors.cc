@@ -151,7 +151,7 @@ const DTypeRow* RowOf(const Tensor& tensor) {
 Tensor OnHost(const Value& value) {
   const Tensor& tensor = value.tensor();
   if (tensor.device().empty()) return tensor;
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return tensor.ToHost();
 }
 
@@ -174,7 +174,7 @@ nb::object ToNumPy(nb::pointer_and_handle<Value> self) {
       return Export<nb::numpy, nb::ro>(self.h, tensor, *row);
     }
   }
-  return nb::module_::import_("tenon._arrays").attr("convert_to_numpy")(self.h);
+  return CallInModule("tenon._arrays", "convert_to_numpy", self.h);
 }
 
 nb::object ToDLPack(const Value& value, bool read_only) {
@@ -204,8 +204,8 @@ void Translate(const std::exception_ptr& thrown, void*) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object raised = nb::module_::import_("tenon._errors")
-                                  .attr("of_status")(error.code(), ToBytes(error.what()));
+    const nb::object raised =
+        CallInModule("tenon._errors", "of_status", error.code(), ToBytes(error.what()));
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }

@@ -37,7 +37,9 @@ nb::object WriteStructure(const Structure& structure) {
 }
 
 FunctionCache::Body BodyOf(const nb::callable& body) {
-  return [&body](const Structure& given) { return ReadStructure(body(WriteStructure(given))); };
+  return [&body](const Structure& given) {
+    return ReadStructure(CallPython(body, WriteStructure(given)));
+  };
 }
 
 // Each is a name, a type and a value of that type.
@@ -111,15 +113,17 @@ void BindFunctions(nb::module_& module) {
   module.def("cond",
              [](const Value& condition, const nb::callable& if_true, const nb::callable& if_false) {
                return WriteStructure(Cond(
-                   condition, [&] { return ReadStructure(if_true()); },
-                   [&] { return ReadStructure(if_false()); }));
+                   condition, [&] { return ReadStructure(CallPython(if_true)); },
+                   [&] { return ReadStructure(CallPython(if_false)); }));
              });
   module.def(
       "while_loop",
       [](const nb::callable& condition, const nb::callable& body, nb::handle initial,
          const Value* max_iterations) {
         return WriteStructure(WhileLoop(
-            [&](const Structure& now) { return nb::cast<Value>(condition(WriteStructure(now))); },
+            [&](const Structure& now) {
+              return nb::cast<Value>(CallPython(condition, WriteStructure(now)));
+            },
             BodyOf(body), ReadStructure(initial), max_iterations ? *max_iterations : Value()));
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none());

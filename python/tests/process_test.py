@@ -65,8 +65,17 @@ asyncio.run(main())
     assert python(PRELUDE + code).split() == ["2", "True"]
 
 
-def test_the_interpreter_ends_cleanly_while_a_thread_runs():
-    code = "threading.Thread(target=program.run, daemon=True).start(); time.sleep(0.1); print(1)"
+def test_the_interpreter_ends_cleanly_while_daemon_threads_are_in_tenon():
+    code = """
+brief = tenon.Graph.parse("(f32[1] x) => (y) { y = Relu(x) }").compile()
+def repeat(action):
+    while True:
+        action()
+for action in (program.run, spin.__wrapped__, brief.report, lambda: brief.run([1])[0].numpy()):
+    threading.Thread(target=repeat, args=[action], daemon=True).start()
+time.sleep(0.2)
+print(1)
+"""
     assert python(PRELUDE + code) == "1\n"
 
 
