@@ -20,8 +20,6 @@ endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The GPU and NPU plugins open their loaders only when they are used.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, libvulkan1, libze1, ocl-icd-libopencl1")
 

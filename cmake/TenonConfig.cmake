@@ -6,10 +6,12 @@
 #   tenon_add_plugin()  Builds a plugin and its manifest.
 #   tenon_add_conformance_test()  Runs the conformance suite on it, under CTest.
 #   TENON_GPU_SHADER_DIR, TENON_GPU_MODULES, tenon_embed()  For plugins built on tenon/sdk/gpu.
-include("${CMAKE_CURRENT_LIST_DIR}/TenonTargets.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/TenonPlugin.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/TenonGpu.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/TenonConformance.cmake")
+
+# Where /lib is a link to /usr/lib this file may be found under /lib, beside which is no include/.
+get_filename_component(_tenon_package_dir "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+foreach(_tenon_module Targets Plugin Gpu Conformance)
+  include("${_tenon_package_dir}/Tenon${_tenon_module}.cmake")
+endforeach()
 
 # The C++ headers need C++20. A project in C alone must not be asked for it.
 if(CMAKE_CXX_COMPILER_LOADED)

@@ -56,7 +56,8 @@ void Provider::Claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) {
     if (part.program) compiled_.emplace(IdsOf(nodes), *part.program);
     taken += nodes.size();
   }
-  Log(settings_.logger(), ORT_LOGGING_LEVEL_INFO,
+  const bool is_body = Get<const OrtNode*>(Api().Graph_GetParentNode, graph) != nullptr;
+  Log(settings_.logger(), taken > 0 || is_body ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_WARNING,
       "Tenon takes " + std::to_string(taken) + " of " + std::to_string(offered.nodes().size()) +
           " nodes for " + settings_.devices() + ", in parts: " + std::to_string(parts.size()));
 }

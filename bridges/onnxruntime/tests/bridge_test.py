@@ -41,6 +41,25 @@ def test_what_the_devices_decline_is_left_to_onnx_runtime_with_the_reason(capfd)
     assert re.search(r'Relu "relu2" to ONNX Runtime: relu_only:0: rows of 4 are <too narrow>', log)
 
 
+def test_a_device_that_takes_nothing_is_warned_of(capfd):
+    model = parse("(float[2] x) => (float[2] y) { y = Exp(x) }")
+    assert parts(session(model, log_level=2, **RELU_ONLY)) == []
+    assert "Tenon takes 0 of 1 nodes for relu_only" in capfd.readouterr().err
+
+
+def test_an_op_that_the_importer_rewrites_is_left_whole():
+    # The importer makes several nodes of each of these old ops.
+    model = parse(
+        """(float[2, 3, 8] x) => (float[2, 3, 16] y) {
+            a = Relu(x)  b = Softmax<axis = 1>(a)  c = Upsample<scales = [1.0, 1.0, 2.0]>(b)
+            y = Relu(c) }""",
+        '"" : 7',
+    )
+    opened = session(model, **RELU_ONLY)
+    assert parts(opened) == [["Relu"], ["Relu"]]
+    assert_right(opened, model, {"x": noise(2, 3, 8)})
+
+
 def test_a_list_of_devices_shares_one_part():
     opened = session(DIGITS, **RELU_ONLY | {"device": "relu_only,cpu"})
     assert (len(parts(opened)), left(opened)) == (1, set())
