@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from measures import MEASURES
-from runtimes import RUNTIMES, Outputs, Settings
+from runtimes import RUNTIMES, Outputs, Session, Settings
 
 
 class Contender:
@@ -61,7 +61,11 @@ class Contender:
 
 def _serve(runtime: str, measure: str, encoded: str, outputs: str) -> None:
     settings = Settings(**json.loads(encoded))
-    work = MEASURES[measure].start(lambda path: RUNTIMES[runtime](path, settings))
+
+    def load(path: Path, *, isolate: bool = False) -> Session:
+        return RUNTIMES[runtime](path, dataclasses.replace(settings, isolate=isolate))
+
+    work = MEASURES[measure].start(load)
     print("ready", flush=True)
     np.savez(outputs, *work.outputs)
     print("saved", flush=True)

@@ -12,15 +12,21 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from model_set import MODELS, Inputs, cache_dir, cache_names
 from runtimes import ONNX_RUNTIME, OPENVINO, Outputs, Session
 
-Load = Callable[[Path], Session]
-
 # How long one round repeats a short run, in seconds.
 ROUND = 0.15
+
+
+class Load(Protocol):
+    """Makes a session of the runtime that is being measured."""
+
+    def __call__(self, path: Path, *, isolate: bool = False) -> Session:
+        """With `isolate`, Tenon runs its plugins in a worker process."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,9 +154,9 @@ def _write_chain(nodes: int) -> Path:
     return _chain_path(nodes)
 
 
-def _start_chain(load: Load, nodes: int) -> Callable[[], Outputs]:
+def _start_chain(load: Load, nodes: int, *, isolate: bool = False) -> Callable[[], Outputs]:
     inputs: Inputs = {"v0": np.array([1, -2, 3, -4], np.float32)}
-    return functools.partial(load(_chain_path(nodes)).run, inputs)
+    return functools.partial(load(_chain_path(nodes), isolate=isolate).run, inputs)
 
 
 def _per_node(load: Load) -> Work:
@@ -182,6 +188,26 @@ def _two_executors(load: Load) -> Work:
         return list(pool.map(repeat, sessions))[-1]
 
     return Work(both(), lambda: _seconds(both) / _seconds(lambda: repeat(first)))
+
+
+def _isolated_over_not(load: Load) -> Work:
+    model = MODELS["resnet50"]
+    plain, isolated = (
+        functools.partial(load(model.path, isolate=isolate).run, model.inputs())
+        for isolate in (False, True)
+    )
+
+    def sample() -> float:
+        # Neighbours in time meet the same load on the machine.
+        return statistics.median(_seconds(isolated) / _seconds(plain) for _ in range(9))
+
+    plain()
+    return Work(_kept(isolated()), sample)
+
+
+def _added_by_isolation(load: Load) -> Work:
+    plain, isolated = _start_chain(load, 4), _start_chain(load, 4, isolate=True)
+    return Work(_kept(isolated()), lambda: 1e3 * (_median_ms(isolated) - _median_ms(plain)))
 
 
 def _on_model(
@@ -254,6 +280,10 @@ MEASURES = {
             (),
             single_thread=True,
         ),
+        Measure(
+            "isolation, resnet50", _isolated_over_not, (MODELS["resnet50"].ensure,), 1.05, "x", ()
+        ),
+        Measure("isolation, tiny graph", _added_by_isolation, _chains(4), 100, "us", ()),
         Measure(
             "load per node, 100k over 10k",
             _load_growth,

@@ -27,7 +27,8 @@ class Settings:
     threads: int
     fast: bool = False
     optimize: bool = True
-    # These two concern Tenon alone.
+    # These concern Tenon alone.
+    isolate: bool = False
     library: str = ""
     options: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -71,11 +72,12 @@ class Tenon:
             "threads": str(settings.threads),
             "precision": "fast" if settings.fast else "exact",
             **({} if settings.optimize else {"fuse": "false", "optimize": "false"}),
+            "isolate": "true" if settings.isolate else "false",
             **settings.options,
         }
         for key, value in values.items():
             self._call("tn_options_set", options, key.encode(), value.encode())
-        runtime = self._make("tn_runtime_create", None)
+        runtime = self._make("tn_runtime_create", options)
         graph = self._make("tn_graph_load", runtime, bytes(path), None)
         self._program = self._make("tn_program_compile", graph, options)
         self._library.tn_graph_release(graph)

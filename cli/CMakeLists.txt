@@ -9,7 +9,6 @@ tenon_embed_templates(templates.inc)
 
 add_library(tenon_cli_commands OBJECT
   bench_command.cc
-  child.cc
   command.cc
   compare_command.cc
   completion.cc

@@ -24,6 +24,7 @@ std::string RerunCommand(const CompareOptions& options) {
   for (const std::string& option : compile.options) command += " --option " + ShellWord(option);
   if (!compile.precision.empty()) command += " --precision " + compile.precision;
   if (compile.validate) command += " --validate";
+  if (compile.isolate) command += " --isolate";
   return command;
 }
 

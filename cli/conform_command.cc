@@ -116,6 +116,8 @@ Command ConformCommand() {
        {},
        1},
       PluginFlag(&settings.helpers),
+      {"--isolate", "", &settings.isolate,
+       "Run graphs as an application that isolates plugins does"},
       {.name = "--precision",
        .field = &options->precision,
        .help = "With fast, test what the device does when it may use bf16",

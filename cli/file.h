@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace tenon::cli {
 
@@ -19,9 +18,6 @@ void WriteFile(const std::string& path, std::string_view contents);
 void AbandonWrite();
 
 bool IsFolder(const std::string& path);
-
-// The names in a folder, sorted.
-std::vector<std::string> ListFolder(const std::string& path);
 
 // Makes the folder and its parents, as far as they are missing.
 void MakeFolder(const std::string& path);

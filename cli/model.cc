@@ -59,6 +59,10 @@ Flag PluginFlag(std::vector<std::string>* paths) {
   return {"--plugin", "PATH", paths, "Load a plugin's library or manifest, or a folder of them"};
 }
 
+Flag IsolateFlag(bool* isolate) {
+  return {"--isolate", "", isolate, "Run plugins in a worker process, which may crash or hang"};
+}
+
 Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options) {
   const char* level = std::getenv("TENON_LOG");
   if (level == nullptr || *level == '\0') {
@@ -86,6 +90,7 @@ void CompileFlags::AddTo(std::vector<Flag>& flags) {
                               .help = "With fast, a device may compute in lower precision",
                               .choices = {"exact", "fast"}},
                              {"--validate", "", &validate, "Check what plugins do, slowly"},
+                             IsolateFlag(&isolate),
                              {"--option", "KEY=VALUE", &options,
                               "Set an option of Tenon, or of a plugin as PLUGIN.KEY"}});
 }
@@ -96,6 +101,7 @@ Options CompileFlags::ToOptions() const {
   if (threads > 0) result.Set("threads", std::to_string(threads));
   if (!precision.empty()) result.Set("precision", precision);
   if (validate) result.Set("validate", "true");
+  if (isolate) result.Set("isolate", "true");
   for (const std::string& option : options) {
     const size_t equals = option.find('=');
     if (equals == std::string::npos) {

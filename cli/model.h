@@ -15,15 +15,18 @@ namespace tenon::cli {
 
 // --plugin.
 Flag PluginFlag(std::vector<std::string>* paths);
+// --isolate.
+Flag IsolateFlag(bool* isolate);
 // With those plugins loaded, and with warnings going to standard error.
 Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options = {});
 
-// How to compile: --plugin, --threads, --precision, --validate and --option.
+// How to compile: --plugin, --threads, --precision, --validate, --isolate and --option.
 struct CompileFlags {
   std::vector<std::string> plugins;
   int64_t threads = 0;
   std::string precision;
   bool validate = false;
+  bool isolate = false;
   std::vector<std::string> options;
 
   void AddTo(std::vector<Flag>& flags);

@@ -14,6 +14,7 @@ struct OpsOptions {
   std::vector<std::string> names;
   std::string device = "cpu";
   std::vector<std::string> plugins;
+  bool isolate = false;
   bool json = false;
 };
 
@@ -67,7 +68,9 @@ int Ops(const OpsOptions& options) {
   if (options.device.find(',') != std::string::npos) {
     throw Error(TN_INVALID, "tenon ops takes one device, not a list: " + options.device);
   }
-  Json report = Json::Parse(OpenRuntime(options.plugins).OpsJson(options.device.c_str()));
+  const Runtime runtime =
+      OpenRuntime(options.plugins, {{"isolate", options.isolate ? "true" : "false"}});
+  Json report = Json::Parse(runtime.OpsJson(options.device.c_str()));
   if (!options.names.empty()) report.Set("ops", Select(report["ops"].items(), options.names));
   Print(options.json ? report.Indented() : Text(report));
   return kExitSuccess;
@@ -82,6 +85,7 @@ Command OpsCommand() {
           {{"OP", "", &options->names, "Show only these ops"},
            {"--device", "DEVICE", &options->device, "The device (default: cpu)"},
            PluginFlag(&options->plugins),
+           IsolateFlag(&options->isolate),
            JsonFlag(&options->json)},
           [options] { return Ops(*options); }};
 }

@@ -26,6 +26,7 @@ add_library(tenon_conformance STATIC
   text.cc
   tolerance.cc
   trial.cc
+  waivers.cc
   worker.cc)
 target_include_directories(tenon_conformance PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_conformance

@@ -1,6 +1,7 @@
 #include "conformance/judge.h"
 
 #include <set>
+#include <sstream>
 
 #include "conformance/text.h"
 
@@ -23,12 +24,15 @@ std::set<std::string> Covered(const Report& report, const std::string& device) {
 
 std::vector<std::string> ReadRequired(const std::string& path) {
   std::vector<std::string> required;
-  for (const std::string& line : Split(ReadFile(path), '\n')) {
+  std::istringstream lines(ReadTypedText(path));
+  int64_t number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
     const auto words = Split(ReplaceAll(line.substr(0, line.find('#')), "\t", " "), ' ');
     if (words.size() == 1) required.push_back(words[0]);
     for (size_t i = 1; i < words.size(); ++i) {
       if (DTypeFromName(words[i]) == 0) {
-        throw Error(TN_INVALID, path + ": \"" + words[i] +
+        throw Error(TN_INVALID, path + ": line " + std::to_string(number) + ": \"" + words[i] +
                                     "\" is not a dtype; a line is an op and then its dtypes");
       }
       required.push_back(words[0] + " " + words[i]);
@@ -108,21 +112,27 @@ void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
 
 void Judge::ApplyWaivers(Report& report) const {
   for (const Waiver& waiver : waivers_) {
+    bool is_for_a_device = false;
+    int64_t matched = 0;
     int64_t passed = 0;
     int64_t excused = 0;
     for (Result& result : report.results) {
       const std::string plugin = result.device.substr(0, result.device.find(':'));
-      if (!Matches(waiver.cases, result.id) ||
-          !(Matches(waiver.device, result.device) || Matches(waiver.device, plugin))) {
-        continue;
-      }
+      if (!Matches(waiver.device, result.device) && !Matches(waiver.device, plugin)) continue;
+      is_for_a_device = true;
+      if (!Matches(waiver.cases, result.id) && !Matches(waiver.cases + "/*", result.id)) continue;
+      ++matched;
       result.waiver = waiver.reason;
       if (result.bad()) result.outcome = Outcome::kWaived;
       excused += result.outcome == Outcome::kWaived ? 1 : 0;
       passed += result.outcome == Outcome::kPassed ? 1 : 0;
     }
+    if (matched == 0 && is_for_a_device && report.complete() && report.filters.empty()) {
+      report.warnings.push_back(waiver.place + ": the waiver for " + waiver.cases +
+                                " covers no case");
+    }
     if (passed == 0) continue;
-    report.warnings.push_back("the waiver for " + waiver.cases + " covers " +
+    report.warnings.push_back(waiver.place + ": the waiver for " + waiver.cases + " covers " +
                               std::to_string(passed) +
                               " that passed: " + (excused == 0 ? "remove it" : "narrow it"));
   }

@@ -8,6 +8,7 @@
 
 #include "conformance/report.h"
 #include "conformance/settings.h"
+#include "conformance/waivers.h"
 
 namespace tenon::conformance {
 

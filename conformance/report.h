@@ -103,15 +103,8 @@ std::string ToJson(const Report& report);
 std::string ToJunit(const Report& report);
 std::string ToHtml(const Report& report);
 
-// These throw TN_INVALID, naming the file.
+// Throws TN_INVALID, naming the file.
 Report ReadReport(const std::string& path);
-
-struct Waiver {
-  std::string cases;   // A shell pattern for ids.
-  std::string device;  // One for devices.
-  std::string reason;
-};
-std::vector<Waiver> ReadWaivers(const std::string& path);
 
 }  // namespace tenon::conformance
 

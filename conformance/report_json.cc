@@ -1,4 +1,4 @@
-// The stored formats: reports and waivers.
+// The stored format of reports.
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -59,8 +59,7 @@ Enum FromName(const Names& names, const std::string& name) {
 }
 
 // Calls `read` with the file's object, and names the file in any error.
-void ReadDocument(const std::string& path, const char* what,
-                  const std::function<void(const json&)>& read) {
+void ReadDocument(const std::string& path, const std::function<void(const json&)>& read) {
   const std::string text = ReadFile(path);
   try {
     const json document = json::parse(text);
@@ -70,7 +69,7 @@ void ReadDocument(const std::string& path, const char* what,
     const std::string_view cause = error.what();
     throw Error(
         TN_INVALID,
-        path + " is not " + what + ": " +
+        path + " is not a conformance report: " +
             std::string(cause.substr(cause.starts_with("[json") ? cause.find(']') + 2 : 0)));
   }
 }
@@ -105,7 +104,7 @@ std::string ToJson(const Report& report) {
 
 Report ReadReport(const std::string& path) {
   Report report;
-  ReadDocument(path, "a conformance report", [&](const json& document) {
+  ReadDocument(path, [&](const json& document) {
     document.at("tier").get_to(report.tier);
     document.at("seed").get_to(report.seed);
     document.at("filters").get_to(report.filters);
@@ -124,19 +123,6 @@ Report ReadReport(const std::string& path) {
     }
   });
   return report;
-}
-
-std::vector<Waiver> ReadWaivers(const std::string& path) {
-  std::vector<Waiver> waivers;
-  ReadDocument(path, "a waiver file", [&](const json& document) {
-    for (const json& object : document.at("waivers")) {
-      waivers.push_back({object.at("cases"), object.value("device", "*"), object.at("reason")});
-      if (Split(waivers.back().reason, '\n').empty()) {
-        throw std::invalid_argument("the waiver for " + waivers.back().cases + " has no reason");
-      }
-    }
-  });
-  return waivers;
 }
 
 }  // namespace tenon::conformance

@@ -88,7 +88,10 @@ Session::Session(const Settings& settings, const Device& device, std::string cac
     : settings_(settings), device_(device), cache_(std::move(cache)) {}
 
 Runtime Session::NewRuntime() const {
-  Runtime runtime(Options{{"cache_dir", cache_}});
+  // A hang is for the suite's own timeout to find.
+  Runtime runtime(Options{{"cache_dir", cache_},
+                          {"isolate", settings_.isolate ? "true" : "false"},
+                          {"isolate_timeout_ms", "0"}});
   for (const std::string& helper : settings_.helpers) runtime.LoadPlugin(helper);
   if (!settings_.plugin.empty()) runtime.LoadPlugin(settings_.plugin);
   return runtime;

@@ -21,6 +21,7 @@ struct Settings {
   std::vector<std::string> helpers;  // More plugins to load.
   std::vector<std::string> devices;  // Empty means all of the plugin's or, with no plugin, "cpu".
   std::vector<std::string> options;  // "KEY=VALUE", for every compile.
+  bool isolate = false;
 
   bool full = false;
   uint64_t seed = 0;

@@ -38,6 +38,8 @@ class TemporaryFolder {
   std::string path_;
 };
 
+bool IsManifest(const std::string& path) { return Matches("*.[jJ][sS][oO][nN]", path); }
+
 // A device to test or, with a `problem`, one that could not be found.
 struct Target {
   Device device;
@@ -73,7 +75,7 @@ std::vector<Target> Survey(const Settings& settings, const std::string& wanted) 
       !Worker::AwaitAny({&worker}, Now() + static_cast<double>(settings.timeout_seconds));
   const std::optional<Message> reply = late ? std::nullopt : worker.channel().Receive();
   Device missing{.id = wanted.empty() ? settings.plugin : wanted};
-  if (!settings.plugin.ends_with(".json")) missing.library = settings.plugin;
+  if (!IsManifest(settings.plugin)) missing.library = settings.plugin;
   if (!reply) {
     return {{missing, Stop(Outcome::kCrashed,
                            "while it was loaded and asked for its devices, the plugin ended: " +
@@ -161,6 +163,7 @@ std::string RerunCommand(const Settings& settings, const Target& target, const s
   add(" --plugin ", settings.helpers);
   if (target.device.id != settings.plugin) add(" --device ", {target.device.id});
   add(" --option ", settings.options);
+  if (settings.isolate) command += " --isolate";
   if (settings.full) command += " --tier full";
   if (settings.seed != 0) add(" --seed ", {std::to_string(settings.seed)});
   if (id.starts_with("onnx/")) add(" --onnx-tests ", settings.onnx_tests);
@@ -303,7 +306,7 @@ void CheckSettings(const Settings& settings) {
                                        ? "\nName an installed plugin with --device " + path
                                        : ""));
   }
-  if (settings.plugin.empty() || settings.plugin.ends_with(".json")) return;
+  if (settings.plugin.empty() || IsManifest(settings.plugin)) return;
   if (std::filesystem::is_directory(settings.plugin, error) ||
       !ReadFile(settings.plugin).starts_with("\177ELF")) {
     throw Error(TN_INVALID, settings.plugin + " is not a shared library or a manifest");

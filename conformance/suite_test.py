@@ -143,6 +143,63 @@ def test_waivers():
     assert "has no reason" in tenon(2, "conform", plugin("host"), *flags)
 
 
+TYPED_WAIVERS = """{
+  // Known since the first silicon.
+  "version": 1,
+  "waivers": [
+    {"cases": "op/Relu", "reason": "unused"},
+    {"cases": "op/Neg",
+     "device": "faulty",
+     "reason": "Z\u00e9ro sans signe"}
+  ]
+}
+"""
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_waivers_as_people_type_them(line_end):
+    path = Path("mes d\u00e9rogations.JSON")
+    path.write_text(TYPED_WAIVERS, "utf-8-sig", newline=line_end)
+    report = conform(0, plugin("loses_sign_of_zero"), "--filter", "op/Neg", "--waivers", path)
+    waived = {case["waiver"] for case in report["cases"] if case["outcome"] == "waived"}
+    assert waived == {"Z\u00e9ro sans signe"}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ('"device"', '"devices"', 'line 7: a waiver has "cases", "device" and "reason", and no'),
+        ('"device"', '"reason"', 'line 8: "reason" is there twice'),
+        ('"faulty"', '["faulty"]', 'line 7: "device" must be text'),
+        ('"faulty",', '"faulty"', "line 8: not JSON"),
+        ('"cases": "op/Neg",', "", 'line 6: the waiver has no "cases"'),
+        ('{"cases": "op/Relu", "reason": "unused"}', '"op/Relu"', "line 5: a waiver is {"),
+        (": 1,", ": 2,", 'line 3: this Tenon reads "version": 1'),
+        (": 1,", ": 1e999,", "line 3: not JSON"),
+        ('"waivers"', '"waiver"', "line 1: a waiver file is {"),
+    ],
+)
+def test_a_mistake_in_waivers_is_reported_with_its_line(right, wrong, message, line_end):
+    Path("waivers.json").write_text(TYPED_WAIVERS.replace(right, wrong), "utf-8", newline=line_end)
+    said = tenon(2, "conform", plugin("host"), "--waivers", "waivers.json")
+    assert f"waivers.json: {message}" in said
+
+
+def test_a_waiver_that_covers_no_case_gives_a_warning():
+    Path("waivers.json").write_text(TYPED_WAIVERS.replace("op/Neg", "op/Nge"))
+    report = conform(0, plugin("host"), "--filter", "op/Relu")
+    Path("whole.json").write_text(json.dumps(report | {"filters": []}))
+    warnings = conform(0, "--merge", "whole.json", "--waivers", "waivers.json")["warnings"]
+    assert "waivers.json: line 6: the waiver for op/Nge covers no case" in warnings
+
+
+def test_faults_are_found_through_isolation_too():
+    conform(0, plugin("device"), "--isolate", "--filter", "op/Relu", "--filter", "contract/run")
+    report = conform(1, plugin("wrong_tail"), "--isolate", "--filter", "op/Relu")
+    assert all("--isolate" in case["command"] for case in report["cases"] if "command" in case)
+
+
 def test_declining_does_not_pass_for_coverage():
     flags = ["--filter", "op/Exp", "--filter", "op/Neg"]
     conform(0, plugin("host"), *flags, to="before.json")

@@ -116,6 +116,15 @@ std::string ReadFile(const std::string& path) {
   return bytes;
 }
 
+std::string ReadTypedText(const std::string& path) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string text = ReadFile(path);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2)
+    throw Error(TN_INVALID, path + ": line 1: the file is UTF-16 or UTF-32; save it as UTF-8");
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return ReplaceAll(ReplaceAll(std::move(text), "\r\n", "\n"), "\r", "\n");
+}
+
 void WriteFile(const std::string& path, std::string_view bytes) {
   const std::unique_ptr<FILE, CloseFile> file(std::fopen(path.c_str(), "wb"));
   if (file == nullptr || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||

@@ -28,6 +28,8 @@ std::string EscapeMarkup(std::string_view text);
 
 // These throw Error(TN_INVALID) with the path and the cause.
 std::string ReadFile(const std::string& path);
+// A file that a person wrote: without its byte-order mark, and with every line ending in LF.
+std::string ReadTypedText(const std::string& path);
 void WriteFile(const std::string& path, std::string_view bytes);
 
 }  // namespace tenon::conformance

@@ -1,15 +1,13 @@
 """What each command reports."""
 
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
-from harness import DIGITS, IMAGES, RELU_ONLY, TEST_PLUGINS, error, parse, report, save, tenon
+from harness import DIGITS, IMAGES, RELU_ONLY, error, parse, report, save, tenon
 
 SPLIT = [*RELU_ONLY, "--device", "relu_only,cpu"]
 
@@ -34,30 +32,6 @@ def test_devices_lists_the_bundled_plugins_and_one_that_is_given_twice():
     assert re.search(r"^relu_only:0 +cpu +Relu only", tenon("devices", *RELU_ONLY).stdout, re.M)
 
 
-@pytest.mark.parametrize("on_path", [True, False])
-def test_devices_survives_plugins_that_crash_hang_or_exit(on_path):
-    shutil.copytree(TEST_PLUGINS, "plugins")
-    Path("plugins/broken.json").write_text("{")
-    flags = [] if on_path else ["--plugin", "plugins"]
-    environment = os.environ | {"TENON_PLUGIN_PATH": os.path.abspath("plugins") if on_path else ""}
-    plugins = report("devices", "--timeout", 4, *flags, env=environment)["plugins"]
-    named = {plugin["name"].removesuffix(".json"): plugin for plugin in plugins}
-    assert len(named) == len(plugins)
-    assert named["relu_only"]["devices"][0]["id"] == "relu_only:0"
-    assert "crashed (Illegal instruction)" in named["crashes"]["reason"]
-    assert "hung for 4 seconds" in named["hangs"]["reason"]
-    assert "ended the process" in named["exits"]["reason"]
-    assert "not JSON" in named["broken"]["reason"]
-
-
-@pytest.mark.parametrize(("plugin", "status"), [(IMAGES, 2), (TEST_PLUGINS / "crashes.json", 1)])
-def test_devices_fails_if_a_file_that_it_was_given_does_not_load(plugin, status):
-    result = tenon("devices", "--plugin", plugin, status=status)
-    assert "cpu:0" in result.stdout
-    assert plugin.name in result.stdout
-    assert plugin.name in result.stderr
-
-
 def test_ops_tells_native_from_decomposed_from_unsupported():
     ops = by_name(report("ops", *RELU_ONLY, "--device", "relu_only")["ops"])
     assert ops["Relu"]["native"] == ["f32"]
@@ -77,8 +51,9 @@ def test_ops_tells_native_from_decomposed_from_unsupported():
         ["--threads", 2, "--validate", "--precision", "exact"],
         ["--option", "fuse=false"],
         SPLIT,
+        [*SPLIT, "--isolate"],
     ],
-    ids=["cpu", "reference", "validated", "unfused", "split"],
+    ids=["cpu", "reference", "validated", "unfused", "split", "isolated"],
 )
 def test_run_agrees_with_onnx_runtime(flags):
     result = tenon("run", DIGITS, f"--input=images={IMAGES}", "--output-dir", ".", *flags)

@@ -11,7 +11,12 @@ bool IsLeftBehind(const tn_executor& handle) {
          (handle.in_use.load(std::memory_order_acquire) || handle.runner.joinable());
 }
 
-// Guard, for a function that needs the executor to itself. `body` receives it.
+void Cancel(tn_executor& handle) {
+  std::visit([](auto& self) { self.Cancel(); }, handle.executor);
+}
+
+// Guard, for a function that needs the executor to itself. `body` receives it, as an Executor or an
+// IsolatedExecutor.
 template <typename Body, typename... Required>
 tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
                       const Required*... required) {
@@ -28,7 +33,7 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
     if (handle->runner.joinable() && std::string_view(function) != "tn_executor_wait") {
       return Invalid(function, ": a run was started; call tn_executor_wait first");
     }
-    return body(handle->executor);
+    return std::visit(body, handle->executor);
   };
   return Guard(function, alone, handle, required...);
 }
@@ -37,7 +42,8 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
 
 tn_status* tn_executor_create(tn_program* program, tn_executor** executor) {
   const auto body = [&] {
-    *executor = new tn_executor(program->program);
+    *executor =
+        program->isolated ? new tn_executor(program->isolated) : new tn_executor(program->program);
     return Ok();
   };
   return Guard(__func__, body, program, executor);
@@ -45,26 +51,25 @@ tn_status* tn_executor_create(tn_program* program, tn_executor** executor) {
 
 tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
   return GuardAlone(
-      __func__, executor, [&](Executor& self) { return self.BindInput(index, tensor->datum); },
-      tensor);
+      __func__, executor, [&](auto& self) { return self.BindInput(index, tensor->datum); }, tensor);
 }
 
 tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
   if (tensor == nullptr)
     return GuardAlone(__func__, executor,
-                      [&](Executor& self) { return self.BindOutput(index, nullptr); });
+                      [&](auto& self) { return self.BindOutput(index, nullptr); });
   return GuardAlone(
-      __func__, executor, [&](Executor& self) { return self.BindOutput(index, &tensor->datum); },
+      __func__, executor, [&](auto& self) { return self.BindOutput(index, &tensor->datum); },
       tensor);
 }
 
 tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t index, int32_t keep) {
   return GuardAlone(__func__, executor,
-                    [&](Executor& self) { return self.KeepOnDevice(index, keep != 0); });
+                    [&](auto& self) { return self.KeepOnDevice(index, keep != 0); });
 }
 
 tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_text** type) {
-  const auto body = [&](Executor& self) -> Status {
+  const auto body = [&](auto& self) -> Status {
     TN_ASSIGN_OR_RETURN(const TypeSpec found, self.OutputType(index));
     return GiveText(found.ToString(), type);
   };
@@ -72,38 +77,38 @@ tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_tex
 }
 
 tn_status* tn_executor_set_seed(tn_executor* executor, uint64_t seed) {
-  return GuardAlone(__func__, executor, [&](Executor& self) {
+  return GuardAlone(__func__, executor, [&](auto& self) {
     self.SetSeed(seed);
     return Ok();
   });
 }
 
 tn_status* tn_executor_set_timeout(tn_executor* executor, uint64_t milliseconds) {
-  return GuardAlone(__func__, executor, [&](Executor& self) {
+  return GuardAlone(__func__, executor, [&](auto& self) {
     self.SetTimeout(milliseconds);
     return Ok();
   });
 }
 
 tn_status* tn_executor_run(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](Executor& self) {
+  return GuardAlone(__func__, executor, [&](auto& self) {
     self.Arm();
     return self.Run();
   });
 }
 
 tn_status* tn_executor_start(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](Executor& self) {
+  return GuardAlone(__func__, executor, [&](auto& self) {
     self.Arm();
-    executor->runner = std::thread([executor] {
-      executor->outcome = Guard("tn_executor_start", [&] { return executor->executor.Run(); });
+    executor->runner = std::thread([executor, &self] {
+      executor->outcome = Guard("tn_executor_start", [&] { return self.Run(); });
     });
     return Ok();
   });
 }
 
 tn_status* tn_executor_wait(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](Executor&) {
+  return GuardAlone(__func__, executor, [&](auto&) {
     if (!executor->runner.joinable()) return Invalid("tn_executor_wait: no run was started");
     executor->runner.join();
     return FromC(std::exchange(executor->outcome, nullptr));
@@ -111,11 +116,11 @@ tn_status* tn_executor_wait(tn_executor* executor) {
 }
 
 void tn_executor_cancel(tn_executor* executor) {
-  if (IsUsable(executor)) executor->executor.Cancel();
+  if (IsUsable(executor)) Cancel(*executor);
 }
 
 tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor** tensor) {
-  const auto body = [&](Executor& self) -> Status {
+  const auto body = [&](auto& self) -> Status {
     TN_ASSIGN_OR_RETURN(const Datum* result, self.Result(index));
     return GiveTensor(*result, tensor);
   };
@@ -123,7 +128,7 @@ tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor**
 }
 
 tn_status* tn_executor_trim(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](Executor& self) {
+  return GuardAlone(__func__, executor, [&](auto& self) {
     self.Reset();
     return Ok();
   });
@@ -133,11 +138,11 @@ void tn_executor_release(tn_executor* executor) {
   if (!IsUsable(executor) || IsLeftBehind(*executor)) return;
   // This call cannot refuse, so it ends another thread's run sooner than free what that is using.
   while (executor->in_use.exchange(true, std::memory_order_acquire)) {
-    executor->executor.Cancel();
+    Cancel(*executor);
     std::this_thread::yield();
   }
   if (executor->runner.joinable()) {
-    executor->executor.Cancel();
+    Cancel(*executor);
     executor->runner.join();
     ReleaseC(executor->outcome);
   }

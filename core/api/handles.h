@@ -10,8 +10,10 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <variant>
 
 #include "core/base/fork.h"
+#include "core/isolation/executor.h"
 #include "core/onnx/onnx.h"
 #include "core/runtime/executor.h"
 #include "tenon/tenon.h"
@@ -35,9 +37,12 @@ struct tn_options : tenon::core::Tagged<0x74'6e'6f'70'74'73> {
   std::optional<std::string> cache_dir;
   uint64_t cache_bytes = tenon::core::CompileCache::kDefaultBytes;
   std::string plugin_path;
+  bool isolate = false;
+  uint64_t isolate_timeout_ms = 60'000;
   std::optional<tenon::core::Log> log;
   tenon::core::ImportOptions load;
   tenon::core::CompileOptions compile;
+  tenon::core::Settings settings;  // All that tn_options_set accepted, for a worker process.
 };
 
 struct tn_runtime : tenon::core::Tagged<0x74'6e'72'75'6e'74> {
@@ -54,14 +59,18 @@ struct tn_graph : tenon::core::Tagged<0x74'6e'67'72'61'70> {
 };
 
 struct tn_program : tenon::core::Tagged<0x74'6e'70'72'6f'67> {
+  // One or the other.
   std::shared_ptr<tenon::core::Program> program;
+  std::shared_ptr<tenon::core::IsolatedProgram> isolated;
 };
 
 struct tn_executor : tenon::core::Tagged<0x74'6e'65'78'65'63> {
   explicit tn_executor(std::shared_ptr<tenon::core::Program> program)
-      : executor(std::move(program)) {}
+      : executor(std::in_place_index<0>, std::move(program)) {}
+  explicit tn_executor(std::shared_ptr<tenon::core::IsolatedProgram> program)
+      : executor(std::in_place_index<1>, std::move(program)) {}
 
-  tenon::core::Executor executor;
+  std::variant<tenon::core::Executor, tenon::core::IsolatedExecutor> executor;
   std::atomic<bool> in_use = false;
   std::atomic<uint32_t> fork_depth = tenon::core::ForkDepth();  // When it was last used.
   // Of a run that was started and not yet waited for.
@@ -106,6 +115,7 @@ void Release(T* handle) {
 
 // The options, or the defaults for null.
 StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options);
+StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings);
 
 inline Status GiveText(StatusOr<std::string> text, tn_text** out) {
   TN_RETURN_IF_ERROR(text.status());

@@ -47,6 +47,8 @@ Status ReadDevices(std::string_view text, std::vector<std::string>& devices) {
 Status Set(tn_options& options, const std::string& key, const std::string& value) {
   CompileOptions& compile = options.compile;
   if (key == "cache_bytes") return ReadNumber(value, INT64_MAX, options.cache_bytes);
+  if (key == "isolate") return ReadChoice(value, "false", "true", options.isolate);
+  if (key == "isolate_timeout_ms") return ReadNumber(value, INT64_MAX, options.isolate_timeout_ms);
   if (key == "devices") return ReadDevices(value, compile.devices);
   if (key == "threads") return ReadNumber(value, kMaxThreads, compile.threads);
   if (key == "share_threads") return ReadChoice(value, "false", "true", compile.share_threads);
@@ -86,6 +88,12 @@ StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options) {
   return options;
 }
 
+StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings) {
+  tn_options options;
+  for (const auto& [key, value] : settings) TN_RETURN_IF_ERROR(Set(options, key, value));
+  return options.compile;
+}
+
 }  // namespace tenon::core
 
 using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
@@ -101,6 +109,7 @@ tn_status* tn_options_create(tn_options** options) {
 tn_status* tn_options_set(tn_options* options, const char* key, const char* value) {
   const auto body = [&] {
     const Status status = Set(*options, key, value);
+    if (status.ok()) options->settings[key] = value;
     return status.ok() ? status : Within(status, "option ", Quoted(key));
   };
   return Guard(__func__, body, options, key, value);

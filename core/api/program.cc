@@ -5,6 +5,14 @@ using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functio
 
 namespace {
 
+const std::vector<Program::Port>& InputsOf(const tn_program& handle) {
+  return handle.isolated ? handle.isolated->inputs() : handle.program->inputs();
+}
+
+const std::vector<Program::Port>& OutputsOf(const tn_program& handle) {
+  return handle.isolated ? handle.isolated->outputs() : handle.program->outputs();
+}
+
 const char* NameAt(const std::vector<Program::Port>& ports, uint32_t index) {
   return index < ports.size() ? ports[index].name.c_str() : nullptr;
 }
@@ -28,6 +36,17 @@ tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
   const auto body = [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    if (Supervisor::Of(*graph->catalog) != nullptr) {
+      TN_ASSIGN_OR_RETURN(auto isolated,
+                          IsolatedProgram::Compile(graph->graph, graph->catalog, options->compile,
+                                                   options->settings));
+      *program = new tn_program{{}, nullptr, std::move(isolated)};
+      return Ok();
+    }
+    if (options->isolate) {
+      return Invalid(
+          "isolate is an option of the runtime, and this graph's runtime was created without it");
+    }
     TN_ASSIGN_OR_RETURN(auto compiled,
                         Program::Compile(graph->graph, graph->catalog, options->compile));
     *program = new tn_program{{}, std::move(compiled)};
@@ -37,12 +56,21 @@ tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
 }
 
 tn_status* tn_program_report(const tn_program* program, tn_text** json) {
-  return Guard(
-      __func__, [&] { return GiveText(ReportPlacement(*program->program), json); }, program, json);
+  const auto body = [&] {
+    return GiveText(program->isolated ? program->isolated->Report(Kind::kPlacement)
+                                      : ReportPlacement(*program->program),
+                    json);
+  };
+  return Guard(__func__, body, program, json);
 }
 
 tn_status* tn_program_graph(const tn_program* program, tn_graph** graph) {
-  const auto body = [&] {
+  const auto body = [&]() -> Status {
+    if (program->isolated) {
+      TN_ASSIGN_OR_RETURN(Graph placed, program->isolated->PlacedGraph());
+      *graph = new tn_graph{{}, program->isolated->catalog(), std::move(placed)};
+      return Ok();
+    }
     *graph = new tn_graph{
         {}, program->program->target().catalog, program->program->first()->schedule->graph()};
     return Ok();
@@ -51,42 +79,46 @@ tn_status* tn_program_graph(const tn_program* program, tn_graph** graph) {
 }
 
 tn_status* tn_program_statistics(const tn_program* program, tn_text** json) {
-  return Guard(
-      __func__, [&] { return GiveText(ReportStatistics(*program->program), json); }, program, json);
+  const auto body = [&] {
+    return GiveText(program->isolated ? program->isolated->Report(Kind::kStatistics)
+                                      : ReportStatistics(*program->program),
+                    json);
+  };
+  return Guard(__func__, body, program, json);
 }
 
 tn_status* tn_program_trace(tn_program* program, tn_text** json) {
   const auto body = [&] {
-    Trace* trace = program->program->target().environment.trace.get();
-    return trace != nullptr ? GiveText(trace->TakeJson(), json)
-                            : Invalid("the program was compiled without the option trace=true");
+    return GiveText(program->isolated ? program->isolated->Report(Kind::kTrace)
+                                      : TakeTimeline(*program->program),
+                    json);
   };
   return Guard(__func__, body, program, json);
 }
 
 uint32_t tn_program_input_count(const tn_program* program) {
-  return IsUsable(program) ? program->program->inputs().size() : 0;
+  return IsUsable(program) ? InputsOf(*program).size() : 0;
 }
 uint32_t tn_program_output_count(const tn_program* program) {
-  return IsUsable(program) ? program->program->outputs().size() : 0;
+  return IsUsable(program) ? OutputsOf(*program).size() : 0;
 }
 
 const char* tn_program_input_name(const tn_program* program, uint32_t index) {
-  return IsUsable(program) ? NameAt(program->program->inputs(), index) : nullptr;
+  return IsUsable(program) ? NameAt(InputsOf(*program), index) : nullptr;
 }
 const char* tn_program_output_name(const tn_program* program, uint32_t index) {
-  return IsUsable(program) ? NameAt(program->program->outputs(), index) : nullptr;
+  return IsUsable(program) ? NameAt(OutputsOf(*program), index) : nullptr;
 }
 
 tn_status* tn_program_find_input(const tn_program* program, const char* name, uint32_t* index) {
   return Guard(
-      __func__, [&] { return Find(program->program->inputs(), "input", name, index); }, program,
-      name, index);
+      __func__, [&] { return Find(InputsOf(*program), "input", name, index); }, program, name,
+      index);
 }
 tn_status* tn_program_find_output(const tn_program* program, const char* name, uint32_t* index) {
   return Guard(
-      __func__, [&] { return Find(program->program->outputs(), "output", name, index); }, program,
-      name, index);
+      __func__, [&] { return Find(OutputsOf(*program), "output", name, index); }, program, name,
+      index);
 }
 
 void tn_program_release(tn_program* program) { Release(program); }

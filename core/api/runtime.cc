@@ -45,15 +45,24 @@ tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
     Environment environment;
     environment.log = options->log.value_or(Log::FromEnvironment());
     environment.plugin_options = options->compile.plugin_options;
-    if (std::string folder = options->cache_dir.value_or(CompileCache::DefaultFolder());
-        !folder.empty()) {
-      environment.cache = std::make_shared<CompileCache>(std::move(folder), options->cache_bytes);
+    const std::string cache = options->cache_dir.value_or(CompileCache::DefaultFolder());
+    if (!cache.empty())
+      environment.cache = std::make_shared<CompileCache>(cache, options->cache_bytes);
+    std::unique_ptr<Supervisor> supervisor;
+    if (options->isolate) {
+      const int32_t level = environment.log.sink != nullptr ? environment.log.level : 0;
+      supervisor = std::make_unique<Supervisor>(
+          WorkerOptions{LibraryPath(),
+                        environment.log,
+                        std::chrono::milliseconds(options->isolate_timeout_ms),
+                        {level, cache, options->cache_bytes, environment.plugin_options}});
     }
     std::vector<std::string> folders = PluginSearchPath();
     for (const std::string_view folder : Split(options->plugin_path, ':')) {
       if (!folder.empty()) folders.emplace_back(folder);
     }
-    *runtime = new tn_runtime{{}, std::make_shared<Catalog>(std::move(environment), folders)};
+    *runtime = new tn_runtime{
+        {}, std::make_shared<Catalog>(std::move(environment), folders, std::move(supervisor))};
     return Ok();
   };
   return Guard(__func__, body, runtime);
@@ -75,9 +84,14 @@ tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text**
 }
 
 tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json) {
-  return Guard(
-      __func__, [&] { return GiveText(ReportOps(*runtime->catalog, OptionalText(device)), json); },
-      runtime, json);
+  const auto body = [&] {
+    Catalog& catalog = *runtime->catalog;
+    Supervisor* supervisor = device != nullptr ? Supervisor::Of(catalog) : nullptr;
+    return GiveText(supervisor != nullptr ? supervisor->ReportOps(catalog, device)
+                                          : ReportOps(catalog, OptionalText(device)),
+                    json);
+  };
+  return Guard(__func__, body, runtime, json);
 }
 
 void tn_runtime_release(tn_runtime* runtime) { Release(runtime); }

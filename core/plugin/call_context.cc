@@ -143,6 +143,8 @@ struct HostFunctions {
     const char* value = nullptr;
     Guard(context, [&](CallContext& self) {
       const auto& options = self.environment_.plugin_options;
+      if (options.empty()) return;
+      self.plugin_.NoteOptionRead(TextOrEmpty(key));
       const auto found = options.find(Cat(self.plugin_.name(), ".", TextOrEmpty(key)));
       if (found != options.end()) value = found->second.c_str();
     });

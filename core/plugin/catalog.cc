@@ -29,22 +29,40 @@ std::string NameOfFile(std::string_view path) {
 }
 
 bool IsSameFile(const std::string& a, const std::string& b) {
-  const StatusOr<std::string> real_a = RealPath(a);
-  const StatusOr<std::string> real_b = RealPath(b);
-  return a == b || (real_a.ok() && real_b.ok() && *real_a == *real_b);
+  struct stat first {};
+  struct stat second {};
+  return a == b || (stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+                    first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+// Those that are named for their plugin come first, so that a stray copy does not take its name.
+std::vector<std::string> ManifestsIn(const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const std::string& file : ListFolder(folder)) {
+    if (IsManifestName(file)) paths.push_back(Cat(folder, "/", file));
+  }
+  std::stable_partition(paths.begin(), paths.end(), [](const std::string& path) {
+    const StatusOr<Manifest> manifest = ReadManifest(path);
+    return !manifest.ok() || manifest->name == NameOfFile(path);
+  });
+  return paths;
+}
+
+Listing ListingOf(const Manifest& manifest, const std::string& path) {
+  return {manifest.name, manifest.library, Cat(path, ": line ", manifest.name_line)};
 }
 
 Status NameTaken(const std::string& name, const std::string& by) {
   return Invalid("the name ", name, " is taken by ", by);
 }
 
-Status CheckNameAgainstManifest(const Plugin& plugin, const std::string& name) {
-  if (plugin.name() == name) return Ok();
-  return Invalid(plugin.path(), " calls itself ", plugin.name(), ", and its manifest calls it ",
-                 name);
+Status CheckNameAgainstManifest(const PluginFacts& plugin, const Listing& listing) {
+  if (listing.named_at.empty() || plugin.name == listing.name) return Ok();
+  return Invalid(listing.named_at, ": the name is ", listing.name, ", but ", plugin.path,
+                 " calls itself ", plugin.name);
 }
 
-void WriteDevice(const Plugin& plugin, const DeviceInfo& device, JsonWriter& json) {
+void WriteDevice(const PluginFacts& plugin, const DeviceInfo& device, JsonWriter& json) {
   constexpr std::array kKinds = {"cpu", "gpu", "npu", "other"};
   const tn_device_info& info = device.table;
   json.BeginObject().Field("id", device.id).Field("name", device.name);
@@ -52,7 +70,7 @@ void WriteDevice(const Plugin& plugin, const DeviceInfo& device, JsonWriter& jso
   json.Field("driver_version", device.driver_version);
   json.Field("software", (info.flags & TN_DEVICE_SOFTWARE) != 0);
   json.Field("precision", (info.flags & TN_DEVICE_HALF_PRECISION) != 0 ? "half" : "exact");
-  json.Field("host_memory", !plugin.backend().memory).Field("alignment", info.alignment);
+  json.Field("host_memory", plugin.host_memory).Field("alignment", info.alignment);
   json.Field("max_buffer_bytes", info.max_buffer_bytes)
       .Field("memory_bytes", info.memory_bytes)
       .End();
@@ -60,24 +78,27 @@ void WriteDevice(const Plugin& plugin, const DeviceInfo& device, JsonWriter& jso
 
 }  // namespace
 
-Catalog::Catalog(Environment environment, const std::vector<std::string>& folders)
+Catalog::Catalog(Environment environment, const std::vector<std::string>& folders,
+                 std::unique_ptr<PluginProxy> proxy)
     : environment_(std::move(environment)),
+      proxy_(std::move(proxy)),
       ops_([this](std::string_view op) { LoadOwnerOfOp(op); }) {
   for (const std::string& folder : folders) {
-    for (const std::string& file : ListFolder(folder)) {
-      if (file.ends_with(".json")) AddManifest(Cat(folder, "/", file));
-    }
+    for (const std::string& path : ManifestsIn(folder)) AddManifest(path);
   }
+}
+
+void Catalog::AddBroken(const std::string& path, Status problem) {
+  const bool known = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return entry.shadowed && IsSameFile(entry.path, path) && entry.problem == problem;
+  });
+  if (!known) entries_.push_back({{NameOfFile(path), path, "", std::move(problem), true}});
 }
 
 void Catalog::AddManifest(const std::string& path) {
   const StatusOr<Manifest> manifest = ReadManifest(path);
-  if (!manifest.ok()) {
-    entries_.push_back(
-        {.name = NameOfFile(path), .path = path, .problem = manifest.status(), .shadowed = true});
-    return;
-  }
-  Entry entry{.name = manifest->name, .path = manifest->library};
+  if (!manifest.ok()) return AddBroken(path, manifest.status());
+  Entry entry{ListingOf(*manifest, path)};
   for (const Entry& other : entries_) {
     if (other.shadowed || other.name != entry.name) continue;
     if (IsSameFile(other.path, entry.path)) return;
@@ -87,21 +108,50 @@ void Catalog::AddManifest(const std::string& path) {
   entries_.push_back(std::move(entry));
 }
 
-Status Catalog::Adopt(Entry& entry, std::shared_ptr<const Plugin> plugin) {
-  const Status added = ops_.Add(plugin->CustomOps(environment_));
-  if (!added.ok()) return Within(added, "cannot load ", plugin->path());
-  entry.path = plugin->path();
-  entry.plugin = std::move(plugin);
+StatusOr<Catalog::Loaded*> Catalog::LoadLibrary(const std::string& path) {
+  TN_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
+  if (const auto found = loaded_.find(real); found != loaded_.end()) return &found->second;
+  Loaded loaded;
+  if (proxy_ != nullptr) {
+    TN_ASSIGN_OR_RETURN(loaded.facts, proxy_->Load(path, *this));
+  } else {
+    TN_ASSIGN_OR_RETURN(loaded.plugin, Plugin::Load(path, environment_));
+    loaded.facts = loaded.plugin->Facts(environment_);
+  }
+  return &loaded_.emplace(real, std::move(loaded)).first->second;
+}
+
+Status Catalog::AddOps(Loaded& loaded) {
+  if (loaded.has_added_ops || loaded.facts.ops.empty()) return Ok();
+  if (const Status added = ops_.Add(loaded.facts.ops); !added.ok())
+    return Within(added, "cannot load ", loaded.facts.path);
+  loaded.has_added_ops = true;
+  op_sources_.push_back({loaded.facts.path});
+  return Ok();
+}
+
+Status Catalog::RegisterOp(const CompositeOp& op) {
+  Roster::OpSource source{.op = std::make_shared<CompositeOp>(op)};
+  const std::lock_guard lock(mutex_);
+  TN_RETURN_IF_ERROR(AddCompositeOp(op, ops_));
+  op_sources_.push_back(std::move(source));
+  return Ok();
+}
+
+Status Catalog::Adopt(Entry& entry, Loaded& loaded) {
+  TN_RETURN_IF_ERROR(AddOps(loaded));
+  entry.path = loaded.facts.path;
+  entry.loaded = &loaded;
   return Ok();
 }
 
 void Catalog::Load(Entry& entry) {
-  if (entry.plugin != nullptr || !entry.problem.ok()) return;
+  if (entry.loaded != nullptr || !entry.problem.ok()) return;
   entry.problem = Internal("its ops are defined in terms of themselves");  // Seen only from within.
   entry.problem = [&]() -> Status {
-    TN_ASSIGN_OR_RETURN(auto plugin, Plugin::Load(entry.path, environment_));
-    TN_RETURN_IF_ERROR(CheckNameAgainstManifest(*plugin, entry.name));
-    return Adopt(entry, std::move(plugin));
+    TN_ASSIGN_OR_RETURN(Loaded * loaded, LoadLibrary(entry.path));
+    TN_RETURN_IF_ERROR(CheckNameAgainstManifest(loaded->facts, entry));
+    return Adopt(entry, *loaded);
   }();
   if (!entry.problem.ok())
     environment_.log.Write(TN_LOG_WARNING, std::string(MessageOf(entry.problem)));
@@ -111,9 +161,8 @@ void Catalog::Load(Entry& entry) {
 void Catalog::LoadOwnerOfOp(std::string_view op) {
   const std::lock_guard lock(mutex_);
   const auto defines_op = [&](const Entry& entry) {
-    if (entry.plugin == nullptr) return false;
-    const std::vector<tn_op>& ops = entry.plugin->backend().public_ops;
-    return std::any_of(ops.begin(), ops.end(), [&](const tn_op& own) { return own.name == op; });
+    return entry.loaded != nullptr &&
+           std::ranges::count(entry.loaded->facts.ops, op, &CustomOp::name) > 0;
   };
   for (const bool likely : {true, false}) {
     for (Entry& entry : entries_) {
@@ -124,34 +173,30 @@ void Catalog::LoadOwnerOfOp(std::string_view op) {
 }
 
 StatusOr<std::string> Catalog::LoadFile(const std::string& path) {
-  Manifest manifest{"", path};
-  if (path.ends_with(".json")) {
-    TN_ASSIGN_OR_RETURN(manifest, ReadManifest(path));
+  Entry entry{{.path = path}};
+  if (IsManifestName(path)) {
+    TN_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(path));
+    entry = {ListingOf(manifest, path)};
   }
-  TN_ASSIGN_OR_RETURN(const auto plugin, Plugin::Load(manifest.library, environment_));
-  if (!manifest.name.empty()) TN_RETURN_IF_ERROR(CheckNameAgainstManifest(*plugin, manifest.name));
+  TN_ASSIGN_OR_RETURN(Loaded * loaded, LoadLibrary(entry.path));
+  TN_RETURN_IF_ERROR(CheckNameAgainstManifest(loaded->facts, entry));
+  entry.name = loaded->facts.name;
+  entry.asked_for = true;
   Entry* rival = nullptr;
   for (Entry& other : entries_) {
-    if (!other.shadowed && other.name == plugin->name()) rival = &other;
+    if (!other.shadowed && other.name == entry.name) rival = &other;
   }
-  if (rival != nullptr && IsSameFile(rival->path, plugin->path())) {
+  if (rival != nullptr && IsSameFile(rival->path, loaded->facts.path)) {
     Load(*rival);
     TN_RETURN_IF_ERROR(rival->problem);
     rival->asked_for = true;
     return rival->name;
   }
-  if (rival != nullptr && rival->asked_for) {
-    if (rival->plugin->identity() == plugin->identity()) return rival->name;
+  if (rival != nullptr && rival->asked_for)
     return Within(NameTaken(rival->name, rival->path), "cannot load ", path);
-  }
-  Entry entry{.name = plugin->name(), .asked_for = true};
-  TN_RETURN_IF_ERROR(Adopt(entry, plugin));
-  if (rival != nullptr) {
-    *rival = {.name = rival->name,
-              .path = rival->path,
-              .problem = NameTaken(entry.name, entry.path),
-              .shadowed = true};
-  }
+  TN_RETURN_IF_ERROR(Adopt(entry, *loaded));
+  if (rival != nullptr)
+    *rival = {{rival->name, rival->path, "", NameTaken(entry.name, entry.path), true}};
   return entries_.emplace_back(std::move(entry)).name;
 }
 
@@ -161,23 +206,24 @@ StatusOr<std::vector<std::string>> Catalog::LoadPlugins(const std::string& path)
     TN_ASSIGN_OR_RETURN(std::string name, LoadFile(path));
     return std::vector{std::move(name)};
   }
+  std::vector<std::string> files = ManifestsIn(path);
+  std::vector<std::string> named;
+  for (const std::string& file : files) {
+    if (const StatusOr<Manifest> manifest = ReadManifest(file); manifest.ok())
+      named.push_back(manifest->library);
+  }
+  for (const std::string& name : ListFolder(path)) {
+    const std::string file = Cat(path, "/", name);
+    const auto is_this = [&](const std::string& library) { return IsSameFile(library, file); };
+    if (name.ends_with(".so") && std::ranges::none_of(named, is_this)) files.push_back(file);
+  }
   std::vector<std::string> names;
-  std::set<std::string> seen;
-  for (const std::string_view ending : {".json", ".so"}) {
-    for (const std::string& file : ListFolder(path)) {
-      const std::string full = Cat(path, "/", file);
-      if (!file.ends_with(ending) || seen.contains(RealPath(full).value_or(full))) continue;
-      if (const StatusOr<Manifest> manifest = ending == ".json" ? ReadManifest(full) : NotFound("");
-          manifest.ok()) {
-        seen.insert(RealPath(manifest->library).value_or(""));
-      }
-      const StatusOr<std::string> name = LoadFile(full);
-      if (!name.ok()) {
-        entries_.push_back(
-            {.name = NameOfFile(full), .path = full, .problem = name.status(), .shadowed = true});
-      } else if (std::find(names.begin(), names.end(), *name) == names.end()) {
-        names.push_back(*name);
-      }
+  for (const std::string& file : files) {
+    const StatusOr<std::string> name = LoadFile(file);
+    if (!name.ok()) {
+      AddBroken(file, name.status());
+    } else if (std::find(names.begin(), names.end(), *name) == names.end()) {
+      names.push_back(*name);
     }
   }
   return names;
@@ -206,12 +252,14 @@ StatusOr<FoundDevice> Catalog::FindDevice(std::string_view id, const Environment
   if (!entry.ok()) return Within(entry.status(), "unknown device ", Quoted(id));
   Load(**entry);
   TN_RETURN_IF_ERROR((*entry)->problem);
-  StatusOr<std::vector<DeviceInfo>> devices = (*entry)->plugin->ListDevices(environment);
+  const std::shared_ptr<const Plugin>& plugin = (*entry)->loaded->plugin;
+  if (plugin == nullptr) return Internal("an isolated device cannot be opened in this process");
+  StatusOr<std::vector<DeviceInfo>> devices = plugin->ListDevices(environment);
   if (!devices.ok()) return Within(devices.status(), "there is no device ", id);
   if (index >= std::ssize(*devices)) {
     return NotFound("there is no device ", id, "; the last of its plugin is ", devices->back().id);
   }
-  return FoundDevice{(*entry)->plugin, static_cast<uint32_t>(index), std::move((*devices)[index])};
+  return FoundDevice{plugin, static_cast<uint32_t>(index), std::move((*devices)[index])};
 }
 
 StatusOr<std::shared_ptr<Device>> Catalog::OpenDevice(std::string_view id,
@@ -250,24 +298,44 @@ Status Catalog::CheckPluginOptions(const Environment& environment) {
   return Ok();
 }
 
+void Catalog::WarnOfUnusedOptions(const Environment& environment,
+                                  std::span<const std::shared_ptr<Device>> devices) {
+  for (const auto& [key, value] : environment.plugin_options) {
+    const std::string name = key.substr(0, key.find('.'));
+    const auto device = std::find_if(devices.begin(), devices.end(), [&](const auto& each) {
+      return each->plugin().name() == name;
+    });
+    std::string why = Cat("no listed device belongs to the plugin ", name);
+    if (device != devices.end()) {
+      const std::set<std::string> read = (*device)->plugin().OptionsRead();
+      if (read.contains(key.substr(name.size() + 1))) continue;
+      why =
+          Cat("the plugin never asked for it", read.empty() ? "" : ", only for ", Join(read, ", "));
+    }
+    if (const std::lock_guard lock(mutex_); !warned_of_.insert(key).second) continue;
+    environment.log.Write(TN_LOG_WARNING, Cat("the option ", Quoted(key), " had no effect: ", why));
+  }
+}
+
 void Catalog::Describe(Entry& entry, bool open, JsonWriter& json) {
   if (open) Load(entry);
   json.BeginObject().Field("name", entry.name).Field("path", entry.path);
   Status problem = entry.problem;
   std::vector<DeviceInfo> devices;
-  if (open && entry.plugin != nullptr) {
-    const tn_plugin& about = entry.plugin->description();
-    json.Field("vendor", TextOrEmpty(about.vendor)).Field("version", TextOrEmpty(about.version));
-    json.Field("build_id", entry.plugin->build_id());
+  if (open && entry.loaded != nullptr) {
+    const auto& [about, plugin, has_added_ops] = *entry.loaded;
+    json.Field("vendor", about.vendor).Field("version", about.version);
+    json.Field("build_id", about.build_id);
     json.Field("abi_version", AbiVersionToString(about.abi_version));
-    json.Field("reentrant", (about.flags & TN_PLUGIN_REENTRANT) != 0);
-    StatusOr<std::vector<DeviceInfo>> listed = entry.plugin->ListDevices(environment_);
+    json.Field("reentrant", about.reentrant);
+    StatusOr<std::vector<DeviceInfo>> listed =
+        proxy_ != nullptr ? proxy_->ListDevices(about.path) : plugin->ListDevices(environment_);
     problem = listed.status();
     if (listed.ok()) devices = *std::move(listed);
   }
   problem.ok() ? json.Field("reason", nullptr) : json.Field("reason", MessageOf(problem));
   json.Key("devices").BeginArray();
-  for (const DeviceInfo& device : devices) WriteDevice(*entry.plugin, device, json);
+  for (const DeviceInfo& device : devices) WriteDevice(entry.loaded->facts, device, json);
   json.End().End();
 }
 
@@ -282,6 +350,24 @@ StatusOr<std::string> Catalog::DescribeDevices(std::optional<std::string_view> p
     for (Entry& entry : entries_) Describe(entry, !plugin, json);
   }
   return json.End().End().Take();
+}
+
+Roster Catalog::TakeRoster() {
+  const std::lock_guard lock(mutex_);
+  return {++rosters_taken_, {entries_.begin(), entries_.end()}, op_sources_};
+}
+
+void Catalog::Mirror(const std::vector<Listing>& plugins) {
+  std::deque<Entry> entries;
+  for (const Listing& listing : plugins) entries.push_back({listing});
+  const std::lock_guard lock(mutex_);
+  entries_.swap(entries);
+}
+
+Status Catalog::AddOpsOf(const std::string& plugin_path) {
+  const std::lock_guard lock(mutex_);
+  TN_ASSIGN_OR_RETURN(Loaded * loaded, LoadLibrary(plugin_path));
+  return AddOps(*loaded);
 }
 
 }  // namespace tenon::core

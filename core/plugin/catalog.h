@@ -7,6 +7,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,16 +23,52 @@ struct FoundDevice {
   DeviceInfo info;
 };
 
+class Catalog;
+
+// Calls plugins in another process, for a catalog that must load none into its own.
+class PluginProxy {
+ public:
+  virtual ~PluginProxy() = default;
+  virtual StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) = 0;
+  virtual StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) = 0;
+};
+
+// A plugin that was found or asked for, whether or not it works.
+struct Listing {
+  std::string name;
+  std::string path;
+  std::string named_at;   // "acme.json: line 3", if a manifest names it.
+  Status problem;         // Why it is not, or could not be, loaded.
+  bool shadowed = false;  // It has no right to its name.
+};
+
+// What a catalog in another process needs in order to be the same as this one.
+struct Roster {
+  // One or the other.
+  struct OpSource {
+    std::string plugin_path;
+    std::shared_ptr<const CompositeOp> op;
+  };
+
+  uint64_t number = 0;  // Higher in a later one.
+  std::vector<Listing> plugins;
+  std::vector<OpSource> op_sources;  // In the order in which they were added. It only grows.
+};
+
 // Thread-safe.
 class Catalog {
  public:
-  // Reads the manifests in `folders`. The first of a name wins.
-  Catalog(Environment environment, const std::vector<std::string>& folders);
+  // Reads the manifests in `folders`. The first of a name wins. With a `proxy` it only knows
+  // plugins, and no device can be found or opened.
+  Catalog(Environment environment, const std::vector<std::string>& folders,
+          std::unique_ptr<PluginProxy> proxy = nullptr);
 
   const Environment& environment() const { return environment_; }
   const OpRegistry& ops() const { return ops_; }
+  PluginProxy* proxy() const { return proxy_.get(); }
 
-  Status RegisterOp(const CompositeOp& op) { return AddCompositeOp(op, ops_); }
+  // See tn_runtime_register_op.
+  Status RegisterOp(const CompositeOp& op);
   // See tn_runtime_load_plugin. Gives the names.
   StatusOr<std::vector<std::string>> LoadPlugins(const std::string& path);
   // "plugin" or "plugin:index". Options may change what a device says of itself.
@@ -40,31 +78,48 @@ class Catalog {
   StatusOr<std::shared_ptr<Device>> OpenReference();
   // Refuses an option for a plugin that there is not.
   Status CheckPluginOptions(const Environment& environment);
+  // Warns, once for each, of the options that no plugin of these devices has read.
+  void WarnOfUnusedOptions(const Environment& environment,
+                           std::span<const std::shared_ptr<Device>> devices);
   // See tn_runtime_devices.
   StatusOr<std::string> DescribeDevices(std::optional<std::string_view> plugin);
 
+  Roster TakeRoster();
+  // These make it the same as the catalog that gave a roster, with RegisterOp.
+  void Mirror(const std::vector<Listing>& plugins);
+  Status AddOpsOf(const std::string& plugin_path);
+
  private:
-  struct Entry {
-    std::string name;
-    std::string path;
-    Status problem;  // Why it is not, or could not be, loaded.
-    std::shared_ptr<const Plugin> plugin;
+  struct Loaded {
+    PluginFacts facts;
+    std::shared_ptr<const Plugin> plugin;  // Null with a proxy.
+    bool has_added_ops = false;
+  };
+  struct Entry : Listing {
+    Loaded* loaded = nullptr;
     bool asked_for = false;  // Rather than found on the path.
-    bool shadowed = false;   // Another has its name.
   };
 
   void AddManifest(const std::string& path);
+  void AddBroken(const std::string& path, Status problem);
+  StatusOr<Loaded*> LoadLibrary(const std::string& path);
   StatusOr<std::string> LoadFile(const std::string& path);
-  Status Adopt(Entry& entry, std::shared_ptr<const Plugin> plugin);
+  Status AddOps(Loaded& loaded);
+  Status Adopt(Entry& entry, Loaded& loaded);
   void Load(Entry& entry);
   void LoadOwnerOfOp(std::string_view op);
   StatusOr<Entry*> Find(std::string_view name);
   void Describe(Entry& entry, bool open, JsonWriter& json);
 
   const Environment environment_;
+  const std::unique_ptr<PluginProxy> proxy_;
   OpRegistry ops_;
   Mutex mutex_;  // Registering a plugin's ops may look up another's.
   std::deque<Entry> entries_;
+  std::map<std::string, Loaded> loaded_;  // By real path.
+  std::vector<Roster::OpSource> op_sources_;
+  uint64_t rosters_taken_ = 0;
+  std::set<std::string> warned_of_;
   // Opening a driver and building its programs is slow, so devices outlast their programs.
   std::map<std::string, std::shared_ptr<Device>> open_;
   std::shared_ptr<Device> reference_;

@@ -1,9 +1,12 @@
 #include "core/plugin/manifest.h"
 
 #include <dlfcn.h>
+#include <strings.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -14,9 +17,53 @@ namespace {
 constexpr int kManifestVersion = 1;
 constexpr uint64_t kMaxManifestBytes = 64 << 10;
 
+// A line ends in LF, CRLF or CR.
 int64_t LineAt(std::string_view text, size_t offset) {
-  const std::string_view before = text.substr(0, offset);
-  return 1 + std::count(before.begin(), before.end(), '\n');
+  int64_t line = 1;
+  for (size_t i = 0; i < std::min(offset, text.size()); ++i)
+    line += text[i] == '\n' || (text[i] == '\r' && text.substr(i + 1, 1) != "\n") ? 1 : 0;
+  return line;
+}
+
+struct Document {
+  nlohmann::json json;
+  int64_t first_line = 1;
+  std::map<std::string, int64_t> lines;  // Of the outermost object's keys.
+};
+
+StatusOr<Document> ParseJson(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+      text.substr(0, 2).find('\0') != std::string_view::npos) {
+    return Invalid("line 1: the file is UTF-16 or UTF-32; save it as UTF-8");
+  }
+  using Event = nlohmann::json::parse_event_t;
+  Document document;
+  Status repeated;
+  std::istringstream stream{std::string(text)};
+  const auto line = [&] {
+    return LineAt(text, stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
+  };
+  const auto note = [&](int depth, Event event, const nlohmann::json& key) {
+    if (depth == 0 && event == Event::object_start) document.first_line = line();
+    if (depth != 1 || event != Event::key || document.lines.emplace(key, line()).second)
+      return true;
+    repeated.Update(
+        Invalid("line ", line(), ": ", Quoted(key.get<std::string>()), " is there twice"));
+    return true;
+  };
+  try {
+    document.json = nlohmann::json::parse(stream, note, true, /*ignore_comments=*/true);
+  } catch (const nlohmann::json::parse_error& error) {
+    std::string_view what = error.what();
+    what = what.substr(0, what.find("; last read"));  // That may end within a character.
+    return Invalid("line ", LineAt(text, error.byte - 1),
+                   ": not JSON: ", what.substr(what.find(": ") + 2));
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view what = error.what();
+    return Invalid("line ", line(), ": not JSON: ", what.substr(what.find("] ") + 2));
+  }
+  TN_RETURN_IF_ERROR(repeated);
+  return document;
 }
 
 std::string FolderOf(const std::string& path) {
@@ -25,6 +72,12 @@ std::string FolderOf(const std::string& path) {
 }
 
 }  // namespace
+
+bool IsManifestName(std::string_view path) {
+  constexpr std::string_view kEnding = ".json";
+  return path.size() >= kEnding.size() &&
+         strncasecmp(&path[path.size() - kEnding.size()], kEnding.data(), kEnding.size()) == 0;
+}
 
 Status CheckPluginName(std::string_view name) {
   if (name.empty() || name.size() > 64 ||
@@ -35,23 +88,17 @@ Status CheckPluginName(std::string_view name) {
 }
 
 StatusOr<Manifest> ParseManifest(std::string_view text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return Invalid("line 1: the file is UTF-16; save it as UTF-8");
-  }
-  nlohmann::json json;
-  try {
-    json = nlohmann::json::parse(text, nullptr, true, /*ignore_comments=*/true);
-  } catch (const nlohmann::json::parse_error& error) {
-    const std::string_view what = error.what();
-    return Invalid("line ", LineAt(text, error.byte - 1),
-                   ": not JSON: ", what.substr(what.find(": ") + 2));
-  } catch (const nlohmann::json::exception& error) {
-    return Invalid("not JSON: ", error.what());
-  }
+  TN_ASSIGN_OR_RETURN(const Document document, ParseJson(text));
+  const nlohmann::json& json = document.json;
   if (!json.is_object()) return Invalid("line 1: a manifest is a JSON object");
   const auto wrong = [&](const char* key, std::string_view problem) {
-    if (!json.contains(key)) return Invalid("line 1: the object has no ", Quoted(key));
-    return Invalid("line ", LineAt(text, text.find(Quoted(key))), ": ", problem);
+    if (json.contains(key)) return Invalid("line ", document.lines.at(key), ": ", problem);
+    // Fields that are not known are allowed, but here one is likely to be this, misspelt.
+    for (const auto& [other, line] : document.lines) {
+      if (other != "manifest_version" && other != "name" && other != "library")
+        return Invalid("line ", line, ": the object has ", Quoted(other), ", but no ", Quoted(key));
+    }
+    return Invalid("line ", document.first_line, ": the object has no ", Quoted(key));
   };
   const auto field = [&](const char* key) -> StatusOr<std::string> {
     const auto found = json.find(key);
@@ -68,6 +115,11 @@ StatusOr<Manifest> ParseManifest(std::string_view text) {
   if (const Status name = CheckPluginName(manifest.name); !name.ok())
     return wrong("name", MessageOf(name));
   TN_ASSIGN_OR_RETURN(manifest.library, field("library"));
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  if (manifest.library.empty() || std::ranges::any_of(manifest.library, is_control))
+    return wrong("library", Cat(Quoted(manifest.library), " is not a path; folders end in '/'"));
+  manifest.name_line = document.lines.at("name");
+  manifest.library_line = document.lines.at("library");
   return manifest;
 }
 
@@ -80,14 +132,20 @@ StatusOr<Manifest> ReadManifest(const std::string& path) {
     TN_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
     manifest->library = Cat(FolderOf(real), "/", manifest->library);
   }
+  if (const Status library = RealPath(manifest->library).status(); !library.ok())
+    return Within(library, path, ": line ", manifest->library_line);
   return manifest;
 }
 
-std::string BundledPluginFolder() {
+std::string LibraryPath() {
   Dl_info library{};
-  if (dladdr(reinterpret_cast<void*>(&BundledPluginFolder), &library) == 0) return "";
-  const StatusOr<std::string> path = RealPath(library.dli_fname);
-  return path.ok() ? FolderOf(*path) + "/tenon/plugins" : "";
+  if (dladdr(reinterpret_cast<void*>(&LibraryPath), &library) == 0) return "";
+  return RealPath(library.dli_fname).value_or("");
+}
+
+std::string BundledPluginFolder() {
+  const std::string path = LibraryPath();
+  return path.empty() ? "" : FolderOf(path) + "/tenon/plugins";
 }
 
 std::vector<std::string> PluginSearchPath() {

@@ -13,7 +13,12 @@ namespace tenon::core {
 struct Manifest {
   std::string name;
   std::string library;  // A relative path in the file starts from the manifest's folder.
+  int64_t name_line = 1;
+  int64_t library_line = 1;
 };
+
+// Whether it ends in ".json", in any case.
+bool IsManifestName(std::string_view path);
 
 Status CheckPluginName(std::string_view name);
 
@@ -21,6 +26,8 @@ Status CheckPluginName(std::string_view name);
 StatusOr<Manifest> ParseManifest(std::string_view text);
 StatusOr<Manifest> ReadManifest(const std::string& path);
 
+// libtenon's own file, or "" if that cannot be found.
+std::string LibraryPath();
 // The folder of the plugins that ship with the library.
 std::string BundledPluginFolder();
 // Where manifests are looked for, in order. Never the current folder, unless TENON_PLUGIN_PATH

@@ -53,6 +53,15 @@ Status CheckLibraryFile(const std::string& path) {
   return truncated ? Invalid("the library is truncated") : Ok();
 }
 
+Status ExplainLoaderError(const std::string& path, std::string_view error) {
+  if (error.starts_with(path + ": ")) error.remove_prefix(path.size() + 2);
+  if (error.find("undefined symbol") != std::string_view::npos)
+    return Invalid("it uses a symbol that none of its libraries has: ", error);
+  if (error.find("cannot open shared object file") != std::string_view::npos)
+    return Invalid("a library that it needs is missing: ", error);
+  return Invalid(error);
+}
+
 std::string BuildIdOfFile(const std::string& path) {
   struct stat about {};
   stat(path.c_str(), &about);
@@ -159,7 +168,7 @@ StatusOr<std::shared_ptr<const Plugin>> Plugin::Load(const std::string& path,
   const Status status = [&]() -> Status {
     TN_RETURN_IF_ERROR(CheckLibraryFile(plugin->path_));
     void* library = dlopen(plugin->path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    if (library == nullptr) return Invalid(TextOrEmpty(dlerror()));
+    if (library == nullptr) return ExplainLoaderError(plugin->path_, TextOrEmpty(dlerror()));
     void* entry = dlsym(library, "tn_plugin_entry");
     if (entry == nullptr)
       return Invalid("it is not a Tenon plugin: it does not export tn_plugin_entry");
@@ -183,6 +192,28 @@ StatusOr<std::vector<DeviceInfo>> Plugin::ListDevices(const Environment& environ
   TN_RETURN_IF_ERROR(CallContext(*this, environment, &lister).Call(backend_.table.list_devices));
   if (lister.devices.empty()) return NotFound("the plugin lists no device, and gives no reason");
   return std::move(lister.devices);
+}
+
+PluginFacts Plugin::Facts(const Environment& environment) const {
+  return {.name = name_,
+          .path = path_,
+          .vendor = TextOrEmpty(description_.vendor),
+          .version = TextOrEmpty(description_.version),
+          .build_id = build_id_,
+          .abi_version = description_.abi_version,
+          .reentrant = lock_ == nullptr,
+          .host_memory = !backend_.memory,
+          .ops = CustomOps(environment)};
+}
+
+void Plugin::NoteOptionRead(const std::string& key) const {
+  const std::lock_guard lock(options_mutex_);
+  options_read_.insert(key);
+}
+
+std::set<std::string> Plugin::OptionsRead() const {
+  const std::lock_guard lock(options_mutex_);
+  return options_read_;
 }
 
 std::vector<CustomOp> Plugin::CustomOps(const Environment& environment) const {

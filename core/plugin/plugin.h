@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,23 @@ struct DeviceInfo {
   tn_device_info table;  // Without its pointers.
 };
 
+// What there is to know of a loaded plugin without calling it.
+struct PluginFacts {
+  std::string name;
+  std::string path;
+  std::string vendor;
+  std::string version;
+  std::string build_id;
+  uint32_t abi_version = 0;
+  bool reentrant = false;
+  bool host_memory = false;
+  std::vector<CustomOp> ops;  // The public ones.
+};
+
 // "1.0"
 std::string AbiVersionToString(uint32_t version);
 
-// Immutable.
+// Thread-safe.
 class Plugin : public std::enable_shared_from_this<Plugin> {
  public:
   // Opens the library for good, checks its versions, calls `init` and checks what it registers.
@@ -42,10 +56,14 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
 
   // Never empty: having no device is an error that gives the reason.
   StatusOr<std::vector<DeviceInfo>> ListDevices(const Environment& environment) const;
-  // Its public ops, for the registry.
-  std::vector<CustomOp> CustomOps(const Environment& environment) const;
+  PluginFacts Facts(const Environment& environment) const;
+
+  // The keys of the options that it has asked for, while any were set.
+  void NoteOptionRead(const std::string& key) const;
+  std::set<std::string> OptionsRead() const;
 
  private:
+  std::vector<CustomOp> CustomOps(const Environment& environment) const;
   Status ReadDescription(const tn_plugin* description);
 
   std::string name_;
@@ -55,6 +73,8 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
   Backend backend_{};
   Mutex* lock_ = nullptr;
   const void* identity_ = nullptr;
+  mutable Mutex options_mutex_;
+  mutable std::set<std::string> options_read_;
 };
 
 }  // namespace tenon::core

@@ -4,45 +4,12 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/passes/optimize.h"
+#include "core/runtime/bindings.h"
 
 namespace tenon::core {
 namespace {
 
 constexpr size_t kVariantsKept = 4;
-
-bool Fits(const Datum& datum, const TypeSpec& type) {
-  if (datum.kind != type.kind()) return false;
-  if (!datum.is_tensor()) {
-    return (datum.dtype == type.dtype() || (datum.dtype == 0 && datum.items->empty())) &&
-           std::all_of(datum.items->begin(), datum.items->end(),
-                       [&](const Datum& item) { return Fits(item, type.element()); });
-  }
-  return datum.dtype == type.dtype() &&
-         (!type.has_rank() || std::equal(datum.dims.begin(), datum.dims.end(), type.dims().begin(),
-                                         type.dims().end(), [](int64_t given, int64_t wanted) {
-                                           return given == wanted || !IsKnown(wanted);
-                                         }));
-}
-
-std::string Advice(const Datum& datum, const TypeSpec& type) {
-  if (!datum.is_tensor() || !type.is_tensor()) return "";
-  if (datum.dtype != type.dtype())
-    return Cat(": convert it from ", DTypeName(datum.dtype), " to ", DTypeName(type.dtype()));
-  const auto would_fit = [&](const Dims& dims) {
-    return Fits({datum.kind, datum.dtype, dims}, type);
-  };
-  const Dims& dims = datum.dims;
-  if (dims.size() == 4 && would_fit({dims[0], dims[3], dims[1], dims[2]}))
-    return ": it looks like NHWC where NCHW is needed";
-  if (dims.size() == 4 && would_fit({dims[0], dims[2], dims[3], dims[1]}))
-    return ": it looks like NCHW where NHWC is needed";
-  Dims batched = dims;
-  batched.insert(batched.begin(), 1);
-  if (would_fit(batched)) return ": it lacks the batch dimension";
-  return std::ssize(dims) == type.rank()
-             ? ": to run another shape than the model declares, override it when compiling"
-             : "";
-}
 
 }  // namespace
 
@@ -54,70 +21,29 @@ Executor::Executor(std::shared_ptr<Program> program)
       outputs_(program_->outputs().size()) {}
 
 Status Executor::BindInput(uint32_t index, const Datum& datum) {
-  if (index >= inputs_.size())
-    return Invalid("there is no input ", index, ": the program has ", inputs_.size());
-  const Program::Port& port = program_->inputs()[index];
-  if (!Fits(datum, port.type)) {
-    return Invalid("input ", Quoted(port.name), " must be ", port.type.ToString(), ", and is ",
-                   datum.type().ToString(), Advice(datum, port.type));
-  }
-  if (port.largest && !std::equal(datum.dims.begin(), datum.dims.end(), port.largest->begin(),
-                                  port.largest->end(), std::less_equal<>())) {
-    return Invalid("input ", Quoted(port.name), " is ", datum.type().ToString(),
-                   ", past the largest shape that was stated, ", DimsToString(*port.largest));
-  }
+  TN_RETURN_IF_ERROR(CheckInputBinding(program_->inputs(), index, datum));
   shapes_changed_ |= !inputs_[index] || inputs_[index]->dims != datum.dims;
   inputs_[index] = datum;
-  inputs_[index]->dtype = port.type.dtype();
+  inputs_[index]->dtype = program_->inputs()[index].type.dtype();
   return Ok();
 }
 
-Status Executor::CheckOutputIndex(uint32_t index) const {
-  return index < outputs_.size()
-             ? Ok()
-             : Invalid("there is no output ", index, ": the program has ", outputs_.size());
-}
-
 Status Executor::BindOutput(uint32_t index, const Datum* datum) {
-  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
-  const Program::Port& port = program_->outputs()[index];
-  if (datum != nullptr &&
-      (!datum->is_tensor() || datum->device() != nullptr || datum->dtype == TN_STRING ||
-       (datum->block != nullptr && !datum->block->writable))) {
-    return Invalid(
-        "output ", Quoted(port.name),
-        " can be bound only to a tensor of numbers that the application created or wrapped");
-  }
-  if (datum != nullptr && !Fits(*datum, port.type)) {
-    return Invalid("output ", Quoted(port.name), " is ", port.type.ToString(),
-                   ", and cannot be bound to ", datum->type().ToString());
-  }
+  TN_RETURN_IF_ERROR(CheckOutputBinding(program_->outputs(), index, datum));
   outputs_[index].destination = datum != nullptr ? std::optional(*datum) : std::nullopt;
   return Ok();
 }
 
 Status Executor::KeepOnDevice(uint32_t index, bool keep) {
-  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
+  TN_RETURN_IF_ERROR(CheckOutputIndex(program_->outputs(), index));
   outputs_[index].keep_on_device = keep;
   return Ok();
 }
 
-Status Executor::CheckBound() const {
-  std::vector<std::string> missing;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!inputs_[i])
-      missing.push_back(Cat(Quoted(program_->inputs()[i].name), " (",
-                            program_->inputs()[i].type.ToString(), ")"));
-  }
-  return missing.empty() ? Ok()
-                         : Invalid(missing.size() == 1 ? "an input is" : "inputs are",
-                                   " not bound: ", Join(missing, ", "));
-}
-
 // Folds a copy of the graph, with the inputs that a plan would read as constants.
 StatusOr<TypeSpec> Executor::OutputType(uint32_t index) const {
-  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
-  TN_RETURN_IF_ERROR(CheckBound());
+  TN_RETURN_IF_ERROR(CheckOutputIndex(program_->outputs(), index));
+  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
   Graph graph = program_->graph();
   graph.outputs = {graph.outputs[index]};
   const std::vector<ValueId> inputs = std::exchange(graph.inputs, {});
@@ -156,7 +82,7 @@ void Executor::Use(const std::shared_ptr<const Variant>& variant) {
 
 Status Executor::Run() {
   const Environment& environment = workspace_.target.environment;
-  TN_RETURN_IF_ERROR(CheckBound());
+  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
   Count(environment.counters->runs);
   const TraceScope scope(environment.trace.get(), "run", "run");
   has_results_ = false;
@@ -249,11 +175,7 @@ Status Executor::Detach(Datum& datum, BlockPool& pool) {
 Status Executor::Deliver(size_t index, const Datum& made) {
   OutputState& output = outputs_[index];
   if (output.destination) {
-    if (made.dims != output.destination->dims) {
-      return Invalid("output ", Quoted(program_->outputs()[index].name), " is ",
-                     made.type().ToString(), ", and is bound to ",
-                     output.destination->type().ToString());
-    }
+    TN_RETURN_IF_ERROR(CheckDestination(program_->outputs()[index], made, *output.destination));
     output.result = *output.destination;
     return made.block == output.result.block ? Ok() : workspace_.Copy(made, output.result);
   }
@@ -267,8 +189,7 @@ Status Executor::Deliver(size_t index, const Datum& made) {
 }
 
 StatusOr<const Datum*> Executor::Result(uint32_t index) const {
-  TN_RETURN_IF_ERROR(CheckOutputIndex(index));
-  if (!has_results_) return Invalid("there is no output until a run has succeeded");
+  TN_RETURN_IF_ERROR(CheckResult(program_->outputs(), index, has_results_));
   return &outputs_[index].result;
 }
 

@@ -25,10 +25,13 @@ class Executor {
   Status KeepOnDevice(uint32_t index, bool keep);
   StatusOr<TypeSpec> OutputType(uint32_t index) const;
   void SetSeed(uint64_t seed) { workspace_.random_state = {seed, 0}; }
+  std::array<uint64_t, 2>& random_state() { return workspace_.random_state; }
 
   void SetTimeout(uint64_t milliseconds) { timeout_ms_ = milliseconds; }
-  // Starts the clock of the next run, and forgets a cancellation that came before now.
-  void Arm() { workspace_.stop.Arm("run", timeout_ms_); }
+  // Starts the clock of the next run, and forgets a cancellation that came before now. See Stop.
+  void Arm(std::function<bool()> wants_out = nullptr) {
+    workspace_.stop.Arm("run", timeout_ms_, std::move(wants_out));
+  }
   void Cancel() { workspace_.stop.Cancel(); }
   Status Run();
   StatusOr<const Datum*> Result(uint32_t index) const;
@@ -52,8 +55,6 @@ class Executor {
     Frame frame;
   };
 
-  Status CheckBound() const;
-  Status CheckOutputIndex(uint32_t index) const;
   void Use(const std::shared_ptr<const Variant>& variant);
   Status RunAnyVariant();
   Status RunFrame();

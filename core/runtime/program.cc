@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/base/stop.h"
 #include "core/ops/infer.h"
 #include "core/passes/optimize.h"
 
@@ -42,14 +41,27 @@ void ForgetRepeatedNames(Graph& graph) {
 
 }  // namespace
 
-StatusOr<std::shared_ptr<Program>> Program::Compile(Graph graph, std::shared_ptr<Catalog> catalog,
-                                                    const CompileOptions& options) {
-  if (graph.outputs.empty()) return Invalid("the graph has no outputs");
+void ArmForCompile(Stop& stop, const CompileOptions& options) {
   std::function<bool()> wants_out;
   if (const ProgressCallback progress = options.progress; progress.call != nullptr)
     wants_out = [progress] { return progress.call(progress.user, "compiling the graph", 0) != 0; };
-  Stop stop;
   stop.Arm("compile", options.compile_timeout_ms, std::move(wants_out));
+}
+
+Program::~Program() {
+  try {
+    if (first_ != nullptr)
+      target_->catalog->WarnOfUnusedOptions(target_->environment, target_->devices);
+  } catch (const std::exception&) {
+    return;  // Only a warning is lost.
+  }
+}
+
+StatusOr<std::shared_ptr<Program>> Program::Compile(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                    const CompileOptions& options) {
+  if (graph.outputs.empty()) return Invalid("the graph has no outputs");
+  Stop stop;
+  ArmForCompile(stop, options);
   auto program = std::make_shared<Program>();
   program->graph_ = std::move(graph);
   TN_RETURN_IF_ERROR(program->ReadInterface(options));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/stop.h"
 #include "core/runtime/plan.h"
 
 namespace tenon::core {
@@ -20,6 +21,9 @@ struct Variant {
   bool is_bounded = false;  // It is for the largest.
 };
 
+// Starts the clock of a compile, which the options' progress callback may also end.
+void ArmForCompile(Stop& stop, const CompileOptions& options);
+
 // Thread-safe.
 class Program {
  public:
@@ -31,6 +35,12 @@ class Program {
 
   static StatusOr<std::shared_ptr<Program>> Compile(Graph graph, std::shared_ptr<Catalog> catalog,
                                                     const CompileOptions& options);
+
+  Program() = default;
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  // Only now is it known which options its plugins never read.
+  ~Program();
 
   Target& target() const { return *target_; }
   // Optimised, but not placed.

@@ -307,6 +307,12 @@ std::string ReportStatistics(const Program& program) {
   return json.End().End().Take();
 }
 
+StatusOr<std::string> TakeTimeline(const Program& program) {
+  Trace* trace = program.target().environment.trace.get();
+  if (trace == nullptr) return Invalid("the program was compiled without the option trace=true");
+  return trace->TakeJson();
+}
+
 StatusOr<std::string> ReportOps(Catalog& catalog, std::optional<std::string_view> device) {
   FoundDevice found;
   if (device) {

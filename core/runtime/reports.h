@@ -12,6 +12,8 @@ namespace tenon::core {
 
 std::string ReportPlacement(const Program& program);
 std::string ReportStatistics(const Program& program);
+// See tn_program_trace.
+StatusOr<std::string> TakeTimeline(const Program& program);
 StatusOr<std::string> ReportOps(Catalog& catalog, std::optional<std::string_view> device);
 
 }  // namespace tenon::core

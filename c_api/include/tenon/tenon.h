@@ -52,6 +52,8 @@ TN_EXPORT tn_status* tn_options_create(tn_options** options);
  *   runtime  cache_dir         The compile cache; "" turns it off.
  *            cache_bytes       Its largest size.
  *            plugin_path       More folders of manifests, with ':' between, to search last.
+ *            isolate           "true" runs all plugins in a worker process: docs/isolation.md.
+ *            isolate_timeout_ms  A worker that is silent this long has hung. Default 60000.
  *   load     external_dir      Where a model in memory has its external weights.
  *   compile  devices           "vulkan:1,cpu", in order of preference. Default "cpu".
  *            threads           0, the default, uses the processors that the process may use.

@@ -1,0 +1,13 @@
+tenon_core_layer(isolation
+  SOURCES channel.cc codec.cc executor.cc message.cc process.cc program.cc server.cc service.cc
+          supervisor.cc worker.cc
+  LAYERS runtime)
+
+# libtenon looks for it at tenon/tenon-worker, from its own folder.
+add_executable(tenon_worker main.c)
+set_target_properties(tenon_worker PROPERTIES OUTPUT_NAME tenon-worker
+                      RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tenon")
+target_link_libraries(tenon_worker PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS tenon_worker RUNTIME DESTINATION lib/tenon)
+
+tenon_test(codec_test SOURCES codec_test.cc LIBRARIES core_isolation)

@@ -1,0 +1,96 @@
+#include "core/isolation/channel.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+namespace tenon::core {
+namespace {
+
+// A packet, with room for one descriptor.
+struct Envelope {
+  explicit Envelope(const Packet& contents) : packet(contents) {
+    header.msg_iov = &part;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+  Envelope(const Envelope&) = delete;
+  Envelope& operator=(const Envelope&) = delete;
+
+  Packet packet;
+  iovec part{&packet, sizeof packet};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+Status SystemFailure(std::string_view action) {
+  const int error = errno;
+  const bool exhausted = error == ENOMEM || error == EAGAIN || error == EMFILE || error == ENFILE;
+  return MakeError(exhausted ? TN_OUT_OF_MEMORY : TN_INTERNAL,
+                   {"cannot ", action, ": ", std::generic_category().message(error)});
+}
+
+StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return SystemFailure("connect to a worker process");
+  return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+bool SendPacket(int socket, const Packet& packet, int attachment) {
+  Envelope envelope(packet);
+  if (attachment >= 0) {
+    cmsghdr* control = CMSG_FIRSTHDR(&envelope.header);
+    control->cmsg_len = CMSG_LEN(sizeof attachment);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(control), &attachment, sizeof attachment);
+  } else {
+    envelope.header.msg_controllen = 0;
+  }
+  return sendmsg(socket, &envelope.header, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof packet;
+}
+
+std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment) {
+  Envelope envelope({});
+  const ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC));
+  if (bytes <= 0) return std::nullopt;
+  if (const cmsghdr* control = CMSG_FIRSTHDR(&envelope.header);
+      control != nullptr && control->cmsg_type == SCM_RIGHTS) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(control), sizeof number);
+    attachment = Descriptor(number);
+  }
+  if (bytes != sizeof(Packet) || (envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0)
+    return std::nullopt;
+  return envelope.packet;
+}
+
+Writer& Channel::Compose() {
+  outbox_.Clear();
+  return outbox_;
+}
+
+bool Channel::Send(Kind kind, bool for_keeps) {
+  const bool sent =
+      SendPacket(socket(), {kind, for_keeps ? 1U : 0U, outbox_.size()}, outbox_.TakeNews());
+  if (for_keeps) outbox_.Abandon();
+  return sent;
+}
+
+std::optional<Channel::Message> Channel::Receive() {
+  Descriptor memory;
+  const std::optional<Packet> packet = ReceivePacket(socket(), memory);
+  if (!packet) return std::nullopt;
+  if (memory) inbox_ = MapMessages(memory);
+  return Message{packet->kind,
+                 Reader(packet->abandoned != 0 ? std::move(inbox_) : inbox_, packet->bytes)};
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,204 @@
+#include "core/isolation/codec.h"
+
+#include <algorithm>
+
+#include "core/base/limits.h"
+#include "core/ops/registry.h"
+
+namespace tenon::core {
+namespace {
+
+// Bounds the recursion of reading: the deepest body may hold the most deeply nested type.
+class Deeper {
+ public:
+  explicit Deeper(Reader& in) : in_(in) { in_.Require(++in_.depth <= 4 * kMaxNesting); }
+  Deeper(const Deeper&) = delete;
+  Deeper& operator=(const Deeper&) = delete;
+  ~Deeper() { --in_.depth; }
+
+ private:
+  Reader& in_;
+};
+
+void WriteElements(Writer& out, DType dtype, DimSpan dims, const void* data) {
+  out(dtype, Dims(dims.begin(), dims.end()));
+  const int64_t count = ElementCount(dims);
+  if (dtype != TN_STRING) return out.Blob(data, ByteSize(dtype, count));
+  for (const tn_string& text : std::span(static_cast<const tn_string*>(data), count))
+    out(ToStringView(text));
+}
+
+Tensor ReadStrings(Reader& in, const Dims& dims) {
+  std::vector<tn_string> strings;
+  for (int64_t left = ElementCount(dims); left > 0 && in.ok(); --left) {
+    const std::string_view text = in.Bytes(in.Count());
+    strings.push_back({text.data(), text.size()});
+  }
+  if (!in.ok()) return {};
+  StatusOr<Tensor> tensor = Tensor::Copy(TN_STRING, dims, strings.data());
+  if (!tensor.ok()) throw std::bad_alloc();
+  return *std::move(tensor);
+}
+
+void WriteAttributes(Writer& out, AttributeView attributes) {
+  out(uint64_t{attributes.size()});
+  for (const tn_attribute* item : attributes) {
+    const auto count = static_cast<int64_t>(item->count);
+    out(std::string_view(item->name), item->type);
+    WriteElements(
+        out, Attributes::ElementType(*item),
+        item->type == TN_ATTRIBUTE_TENSOR ? DimSpan(item->dims, item->rank) : DimSpan(&count, 1),
+        item->data);
+  }
+}
+
+void ReadAttributes(Reader& in, Attributes& attributes) {
+  for (uint64_t left = in.Count(); left > 0; --left) {
+    std::string name;
+    tn_attribute item{};
+    Tensor elements;
+    if (!in(name, item.type, elements)) return;
+    item.data = elements.data();
+    item.count = elements.count();
+    if (item.type == TN_ATTRIBUTE_TENSOR) {
+      item.dtype = elements.dtype();
+      item.rank = static_cast<int32_t>(elements.dims().size());
+      item.dims = elements.dims().data();
+    }
+    if (!in.Require(elements && Attributes::ElementType(item) == elements.dtype())) return;
+    attributes.Set(name, item);
+  }
+}
+
+bool NamesOnlyItsValues(const Graph& graph) {
+  const auto is_value = [&](ValueId id) { return id >= 0 && id < std::ssize(graph.values); };
+  const auto may_be_read = [&](ValueId id) { return id == kNone || is_value(id); };
+  return may_be_read(graph.random_state) && std::ranges::all_of(graph.inputs, is_value) &&
+         std::ranges::all_of(graph.outputs, is_value, &Output::value) &&
+         std::ranges::all_of(graph.nodes, [&](const Node& node) {
+           return std::ranges::all_of(node.inputs, may_be_read) &&
+                  std::ranges::all_of(node.outputs, may_be_read);
+         });
+}
+
+}  // namespace
+
+static auto FieldsOf(Value& x) { return std::tie(x.name, x.type, x.constant); }
+static auto FieldsOf(Output& x) { return std::tie(x.name, x.value); }
+
+void Write(Writer& out, const std::map<std::string, std::string>& map) {
+  out(std::vector<std::pair<std::string, std::string>>(map.begin(), map.end()));
+}
+
+void Read(Reader& in, std::map<std::string, std::string>& map) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  in(pairs);
+  map = {pairs.begin(), pairs.end()};
+}
+
+void Write(Writer& out, const Status& status) { out(CodeOf(status), MessageOf(status)); }
+
+void Read(Reader& in, Status& status) {
+  int32_t code = TN_OK;
+  std::string message;
+  in(code, message);
+  status = code == TN_OK ? Ok() : MakeError(code, {message});
+}
+
+// A type's text would lose the symbols that have no name.
+void Write(Writer& out, const TypeSpec& type) {
+  out(int32_t{type.kind()});
+  if (type.kind() == TypeSpec::kComposite) return out(type.ToString());
+  if (!type.is_tensor()) return out(type.element());
+  out(type.dtype(), type.has_rank(), type.dims());
+  for (int axis = 0; axis < type.rank(); ++axis) out(type.DimName(axis));
+}
+
+void Read(Reader& in, TypeSpec& type) {
+  const Deeper deeper(in);
+  int32_t kind = 0;
+  std::string text;
+  if (!in(kind)) return;
+  if (kind == TypeSpec::kComposite) {
+    in(text);
+    if (StatusOr<TypeSpec> parsed = TypeSpec::Parse(text); in.Require(parsed.ok())) type = *parsed;
+  } else if (kind != TypeSpec::kTensor) {
+    in(type);
+    type = kind == TypeSpec::kSequence ? TypeSpec::Sequence(type) : TypeSpec::Optional(type);
+  } else {
+    DType dtype = 0;
+    bool ranked = false;
+    Dims dims;
+    in(dtype, ranked, dims);
+    if (!in.Require((dtype == 0 || IsDType(dtype)) && CheckLimits(dims).ok())) return;
+    type = ranked ? TypeSpec::Tensor(dtype, dims) : TypeSpec::Unranked(dtype);
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      if (in(text) && !text.empty()) type.NameDim(axis, text);
+    }
+  }
+}
+
+void Write(Writer& out, const Tensor& tensor) {
+  if (!tensor) return out(DType{0});
+  WriteElements(out, tensor.dtype(), tensor.dims(), tensor.data());
+  tensor.Evict();
+}
+
+void Read(Reader& in, Tensor& tensor) {
+  DType dtype = 0;
+  Dims dims;
+  tensor = {};
+  if (!in(dtype) || dtype == 0 || !in(dims) || !in.Require(Tensor::CheckType(dtype, dims).ok()))
+    return;
+  if (dtype == TN_STRING) {
+    tensor = ReadStrings(in, dims);
+  } else if (auto data = in.Blob(ByteSize(dtype, ElementCount(dims))); in.ok()) {
+    tensor = Tensor::Borrow(dtype, dims, std::move(data));
+  }
+}
+
+void Write(Writer& out, const HostValue& value) {
+  out(int32_t{value.kind}, value.dtype, value.tensor, value.items);
+}
+
+void Read(Reader& in, HostValue& value) {
+  const Deeper deeper(in);
+  int32_t kind = 0;
+  in(kind, value.dtype, value.tensor, value.items);
+  if (in.Require(kind >= TN_KIND_TENSOR && kind <= TN_KIND_OPTIONAL &&
+                 (kind == TN_KIND_TENSOR) == static_cast<bool>(value.tensor) &&
+                 (value.dtype == 0 || IsDType(value.dtype)))) {
+    value.kind = static_cast<TypeSpec::Kind>(kind);
+  }
+}
+
+void Write(Writer& out, const Node& node) {
+  out(node.op->name, node.name, node.inputs, node.outputs, node.num_captures, node.origin);
+  WriteAttributes(out, node.attributes.view());
+  for (const auto& body : node.bodies) out(*body);
+}
+
+void Read(Reader& in, Node& node) {
+  std::string op;
+  if (!in(op, node.name, node.inputs, node.outputs, node.num_captures, node.origin)) return;
+  node.op = in.ops->Find(op);
+  if (!in.Require(node.op != nullptr)) return;
+  ReadAttributes(in, node.attributes);
+  while (node.bodies.size() < node.op->num_bodies()) {
+    const auto body = std::make_shared<Graph>();
+    in(*body);
+    node.bodies.push_back(body);
+  }
+}
+
+void Write(Writer& out, const Graph& graph) {
+  out(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state);
+}
+
+void Read(Reader& in, Graph& graph) {
+  const Deeper deeper(in);
+  in(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state);
+  in.Require(NamesOnlyItsValues(graph));
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,45 @@
+// A worker's process, as its parent sees it.
+#ifndef TENON_CORE_ISOLATION_PROCESS_H_
+#define TENON_CORE_ISOLATION_PROCESS_H_
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/isolation/descriptor.h"
+
+namespace tenon::core {
+
+// For one thread at a time. In a forked child of its parent it counts as ended, and is left alone.
+class Process {
+ public:
+  Process() = default;
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() { End(); }
+
+  // Runs the program `arguments[0]` with `control` as kControlSocket. It leads a process group, so
+  // a terminal's Ctrl-C reaches only the application, and what a driver starts ends with it.
+  Status Start(const std::vector<std::string>& arguments, const Descriptor& control);
+
+  pid_t id() const { return id_; }
+  bool IsRunning() const;
+  // Kills it, unless it ends within `patience`, and says how it ended: "crashed (Aborted)".
+  std::string End(std::chrono::milliseconds patience = {});
+
+  static constexpr std::string_view kEndedWell = "exited with status 0";
+  // The application reaps all of its children itself.
+  static constexpr std::string_view kEndedUnseen = "ended";
+
+ private:
+  bool AwaitEnd(std::chrono::milliseconds patience) const;
+
+  pid_t id_ = 0;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ISOLATION_PROCESS_H_

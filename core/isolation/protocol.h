@@ -1,0 +1,100 @@
+// What an application and its worker say to each other.
+//
+// The worker starts with one socket, on which it only listens. The application sends it a new
+// socket, a channel, for each call that is to be in progress at the same time as the others, and
+// the worker gives each channel a thread.
+#ifndef TENON_CORE_ISOLATION_PROTOCOL_H_
+#define TENON_CORE_ISOLATION_PROTOCOL_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "core/runtime/program.h"
+
+namespace tenon::core {
+
+// The library's file may be replaced while an application runs, and a new worker loads the new one.
+inline constexpr uint32_t kProtocolVersion = 1;
+
+inline constexpr int kControlSocket = 3;
+
+// Each comment gives what a request holds -> what its answer holds. The application numbers
+// programs and executors.
+enum class Kind : uint32_t {
+  kNewChannel,  // On the first socket.
+
+  // From the application, on a channel.
+  kStart,         // kProtocolVersion, WorkerSetup
+  kLoadPlugin,    // Path -> PluginFacts, the names of the ops that have an `infer`
+  kListDevices,   // Path -> DeviceInfos
+  kMirror,        // Listings
+  kAddPluginOps,  // Path
+  kRegisterOp,    // CompositeOp
+  kInfer,         // Node, SentOperands, types -> types
+  kReportOps,     // Device -> JSON
+  kCompile,       // Program, Settings, Graph -> Ports, Ports
+  kPlacement,     // Program -> JSON
+  kStatistics,    // Program -> JSON
+  kTrace,         // Program -> JSON
+  kPlacedGraph,   // Program -> Graph
+  kOutputType,    // Program, executor, inputs, index -> type
+  kRun,           // Program, executor, inputs, timeout, random state -> random state, outputs
+  kRelease,       // Program or executor
+  kQuit,          // There is no answer.
+
+  // From the worker, while a call is in progress. It waits for kProceed or kStop, which are empty,
+  // so that the request stays in the shared memory.
+  kLog,       // Level, text
+  kProgress,  // Text, fraction
+  kStillWorking,
+  kProceed,
+  kStop,
+
+  // From the worker, to end a call.
+  kAnswer,
+  kFailure,  // Status
+};
+
+// Options as tn_options_set was given them.
+using Settings = std::map<std::string, std::string>;
+
+// What a worker needs to know of the runtime that it works for.
+struct WorkerSetup {
+  int32_t log_level = 0;
+  std::string cache_folder;  // Empty for none.
+  uint64_t cache_bytes = 0;
+  Settings plugin_options;
+};
+
+// An Operand that owns what it knows.
+struct SentOperand {
+  std::optional<TypeSpec> type;
+  Tensor data;
+};
+
+inline auto FieldsOf(SentOperand& x) { return std::tie(x.type, x.data); }
+inline auto FieldsOf(WorkerSetup& x) {
+  return std::tie(x.log_level, x.cache_folder, x.cache_bytes, x.plugin_options);
+}
+inline auto FieldsOf(Program::Port& x) { return std::tie(x.name, x.type, x.largest); }
+inline auto FieldsOf(DeviceInfo& x) {
+  return std::tie(x.id, x.name, x.driver_version, x.table.kind, x.table.flags, x.table.alignment,
+                  x.table.max_buffer_bytes, x.table.memory_bytes, x.table.dtypes);
+}
+// Without `infer`, which stays with the plugin.
+inline auto FieldsOf(CustomOp& x) {
+  return std::tie(x.name, x.version, x.plugin, x.doc, x.definition, x.examples, x.data_dependent);
+}
+inline auto FieldsOf(PluginFacts& x) {
+  return std::tie(x.name, x.path, x.vendor, x.version, x.build_id, x.abi_version, x.reentrant,
+                  x.host_memory, x.ops);
+}
+inline auto FieldsOf(Listing& x) {
+  return std::tie(x.name, x.path, x.named_at, x.problem, x.shadowed);
+}
+inline auto FieldsOf(CompositeOp& x) { return std::tie(x.name, x.doc, x.graphs); }
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ISOLATION_PROTOCOL_H_

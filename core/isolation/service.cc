@@ -1,0 +1,187 @@
+#include "core/isolation/service.h"
+
+#include "core/ops/infer.h"
+#include "core/runtime/reports.h"
+
+namespace tenon::core {
+namespace {
+
+template <typename... Items>
+Service::Answer AnswerWith(Items... items) {
+  return [... kept = std::move(items)](Writer& out) { out(kept...); };
+}
+
+template <typename... Items>
+Status ReadRequest(Reader& in, Items&... items) {
+  return in(items...) ? Ok()
+                      : Internal("the worker process cannot read a request, or lacks its ops");
+}
+
+}  // namespace
+
+StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
+  if (kind == Kind::kStart) return Start(in);
+  if (const std::lock_guard lock(mutex_); catalog_ != nullptr) in.ops = &catalog_->ops();
+  switch (kind) {
+    case Kind::kLoadPlugin:
+    case Kind::kListDevices:
+    case Kind::kAddPluginOps:
+    case Kind::kReportOps: return HandleForPlugin(kind, in);
+    case Kind::kMirror: {
+      std::vector<Listing> plugins;
+      TN_RETURN_IF_ERROR(ReadRequest(in, plugins));
+      catalog_->Mirror(plugins);
+      return AnswerWith();
+    }
+    case Kind::kRegisterOp: {
+      CompositeOp op;
+      TN_RETURN_IF_ERROR(ReadRequest(in, op));
+      TN_RETURN_IF_ERROR(catalog_->RegisterOp(op));
+      return AnswerWith();
+    }
+    case Kind::kInfer: return Infer(in);
+    case Kind::kCompile: return Compile(in);
+    case Kind::kRelease: {
+      uint64_t number = 0;
+      TN_RETURN_IF_ERROR(ReadRequest(in, number));
+      Release(number);
+      return AnswerWith();
+    }
+    default: return HandleForProgram(kind, in);
+  }
+}
+
+StatusOr<Service::Answer> Service::Start(Reader& in) {
+  if (uint32_t version = 0; !in(version) || version != kProtocolVersion)
+    return Internal("libtenon was replaced by another version; restart the application");
+  WorkerSetup setup;
+  TN_RETURN_IF_ERROR(ReadRequest(in, setup));
+  Environment environment;
+  environment.log = {setup.log_level, caller_.log, nullptr};
+  environment.plugin_options = setup.plugin_options;
+  if (!setup.cache_folder.empty())
+    environment.cache = std::make_shared<CompileCache>(setup.cache_folder, setup.cache_bytes);
+  const std::lock_guard lock(mutex_);
+  catalog_ = std::make_shared<Catalog>(std::move(environment), std::vector<std::string>());
+  return AnswerWith();
+}
+
+StatusOr<Service::Answer> Service::HandleForPlugin(Kind kind, Reader& in) {
+  std::string name;
+  TN_RETURN_IF_ERROR(ReadRequest(in, name));
+  if (kind == Kind::kReportOps) {
+    TN_ASSIGN_OR_RETURN(std::string json, ReportOps(*catalog_, name));
+    return AnswerWith(std::move(json));
+  }
+  if (kind == Kind::kAddPluginOps) {
+    TN_RETURN_IF_ERROR(catalog_->AddOpsOf(name));
+    return AnswerWith();
+  }
+  const Environment& environment = catalog_->environment();
+  TN_ASSIGN_OR_RETURN(const auto plugin, Plugin::Load(name, environment));
+  if (kind == Kind::kListDevices) {
+    TN_ASSIGN_OR_RETURN(std::vector<DeviceInfo> devices, plugin->ListDevices(environment));
+    return AnswerWith(std::move(devices));
+  }
+  PluginFacts facts = plugin->Facts(environment);
+  std::vector<std::string> inferring;
+  for (const CustomOp& op : facts.ops) {
+    if (op.infer) inferring.push_back(op.name);
+  }
+  return AnswerWith(std::move(facts), std::move(inferring));
+}
+
+StatusOr<Service::Answer> Service::Infer(Reader& in) {
+  Node node;
+  std::vector<SentOperand> sent;
+  std::vector<TypeSpec> types;
+  TN_RETURN_IF_ERROR(ReadRequest(in, node, sent, types));
+  std::vector<Operand> operands;
+  for (const auto& [type, data] : sent)
+    operands.push_back({type ? &*type : nullptr, data ? &data : nullptr});
+  InferContext inference(node, operands, types);
+  TN_RETURN_IF_ERROR(node.op->infer(inference));
+  return AnswerWith(std::move(types));
+}
+
+StatusOr<Service::Answer> Service::Compile(Reader& in) {
+  uint64_t number = 0;
+  Settings settings;
+  Graph graph;
+  TN_RETURN_IF_ERROR(ReadRequest(in, number, settings, graph));
+  TN_ASSIGN_OR_RETURN(CompileOptions options, parse_(settings));
+  options.progress = caller_.progress;
+  TN_ASSIGN_OR_RETURN(const auto program, Program::Compile(std::move(graph), catalog_, options));
+  const std::lock_guard lock(mutex_);
+  programs_.emplace(number, program);
+  return AnswerWith(program->inputs(), program->outputs());
+}
+
+StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
+  uint64_t number = 0;
+  TN_RETURN_IF_ERROR(ReadRequest(in, number));
+  std::shared_ptr<Program> program;
+  if (const std::lock_guard lock(mutex_); programs_.contains(number)) program = programs_[number];
+  if (program == nullptr) return Internal("the worker process has no program ", number);
+  switch (kind) {
+    case Kind::kPlacement: return AnswerWith(ReportPlacement(*program));
+    case Kind::kStatistics: return AnswerWith(ReportStatistics(*program));
+    case Kind::kTrace: {
+      TN_ASSIGN_OR_RETURN(std::string json, TakeTimeline(*program));
+      return AnswerWith(std::move(json));
+    }
+    case Kind::kPlacedGraph: return AnswerWith(program->first()->schedule->graph());
+    default: return HandleForExecutor(kind, in, program);
+  }
+}
+
+StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
+                                                     const std::shared_ptr<Program>& program) {
+  uint64_t number = 0;
+  std::vector<HostValue> values;
+  TN_RETURN_IF_ERROR(ReadRequest(in, number, values));
+  const std::shared_ptr<Running> running = [&] {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<Running>& entry = executors_[number];
+    return entry != nullptr ? entry : entry = std::make_shared<Running>(program);
+  }();
+  const std::lock_guard lock(running->mutex);
+  Executor& executor = running->executor;
+  for (uint32_t i = 0; i < values.size(); ++i)
+    TN_RETURN_IF_ERROR(executor.BindInput(i, Datum::FromHost(values[i])));
+  if (kind == Kind::kOutputType) {
+    uint32_t index = 0;
+    TN_RETURN_IF_ERROR(ReadRequest(in, index));
+    TN_ASSIGN_OR_RETURN(TypeSpec type, executor.OutputType(index));
+    return AnswerWith(std::move(type));
+  }
+  uint64_t timeout_ms = 0;
+  std::array<uint64_t, 2>& random_state = executor.random_state();
+  TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, random_state[0], random_state[1]));
+  executor.SetTimeout(timeout_ms);
+  executor.Arm(caller_.wants_out);
+  TN_RETURN_IF_ERROR(executor.Run());
+  values.clear();
+  for (uint32_t i = 0; i < program->outputs().size(); ++i) {
+    TN_ASSIGN_OR_RETURN(const Datum* result, executor.Result(i));
+    values.push_back(result->ToHostValue());
+  }
+  return AnswerWith(random_state[0], random_state[1], std::move(values));
+}
+
+// Plugins are called to free things, which may take long, so that is done without the lock.
+void Service::Release(uint64_t number) {
+  std::unique_lock lock(mutex_);
+  const auto program = programs_.extract(number);
+  const auto executor = executors_.extract(number);
+  lock.unlock();
+}
+
+void Service::Clear() {
+  const std::lock_guard lock(mutex_);
+  executors_.clear();
+  programs_.clear();
+  catalog_ = nullptr;
+}
+
+}  // namespace tenon::core

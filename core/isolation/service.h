@@ -1,0 +1,62 @@
+// The catalog, programs and executors in a worker process, and the requests that use them.
+#ifndef TENON_CORE_ISOLATION_SERVICE_H_
+#define TENON_CORE_ISOLATION_SERVICE_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "core/isolation/codec.h"
+#include "core/isolation/server.h"
+#include "core/runtime/executor.h"
+
+namespace tenon::core {
+
+// How work in progress reaches the application's thread that waits for it.
+struct Caller {
+  decltype(Log::sink) log;
+  ProgressCallback progress;
+  bool (*wants_out)();
+};
+
+// Thread-safe, once kStart has been answered.
+class Service {
+ public:
+  // Writes an answer. It is run once the work is over, which may have sent messages of its own.
+  using Answer = std::function<void(Writer&)>;
+
+  Service(SettingsParser parse, Caller caller) : parse_(parse), caller_(caller) {}
+
+  StatusOr<Answer> Handle(Kind kind, Reader& in);
+  // Frees everything, and so closes the devices.
+  void Clear();
+
+ private:
+  struct Running {
+    explicit Running(std::shared_ptr<Program> program) : executor(std::move(program)) {}
+
+    std::mutex mutex;  // The application may have given up on a call that is still in progress.
+    Executor executor;
+  };
+
+  StatusOr<Answer> Start(Reader& in);
+  StatusOr<Answer> HandleForPlugin(Kind kind, Reader& in);
+  StatusOr<Answer> Infer(Reader& in);
+  StatusOr<Answer> Compile(Reader& in);
+  StatusOr<Answer> HandleForProgram(Kind kind, Reader& in);
+  StatusOr<Answer> HandleForExecutor(Kind kind, Reader& in,
+                                     const std::shared_ptr<Program>& program);
+  void Release(uint64_t number);
+
+  const SettingsParser parse_;
+  const Caller caller_;
+  std::mutex mutex_;  // Guards what follows.
+  std::shared_ptr<Catalog> catalog_;
+  std::map<uint64_t, std::shared_ptr<Program>> programs_;
+  std::map<uint64_t, std::shared_ptr<Running>> executors_;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ISOLATION_SERVICE_H_

@@ -1,0 +1,96 @@
+#include "core/isolation/supervisor.h"
+
+#include <algorithm>
+
+#include "core/base/stop.h"
+#include "core/ops/infer.h"
+
+namespace tenon::core {
+
+Status Supervisor::Probe(const Call& call) const {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Worker::Start(options_));
+  Status status = worker->Perform(call);
+  worker->Kill();
+  return status;
+}
+
+StatusOr<PluginFacts> Supervisor::Load(const std::string& path, Catalog& catalog) {
+  PluginFacts facts;
+  std::vector<std::string> inferring;
+  const Status status = Probe({Kind::kLoadPlugin, "while loading it",
+                               [&](Writer& out) { out(path); }, Into(facts, inferring)});
+  if (CodeOf(status) == TN_DEVICE_LOST) return Within(status, "cannot load ", path);
+  TN_RETURN_IF_ERROR(status);
+  for (CustomOp& op : facts.ops) {
+    if (std::count(inferring.begin(), inferring.end(), op.name) == 0) continue;
+    op.infer = [this, &catalog](InferContext& inference) { return Infer(catalog, inference); };
+  }
+  return facts;
+}
+
+StatusOr<std::vector<DeviceInfo>> Supervisor::ListDevices(const std::string& path) {
+  std::vector<DeviceInfo> devices;
+  TN_RETURN_IF_ERROR(Probe({Kind::kListDevices, "while listing its devices",
+                            [&](Writer& out) { out(path); }, Into(devices)}));
+  return devices;
+}
+
+StatusOr<std::string> Supervisor::ReportOps(Catalog& catalog, const std::string& device) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
+  std::string json;
+  TN_RETURN_IF_ERROR(worker->Perform({Kind::kReportOps, Cat("while looking for ", device),
+                                      [&](Writer& out) { out(device); }, Into(json)}));
+  return json;
+}
+
+Status Supervisor::Infer(Catalog& catalog, InferContext& inference) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
+  std::vector<SentOperand> operands;
+  for (const Operand& operand : inference.operands()) {
+    SentOperand& sent = operands.emplace_back();
+    if (operand.type != nullptr) sent.type = *operand.type;
+    if (operand.data != nullptr) sent.data = *operand.data;
+  }
+  std::vector<TypeSpec> types(inference.outputs().begin(), inference.outputs().end());
+  const auto read = [&](Reader& in) {
+    if (in(types) && in.Require(types.size() == inference.outputs().size()))
+      std::copy(types.begin(), types.end(), inference.outputs().begin());
+    return Ok();
+  };
+  return worker->Perform({Kind::kInfer, "while inferring types",
+                          [&](Writer& out) { out(inference.node(), operands, types); }, read});
+}
+
+StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {
+  const Roster roster = catalog.TakeRoster();
+  TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(mutex_));
+  if (worker_ == nullptr || !worker_->IsUsable()) {
+    worker_ = nullptr;  // Its devices are closed before they are opened again.
+    roster_sent_ = op_sources_sent_ = 0;
+    TN_ASSIGN_OR_RETURN(worker_, Worker::Start(options_));
+  }
+  if (roster.number > roster_sent_) TN_RETURN_IF_ERROR(Inform(roster));
+  return worker_;
+}
+
+Status Supervisor::Inform(const Roster& roster) {
+  constexpr std::string_view kDoing = "while loading plugins";
+  TN_RETURN_IF_ERROR(
+      worker_->Perform({Kind::kMirror, kDoing, [&](Writer& out) { out(roster.plugins); }}));
+  for (; op_sources_sent_ < roster.op_sources.size(); ++op_sources_sent_) {
+    const Roster::OpSource& source = roster.op_sources[op_sources_sent_];
+    const auto write = [&](Writer& out) { source.op ? out(*source.op) : out(source.plugin_path); };
+    const Status status =
+        worker_->Perform({.kind = source.op ? Kind::kRegisterOp : Kind::kAddPluginOps,
+                          .doing = kDoing,
+                          .write = write,
+                          .for_keeps = true});
+    // A library that has been deleted since matters only to the graphs that have its ops.
+    if (CodeOf(status) != TN_NOT_FOUND && CodeOf(status) != TN_INVALID) TN_RETURN_IF_ERROR(status);
+    if (!status.ok()) options_.log.Write(TN_LOG_WARNING, std::string(MessageOf(status)));
+  }
+  roster_sent_ = roster.number;
+  return Ok();
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,44 @@
+// Keeps a worker for a runtime whose plugins are isolated.
+#ifndef TENON_CORE_ISOLATION_SUPERVISOR_H_
+#define TENON_CORE_ISOLATION_SUPERVISOR_H_
+
+#include <memory>
+
+#include "core/isolation/worker.h"
+
+namespace tenon::core {
+
+// Thread-safe. The catalog stays in the application, and the worker gets a copy of it. Each plugin
+// is first tried in a process of its own, so that a broken one costs no program its worker.
+class Supervisor final : public PluginProxy {
+ public:
+  // Null unless the catalog's plugins are isolated.
+  static Supervisor* Of(const Catalog& catalog) {
+    return static_cast<Supervisor*>(catalog.proxy());
+  }
+
+  explicit Supervisor(WorkerOptions options) : options_(std::move(options)) {}
+
+  StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) override;
+  StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) override;
+  // See tn_runtime_ops.
+  StatusOr<std::string> ReportOps(Catalog& catalog, const std::string& device);
+
+  // The worker, or a new one if that is of no more use. It knows all that the catalog does.
+  StatusOr<std::shared_ptr<Worker>> CurrentWorker(Catalog& catalog);
+
+ private:
+  Status Probe(const Call& call) const;
+  Status Infer(Catalog& catalog, InferContext& inference);
+  Status Inform(const Roster& roster);
+
+  const WorkerOptions options_;
+  Mutex mutex_;  // Guards what follows.
+  std::shared_ptr<Worker> worker_;
+  uint64_t roster_sent_ = 0;
+  size_t op_sources_sent_ = 0;
+};
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_ISOLATION_SUPERVISOR_H_

@@ -1,0 +1,105 @@
+#include "core/runtime/bindings.h"
+
+#include <algorithm>
+
+namespace tenon::core {
+namespace {
+
+bool Fits(const Datum& datum, const TypeSpec& type) {
+  if (datum.kind != type.kind()) return false;
+  if (!datum.is_tensor()) {
+    return (datum.dtype == type.dtype() || (datum.dtype == 0 && datum.items->empty())) &&
+           std::all_of(datum.items->begin(), datum.items->end(),
+                       [&](const Datum& item) { return Fits(item, type.element()); });
+  }
+  return datum.dtype == type.dtype() &&
+         (!type.has_rank() || std::equal(datum.dims.begin(), datum.dims.end(), type.dims().begin(),
+                                         type.dims().end(), [](int64_t given, int64_t wanted) {
+                                           return given == wanted || !IsKnown(wanted);
+                                         }));
+}
+
+std::string Advice(const Datum& datum, const TypeSpec& type) {
+  if (!datum.is_tensor() || !type.is_tensor()) return "";
+  if (datum.dtype != type.dtype())
+    return Cat(": convert it from ", DTypeName(datum.dtype), " to ", DTypeName(type.dtype()));
+  const auto would_fit = [&](const Dims& dims) {
+    return Fits({datum.kind, datum.dtype, dims}, type);
+  };
+  const Dims& dims = datum.dims;
+  if (dims.size() == 4 && would_fit({dims[0], dims[3], dims[1], dims[2]}))
+    return ": it looks like NHWC where NCHW is needed";
+  if (dims.size() == 4 && would_fit({dims[0], dims[2], dims[3], dims[1]}))
+    return ": it looks like NCHW where NHWC is needed";
+  Dims batched = dims;
+  batched.insert(batched.begin(), 1);
+  if (would_fit(batched)) return ": it lacks the batch dimension";
+  return std::ssize(dims) == type.rank()
+             ? ": to run another shape than the model declares, override it when compiling"
+             : "";
+}
+
+}  // namespace
+
+Status CheckInputBinding(Ports inputs, uint32_t index, const Datum& datum) {
+  if (index >= inputs.size())
+    return Invalid("there is no input ", index, ": the program has ", inputs.size());
+  const Program::Port& port = inputs[index];
+  if (!Fits(datum, port.type)) {
+    return Invalid("input ", Quoted(port.name), " must be ", port.type.ToString(), ", and is ",
+                   datum.type().ToString(), Advice(datum, port.type));
+  }
+  if (port.largest && !std::equal(datum.dims.begin(), datum.dims.end(), port.largest->begin(),
+                                  port.largest->end(), std::less_equal<>())) {
+    return Invalid("input ", Quoted(port.name), " is ", datum.type().ToString(),
+                   ", past the largest shape that was stated, ", DimsToString(*port.largest));
+  }
+  return Ok();
+}
+
+Status CheckAllBound(Ports inputs, std::span<const std::optional<Datum>> bound) {
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!bound[i])
+      missing.push_back(Cat(Quoted(inputs[i].name), " (", inputs[i].type.ToString(), ")"));
+  }
+  return missing.empty() ? Ok()
+                         : Invalid(missing.size() == 1 ? "an input is" : "inputs are",
+                                   " not bound: ", Join(missing, ", "));
+}
+
+Status CheckOutputIndex(Ports outputs, uint32_t index) {
+  return index < outputs.size()
+             ? Ok()
+             : Invalid("there is no output ", index, ": the program has ", outputs.size());
+}
+
+Status CheckOutputBinding(Ports outputs, uint32_t index, const Datum* datum) {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(outputs, index));
+  const Program::Port& port = outputs[index];
+  if (datum != nullptr &&
+      (!datum->is_tensor() || datum->device() != nullptr || datum->dtype == TN_STRING ||
+       (datum->block != nullptr && !datum->block->writable))) {
+    return Invalid(
+        "output ", Quoted(port.name),
+        " can be bound only to a tensor of numbers that the application created or wrapped");
+  }
+  if (datum != nullptr && !Fits(*datum, port.type)) {
+    return Invalid("output ", Quoted(port.name), " is ", port.type.ToString(),
+                   ", and cannot be bound to ", datum->type().ToString());
+  }
+  return Ok();
+}
+
+Status CheckDestination(const Program::Port& output, const Datum& made, const Datum& destination) {
+  if (made.dims == destination.dims) return Ok();
+  return Invalid("output ", Quoted(output.name), " is ", made.type().ToString(),
+                 ", and is bound to ", destination.type().ToString());
+}
+
+Status CheckResult(Ports outputs, uint32_t index, bool has_results) {
+  TN_RETURN_IF_ERROR(CheckOutputIndex(outputs, index));
+  return has_results ? Ok() : Invalid("there is no output until a run has succeeded");
+}
+
+}  // namespace tenon::core
