@@ -51,6 +51,18 @@ def test_the_command_uses_the_library_and_plugins_beside_it(tree):
     assert "f32[360,10]" in output(tree / "bin/tenon", "run", MODEL, "--input", images)
 
 
+def test_isolation_uses_the_worker_beside_the_library(tree):
+    run = [tree / "bin/tenon", "run", MODEL, "--input", MODEL.with_name("images.npy"), "--isolate"]
+    assert "f32[360,10]" in output(*run)
+    worker = tree / "lib/tenon/tenon-worker"
+    hidden = worker.rename(tree / "hidden")
+    result = subprocess.run(run, capture_output=True, text=True)
+    without_isolation = subprocess.run(run[:-1], capture_output=True)
+    hidden.rename(worker)
+    assert f"cannot start the worker program {worker}" in result.stderr
+    assert without_isolation.returncode == 0
+
+
 def test_nothing_leads_back_to_the_checkout_or_the_first_prefix(tree):
     for path in filter(Path.is_file, tree.rglob("*")):
         data = path.read_bytes()

@@ -61,16 +61,20 @@ tenon_add_conformance_test(conform_sharded PLUGIN tenon_fault_host SHARDS 2 ARGS
                            PROPERTIES LABELS unsanitized)
 
 # conform_bundled(DEVICE [NEEDS_DRIVER] [LAUNCHER ...] [ARGS ...] [LABELS ...] [ENVIRONMENT A=B])
-# The quick tier and, as a slow test, the full one. Outside CI a missing driver skips them.
+# The quick tier and, as slow tests, the full one and the quick one with isolation.
+# Outside CI a missing driver skips them.
 function(conform_bundled device)
   cmake_parse_arguments(PARSE_ARGV 1 arg "NEEDS_DRIVER" "" "LAUNCHER;ARGS;LABELS;ENVIRONMENT")
   if(NOT TARGET tenon_plugin_${device})
     return()
   endif()
-  foreach(tier quick full)
-    set(name conform_${device}_${tier})
-    tenon_add_conformance_test(${name} DEVICE ${device} TIER ${tier} LAUNCHER ${arg_LAUNCHER}
-      ARGS ${arg_ARGS} --timeout 300 PROPERTIES TIMEOUT 3600 SKIP_RETURN_CODE 77)
+  set(quick TIER quick ARGS)
+  set(full TIER full ARGS)
+  set(isolated TIER quick ARGS --isolate)
+  foreach(kind quick full isolated)
+    set(name conform_${device}_${kind})
+    tenon_add_conformance_test(${name} DEVICE ${device} LAUNCHER ${arg_LAUNCHER}
+      ${${kind}} ${arg_ARGS} --timeout 300 PROPERTIES TIMEOUT 3600 SKIP_RETURN_CODE 77)
     set_property(TEST ${name} PROPERTY LABELS ${arg_LABELS})
     set_property(TEST ${name} PROPERTY ENVIRONMENT
                  "TENON_BUILD_DIR=${PROJECT_BINARY_DIR}" TENON_PLUGIN_PATH= ${arg_ENVIRONMENT})
@@ -78,7 +82,7 @@ function(conform_bundled device)
       set_property(TEST ${name} PROPERTY SKIP_REGULAR_EXPRESSION "there is no such device")
     endif()
   endforeach()
-  set_property(TEST conform_${device}_full APPEND PROPERTY LABELS slow)
+  set_property(TEST conform_${device}_full conform_${device}_isolated APPEND PROPERTY LABELS slow)
 endfunction()
 
 conform_bundled(reference ARGS --require primitives LABELS unsanitized)
