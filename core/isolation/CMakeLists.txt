@@ -8,6 +8,11 @@ add_executable(tenon_worker main.c)
 set_target_properties(tenon_worker PROPERTIES OUTPUT_NAME tenon-worker
                       RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tenon")
 target_link_libraries(tenon_worker PRIVATE ${CMAKE_DL_LIBS})
+if(TENON_SANITIZE)
+  # A sanitizer must find its own C++ part, and the C++ library, before libtenon is opened.
+  set_target_properties(tenon_worker PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_options(tenon_worker PRIVATE -Wl,--no-as-needed)
+endif()
 install(TARGETS tenon_worker RUNTIME DESTINATION lib/tenon)
 
 tenon_test(codec_test SOURCES codec_test.cc LIBRARIES core_isolation)

@@ -201,6 +201,24 @@ TEST(Kills, TwoHundredGiveNoWrongResultAndLeaveNothingBehind) {
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), 0) << "a dead worker was not reaped";
 }
 
+TEST(Lifetime, AWorkerKeepsNothingOfWhatWasReleased) {
+  Isolated isolated;
+  const auto cycle = [&] {
+    Executor executor(
+        isolated.Compile("(f32[n] x) => (y) { y = Relu(x * [1.0]) }", {{"threads", "1"}}));
+    EXPECT_TRUE(Works(executor));
+  };
+  const auto gauges = [&] {
+    const std::string folder = "/proc/" + std::to_string(isolated.worker());
+    return Ints{CountEntries(folder + "/fd"), CountEntries(folder + "/task"),
+                Mappings(isolated.worker(), "memfd:")};
+  };
+  cycle();
+  const Ints before = gauges();
+  for (int i = 0; i < 30; ++i) cycle();
+  EXPECT_EQ(gauges(), before);
+}
+
 TEST(Lifetime, AWorkerOutlastsTheThreadThatStartedIt) {
   Isolated isolated;
   std::optional<Program> program;
