@@ -60,11 +60,13 @@ void CompileCache::Put(const Digest& key, std::string_view entry) const {
   const std::string header = Header(key, entry);
   if (header.size() + entry.size() > max_bytes_) return;
   MakeFolders(folder_);
-  ShrinkTo(max_bytes_ - header.size() - entry.size());
+  MakeRoom(header.size() + entry.size());
   WriteFileAtomically(PathOf(key), std::array<std::string_view, 2>{header, entry}).IgnoreError();
 }
 
-void CompileCache::ShrinkTo(uint64_t bytes) const {
+void CompileCache::MakeRoom(uint64_t bytes) const {
+  if ((room_ -= static_cast<int64_t>(bytes)) >= 0) return;
+  const uint64_t spare = std::min(max_bytes_ / 16, max_bytes_ - bytes);
   std::vector<std::tuple<int64_t, uint64_t, std::string>> entries;  // Time, size and path.
   uint64_t total = 0;
   for (const std::string& name : ListFolder(folder_)) {
@@ -78,8 +80,9 @@ void CompileCache::ShrinkTo(uint64_t bytes) const {
   }
   std::sort(entries.begin(), entries.end());
   for (const auto& [time, size, path] : entries) {
-    if (total > bytes && unlink(path.c_str()) == 0) total -= size;
+    if (total > max_bytes_ - bytes - spare && unlink(path.c_str()) == 0) total -= size;
   }
+  room_ = static_cast<int64_t>(spare);
 }
 
 }  // namespace tenon::core

@@ -2,6 +2,7 @@
 #ifndef TENON_CORE_PLUGIN_COMPILE_CACHE_H_
 #define TENON_CORE_PLUGIN_COMPILE_CACHE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,15 +25,18 @@ class CompileCache {
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   std::optional<std::string> Get(const Digest& key) const;
-  // Makes room by removing the entries that were used longest ago.
+  // Makes room by removing the entries that were used longest ago. Each further writer at the same
+  // time can take the folder a sixteenth past its size, until the next one makes room.
   void Put(const Digest& key, std::string_view entry) const;
 
  private:
   std::string PathOf(const Digest& key) const;
-  void ShrinkTo(uint64_t bytes) const;
+  void MakeRoom(uint64_t bytes) const;
 
   std::string folder_;
   uint64_t max_bytes_;
+  // What may still be written before the folder is measured again, which takes long if it is full.
+  mutable std::atomic<int64_t> room_ = 0;
 };
 
 }  // namespace tenon::core

@@ -48,6 +48,19 @@ TEST_F(Cache, StaysWithinItsSize) {
   EXPECT_NE(cache.Get(Key("9")), std::nullopt);
 }
 
+TEST_F(Cache, ManySmallEntriesStayWithinItsSize) {
+  const CompileCache cache(folder_, 16000);
+  uint64_t total = 0;
+  for (int i = 0; i < 200; ++i) {
+    cache.Put(Key(Cat(i)), std::string(i, 'x'));
+    total = 0;
+    for (const std::string& name : ListFolder(folder_))
+      total += ReadFile(folder_ + "/" + name, 1000).value().size();
+    ASSERT_LE(total, 16000) << i;
+  }
+  EXPECT_GT(total, 14000);
+}
+
 TEST_F(Cache, AFolderThatCannotBeWrittenIsNoError) {
   const CompileCache cache("/dev/null/cache", 1000);
   cache.Put(Key("a"), "code");
