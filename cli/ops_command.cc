@@ -64,6 +64,52 @@ std::string Text(const Json& report) {
          ", each counted by its best dtype: " + Join(counts, ", ") + "\n";
 }
 
+std::string OperandNotes(const Json& op, const Json& operand) {
+  std::vector<std::string> notes;
+  if (operand["type"].text() == op["main_type"].text()) notes.emplace_back("the dtype to claim");
+  if (operand["kinds"].texts() != std::vector<std::string>{"tensor"}) {
+    notes.push_back(Join(operand["kinds"].texts(), " or "));
+  }
+  if (operand["optional"].is_true()) notes.emplace_back("optional");
+  if (operand["variadic"].is_true()) notes.emplace_back("all the rest");
+  if (operand["plan_time"].is_true()) notes.emplace_back("readable in prepare");
+  return Join(notes, ", ");
+}
+
+std::string AttributeNotes(const Json& attribute) {
+  std::string notes = attribute["required"].is_true() ? "required" : "may be absent";
+  if (!attribute["default"].is_null()) {
+    notes = "default " + attribute["default"].Compact();
+    notes.pop_back();
+  }
+  const std::vector<std::string> choices = attribute["choices"].texts();
+  return choices.empty() ? notes : notes + ", one of " + Join(choices, " ");
+}
+
+// What the writer of a kernel needs to know of each op.
+std::string Definitions(const Json& report) {
+  std::string text;
+  for (const Json& op : report["ops"].items()) {
+    Table table("  ");
+    for (const std::string role : {"input", "output"}) {
+      for (const Json& operand : op[role + "s"].items()) {
+        const std::vector<std::string> dtypes = op["types"][operand["type"].text()].texts();
+        constexpr size_t kDTypesShown = 8;
+        table.Add(
+            {role, operand["name"].text(),
+             dtypes.size() > kDTypesShown ? Count(std::ssize(dtypes), "dtype") : Join(dtypes, " "),
+             OperandNotes(op, operand)});
+      }
+    }
+    for (const Json& attribute : op["attributes"].items()) {
+      table.Add({"attribute", attribute["name"].text(), attribute["type"].text(),
+                 AttributeNotes(attribute)});
+    }
+    text += Printable(op["name"].text() + ": " + op["doc"].text()) + "\n" + table.Text() + "\n";
+  }
+  return text;
+}
+
 int Ops(const OpsOptions& options) {
   if (options.device.find(',') != std::string::npos) {
     throw Error(TN_INVALID, "tenon ops takes one device, not a list: " + options.device);
@@ -72,7 +118,8 @@ int Ops(const OpsOptions& options) {
       OpenRuntime(options.plugins, {{"isolate", options.isolate ? "true" : "false"}});
   Json report = Json::Parse(runtime.OpsJson(options.device.c_str()));
   if (!options.names.empty()) report.Set("ops", Select(report["ops"].items(), options.names));
-  Print(options.json ? report.Indented() : Text(report));
+  Print(options.json ? report.Indented()
+                     : (options.names.empty() ? "" : Definitions(report)) + Text(report));
   return kExitSuccess;
 }
 
@@ -82,7 +129,7 @@ Command OpsCommand() {
   const auto options = std::make_shared<OpsOptions>();
   return {"ops",
           "Show how a device runs each op and dtype",
-          {{"OP", "", &options->names, "Show only these ops"},
+          {{"OP", "", &options->names, "Show only these ops, with their operands and attributes"},
            {"--device", "DEVICE", &options->device, "The device (default: cpu)"},
            PluginFlag(&options->plugins),
            IsolateFlag(&options->isolate),

@@ -77,12 +77,12 @@ std::string Summary(const std::string& name, const Tensor& tensor, const std::st
   return text + "\n" + indent + "  [" + Join(elements, ", ") + "]\n";
 }
 
-void Save(const Tensor& tensor, const std::string& stem) {
-  if (tensor.kind() == TN_KIND_TENSOR && !NumpyName(tensor.dtype()).empty()) {
-    WriteFile(stem + ".npy", ToNpy(tensor));
-  } else {
-    WriteFile(stem + ".pb", tensor.ToOnnx());
-  }
+// Returns the file's path.
+std::string Save(const Tensor& tensor, const std::string& stem) {
+  const bool as_npy = tensor.kind() == TN_KIND_TENSOR && !NumpyName(tensor.dtype()).empty();
+  std::string path = stem + (as_npy ? ".npy" : ".pb");
+  WriteFile(path, as_npy ? ToNpy(tensor) : tensor.ToOnnx());
+  return path;
 }
 
 int Run(const RunOptions& options) {
@@ -94,10 +94,12 @@ int Run(const RunOptions& options) {
   executor.SetSeed(options.inputs.seed);
   const std::vector<Tensor> outputs = executor.Run(inputs);
   for (uint32_t i = 0; i < outputs.size(); ++i) {
+    std::string text = Summary(program.output_name(i), outputs[i], "");
     if (!options.output_dir.empty()) {
-      Save(outputs[i], options.output_dir + "/output_" + std::to_string(i));
+      const std::string stem = options.output_dir + "/output_" + std::to_string(i);
+      text += "  written to " + Printable(Save(outputs[i], stem)) + "\n";
     }
-    Print(Summary(program.output_name(i), outputs[i], ""));
+    Print(text);
   }
   model.SaveTrace(program);
   return kExitSuccess;

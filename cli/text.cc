@@ -5,7 +5,8 @@
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
-#include <numeric>
+
+#include "tenon/internal/spelling.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -15,20 +16,6 @@ constexpr size_t kWidestColumn = 48;
 
 size_t Width(std::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
-}
-
-size_t EditDistance(std::string_view a, std::string_view b) {
-  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      const size_t replace = diagonal + (lower(letter) == lower(b[j]) ? 0 : 1);
-      diagonal = std::exchange(row[j + 1], std::min({replace, row[j] + 1, row[j + 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -97,16 +84,7 @@ std::string Printable(std::string_view text) {
 std::string Quote(std::string_view text) { return '"' + Printable(text) + '"'; }
 
 std::string Suggestion(std::string_view word, const std::vector<std::string>& known) {
-  const std::string* best = nullptr;
-  size_t least = word.size() < 4 ? 2 : 3;
-  for (const std::string& name : known) {
-    const size_t distance =
-        word.size() > 3 && name.starts_with(word) ? 1 : EditDistance(word, name);
-    if (distance < least) {
-      least = distance;
-      best = &name;
-    }
-  }
+  const std::string* best = internal::NearestName(word, known);
   return best != nullptr ? "; did you mean " + Printable(*best) + "?" : "";
 }
 

@@ -12,7 +12,7 @@ install(DIRECTORY c_api/include/ plugin-sdk/include/ DESTINATION include)
 install(FILES LICENSE DESTINATION share/doc/tenon)
 
 # The manual and what it refers to. Not in share/doc, which small images of Debian leave out.
-install(FILES README.md DESTINATION share/tenon)
+install(FILES cmake/InstalledReadme.md DESTINATION share/tenon RENAME README.md)
 install(DIRECTORY docs samples DESTINATION share/tenon
         REGEX "(_test\\.py|__pycache__|/samples/CMakeLists\\.txt)$" EXCLUDE)
 

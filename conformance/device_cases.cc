@@ -1,6 +1,8 @@
 // Memory, queues, events, extensions and one kernel, called directly in ways that the ABI allows
 // but that today's host may never use.
+#include <chrono>
 #include <deque>
+#include <thread>
 
 #include "conformance/bare_host.h"
 #include "conformance/cases.h"
@@ -28,7 +30,7 @@ class Bench {
     device.Read(queue, to, from, offset);
     return to;
   }
-  std::string ReadNow(void* queue, const Block& from, size_t bytes) {
+  const std::string& ReadNow(void* queue, const Block& from, size_t bytes) {
     const std::string& to = Read(queue, from, 0, bytes);
     device.Finish(queue);
     return to;
@@ -58,8 +60,14 @@ class Bench {
 void Same(std::string_view actual, std::string_view expected, const std::string& when) {
   const size_t at =
       std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();
-  Require(at == actual.size(), when + ", byte " + std::to_string(at) + " of " +
-                                   std::to_string(actual.size()) + " is wrong");
+  if (at == actual.size()) return;
+  // `actual` is the memory that the device writes to, so work that is only late shows there.
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  Fail(when + ", byte " + std::to_string(at) + " of " + std::to_string(actual.size()) +
+       " is wrong" +
+       (actual == expected ? "\nAll were right a moment later, so a wait is missing: `finish` or "
+                             "`wait_event` returned before the work was done"
+                           : ""));
 }
 
 void Offsets(Bench& bench) {

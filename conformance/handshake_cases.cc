@@ -7,6 +7,7 @@
 #include "conformance/cases.h"
 #include "conformance/stress.h"
 #include "conformance/text.h"
+#include "tenon/internal/spelling.hpp"
 
 namespace tenon::conformance {
 namespace {
@@ -108,6 +109,50 @@ Route Tables(Session& session) {
   return Route::kNone;
 }
 
+bool IsOp(const Runtime& runtime, const std::string& name) {
+  tn_text* definition = nullptr;
+  tn_status* status = tn_runtime_op(runtime.raw(), name.c_str(), &definition);
+  const bool found = status == nullptr;
+  tn_status_release(status);
+  tn_text_release(definition);
+  return found;
+}
+
+// The host passes over a claim that matches nothing, since it may be for a later Tenon or for
+// another plugin's op. It then has no cases, so only this one can find a slip in it.
+Route Claims(Session& session) {
+  BareHost host(session);
+  const tn_backend backend = Padded(&host.backend());
+  const Device& device = session.device();
+  std::vector<std::string> names;
+  for (const OpInfo& op : device.ops) names.push_back(op.name);
+  std::vector<std::string> slips;
+  std::vector<std::string> foreign;
+  for (const tn_claim* table : std::span(backend.claims, backend.num_claims)) {
+    const tn_claim claim = Padded(table);
+    const std::string op = claim.op;
+    const std::string start = device.plugin + " claims \"" + op + '"';
+    if ((claim.dtypes & ~TN_DTYPE_BIT(0)) == 0) {
+      slips.push_back(start + " for no dtype: `dtypes` is a set of TN_DTYPE_BITs");
+    }
+    if (IsOp(session.runtime(), op)) continue;
+    const bool is_others =
+        op.find('.') != std::string::npos && !op.starts_with(device.plugin + ".");
+    if (is_others || host.plugin().abi_version > TN_ABI_VERSION) {
+      foreign.push_back(op);
+      continue;
+    }
+    const std::string* meant = tenon::internal::NearestName(op, names);
+    slips.push_back(start + ", which is not an op" +
+                    (meant != nullptr ? "; did you mean \"" + *meant + "\"?" : ""));
+  }
+  Require(slips.empty(), Join(slips, "\n"));
+  if (!foreign.empty()) {
+    throw Stop(Outcome::kUnverified, "no op here has the claimed name " + Join(foreign, ", "));
+  }
+  return Route::kNone;
+}
+
 Route ListDevices(Session& session) {
   BareHost host(session);
   const auto names = [&] {
@@ -145,6 +190,7 @@ void AddHandshakeCases(Cases& cases) {
   cases.push_back({.id = "contract/handshake/side-effects", .run = NoSideEffects, .fresh = true});
   cases.push_back({.id = "contract/handshake/init-again", .run = InitAgain, .fresh = true});
   cases.push_back({"contract/handshake/tables", Tables});
+  cases.push_back({"contract/handshake/claims", Claims});
   cases.push_back({"contract/handshake/list-devices", ListDevices});
   cases.push_back({"contract/handshake/extensions", Extensions});
 }

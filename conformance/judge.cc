@@ -75,7 +75,9 @@ void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
       findings["any"] =
           "the device ran no graph: it claims nothing, or declines all that it claims";
     } else if (tally[Outcome::kPassed] == 0) {
-      findings["any"] = "no case ran";
+      findings["any"] =
+          "no case ran. An op has cases only if it is claimed, and the case "
+          "contract/handshake/claims finds a claim that is misspelt";
     }
   }
 

@@ -36,6 +36,19 @@ std::string FailuresText(const Report& report) {
   return text;
 }
 
+// Most are graphs with ops that the device never claimed, which would hide those that it declined.
+std::string UnsupportedText(const Report& report, const DeviceRecord& device) {
+  int64_t unclaimed = 0;
+  int64_t declined = 0;
+  for (const Result& result : report.results) {
+    if (result.device != device.id || result.outcome != Outcome::kUnsupported) continue;
+    ++(result.message.find(": it has no kernel for") != std::string::npos ? unclaimed : declined);
+  }
+  if (unclaimed + declined == 0) return "";
+  return "  unsupported: " + std::to_string(declined) + " declined, " + std::to_string(unclaimed) +
+         " that need an op or dtype that it does not claim\n";
+}
+
 std::string DeviceText(const Report& report, const DeviceRecord& device) {
   const Tally tally = TallyOf(report, device.id);
   std::string text = device.id + ": " + tally.Text() + "\n";
@@ -45,6 +58,10 @@ std::string DeviceText(const Report& report, const DeviceRecord& device) {
     if (tally[route] > 0) routes.push_back(std::to_string(tally[route]) + " " + NameOf(route));
   }
   if (!routes.empty()) text += "  op cases passed: " + Join(routes, ", ") + "\n";
+  text += UnsupportedText(report, device);
+  if (tally[Outcome::kCrashed] > 0) {
+    text += "  a build with AddressSanitizer can show where a crash began: see plugins.md\n";
+  }
   std::vector<std::string> failing;
   std::vector<std::string> unverified;
   for (const auto& [op, cells] : MatrixOf(report, device.id)) {

@@ -239,7 +239,9 @@ StatusOr<Catalog::Entry*> Catalog::Find(std::string_view name) {
   if (found != nullptr) return found;
   return NotFound(
       "there is no plugin ", Quoted(name), "; ",
-      known.empty() ? "none was found on the plugin path" : "there are " + Join(known, ", "));
+      known.empty() ? "none was found on the plugin path" : "there are " + Join(known, ", "),
+      "\nThe plugin path includes ", Join(PluginSearchPath(), ", "),
+      ". Add the folder of a manifest with TENON_PLUGIN_PATH");
 }
 
 StatusOr<FoundDevice> Catalog::FindDevice(std::string_view id, const Environment& environment) {

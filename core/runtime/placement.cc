@@ -10,6 +10,7 @@
 #include "core/passes/staging.h"
 #include "core/runtime/claims.h"
 #include "core/runtime/rewrite.h"
+#include "tenon/internal/spelling.hpp"
 
 namespace tenon::core {
 namespace {
@@ -238,8 +239,26 @@ class Placer {
         plan_time |= node.inputs[i] == id && node.op->IsPlanTime(i);
       return placement_.FactsOf(id, plan_time);
     });
-    return FindClaim(device, target_.environment, *node.op, MainDType(graph_, node),
-                     [&] { return view.Single(node); });
+    StatusOr<const Claim*> claim =
+        FindClaim(device, target_.environment, *node.op, MainDType(graph_, node),
+                  [&] { return view.Single(node); });
+    if (!IsRefusal(claim.status())) return claim;
+    const std::string* slip = tenon::internal::NearestName(node.op->name, StrayClaims(index));
+    if (slip == nullptr) return claim;
+    return Unsupported(MessageOf(claim.status()), " (it claims ", Quoted(*slip),
+                       ", which is not an op)");
+  }
+
+  // The device's claims in ONNX's domain that name no op: those of a later Tenon, or misspelt.
+  const std::vector<std::string>& StrayClaims(int device) {
+    const auto [entry, is_new] = stray_claims_.try_emplace(device);
+    if (!is_new) return entry->second;
+    for (const auto& [op, claims] : target_.devices[device]->backend().claims) {
+      if (op.find('.') == std::string::npos && target_.catalog->ops().Find(op) == nullptr) {
+        entry->second.push_back(op);
+      }
+    }
+    return entry->second;
   }
 
   Status Rewrite(int device) {
@@ -313,6 +332,7 @@ class Placer {
   const Target& target_;
   const Denials& denials_;
   Folder folder_;
+  std::map<int, std::vector<std::string>> stray_claims_;  // By device.
   std::optional<ShapeArithmetic> arithmetic_;
   std::unordered_set<int32_t> decomposed_;  // Origins, in the present round.
 };

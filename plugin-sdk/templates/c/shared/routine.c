@@ -24,6 +24,9 @@ static int ranks_fit(const tn_value* const* values, uint32_t count) {
 
 tn_status* create_task(tn_context* context, const routine* how, const tn_node* node,
                        task** result) {
+  if (how->prepare == NULL || how->plan_bytes == 0 || how->run == NULL) {
+    return status_of(context, TN_INTERNAL, "a routine needs `prepare`, `plan_bytes` and `run`");
+  }
   if (!ranks_fit(node->inputs, node->num_inputs) || !ranks_fit(node->outputs, node->num_outputs)) {
     return status_of(context, TN_UNSUPPORTED, "a tensor has too many axes");
   }

@@ -34,7 +34,7 @@ typedef struct routine {
   /* Runs when the node's shapes are new, and fills `plan_bytes` of zeros with all that `run` needs:
    * the node is gone by then. A reason declines these shapes. */
   const char* (*prepare)(tn_context* context, const tn_node* node, void* plan);
-  size_t plan_bytes;
+  size_t plan_bytes; /* The sizeof what `prepare` fills. */
   /* Writes every element of each output, allocates nothing, and may run on several threads at once.
    * A reason means wrong data, such as an index that is out of range, and fails the run. */
   const char* (*run)(const void* plan, const operands* all);
