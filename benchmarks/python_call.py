@@ -43,8 +43,8 @@ def models() -> Iterator[tuple[str, bytes, tuple[int, ...]]]:
 
 
 def microseconds(run: Callable[[Any], Any], arrays: list[Any]) -> float:
-    """The mean time of a run, over a millisecond or so."""
-    repeated = arrays * 16
+    """The mean time of a run, over so few that other work on the machine seldom cuts in."""
+    repeated = arrays * 2
     start = time.perf_counter()
     for array in repeated:
         run(array)
@@ -75,7 +75,7 @@ def measure(model: bytes, shape: tuple[int, ...], rounds: int) -> tuple[float, f
 def main() -> int:
     """Runs the command."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=500, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=2000, help="default: %(default)s")
     rounds = max(parser.parse_args().rounds, 1)
     print("| Model | Tenon | ONNX Runtime | Ratio | Goal | Error |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
