@@ -22,7 +22,11 @@ def noise(*shape, dtype=np.float32):
     return np.random.default_rng(0).normal(size=shape).astype(dtype)
 
 
-@pytest.mark.parametrize("options", [{}, {"device": "reference"}, OPAQUE], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"device": "reference"}, OPAQUE, OPAQUE | {"isolate": "true"}],
+    ids=["default", "reference", "own memory", "isolated"],
+)
 def test_the_bundled_model_is_one_part_and_runs_any_batch(options):
     opened = session(DIGITS, optimize=True, **options)
     assert opened.get_providers()[0] == NAME
