@@ -49,10 +49,12 @@ std::string ShapeAdvice(const InputSpec& input, const Tensor::Dims& dims) {
   batched.insert(batched.begin(), 1);
   if (Fits(input, batched)) return "\nAdd the batch dimension: array[None]";
   if (dims.size() == 4 && Fits(input, {dims[0], dims[3], dims[1], dims[2]})) {
-    return "\nPut the channels first: array.transpose(0, 3, 1, 2)";
+    return "\nIt looks like NHWC where NCHW is needed. Put the channels first: array.transpose(0, "
+           "3, 1, 2)";
   }
   if (dims.size() == 4 && Fits(input, {dims[0], dims[2], dims[3], dims[1]})) {
-    return "\nPut the channels last: array.transpose(0, 2, 3, 1)";
+    return "\nIt looks like NCHW where NHWC is needed. Put the channels last: array.transpose(0, "
+           "2, 3, 1)";
   }
   if (input.overridden) return "\nThat shape comes from --shape.";
   if (dims.size() != input.dims.size()) return "";
@@ -67,8 +69,12 @@ std::string Mismatch(const InputSpec& input, const Tensor& tensor) {
   std::string advice;
   if (tensor.dtype() != input.dtype) {
     const std::string_view name = NumpyName(input.dtype);
-    advice = name.empty() ? "\nGive this type as an ONNX .pb file."
-                          : "\nConvert it: array.astype(\"" + std::string(name) + "\")";
+    const std::string_view given = NumpyName(tensor.dtype());
+    advice = name.empty()
+                 ? "\nGive this type as an ONNX .pb file."
+                 : "\nConvert it from " +
+                       std::string(given.empty() ? DTypeName(tensor.dtype()) : given) + " to " +
+                       std::string(name) + ": array.astype(\"" + std::string(name) + "\")";
   } else if (Fits(input, tensor.dims())) {
     return "";
   }
@@ -115,6 +121,11 @@ class InputReader {
 
   void ReadArchive(const ZipArchive& archive, int index) {
     const std::vector<std::string> members = archive.Names();
+    if (std::any_of(members.begin(), members.end(),
+                    [](const std::string& name) { return name.ends_with("/data.pkl"); })) {
+      throw Error(TN_INVALID,
+                  "it is a PyTorch file\nSave the input with numpy.save(path, tensor.numpy()).");
+    }
     const auto has = [&](const std::string& name) {
       return std::count(members.begin(), members.end(), name + ".npy") > 0;
     };

@@ -5,6 +5,12 @@ foreach(sample classify_c classify_cpp digits_demo)
   target_link_libraries(${sample} PRIVATE Tenon::tenon)
 endforeach()
 
+find_package(TBB CONFIG QUIET)
+if(TBB_FOUND)
+  add_executable(own_pool onetbb/own_pool.cc)
+  target_link_libraries(own_pool PRIVATE Tenon::tenon TBB::tbb)
+endif()
+
 # All that scripts/demo.sh needs.
 add_custom_target(demo)
 add_dependencies(demo digits_demo tenon_cli)

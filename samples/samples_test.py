@@ -52,6 +52,19 @@ def test_the_cpp_sample_reads_its_numbers(plugin):
     assert re.findall(r"This is (\d+)", result.stdout) == ["42", "016"]
 
 
+@pytest.mark.skipif(
+    not (BUILD / "bin/own_pool").exists() and os.environ.get("CI") != "true", reason="no oneTBB"
+)
+def test_the_onetbb_sample_runs_the_kernels_on_its_arena():
+    result = sample("own_pool", MODEL)
+    assert result.returncode == 0, result.stderr
+    loops, logits = re.fullmatch(r"oneTBB ran (\d+) loops.*:(.*)\n", result.stdout).groups()
+    assert int(loops) > 0
+    stroke = np.zeros((1, 1, 8, 8), np.float32)
+    stroke[..., 4] = 1
+    np.testing.assert_allclose(np.array(logits.split(), float), oracle(stroke)[0], atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["classify_c", "classify_cpp"])
 def test_a_sample_reports_a_failure(name):
     for arguments in (["missing.so", MODEL], [library("reference"), "missing.onnx"]):

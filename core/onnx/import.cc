@@ -457,6 +457,9 @@ StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
 
 StatusOr<Graph> LoadModel(const std::string& path, const ImportOptions& options,
                           const OpRegistry& registry) {
+  if (RealPath(path + "/saved_model.pb").ok())
+    return Invalid("cannot load ", path,
+                   ": it is a TensorFlow SavedModel; convert it with tf2onnx");
   TN_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
   StatusOr<Graph> graph = Import({file->bytes(), file, path, options}, registry);
   if (!graph.ok()) return Within(graph.status(), "cannot load ", path);

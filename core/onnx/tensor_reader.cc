@@ -203,6 +203,8 @@ StatusOr<ExternalData> TensorReader::MapExternal(const std::string& location) {
     return Invalid("it is a link to ", path, ", which is outside the model's folder");
   }
   TN_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
+  if (file->bytes().starts_with("version https://git-lfs"))
+    return Invalid("it is a Git LFS pointer; fetch the weights themselves with `git lfs pull`");
   return mapped_[path] = {{file, file->bytes().data()}, file->bytes().size()};
 }
 
@@ -225,11 +227,14 @@ StatusOr<Tensor> TensorReader::Read(const wire::SparseTensor& proto) {
     return Invalid("made dense, the sparse tensors pass the limit of ", kMaxDensifiedBytes >> 30,
                    " GiB");
   }
+  for (int64_t entry = 0; entry < entries; ++entry) {
+    if (DensePosition(indices, entry, dims) < 0)
+      return Invalid("its index ", entry, " lies outside ", DimsToString(dims));
+  }
   TN_ASSIGN_OR_RETURN(Tensor dense, Tensor::Create(dtype, dims));
   const uint64_t width = ByteSize(dtype, 1);
   for (int64_t entry = 0; entry < entries; ++entry) {
     const int64_t at = DensePosition(indices, entry, dims);
-    if (at < 0) return Invalid("its index ", entry, " lies outside ", DimsToString(dims));
     if (DTypeBits(dtype) < 8) {
       StoreBits(dtype, dense.mutable_data(), at, LoadBits(dtype, values.data(), entry));
     } else {

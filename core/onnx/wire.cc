@@ -180,8 +180,7 @@ class Writer {
 
   template <typename Message>
   uint64_t WriteFields(const Message& message) {
-    Message::Fields(message,
-                    [this](int number, const auto& member) { WriteMember(number, member); });
+    Message::Fields(message, [&](int number, const auto& member) { WriteMember(number, member); });
     return size_;
   }
 

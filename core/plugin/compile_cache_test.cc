@@ -61,6 +61,17 @@ TEST_F(Cache, ManySmallEntriesStayWithinItsSize) {
   EXPECT_GT(total, 14000);
 }
 
+TEST_F(Cache, AProcessThatDiesInMidWriteLeavesNothing) {
+  const auto die_writing = [&] {
+    const rlimit small = {1000, 1000};
+    setrlimit(RLIMIT_FSIZE, &small);
+    std::signal(SIGXFSZ, [](int) { raise(SIGKILL); });
+    CompileCache(folder_, 1 << 20).Put(Key("a"), std::string(5000, 'x'));
+  };
+  EXPECT_EXIT(die_writing(), ::testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(ListFolder(folder_), std::vector<std::string>());
+}
+
 TEST_F(Cache, AFolderThatCannotBeWrittenIsNoError) {
   const CompileCache cache("/dev/null/cache", 1000);
   cache.Put(Key("a"), "code");

@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t kVariantsKept = 4;
 
+bool IsBorrowed(const Datum& datum) {
+  return datum.block != nullptr && datum.block->borrowed && datum.device() == nullptr;
+}
+
 }  // namespace
 
 Executor::Executor(std::shared_ptr<Program> program)
@@ -150,6 +154,12 @@ Status Executor::RunFrame() {
     OutputState& output = outputs_[i];
     output.result = frame.output(i);
     if (!output.destination || (overlaps && output.result.block != output.destination->block)) {
+      const std::optional<Dims>& largest = program_->outputs()[i].largest;
+      if (largest && output.pool.empty() && IsBorrowed(output.result)) {
+        TN_RETURN_IF_ERROR(
+            output.pool.Reserve(workspace_.target.spaces[kHostSpace],
+                                ByteSize(output.result.dtype, ElementCount(*largest))));
+      }
       TN_RETURN_IF_ERROR(Detach(output.result, output.pool));
     }
   }
@@ -164,7 +174,7 @@ Status Executor::Detach(Datum& datum, BlockPool& pool) {
   if (!datum.is_tensor()) {
     datum.items = std::make_shared<std::vector<Datum>>(*datum.items);
     for (Datum& item : *datum.items) TN_RETURN_IF_ERROR(Detach(item, pool));
-  } else if (datum.block != nullptr && datum.block->borrowed && datum.device() == nullptr) {
+  } else if (IsBorrowed(datum)) {
     const Datum borrowed = datum;
     TN_RETURN_IF_ERROR(workspace_.Allocate(kHostSpace, pool, datum));
     return workspace_.Copy(borrowed, datum);

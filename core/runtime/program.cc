@@ -122,6 +122,10 @@ Status Program::InferLargest() {
   }
   if (const Status status = InferTypes(graph); !status.ok())
     return Within(status, "at the largest shapes");
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const TypeSpec& type = graph.type(graph.outputs[i].value);
+    if (type.has_shape()) outputs_[i].largest = type.dims();
+  }
   for (size_t id = 0; id < graph_.values.size(); ++id)
     largest_.push_back(std::move(graph.values[id].type));
   return Ok();

@@ -150,7 +150,9 @@ class ScheduleWriter {
 };
 
 // What one executor needs in each space. Empty if that cannot be known before a run.
-std::vector<uint64_t> RunBytes(const Variant& variant, const Target& target) {
+std::vector<uint64_t> RunBytes(const Program& program) {
+  const Variant& variant = *program.first();
+  const Target& target = program.target();
   const Schedule& schedule = *variant.schedule;
   if (schedule.stages.size() > 1 ||
       (schedule.stages.size() == 1 && (variant.foreseen == nullptr || schedule.stages[0].dynamic)))
@@ -174,7 +176,8 @@ std::vector<uint64_t> RunBytes(const Variant& variant, const Target& target) {
     for (const Stage::Export& result : stage.exports)
       made[result.value.id] = result.slot != kNone ? &stage.slots[result.slot] : nullptr;
   }
-  for (const Output& output : schedule.graph().outputs) {
+  for (size_t i = 0; i < program.outputs().size(); ++i) {
+    const Output& output = schedule.graph().outputs[i];
     const auto slot = made.find(output.value);
     const bool planned = slot != made.end();
     if (planned && slot->second != nullptr && slot->second->role == Slot::kExported &&
@@ -183,8 +186,13 @@ std::vector<uint64_t> RunBytes(const Variant& variant, const Target& target) {
     const TypeSpec& type =
         planned ? variant.foreseen->types[schedule.stages[0].indices.at(output.value)]
                 : schedule.graph().type(output.value);
-    if (!type.has_shape()) return {};
-    add(kHostSpace, ByteSize(type.dtype(), type.count()));
+    const std::optional<Dims> dims = type.has_shape() ? type.dims() : program.outputs()[i].largest;
+    if (!dims) return {};
+    // The host reserves as much for a download as the device has for the value.
+    const int home =
+        variant.is_bounded && planned && slot->second != nullptr ? slot->second->space : kHostSpace;
+    add(kHostSpace,
+        RoundUp(ByteSize(type.dtype(), ElementCount(*dims)), target.spaces[home].granule()));
   }
   if (schedule.graph().random_state != kNone) add(kHostSpace, 1);
   return bytes;
@@ -270,7 +278,7 @@ std::string ReportPlacement(const Program& program) {
     json.Field("reason", denial.reason).Field("only_fused", denial.only_fused).End();
   }
   json.End().Key("memory").BeginArray();
-  const std::vector<uint64_t> run_bytes = RunBytes(*program.first(), target);
+  const std::vector<uint64_t> run_bytes = RunBytes(program);
   const std::lock_guard lock(target.compiling);
   for (size_t space = 0; space < target.spaces.size(); ++space) {
     json.BeginObject().Field("device", target.spaces[space].account->name);

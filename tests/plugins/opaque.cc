@@ -2,8 +2,10 @@
 // queue. Its options make it awkward:
 //   max_buffer_bytes  the largest buffer
 //   max_rows          `prepare` declines an output with a larger first dimension
-//   fail_at           the allocation, copy, prepare or launch with this number fails, from 1
+//   fail_at           the step with this number fails, from 1: any call that makes or enqueues
+//                     something, or the work itself
 //   fail_code         with this code
+//   ledger            the address of a Ledger, which then decides those two
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
@@ -12,6 +14,7 @@
 #include <mutex>
 #include <thread>
 
+#include "tests/plugins/ledger.h"
 #include "tests/plugins/primitive_kernels.h"
 
 namespace tenon::testing {
@@ -33,21 +36,26 @@ void* AddressOf(const tn_buffer& buffer) {
   return reinterpret_cast<char*>(storage.data()) + buffer.offset;
 }
 
+// Held by each object that the host must free.
+using Receipt = std::shared_ptr<void>;
+
 class Device {
  public:
   static constexpr uint32_t kAlignment = 256;
 
   class Queue;
   struct Recording {
+    Receipt receipt;
     std::vector<Work> work;
   };
   class Event {
    public:
-    explicit Event(Device& /*device*/) {}
+    explicit Event(Device& device) : receipt_(device.Make()) {}
     void Wait() const;
 
    private:
     friend class Queue;
+    Receipt receipt_;
     Queue* queue_ = nullptr;
     uint64_t position_ = 0;
   };
@@ -63,36 +71,57 @@ class Device {
 
   Device(const sdk::Context& context, uint32_t /*index*/)
       : max_rows(NumberOption(context, "max_rows", INT64_MAX)),
-        until_failure_(NumberOption(context, "fail_at", 0)),
-        failure_(static_cast<int32_t>(NumberOption(context, "fail_code", TN_OUT_OF_MEMORY))) {}
+        ledger_(reinterpret_cast<Ledger*>(
+            NumberOption(context, "ledger", reinterpret_cast<intptr_t>(&own_ledger_)))) {
+    own_ledger_.until_failure = NumberOption(context, "fail_at", 0);
+    own_ledger_.failure =
+        static_cast<int32_t>(NumberOption(context, "fail_code", TN_OUT_OF_MEMORY));
+  }
 
   sdk::Allocation Allocate(uint64_t bytes) {
     MayFail();
-    return {new Storage(bytes / sizeof(uint64_t), ~uint64_t{0})};
+    auto* storage = new Storage(bytes / sizeof(uint64_t), ~uint64_t{0});
+    ledger_->bytes += BytesOf(*storage);
+    return {storage};
   }
-  void Release(void* handle) { delete static_cast<Storage*>(handle); }
+  void Release(void* handle) {
+    const std::unique_ptr<Storage> storage(static_cast<Storage*>(handle));
+    ledger_->bytes -= BytesOf(*storage);
+  }
 
   void MayFail() {
-    if (--until_failure_ == 0) throw sdk::Error(failure_, "the failure that was asked for");
+    if (--ledger_->until_failure == 0)
+      throw sdk::Error(ledger_->failure, "the failure that was asked for");
+  }
+  Receipt Make() {
+    MayFail();
+    ++ledger_->objects;
+    return {ledger_, [](Ledger* ledger) { --ledger->objects; }};
   }
 
   const int64_t max_rows;
 
  private:
-  std::atomic<int64_t> until_failure_;
-  const int32_t failure_;
+  static int64_t BytesOf(const Storage& storage) {
+    return static_cast<int64_t>(storage.size() * sizeof(uint64_t));
+  }
+
+  Ledger own_ledger_;
+  Ledger* const ledger_;
 };
 
 // Nothing starts until someone waits or records an event, so a host that forgets to is found out.
 class Device::Queue {
  public:
-  explicit Queue(Device& device) : device_(device), thread_([this] { Serve(); }) {}
+  explicit Queue(Device& device)
+      : device_(device), receipt_(device.Make()), thread_([this] { Serve(); }) {}
   ~Queue() {
     Change([&] { closing_ = true; });
     thread_.join();
   }
 
   void Enqueue(Work work) {
+    device_.MayFail();
     if (recording_ != nullptr) return recording_->work.push_back(std::move(work));
     Change([&] { work_.push_back(std::move(work)); });
     ++enqueued_;
@@ -120,7 +149,7 @@ class Device::Queue {
     if (failure_ != TN_OK) throw sdk::Error(failure_, message_);
   }
 
-  void BeginRecording() { recording_ = std::make_unique<Recording>(); }
+  void BeginRecording() { recording_ = std::make_unique<Recording>(Recording{device_.Make()}); }
   std::unique_ptr<Recording> EndRecording() { return std::move(recording_); }
   void Replay(Recording& recording) {
     for (const Work& work : recording.work) Enqueue([&work] { work(); });
@@ -154,6 +183,7 @@ class Device::Queue {
   }
 
   Device& device_;
+  Receipt receipt_;
   uint64_t enqueued_ = 0;
   std::unique_ptr<Recording> recording_;
 
@@ -172,23 +202,26 @@ void Device::Event::Wait() const { queue_->WaitUntil(position_); }
 
 class Kernel {
  public:
-  struct Plan {};
+  struct Plan {
+    Receipt receipt;
+  };
   struct Binding {
+    Receipt receipt;
     std::vector<HostKernel::Operand> inputs;
     std::vector<HostKernel::Operand> outputs;
   };
 
-  explicit Kernel(sdk::Creating& creating) : kernel_(creating.node()) {}
+  explicit Kernel(sdk::Creating& creating)
+      : receipt_(creating.device<Device>().Make()), kernel_(creating.node()) {}
 
   Plan Prepare(sdk::Preparing& preparing) const {
     Device& device = preparing.device<Device>();
-    device.MayFail();
     if (preparing.output().dim(0) > device.max_rows) sdk::Decline("it has too many rows");
-    return {};
+    return {device.Make()};
   }
 
   Binding Bind(const sdk::Call& call, const Plan& /*plan*/) const {
-    Binding binding;
+    Binding binding{call.device<Device>().Make()};
     for (size_t i = 0; i < call.num_inputs(); ++i) binding.inputs.push_back(Resolve(call.input(i)));
     for (size_t i = 0; i < call.num_outputs(); ++i)
       binding.outputs.push_back(Resolve(call.output(i)));
@@ -208,6 +241,7 @@ class Kernel {
     return {arg.dtype(), {arg.dims().begin(), arg.dims().end()}, AddressOf(arg.buffer())};
   }
 
+  Receipt receipt_;
   HostKernel kernel_;
 };
 

@@ -112,43 +112,6 @@ TEST(Memory, TheEstimateIsThePeakAndTheBudgetIsHard) {
   }
 }
 
-TEST(Failures, EachGivesItsStatusAndTheNextRunWorks) {
-  const std::string text =
-      "(f32[n] x) => (y) { y = Cast<to = f32>(Cast<to = f64>(x + 1) * 1) * 2 }";
-  int failures = 0;
-  for (int k = 1; failures == k - 1; ++k) {
-    const Graph graph = Graph::Parse(NewRuntime(), text);
-    const Options options = {{"devices", "opaque,reference"},
-                             {"opaque.fail_at", std::to_string(k)}};
-    std::optional<Executor> executor;
-    for (int attempt = 0; attempt < 4; ++attempt) {
-      const Error error = Failure([&] {
-        if (!executor) executor.emplace(Program(graph, options));
-        EXPECT_EQ(FloatsOf(executor->Run({Ramp({3})})[0]), (Floats{2, 4, 6})) << k;
-      });
-      if (error.code() == TN_OK) continue;
-      EXPECT_EQ(error.code(), TN_OUT_OF_MEMORY) << error.what();
-      ++failures;
-    }
-    ASSERT_LE(failures, k);
-  }
-  EXPECT_GT(failures, 20);
-}
-
-TEST(Failures, ALostDeviceIsOpenedAgainByTheNextCompile) {
-  const Graph graph = Graph::Parse(NewRuntime(), kTwice);
-  const Options options = {{"devices", "opaque"},
-                           {"opaque.fail_at", "40"},
-                           {"opaque.fail_code", std::to_string(TN_DEVICE_LOST)}};
-  Executor executor{Program(graph, options)};
-  const auto run_often = [&] {
-    for (int run = 0; run < 40; ++run) executor.Run({Ramp({1})});
-  };
-  EXPECT_EQ(Failure(run_often).code(), TN_DEVICE_LOST);
-  EXPECT_TRUE(Mentions(Failure(run_often), "compile the graph again"));
-  EXPECT_EQ(FloatsOf(Executor(Program(graph, options)).Run({Ramp({1})})[0]), Floats{2});
-}
-
 TEST(Threads, ManyExecutorsShareOneProgram) {
   for (const char* device : {"cpu", "opaque", "whole"}) {
     const Program program = Compile(kTwice, {{"devices", device}, {"threads", "2"}});
@@ -163,21 +126,6 @@ TEST(Threads, ManyExecutorsShareOneProgram) {
       });
     }
   }
-}
-
-TEST(Handles, ReleaseInAnyOrderAndRefuseWrongOnes) {
-  Tensor result;
-  {
-    Executor executor(Compile(kTwice, {{"devices", "opaque"}}));
-    executor.KeepOnDevice(0);
-    result = executor.Run({Ramp({1})})[0];
-    EXPECT_EQ(Failure([] { Check(tn_executor_run(nullptr)); }).code(), TN_INVALID);
-    EXPECT_EQ(Failure([&] {
-                Check(tn_executor_run(reinterpret_cast<tn_executor*>(result.raw())));
-              }).code(),
-              TN_INVALID);
-  }
-  EXPECT_EQ(FloatsOf(result), Floats{2});
 }
 
 TEST(Timeline, HasNodesCopiesAndCompiles) {

@@ -1,5 +1,6 @@
 #include "harness.h"
 
+#include <dirent.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -16,12 +17,14 @@ nlohmann::json At(const std::string& json, const std::string& pointer) {
 
 }  // namespace
 
-Runtime NewRuntime() {
-  Runtime runtime;
-  for (const char* name : {"primitives", "opaque", "whole", "acme"}) {
-    runtime.LoadPlugin(std::string(std::getenv("TENON_BUILD_DIR")) + "/test-plugins/" + name +
-                       ".json");
-  }
+std::string TestPlugin(const std::string& name) {
+  return std::string(std::getenv("TENON_BUILD_DIR")) + "/test-plugins/" + name + ".json";
+}
+
+Runtime NewRuntime(const Options& options) {
+  Runtime runtime(options);
+  for (const char* name : {"primitives", "opaque", "whole", "acme"})
+    runtime.LoadPlugin(TestPlugin(name));
   return runtime;
 }
 
@@ -83,6 +86,21 @@ bool Mentions(const Error& error, const std::string& text) {
   const bool found = std::string(error.what()).find(text) != std::string::npos;
   if (!found) ADD_FAILURE() << "the message was: " << error.what();
   return found;
+}
+
+std::vector<std::string> DevicesUnderTest() {
+  const char* device = std::getenv("TENON_TEST_DEVICE");
+  if (device == nullptr) return {"cpu", "reference", "opaque", "whole"};
+  return {device};
+}
+
+std::vector<std::string> NamesIn(const char* folder) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder), closedir);
+  while (const dirent* entry = readdir(listing.get())) {
+    if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
+  }
+  return names;
 }
 
 }  // namespace tenon::testing

@@ -13,8 +13,10 @@ namespace tenon::testing {
 using Floats = std::vector<float>;
 using Ints = std::vector<int64_t>;
 
+// The path of its manifest.
+std::string TestPlugin(const std::string& name);
 // With the test plugins loaded.
-Runtime NewRuntime();
+Runtime NewRuntime(const Options& options = {});
 Program Compile(const std::string& text, const Options& options = {});
 
 // 0, 1, 2, ... plus `first`.
@@ -34,6 +36,12 @@ std::string Kernels(const Program& program);
 // What `action` throws, or an Error with TN_OK.
 Error Failure(const std::function<void()>& action);
 bool Mentions(const Error& error, const std::string& text);
+
+// TENON_TEST_DEVICE, or else one device of each kind that needs no driver.
+std::vector<std::string> DevicesUnderTest();
+
+// What is in a folder.
+std::vector<std::string> NamesIn(const char* folder);
 
 }  // namespace tenon::testing
 
