@@ -1,5 +1,7 @@
 # Compiler flags, output folders and the configure summary.
 
+option(TENON_FUZZ "Build the libFuzzer targets; needs clang and TENON_SANITIZE" OFF)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -15,7 +17,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 foreach(language C CXX)
   set(CMAKE_${language}_FLAGS_RELEASE "-O2 -DNDEBUG")
-  # NDEBUG, because it decides the layout of classes in the system's Abseil and protobuf.
+  # NDEBUG, because it decides the layout of classes in the system's Abseil.
   set(CMAKE_${language}_FLAGS_SANITIZE "-Og -g1 -DNDEBUG -fno-omit-frame-pointer")
 endforeach()
 
@@ -39,6 +41,29 @@ if(TENON_SANITIZE)
   add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${TENON_SANITIZE})
 endif()
+
+if(TENON_FUZZ)
+  # To clang, -Og is -O1, which takes it several times as long: see tenon_prepare_for_fuzzing.
+  # The two checks compare type information by address, and each plugin has its own.
+  add_compile_options(-O0 -fno-sanitize=function,vptr)
+endif()
+
+# Optimises the code that the fuzzers reach, and gives it the counters that guide them. Other
+# programs get the counters' hooks, which do nothing, from the sanitizer's runtime.
+function(tenon_prepare_for_fuzzing)
+  set(layers base types graph ops onnx passes plugin runtime api)
+  list(TRANSFORM layers PREPEND core_)
+  foreach(target ${layers} tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
+    target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
+  endforeach()
+  # With more than ASan's checks, Highway's inlined code takes clang minutes for each file.
+  set(simd pixels rows tiles)
+  list(TRANSFORM simd REPLACE ".+" "${PROJECT_SOURCE_DIR}/plugins/cpu/simd/\\0.cc")
+  set(options -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table
+              -fno-sanitize-address-use-after-scope -fsanitize-address-outline-instrumentation)
+  set_source_files_properties(${simd} TARGET_DIRECTORY tenon_cpu_compute
+                              PROPERTIES COMPILE_OPTIONS "${options}")
+endfunction()
 
 find_program(TENON_CCACHE ccache)
 if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -69,8 +94,7 @@ function(tenon_precompile_headers folder)
     set(headers algorithm array atomic cmath functional map memory mutex optional span stdexcept
                 string string_view vector)
     if(target MATCHES "^core_")
-      list(APPEND headers absl/container/flat_hash_map.h absl/container/flat_hash_set.h
-                          absl/container/inlined_vector.h absl/status/statusor.h)
+      list(APPEND headers unordered_map absl/container/inlined_vector.h absl/status/statusor.h)
     endif()
     list(TRANSFORM headers REPLACE ".+" "<\\0>")
     target_precompile_headers(${target} PRIVATE ${headers})

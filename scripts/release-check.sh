@@ -13,6 +13,12 @@ configure_with_tests release
 cmake --build --preset release --parallel "$(nproc)"
 ctest --test-dir build/release --label-regex slow --output-on-failure --no-tests=error
 
+say "Fuzzing"
+configure_with_tests asan
+cmake --build --preset asan --parallel "$(nproc)"
+ctest --test-dir build/asan --label-regex fuzz --output-on-failure --no-tests=error \
+  --parallel "$(nproc)"
+
 say "The other tests, with clang"
 configure_with_tests release -B build/clang \
   -DCMAKE_C_COMPILER=clang-16 -DCMAKE_CXX_COMPILER=clang++-16
