@@ -8,6 +8,10 @@ install_packages lint
 # A missing driver or oracle fails its test, instead of skipping it.
 export CI=true
 
+say "Installing benchmarks/requirements-export.txt with pip, for the models and PyTorch"
+"$TENON_PYTHON" -m pip install -q --disable-pip-version-check -c scripts/requirements.txt \
+  -r benchmarks/requirements-export.txt
+
 say "The slow tests"
 configure_with_tests release
 cmake --build --preset release --parallel "$(nproc)"

@@ -1,12 +1,15 @@
 """Runs a model in a process of its own, since drivers read their environment only once."""
 
 import dataclasses
-import json
 import os
 import pickle
 import subprocess
 import sys
 from pathlib import Path
+
+from small_models import run_program
+
+import tenon
 
 RUNS = 3  # The host records the second run, and replays it in the third.
 
@@ -14,7 +17,7 @@ RUNS = 3  # The host records the second run, and replays it in the third.
 @dataclasses.dataclass
 class Outcome:
     printed: str = ""
-    devices: dict | None = None
+    plugins: list | None = None
     report: dict | None = None
     statistics: dict | None = None
     trace: list | None = None
@@ -32,7 +35,7 @@ def run(folder, model, inputs, options, environment=None, runs=RUNS):
     job.write_bytes(pickle.dumps((source, inputs, options, runs)))
     variables = {
         **os.environ,
-        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONPATH": f"{Path(__file__).parents[1]}:{Path(tenon.__file__).parents[1]}",
         "TENON_CACHE_DIR": str(folder / "cache"),
         **{name: str(value) for name, value in (environment or {}).items()},
     }
@@ -49,23 +52,20 @@ def run(folder, model, inputs, options, environment=None, runs=RUNS):
 
 
 def _work(job):
-    import tenon_ctypes as tn
-
     source, inputs, options, runs = pickle.loads(job.read_bytes())
-    runtime = tn.Runtime()
-    result = {"runs": [], "devices": runtime.devices(options["devices"].split(",")[0])}
+    result = {"runs": [], "plugins": tenon.plugins(options["devices"].split(",")[0])}
     try:
-        program = runtime.load(source).compile(options)
-        executor = tn.Executor(program)
-    except tn.Error as error:
+        program = tenon.load(source).compile(**options)
+        executor = tenon.Executor(program)
+    except tenon.Error as error:
         return {**result, "runs": [(error.code, str(error))]}
     for _ in range(runs):
         try:
-            result["runs"].append(executor.run(inputs))
-        except tn.Error as error:
+            result["runs"].append(run_program(executor, inputs))
+        except tenon.Error as error:
             result["runs"].append((error.code, str(error)))
     if options.get("trace"):
-        result["trace"] = json.loads(tn.call_for_bytes("program_trace", program))["traceEvents"]
+        result["trace"] = program.take_trace()["traceEvents"]
     return {**result, "report": program.report(), "statistics": program.statistics()}
 
 

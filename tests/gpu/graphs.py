@@ -2,8 +2,8 @@
 
 import numpy as np
 import oracle
-import tenon_ctypes as tn
 from onnx import TensorProto, helper
+from small_models import make_model
 
 F32, F64, F16, I32, I64, I8, U8 = "f4", "f8", "f2", "i4", "i8", "i1", "u1"
 
@@ -54,7 +54,7 @@ class Builder:
         """The model, its inputs, and ONNX Runtime's outputs by name."""
         read = {name for node in self.nodes for name in node.input}
         names = [name for node in self.nodes for name in node.output if name not in read]
-        model = tn.make_model(self.nodes, self.inputs, names, constants=self.constants)
+        model = make_model(self.nodes, self.inputs, names, constants=self.constants)
         return model, self.inputs, dict(zip(names, oracle.run(model, self.inputs), strict=True))
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 import shutil
 from pathlib import Path
@@ -12,7 +13,9 @@ import numpy as np
 import onnx
 import oracle
 import pytest
-import tenon_ctypes as tn
+from small_models import make_model, run_program
+
+import tenon
 
 PLUGINS = ["opencl", "vulkan"]
 TILES = ["128x128", "64x64", "32x32", "8x64", "4x4"]
@@ -32,10 +35,10 @@ MODULES = set(
 
 @functools.cache
 def runtime_with(plugin):
-    runtime = tn.Runtime(cache_dir="")
+    runtime = tenon.Runtime(cache_dir="")
     try:
         runtime.ops(plugin)
-    except tn.Error as error:
+    except tenon.Error as error:
         oracle.missing(str(error))
     return runtime
 
@@ -60,7 +63,7 @@ def modules_of(outcomes):
 
 
 def faulty(plugin, fault=""):
-    loader = tn.BUILD_DIR / "test-plugins" / f"libfaulty_{plugin}.so"
+    loader = Path(os.environ["TENON_BUILD_DIR"]) / "test-plugins" / f"libfaulty_{plugin}.so"
     return {f"TENON_{plugin.upper()}_LOADER": loader, "TENON_TEST_FAULT": fault}
 
 
@@ -89,7 +92,7 @@ def run_checked(folder, plugin, graph, **options):
     """Under Oclgrind or the validation layer, which must have nothing to say."""
     if plugin == "opencl":
         outcome = run_right(folder, graph, settings(plugin, **options), oclgrind(folder), runs=1)
-        assert "Oclgrind" in outcome.devices["plugins"][0]["devices"][0]["name"]
+        assert "Oclgrind" in outcome.plugins[0]["devices"][0]["name"]
         assert (folder / "oclgrind.log").read_text() == ""
     else:
         outcome = run_right(folder, graph, settings(plugin, **options), VALIDATION)
@@ -197,7 +200,7 @@ def test_an_index_out_of_range_reaches_no_memory(tmp_path, plugin):
             b.ScatterElements(table, indices, b.fixed([7] * 6, "f4")),
         ]
         wanted = [np.array([2, 0, 0, 0, 0, 0], "f4"), np.array([1, 7, 3], "f4")]
-        model = tn.make_model(b.nodes, b.inputs, names, constants=b.constants)
+        model = make_model(b.nodes, b.inputs, names, constants=b.constants)
         return model, b.inputs, dict(zip(names, wanted, strict=True))
 
     run_checked(tmp_path, plugin, graph)
@@ -206,9 +209,9 @@ def test_an_index_out_of_range_reaches_no_memory(tmp_path, plugin):
 @pytest.mark.parametrize(
     ("fault", "code"),
     [
-        ("no_memory", tn.OUT_OF_MEMORY),
-        ("no_memory_once", tn.OUT_OF_MEMORY),
-        ("lost", tn.DEVICE_LOST),
+        ("no_memory", tenon.OutOfMemoryError.code),
+        ("no_memory_once", tenon.OutOfMemoryError.code),
+        ("lost", tenon.DeviceLostError.code),
     ],
 )
 @pytest.mark.parametrize("plugin", PLUGINS)
@@ -233,7 +236,7 @@ def test_a_drivers_error_becomes_a_status(tmp_path, plugin, fault, code):
 def test_what_is_missing_is_named(tmp_path, plugin, variable, reason):
     model, inputs, _ = graphs.independent_steps()
     outcome = drivers.run(tmp_path, model, inputs, settings(plugin), {variable: tmp_path / "none"})
-    (listed,) = outcome.devices["plugins"]
+    (listed,) = outcome.plugins
     assert listed["devices"] == []
     assert reason in listed["reason"]
     assert reason in outcome.runs[0][1]
@@ -251,8 +254,10 @@ def test_what_is_missing_is_named(tmp_path, plugin, variable, reason):
 )
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_a_refusal_has_its_reason(plugin, graph, options, reason):
-    with pytest.raises(tn.Error, match=reason):
-        runtime_with(plugin).parse(graph).compile(settings(plugin, **options))
+    with pytest.raises(tenon.Error, match=reason):
+        tenon.Graph.parse(graph, runtime=runtime_with(plugin)).compile(
+            **settings(plugin, **options)
+        )
 
 
 def test_one_graph_across_opencl_vulkan_and_cpu(tmp_path):
@@ -344,7 +349,7 @@ def test_other_weights_under_the_same_name(tmp_path, plugin):
     for weight in (1, 3):
         nodes = [onnx.helper.make_node("MatMul", ["x", "w"], ["y"])]
         constants = {"w": np.full((8, 64), weight, "f4")}
-        onnx.save(tn.make_model(nodes, {"x": x}, ["y"], constants=constants), path)
+        onnx.save(make_model(nodes, {"x": x}, ["y"], constants=constants), path)
         outcome = drivers.run(tmp_path, path, {"x": x}, settings(plugin), runs=1)
         np.testing.assert_array_equal(outcome.runs[0][0], x @ constants["w"])
     assert outcome.statistics["cache_hits"] > 0
@@ -369,10 +374,11 @@ def test_vulkan_functions_over_their_whole_range():
             "Mod<fmod = 1>(x, y)": lambda x, y=y: np.fmod(x, y),
         }
         for call, function in functions.items():
-            graph = runtime_with("vulkan").parse(
-                f"({name}[n] x, {name}[n] y) => (z) {{ z = {call} }}"
+            graph = tenon.Graph.parse(
+                f"({name}[n] x, {name}[n] y) => (z) {{ z = {call} }}",
+                runtime=runtime_with("vulkan"),
             )
-            (got,) = graph.compile(devices="vulkan").run([x, y])
+            (got,) = run_program(graph.compile("vulkan"), [x, y])
             with np.errstate(all="ignore"):
                 want = function(x.astype(np.float64)).astype(dtype)
             # The error of a power grows with the exponent of its result.
