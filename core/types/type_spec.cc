@@ -207,8 +207,8 @@ void TypeSpec::AddName(std::string_view name) {
 }
 
 void TypeSpec::NameDim(int axis, std::string_view name) {
-  dims_[axis] = NamedSymbol(name);
-  if (DimName(axis).empty()) AddName(name);
+  dims_[axis] = name.empty() ? kUnknown : NamedSymbol(name);
+  if (!name.empty() && DimName(axis).empty()) AddName(name);
 }
 
 std::string_view TypeSpec::DimName(int axis) const {

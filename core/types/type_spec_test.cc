@@ -52,5 +52,9 @@ TEST(TypeSpec, ACompositeFlattensInOrder) {
             (std::vector{Type("i8[1]"), Type("u8[]"), Type("sequence<f32[2]>")}));
 }
 
+TEST(TypeSpecNames, AnEmptyOneIsNone) {
+  EXPECT_EQ(*TypeSpec::Parse(R"(f32["",""])"), *TypeSpec::Parse("f32[?,?]"));
+}
+
 }  // namespace
 }  // namespace tenon::core
