@@ -79,10 +79,10 @@ class Kit {
  private:
   template <typename Handle>
   static void Release(void* handle) {
-    std::get<void (*)(Handle)>(std::tuple(tn_text_release, tn_options_release, tn_runtime_release,
-                                          tn_tensor_release, tn_graph_release, tn_program_release,
-                                          tn_executor_release,
-                                          tn_type_release))(static_cast<Handle>(handle));
+    std::get<void (*)(Handle)>(
+        std::make_tuple(tn_text_release, tn_options_release, tn_runtime_release, tn_tensor_release,
+                        tn_graph_release, tn_program_release, tn_executor_release,
+                        tn_type_release))(static_cast<Handle>(handle));
   }
 
   Runtime runtime_;
