@@ -10,8 +10,10 @@ set_target_properties(tenon_worker PROPERTIES OUTPUT_NAME tenon-worker
 target_link_libraries(tenon_worker PRIVATE ${CMAKE_DL_LIBS})
 if(TENON_SANITIZE)
   # A sanitizer must find its own C++ part, and the C++ library, before libtenon is opened.
-  set_target_properties(tenon_worker PROPERTIES LINKER_LANGUAGE CXX)
+  set_target_properties(tenon_worker PROPERTIES LINKER_LANGUAGE CXX ENABLE_EXPORTS ON)
   target_link_options(tenon_worker PRIVATE -Wl,--no-as-needed)
+  target_sources(tenon_worker PRIVATE sanitizer_defaults.c)
+  target_link_libraries(tenon_worker PRIVATE tenon_headers)
 endif()
 install(TARGETS tenon_worker RUNTIME DESTINATION lib/tenon)
 

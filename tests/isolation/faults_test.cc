@@ -122,10 +122,12 @@ TEST(Faults, AreSeenThoughTheApplicationIgnoresItsChildren) {
 TEST(Faults, AmongManyThreadsGiveNoWrongResult) {
   Isolated isolated({"frail"});
   const Program program = isolated.Compile(kRelu, OnFrail());
+  // A crash while one of these was being released would give a warning.
+  std::vector<Executor> executors;
+  while (executors.size() < 4) executors.emplace_back(program);
   std::vector<std::jthread> threads;
   for (int t = 0; t < 4; ++t) {
-    threads.emplace_back([&program, t] {
-      Executor executor(program);
+    threads.emplace_back([&executor = executors[t], t] {
       for (int right = 0; right < 30;) {
         const Error error = Failure([&] {
           EXPECT_TRUE(Works(executor));
