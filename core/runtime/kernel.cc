@@ -109,10 +109,11 @@ StatusOr<std::shared_ptr<const Prepared>> Kernel::Prepare(
     for (tn_output_plan& output : prepared->outputs) outputs.push_back(&output);
     auto result = NewTable<tn_prepared>();
     result.outputs = outputs.data();
+    // Nothing may throw between the plugin's making a plan and its having an owner.
+    prepared->key = key;
     Count(site.environment.counters->prepares);
     TN_RETURN_IF_ERROR(CallAt(site, prepared->weights, table_.prepare, state(), show(), &result));
     prepared->kernel = shared_from_this();
-    prepared->key = key;
     prepared->plan = result.plan;
     prepared->scratch_bytes = result.scratch_bytes;
     uint64_t most = result.scratch_bytes;

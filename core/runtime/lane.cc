@@ -57,7 +57,8 @@ Status Lane::Finish() {
   uploading_ = false;
   Count(environment_.counters->waits);
   failure_.Update(device_->Note(context_.Call(device_->backend().queues->finish, queue_)));
-  if (failure_.ok() && !timed_.empty()) failure_ = CollectTimes();
+  // The last event is still open if what it times failed, or is what waits here.
+  if (failure_.ok() && !timed_.empty() && timed_.back().end != 0) failure_ = CollectTimes();
   return failure_;
 }
 
@@ -103,8 +104,12 @@ Status Lane::BeginTimed(Trace::Event event) {
 }
 
 Status Lane::EndTimed() {
-  if (open_ && device_->timestamps())
-    return device_->Note(context_.Call(device_->timestamps()->stamp, queue_));
+  if (open_ && device_->timestamps()) {
+    MarkBusy();
+    TN_RETURN_IF_ERROR(device_->Note(context_.Call(device_->timestamps()->stamp, queue_)));
+    timed_.back().end = Trace::Now();
+    return Ok();
+  }
   Trace::Event event = std::move(timed_.back());
   timed_.clear();
   TN_RETURN_IF_ERROR(Finish());

@@ -53,10 +53,11 @@ int RunThroughOneFailure(const Graph& graph, const Options& options, int32_t cod
 TEST(Failures, AtEveryStepTheStatusIsRightNothingLeaksAndTheNextRunWorks) {
   Ledger ledger;
   const Runtime runtime = NewRuntime();
-  const Options options = Keeping(ledger, "opaque,reference");
+  Options options = Keeping(ledger, "opaque,reference");
   for (const char* text : kWaysToDouble) {
     const Graph graph = Graph::Parse(runtime, text);
-    for (const int32_t code : {TN_OUT_OF_MEMORY, TN_DEVICE_LOST}) {
+    for (const int32_t code : {TN_OUT_OF_MEMORY, TN_DEVICE_LOST, TN_INTERNAL}) {
+      options.Set("trace", code == TN_INTERNAL ? "true" : "false");
       ledger.failure = code;
       int k = 0;
       int reported = 0;

@@ -175,10 +175,9 @@ TEST(Heap, RunningOutAtAnyAllocationIsAnErrorThatLeaksNothing) {
         const int64_t held = news - deletes;
         until_failure = k;
         failures = count;
-        const Error error = Failure([&] { Journey(runtime, model, options, inputs); });
+        Journey(runtime, model, options, inputs);
         failures = 0;
-        ASSERT_STREQ(error.what(), "nothing failed");
-        ASSERT_EQ(news - deletes, held + 1) << device << ", allocation " << k;
+        ASSERT_EQ(news - deletes, held) << device << ", allocation " << k;
         ASSERT_FALSE(HasFailure()) << device << ", allocation " << k;
         k += kStride;
       } while (until_failure < 0);
