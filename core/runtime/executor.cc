@@ -194,7 +194,11 @@ Status Executor::Deliver(size_t index, const Datum& made) {
     TN_RETURN_IF_ERROR(
         output.pool.Reserve(workspace_.target.spaces[kHostSpace], made.block->memory->bytes));
   }
-  TN_RETURN_IF_ERROR(workspace_.Allocate(kHostSpace, output.pool, output.result));
+  // Unlike Workspace::Allocate, this need not wait: queued work can use a block of this pool only
+  // as an input, and then the binding keeps it.
+  output.result.Clear();
+  TN_ASSIGN_OR_RETURN(output.result.block,
+                      output.pool.Acquire(workspace_.target.spaces[kHostSpace], made.bytes()));
   return workspace_.Copy(made, output.result);
 }
 
