@@ -1,4 +1,6 @@
 // The library's two exports, and the factory through which ONNX Runtime makes providers.
+#include <memory>
+
 #include "bridges/onnxruntime/ort.h"
 #include "bridges/onnxruntime/provider.h"
 
@@ -74,7 +76,7 @@ OrtEpFactory MakeFactory() {
   factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
                         const OrtLogger* logger, OrtEp** provider) noexcept {
-    return Guard([&] { *provider = new Provider(session, logger); });
+    return Guard([&] { *provider = std::make_unique<Provider>(session, logger).release(); });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
     delete static_cast<Provider*>(provider);

@@ -1,5 +1,6 @@
 #include "bridges/onnxruntime/provider.h"
 
+#include <memory>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -31,7 +32,9 @@ Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger)
                OrtNodeComputeInfo** results, OrtNode** /*context_nodes*/) noexcept {
     return Guard([&] {
       for (size_t i = 0; i < count; ++i) {
-        results[i] = new FusedNode(nodes[i], static_cast<Provider*>(self)->ProgramFor(parts[i]));
+        results[i] = std::make_unique<FusedNode>(nodes[i],
+                                                 static_cast<Provider*>(self)->ProgramFor(parts[i]))
+                         .release();
       }
     });
   };

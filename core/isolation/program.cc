@@ -26,9 +26,10 @@ IsolatedProgram::~IsolatedProgram() {
 }
 
 std::shared_ptr<Worker> IsolatedProgram::UsableHost() {
-  std::shared_ptr<Worker> worker;
-  if (const std::lock_guard lock(mutex_); (worker = host_.lock()) == nullptr) return nullptr;
-  return worker->IsUsable() ? worker : nullptr;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Worker> worker = host_.lock();
+  lock.unlock();
+  return worker != nullptr && worker->IsUsable() ? worker : nullptr;
 }
 
 StatusOr<std::shared_ptr<Worker>> IsolatedProgram::Host() {

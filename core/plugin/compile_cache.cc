@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/base/file.h"
@@ -65,7 +66,7 @@ void CompileCache::Put(const Digest& key, std::string_view entry) const {
 }
 
 void CompileCache::MakeRoom(uint64_t bytes) const {
-  if ((room_ -= static_cast<int64_t>(bytes)) >= 0) return;
+  if (std::cmp_greater_equal(room_.fetch_sub(static_cast<int64_t>(bytes)), bytes)) return;
   const uint64_t spare = std::min(max_bytes_ / 16, max_bytes_ - bytes);
   std::vector<std::tuple<int64_t, uint64_t, std::string>> entries;  // Time, size and path.
   uint64_t total = 0;
