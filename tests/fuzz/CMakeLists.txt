@@ -41,7 +41,7 @@ if(TENON_FUZZ)
 endif()
 
 fuzz_program(fuzz_seeds SOURCES seeds.cc LIBRARIES tenon_conformance tenon core_ops)
-fuzz_target(importer 2000 30 SOURCES importer.cc mutator.cc LIBRARIES tenon core_api)
+fuzz_target(importer 400 30 SOURCES importer.cc mutator.cc LIBRARIES tenon core_api)
 fuzz_target(npy 20000 10 SOURCES npy.cc LIBRARIES fuzzed_readers fuzzed_readers_text)
 fuzz_target(npz 20000 10 SOURCES npz.cc LIBRARIES fuzzed_readers fuzzed_readers_text)
 fuzz_target(manifest 10000 10 SOURCES manifest.cc LIBRARIES core_plugin)

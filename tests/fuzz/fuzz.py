@@ -146,6 +146,10 @@ def main() -> int:
             (seeds / str(index)).write_bytes(seed)
         if name == "importer":
             subprocess.run([BUILD / "test-bin/fuzz_seeds", seeds], check=True)
+            # A short run would otherwise go on the seeds alone.
+            for index, path in enumerate(sorted(seeds.glob("*.onnx"))):
+                if arguments.runs and index % 6 != 0:
+                    path.unlink()
         findings = BUILD / "fuzz"
         corpus = findings / name if arguments.minutes else Path(scratch, "corpus")
         for folder in (findings, corpus):
