@@ -15,7 +15,8 @@ class Pacer {
   explicit Pacer(const sdk::Context& context) : context_(context) {}
 
   void Count(int64_t steps) {
-    if ((steps_ += steps) < kStepsBetweenLooks) return;
+    steps_ += steps;
+    if (steps_ < kStepsBetweenLooks) return;
     steps_ = 0;
     context_.Progress(nullptr, 0);
   }
