@@ -97,7 +97,7 @@ def test_resnet50_large_batch():
 
 def test_resnet50_batch_of_zero():
     (logits,) = program_of("resnet50").run(model_set.MODELS["resnet50"].inputs((0,)))
-    assert (logits.dtype, logits.shape) == (np.float32, (0, 1000))
+    assert (logits.numpy().dtype, logits.shape) == (np.float32, (0, 1000))
 
 
 def test_vit():
