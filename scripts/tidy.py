@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the given files, or on all that the release build compiles.
+"""Runs clang-tidy on the given files, or on all of the project's that the release build compiles.
 
 A file is passed over when it was clean before with the same headers, flags and checks.
 """
@@ -65,7 +65,8 @@ def main() -> int:
     entries = {
         Path(entry["file"]): entry
         for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(BUILD)
+        if Path(entry["file"]).is_relative_to(ROOT)
+        and not Path(entry["file"]).is_relative_to(BUILD)
     }
     wanted = [path.resolve() for path in arguments.files] or list(entries)
     if unknown := [str(path) for path in wanted if path not in entries]:
