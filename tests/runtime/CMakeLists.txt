@@ -17,7 +17,8 @@ list(TRANSFORM plugins PREPEND tenon_plugin_)
 tenon_test(runtime_test
   SOURCES control_flow_test.cc executor_test.cc failures_test.cc placement_test.cc process_test.cc
           shapes_test.cc
-  LIBRARIES tenon_runtime_harness DEPENDS ${plugins} LABELS threads)
+  LIBRARIES tenon_runtime_harness DEPENDS ${plugins} LABELS threads
+  ENVIRONMENT "TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/threads.supp")
 # mallinfo2 counts freed blocks in glibc's per-thread cache as still in use.
 set(exact_heap GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 tenon_test(heap_test SOURCES arguments_test.cc heap_test.cc LIBRARIES tenon_runtime_harness
