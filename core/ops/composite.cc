@@ -14,7 +14,7 @@ std::string ParameterName(std::string wanted, std::set<std::string>& taken) {
   std::replace_if(
       wanted.begin(), wanted.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   if (wanted.empty() || std::isalpha(static_cast<unsigned char>(wanted[0])) == 0) {
-    wanted.insert(0, "x");
+    wanted = Cat("x", wanted);
   }
   while (!taken.insert(wanted).second) wanted += '_';
   return wanted;
