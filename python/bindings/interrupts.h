@@ -9,7 +9,7 @@ namespace tenon::python {
 // Each call needs the interpreter's lock, and gives it up meanwhile. On the main thread SIGINT
 // cancels the work, and what Python's handler raises is thrown. If it raises nothing, a compile or
 // a run starts over, which is safe because neither has effects.
-class InterruptibleRunner final : public Runner {
+class InterruptibleRunner final : public internal::Runner {
  public:
   Program Compile(const Graph& graph, Options& options) override;
   void Run(Executor& executor) override;

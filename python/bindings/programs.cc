@@ -308,7 +308,7 @@ void BindExecutor(nb::module_& module) {
 }  // namespace
 
 void BindPrograms(nb::module_& module) {
-  Runner::Current() = new InterruptibleRunner;
+  internal::Runner::Current() = new InterruptibleRunner;
   BindRuntime(module);
   using Self = SharedProgram;
   nb::class_<Self>(module, "Program")

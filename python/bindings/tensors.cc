@@ -160,11 +160,11 @@ template <typename... Traits>
 nb::object Export(nb::handle self, const Tensor& tensor, const DTypeRow& row) {
   static uint64_t nothing = 0;  // NumPy takes a null pointer for a request to allocate.
   std::array<size_t, kMaxRank> shape;
-  std::copy(tensor.shape().begin(), tensor.shape().end(), shape.begin());
-  return nb::cast(
-      nb::ndarray<Traits...>(tensor.count() > 0 ? tensor.data() : &nothing, tensor.shape().size(),
-                             shape.data(), self, nullptr, DLPackType(row)),
-      nb::rv_policy::reference);
+  std::copy(tensor.dims_view().begin(), tensor.dims_view().end(), shape.begin());
+  return nb::cast(nb::ndarray<Traits...>(tensor.count() > 0 ? tensor.data() : &nothing,
+                                         tensor.dims_view().size(), shape.data(), self, nullptr,
+                                         DLPackType(row)),
+                  nb::rv_policy::reference);
 }
 
 nb::object ToNumPy(nb::pointer_and_handle<Value> self) {

@@ -48,6 +48,8 @@ Device TestDevice(const std::string& devices) {
   return {Runtime({{"plugin_path", std::getenv("TENON_TEST_PLUGIN_DIR")}}), devices};
 }
 
+static_assert(DTypeOf<const bool>() == TN_BOOL && DTypeOf<const tn_string>() == TN_STRING);
+
 TEST(TypeSpecTest, ReadsComparesAndJoins) {
   const TypeSpec type = "Slices{values:f32[n,4],\"a b\":sequence<i64[*]>}";
   EXPECT_EQ(type.name(), "Slices");

@@ -64,7 +64,7 @@ inline std::vector<Value> RunAtOnce(const std::string& op, const std::vector<Val
     if (input.is_tensor()) tensors.push_back(input.tensor());
   }
   if (!bodies.empty()) return compile()->Run(tensors);
-  const std::string key = device.key() + KeyOfCall(op, inputs, attributes.view(), num_outputs);
+  const std::string key = KeyOf(device) + KeyOfCall(op, inputs, attributes.view(), num_outputs);
   return DropIfLost(*kCache, key,
                     [&] { return kCache->Get(key, compile)->Run(tensors, kMostBytesHeld); });
 }

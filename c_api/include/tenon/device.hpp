@@ -19,6 +19,10 @@
 
 namespace tenon {
 
+class Device;
+
+namespace internal {
+
 // Does the work that may take long. The binding of a language replaces it, to give up the
 // interpreter's lock and to heed its signals.
 class Runner {
@@ -33,6 +37,11 @@ class Runner {
     return runner;
   }
 };
+
+// The same for two that were made alike, for as long as either lives.
+inline const std::string& KeyOf(const Device& device);
+
+}  // namespace internal
 
 // A list of devices in order of preference, with options for a compile. Immutable.
 class Device {
@@ -74,15 +83,15 @@ class Device {
   const Runtime& runtime() const { return data_->runtime; }
   const std::string& devices() const { return data_->devices; }
   const Settings& settings() const { return data_->settings; }
-  // The same for two that were made alike, for as long as either lives.
-  const std::string& key() const { return data_->key; }
 
   Program Compile(const Graph& graph) const {
     Options options = MakeOptions();
-    return Runner::Current().load()->Compile(graph, options);
+    return internal::Runner::Current().load()->Compile(graph, options);
   }
 
  private:
+  friend const std::string& internal::KeyOf(const Device& device);
+
   struct Data {
     Runtime runtime;
     std::string devices;
@@ -112,6 +121,8 @@ class Device {
 
   std::shared_ptr<const Data> data_;
 };
+
+inline const std::string& internal::KeyOf(const Device& device) { return device.data_->key; }
 
 class DeviceScope {
  public:

@@ -82,11 +82,12 @@ constexpr uint64_t ByteSize(DType dtype, int64_t elements) {
 // The dtype whose elements are the C++ type T.
 template <typename T>
 constexpr DType DTypeOf() {
-  if constexpr (std::is_same_v<T, bool>) {
+  if constexpr (std::is_same_v<std::remove_cv_t<T>, bool>) {
     return TN_BOOL;
-  } else if constexpr (std::is_same_v<T, tn_string>) {
+  } else if constexpr (std::is_same_v<std::remove_cv_t<T>, tn_string>) {
     return TN_STRING;
   } else if constexpr (std::is_floating_point_v<T>) {
+    static_assert(sizeof(T) == 4 || sizeof(T) == 8);
     return sizeof(T) == 4 ? TN_F32 : TN_F64;
   } else {
     static_assert(std::is_integral_v<T>);

@@ -31,7 +31,6 @@ using Signature = std::vector<std::optional<TypeSpec>>;
 class FunctionCache {
  public:
   using Body = std::function<Structure(const Structure& arguments)>;
-  static constexpr size_t kKept = 64;
 
   explicit FunctionCache(Signature signature = {}) : signature_(std::move(signature)) {}
 
@@ -44,7 +43,7 @@ class FunctionCache {
       return internal::WithoutGenerators(body(arguments), "a function's result");
     }
     const Device device = Device::Current();
-    const std::string key = device.key() + type;
+    const std::string key = internal::KeyOf(device) + type;
     return internal::DropIfLost(
         programs_, key, [&] { return Run(*Prepare(device, type, body), arguments, values); });
   }
@@ -81,6 +80,8 @@ class FunctionCache {
   }
 
  private:
+  static constexpr size_t kKept = 64;
+
   using States = std::vector<std::shared_ptr<internal::State>>;
 
   // The graph takes the arguments' values and then `states`, and gives the result's values and then
@@ -143,7 +144,7 @@ class FunctionCache {
                                const std::string& path,
                                std::vector<std::pair<std::string, Structure>>& generators) {
     if (type.kind() != TN_KIND_COMPOSITE) return trace.Input(path, type.ToString());
-    if (type.name() == Structure::kGenerator) {
+    if (type.name() == internal::kGeneratorName) {
       const auto state = std::make_shared<internal::State>(internal::State{{}, "i64[2]", {}});
       return generators.emplace_back(path, Structure(state)).second;
     }
@@ -189,7 +190,7 @@ class FunctionCache {
 
   std::shared_ptr<Prepared> Prepare(const Device& device, const std::string& type,
                                     const Body& body) {
-    return programs_.Get(device.key() + type, [&] {
+    return programs_.Get(internal::KeyOf(device) + type, [&] {
       auto prepared = std::make_shared<Prepared>();
       prepared->recording = Traced(device.runtime(), type, body);
       const Recording& recording = *prepared->recording;

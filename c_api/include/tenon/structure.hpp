@@ -18,21 +18,23 @@
 #include "tenon/type_spec.hpp"
 
 namespace tenon {
+namespace internal {
+// The name in the type of a random::Generator.
+inline constexpr std::string_view kGeneratorName = "tenon.Generator";
+}  // namespace internal
 
 // A value, or a composite: a name, and named fields that are structures in turn. What is not a
 // tensor, such as a layout or a flag, goes in a name, so that it is part of the type.
 class Structure {
  public:
   using Field = std::pair<std::string, Structure>;
-  // The name in the type of a random::Generator.
-  static constexpr std::string_view kGenerator = "tenon.Generator";
 
   Structure(Value value) : value_(std::move(value)), is_value_(true) {}
   Structure(Tensor tensor) : Structure(Value(std::move(tensor))) {}
   Structure(std::string name, std::vector<Field> fields)
       : name_(std::move(name)), fields_(std::move(fields)) {}
   explicit Structure(std::shared_ptr<internal::State> state)
-      : name_(kGenerator), state_(std::move(state)) {}
+      : name_(internal::kGeneratorName), state_(std::move(state)) {}
 
   bool is_value() const { return is_value_; }
   const Value& value() const {

@@ -5,7 +5,8 @@
 //   tenon::Program program(tenon::Graph::Load(runtime, "model.onnx"), {{"devices", "cpu"}});
 //   std::vector<tenon::Tensor> outputs = tenon::Executor(program).Run({input});
 //
-// Copies of an object share what it holds.
+// Copies of an object share what it holds. Nothing in a namespace or folder called `internal` is
+// part of the API, nor is a member that names a type from there.
 #ifndef TENON_TENON_HPP_
 #define TENON_TENON_HPP_
 
@@ -13,7 +14,6 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,18 +21,10 @@
 
 #include "tenon/attributes.hpp"
 #include "tenon/dtype.hpp"
+#include "tenon/error.hpp"
 #include "tenon/tenon.h"
 
 namespace tenon {
-
-class Error : public std::runtime_error {
- public:
-  Error(int32_t code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  int32_t code() const { return code_; }  // TN_INVALID, ...
-
- private:
-  int32_t code_;
-};
 
 // Releases the status, and throws it if it is a failure.
 inline void Check(tn_status* status) {
@@ -153,7 +145,7 @@ class Tensor : public internal::Handle<tn_tensor, tn_tensor_release> {
   DType dtype() const { return info_.dtype; }
   Dims dims() const { return {info_.dims, info_.dims + info_.rank}; }
   // The same with no copy, for as long as the tensor lives.
-  std::span<const int64_t> shape() const { return {info_.dims, info_.dims + info_.rank}; }
+  std::span<const int64_t> dims_view() const { return {info_.dims, info_.dims + info_.rank}; }
   int64_t count() const { return static_cast<int64_t>(info_.count); }
   uint64_t bytes() const { return info_.bytes; }
   void* data() const { return info_.data; }

@@ -81,7 +81,7 @@ inline std::string ConformanceGroup(const std::string& id) {
   return group;
 }
 
-class ConformanceTest : public testing::Test {
+class ConformanceTest : public ::testing::Test {
  public:
   struct Run {
     std::vector<std::string> command;
@@ -127,8 +127,8 @@ inline void RegisterConformanceTests(const std::string& suite,
   }
   const auto run = std::make_shared<ConformanceTest::Run>(ConformanceTest::Run{command, {}});
   for (const std::string& group : groups) {
-    testing::RegisterTest(suite.c_str(), group.c_str(), nullptr, nullptr, __FILE__, __LINE__,
-                          [=] { return new ConformanceTest(run, group); });
+    ::testing::RegisterTest(suite.c_str(), group.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                            [=] { return new ConformanceTest(run, group); });
   }
 }
 

@@ -6,6 +6,8 @@
 //     registry.Claim("Relu", tenon::DTypes(TN_F32), Relu);
 //   }
 //   TENON_PLUGIN("acme", "Acme", "1.0", TN_PLUGIN_REENTRANT, Register)
+//
+// Nothing in the namespace `internal` is part of the API.
 #ifndef TENON_SDK_HPP_
 #define TENON_SDK_HPP_
 

@@ -7,26 +7,19 @@
 #include <new>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 #include "tenon/dtype.hpp"
+#include "tenon/error.hpp"
 #include "tenon/plugin.h"
 
 namespace tenon::sdk {
 
 using Dims = std::span<const int64_t>;
 
-class Error : public std::runtime_error {
- public:
-  Error(int32_t code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  int32_t code() const { return code_; }
-
- private:
-  int32_t code_;
-};
+using ::tenon::Error;
 
 // In `accepts` or `Prepare`: turns the node down. The reason is shown to the application's user.
 [[noreturn]] inline void Decline(const std::string& reason) { throw Error(TN_UNSUPPORTED, reason); }

@@ -14,6 +14,7 @@
 #ifndef TENON_SDK_KERNEL_HPP_
 #define TENON_SDK_KERNEL_HPP_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -77,8 +78,9 @@ class Call : public Context {
   // Of a kernel that is a function. A class reads its attributes when it is created.
   AttributeView attributes() const { return attributes_; }
 
-  Arg AllocateOutput(uint32_t index, Dims dims) const {
-    Check(host().allocate_output(raw(), index, static_cast<int32_t>(dims.size()), dims.data()));
+  Arg AllocateOutput(size_t index, Dims dims) const {
+    Check(host().allocate_output(raw(), static_cast<uint32_t>(index),
+                                 static_cast<int32_t>(dims.size()), dims.data()));
     return output(index);
   }
   tn_string MakeString(std::string_view text) const {
@@ -90,13 +92,13 @@ class Call : public Context {
   Arg Item(Arg container, uint64_t index) const {
     return Arg(host().get_item(raw(), container.raw(), index));
   }
-  void AppendItem(uint32_t output, Arg item) const {
-    Check(host().append_item(raw(), output, item.raw()));
+  void AppendItem(size_t output, Arg item) const {
+    Check(host().append_item(raw(), static_cast<uint32_t>(output), item.raw()));
   }
-  Arg AppendTensor(uint32_t output, Dims dims) const {
+  Arg AppendTensor(size_t output, Dims dims) const {
     const tn_arg* tensor = nullptr;
-    Check(host().append_tensor(raw(), output, static_cast<int32_t>(dims.size()), dims.data(),
-                               &tensor));
+    Check(host().append_tensor(raw(), static_cast<uint32_t>(output),
+                               static_cast<int32_t>(dims.size()), dims.data(), &tensor));
     return Arg(tensor);
   }
 

@@ -22,12 +22,14 @@ class Inferring : public Context {
  public:
   Inferring(tn_context* context, const tn_node* node) : Context(context), node_(context, node) {}
   const Node& node() const { return node_; }
-  void SetType(uint32_t output, DType dtype, Dims dims) const {
-    Check(host().set_type(raw(), output, dtype, static_cast<int32_t>(dims.size()), dims.data()));
+  void SetType(size_t output, DType dtype, Dims dims) const {
+    Check(host().set_type(raw(), static_cast<uint32_t>(output), dtype,
+                          static_cast<int32_t>(dims.size()), dims.data()));
   }
   // The output has the dtype and the shape of `like`.
-  void SetType(uint32_t output, const Value& like) const {
-    Check(host().set_type(raw(), output, like.dtype(), like.rank(), like.raw()->dims));
+  void SetType(size_t output, const Value& like) const {
+    Check(host().set_type(raw(), static_cast<uint32_t>(output), like.dtype(), like.rank(),
+                          like.raw()->dims));
   }
 
  private:
