@@ -83,7 +83,7 @@ def describe(item: Item) -> list[str]:
 
 
 def is_plumbing(code: str) -> bool:
-    return bool(re.match(r"#(?!define)|#define (TENON_|TN_EXPORT)", code))
+    return bool(re.match(r"#(?!define)|#define (TENON_|TN_EXPORT|TN_API)", code))
 
 
 def render(header: str, title: str) -> list[str]:

@@ -66,7 +66,7 @@ Flag IsolateFlag(bool* isolate) {
 Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options) {
   const char* level = std::getenv("TENON_LOG");
   if (level == nullptr || *level == '\0') {
-    Check(tn_options_set_log_sink(options.raw(), TN_LOG_WARNING, Log, nullptr));
+    Check(tn_options_set_log_sink(options.raw(), TN_LOG_WARNING, Log, nullptr, nullptr));
   }
   Runtime runtime(options);
   for (const std::string& path : plugins) {
@@ -97,7 +97,7 @@ void CompileFlags::AddTo(std::vector<Flag>& flags) {
 
 Options CompileFlags::ToOptions() const {
   Options result;
-  Check(tn_options_set_progress(result.raw(), Progress, nullptr));
+  Check(tn_options_set_progress(result.raw(), Progress, nullptr, nullptr));
   if (threads > 0) result.Set("threads", std::to_string(threads));
   if (!precision.empty()) result.Set("precision", precision);
   if (validate) result.Set("validate", "true");

@@ -48,16 +48,13 @@ if(TENON_FUZZ)
   add_compile_options(-O0 -fno-sanitize=function,vptr)
 endif()
 
-# Gives the code that the fuzzers reach the counters that guide them, and optimises its busiest
-# parts. Other programs get the counters' hooks, which do nothing, from the sanitizer's runtime.
+# Gives the code that the fuzzers reach the counters that guide them, and optimises it.
+# Other programs get the counters' hooks, which do nothing, from the sanitizer's runtime.
 function(tenon_prepare_for_fuzzing)
-  set(optimised core_base core_types core_graph core_ops core_onnx core_passes
-                tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
+  set(optimised core_base core_types core_graph core_ops core_onnx core_passes core_plugin
+                core_runtime core_api tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
   foreach(target IN LISTS optimised)
-    target_compile_options(${target} PRIVATE -O1)
-  endforeach()
-  foreach(target ${optimised} core_plugin core_runtime core_api)
-    target_compile_options(${target} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+    target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()
   # With more than ASan's checks, Highway's inlined code takes clang minutes for each file.
   set(simd pixels rows tiles)

@@ -30,7 +30,7 @@ def build_project(folder, tree, language, body):
     (folder / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\n"
         f"project(client {language})\n"
-        f"find_package(Tenon 0.1 REQUIRED)\n{body}\n"
+        f"find_package(Tenon 1.0 REQUIRED)\n{body}\n"
     )
     output("cmake", "-G", "Ninja", "-S", folder, "-B", folder / "b", f"-DCMAKE_PREFIX_PATH={tree}")
     output("cmake", "--build", folder / "b")

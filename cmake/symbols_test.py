@@ -29,7 +29,7 @@ def host_dependencies(library):
 
 
 def test_the_library_exports_exactly_what_its_header_declares():
-    declared = re.findall(r"^TN_EXPORT [^(]*\b(tn_\w+)\(", (HEADERS / "tenon.h").read_text(), re.M)
+    declared = re.findall(r"^TN_API [^(]*\b(tn_\w+)\(", (HEADERS / "tenon.h").read_text(), re.M)
     assert "tn_executor_run" in declared
     for_the_worker = "tn_internal_serve"
     assert symbols(LIB / "libtenon.so", "--defined-only") == {*declared, for_the_worker}

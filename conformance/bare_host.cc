@@ -83,7 +83,7 @@ const tn_host* BareHost::Table(bool newer) {
     host->error = NewStatus;
     host->status_code = [](const tn_status* s) { return s != nullptr ? Open(s).code : 0; };
     host->status_message = [](const tn_status* s) { return Open(s).message.c_str(); };
-    host->discard_status = Discard;
+    host->status_release = Discard;
     host->option = [](tn_context*, const char* key) -> const char* {
       const std::string prefix = std::string(current->plugin_->name) + "." + key + "=";
       for (const std::string& option : current->session_.settings().options) {
@@ -103,8 +103,8 @@ const tn_host* BareHost::Table(bool newer) {
     };
     std::apply([](auto&... functions) { (Ignore(functions), ...); },
                std::tie(host->log, host->progress, host->cache_get, host->cache_put,
-                        host->get_extension, host->read, host->can_fuse, host->allocate_output,
-                        host->count_items, host->get_item));
+                        host->get_extension, host->read_value, host->can_fuse,
+                        host->allocate_output, host->count_items, host->get_item));
     std::apply(
         [](auto&... functions) { (Refuse(functions), ...); },
         std::tie(host->set_type, host->fuse, host->expand, host->hand_back, host->store_weight,

@@ -237,7 +237,7 @@ void Cancel(Session& session, const std::string& recipe) {
   };
   const Options refusing = probe.options();
   Check(tn_options_set_progress(
-      refusing.raw(), [](void*, const char*, double) { return 1; }, nullptr));
+      refusing.raw(), [](void*, const char*, double) { return 1; }, nullptr, nullptr));
   attempt([&] { Executor(probe.Compile(refusing)).Run(probe.Inputs(0)); });
   Executor executor(probe.Compile(probe.options()));
   for (int draw = 0; draw < 4; ++draw) {

@@ -108,7 +108,7 @@ Options Session::DeviceOptions(bool validate, uint32_t threads) const {
                   {"validate", validate ? "true" : "false"},
                   {"threads", std::to_string(threads)}};
   if (threads > 1) {
-    Check(tn_options_set_thread_pool(options.raw(), threads, RunShuffled,
+    Check(tn_options_set_thread_pool(options.raw(), threads, RunShuffled, nullptr,
                                      reinterpret_cast<void*>(uintptr_t{threads})));
   }
   ApplyOptions(settings_.options, options);

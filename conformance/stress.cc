@@ -109,7 +109,7 @@ void CheckThreads(Session& session, Trial trial) {
   const Graph graph = BuildGraph(session.runtime(), trial, instance);
   Pool pool;
   const Options options = session.DeviceOptions(false, 2);
-  Check(tn_options_set_thread_pool(options.raw(), 2, Pool::Run, &pool));
+  Check(tn_options_set_thread_pool(options.raw(), 2, Pool::Run, nullptr, &pool));
   const Program program = session.Compile(graph, options);
 
   std::array<Sample, 2> samples = {

@@ -61,7 +61,7 @@ Settings::Settings(const OrtSessionOptions* session, const OrtLogger* logger)
 
 Runtime Settings::OpenRuntime() const {
   const Options options = CompileOptions();
-  Check(tn_options_set_log_sink(options.raw(), TN_LOG_INFO, ForwardLog,
+  Check(tn_options_set_log_sink(options.raw(), TN_LOG_INFO, ForwardLog, nullptr,
                                 const_cast<OrtLogger*>(logger_)));
   Runtime runtime(options);
   for (size_t start = 0; start < plugins_.size();) {

@@ -60,7 +60,7 @@ typedef struct {
 
 static tn_status* FillPacked(tn_context* context, void* user, void* destination) {
   const Packing* packing = user;
-  const float* b = context->host->read(context, packing->b);
+  const float* b = context->host->read_value(context, packing->b);
   const int64_t rows = packing->b->dims[0], columns = packing->b->dims[1];
   for (int64_t i = 0; i < rows * columns; ++i) {
     ((float*)destination)[packing->transposed ? i : i % columns * rows + i / columns] = b[i];

@@ -40,7 +40,7 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
 
 }  // namespace
 
-tn_status* tn_executor_create(tn_program* program, tn_executor** executor) {
+tn_status* tn_executor_create(const tn_program* program, tn_executor** executor) {
   const auto body = [&] {
     *executor =
         program->isolated ? new tn_executor(program->isolated) : new tn_executor(program->program);
@@ -54,7 +54,7 @@ tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const t
       __func__, executor, [&](auto& self) { return self.BindInput(index, tensor->datum); }, tensor);
 }
 
-tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
+tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, tn_tensor* tensor) {
   if (tensor == nullptr)
     return GuardAlone(__func__, executor,
                       [&](auto& self) { return self.BindOutput(index, nullptr); });
@@ -68,11 +68,8 @@ tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t index, int
                     [&](auto& self) { return self.KeepOnDevice(index, keep != 0); });
 }
 
-tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_text** type) {
-  const auto body = [&](auto& self) -> Status {
-    TN_ASSIGN_OR_RETURN(const TypeSpec found, self.OutputType(index));
-    return GiveText(found.ToString(), type);
-  };
+tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_type** type) {
+  const auto body = [&](auto& self) { return GiveType(self.OutputType(index), type); };
   return GuardAlone(__func__, executor, body, type);
 }
 

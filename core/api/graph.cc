@@ -198,10 +198,10 @@ int32_t tn_graph_value_count(const tn_graph* graph) {
   return IsUsable(graph) ? static_cast<int32_t>(graph->graph.values.size()) : 0;
 }
 
-tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_text** type) {
+tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_type** type) {
   const auto body = [&]() -> Status {
     TN_RETURN_IF_ERROR(CheckValue(graph->graph, value));
-    return GiveText(graph->graph.NamedType(value).ToString(), type);
+    return GiveType(graph->graph.NamedType(value), type);
   };
   return Guard(__func__, body, graph, type);
 }

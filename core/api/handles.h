@@ -113,6 +113,21 @@ void Release(T* handle) {
   if (IsUsable(handle)) delete handle;
 }
 
+// Calls an application's `release` when its last user goes. It is made empty, and filled when the
+// call that takes it can no longer fail.
+struct Loan {
+  ~Loan() {
+    if (release != nullptr) release(user);
+  }
+  void Take(void (*its_release)(void*), void* its_user) {
+    release = its_release;
+    user = its_user;
+  }
+
+  void (*release)(void*) = nullptr;
+  void* user = nullptr;
+};
+
 // The options, or the defaults for null.
 StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options);
 StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings);
@@ -122,6 +137,8 @@ inline Status GiveText(StatusOr<std::string> text, tn_text** out) {
   *out = new tn_text{{}, *std::move(text)};
   return Ok();
 }
+
+Status GiveType(StatusOr<TypeSpec> spec, tn_type** out);
 
 inline Status GiveTensor(StatusOr<Datum> datum, tn_tensor** out) {
   TN_RETURN_IF_ERROR(datum.status());

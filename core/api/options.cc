@@ -79,6 +79,13 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   return Ok();
 }
 
+// Points to `user`, and releases it with its last copy.
+std::shared_ptr<void> Borrow(void (*release)(void*), void* user) {
+  const auto loan = std::make_shared<Loan>();
+  loan->Take(release, user);
+  return {loan, user};
+}
+
 }  // namespace
 
 StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options) {
@@ -118,40 +125,42 @@ tn_status* tn_options_set(tn_options* options, const char* key, const char* valu
 tn_status* tn_options_add_external_data(tn_options* options, const char* location, const void* data,
                                         uint64_t bytes, void (*release)(void*), void* user) {
   const auto body = [&] {
-    const auto deleter = [release, user](const void*) {
-      if (release != nullptr) release(user);
-    };
-    options->load.external_data[location] = {{data, deleter}, bytes};
+    const auto loan = std::make_shared<Loan>();
+    options->load.external_data[location] = {{loan, data}, bytes};
+    loan->Take(release, user);
     return Ok();
   };
   return Guard(__func__, body, options, location, data);
 }
 
 tn_status* tn_options_set_log_sink(tn_options* options, int32_t level,
-                                   void (*sink)(void*, int32_t, const char*), void* user) {
+                                   void (*sink)(void*, int32_t, const char*),
+                                   void (*release)(void*), void* user) {
   const auto body = [&] {
-    options->log = Log{level, sink, user};
+    options->log = Log{level, sink, Borrow(release, user)};
     return Ok();
   };
   return Guard(__func__, body, options);
 }
 
 tn_status* tn_options_set_thread_pool(tn_options* options, uint32_t threads,
-                                      void (*run)(void*, uint64_t, tn_task, void*), void* user) {
+                                      void (*run)(void*, uint64_t, tn_task, void*),
+                                      void (*release)(void*), void* user) {
   const auto body = [&] {
     if (run == nullptr || threads == 0 || threads > kMaxThreads) {
       return Invalid("a thread pool needs `run`, and from 1 to ", kMaxThreads, " threads");
     }
-    options->compile.pool = {run, user, threads};
+    options->compile.pool = {run, Borrow(release, user), threads};
     return Ok();
   };
   return Guard(__func__, body, options);
 }
 
 tn_status* tn_options_set_progress(tn_options* options,
-                                   int32_t (*progress)(void*, const char*, double), void* user) {
+                                   int32_t (*progress)(void*, const char*, double),
+                                   void (*release)(void*), void* user) {
   const auto body = [&] {
-    options->compile.progress = {progress, user};
+    options->compile.progress = {progress, Borrow(release, user)};
     return Ok();
   };
   return Guard(__func__, body, options);

@@ -51,19 +51,11 @@ tn_status* tn_tensor_wrap(int32_t dtype, int32_t rank, const int64_t* dims, void
         (data == nullptr || reinterpret_cast<uintptr_t>(data) % ElementAlignment(dtype) != 0)) {
       return Invalid("the memory to wrap is null, or not aligned for ", DTypeName(dtype));
     }
-    struct Loan {
-      ~Loan() {
-        if (release != nullptr) release(user);
-      }
-      void (*release)(void*) = nullptr;
-      void* user = nullptr;
-    };
     const auto loan = std::make_shared<Loan>();
     TN_RETURN_IF_ERROR(GiveTensor(
         Writable(Tensor::Borrow(dtype, shape, {loan, data != nullptr ? data : loan.get()})),
         tensor));
-    loan->release = release;
-    loan->user = user;
+    loan->Take(release, user);
     return Ok();
   };
   return Guard(__func__, body, tensor);

@@ -30,15 +30,11 @@ struct tn_type : Tagged<0x74'6e'74'79'70'65> {
 
 static_assert(int32_t{TypeSpec::kComposite} == TN_KIND_COMPOSITE);
 
-namespace {
-
-Status GiveType(StatusOr<TypeSpec> spec, tn_type** out) {
+Status tenon::core::GiveType(StatusOr<TypeSpec> spec, tn_type** out) {
   TN_RETURN_IF_ERROR(spec.status());
   *out = new tn_type(*std::move(spec));
   return Ok();
 }
-
-}  // namespace
 
 tn_status* tn_type_parse(const char* text, tn_type** type) {
   return Guard(
@@ -83,7 +79,7 @@ tn_status* tn_type_common(const tn_type* a, const tn_type* b, tn_type** common) 
 
 void tn_type_release(tn_type* type) { Release(type); }
 
-tn_status* tn_tensor_type(const tn_tensor* tensor, tn_text** type) {
+tn_status* tn_tensor_type(const tn_tensor* tensor, tn_type** type) {
   return Guard(
-      __func__, [&] { return GiveText(tensor->datum.type().ToString(), type); }, tensor, type);
+      __func__, [&] { return GiveType(tensor->datum.type(), type); }, tensor, type);
 }

@@ -3,6 +3,7 @@
 #define TENON_CORE_BASE_LOG_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 namespace tenon::core {
@@ -12,12 +13,12 @@ struct Log {
   static Log FromEnvironment();
 
   void Write(int32_t message_level, const std::string& message) const {
-    if (sink != nullptr && message_level <= level) sink(user, message_level, message.c_str());
+    if (sink != nullptr && message_level <= level) sink(user.get(), message_level, message.c_str());
   }
 
   int32_t level = 0;
   void (*sink)(void* user, int32_t level, const char* message) = nullptr;
-  void* user = nullptr;
+  std::shared_ptr<void> user;
 };
 
 // Empty if the variable is not set, and always in a set-uid process.

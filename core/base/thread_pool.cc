@@ -156,7 +156,7 @@ class ThreadPool::Crew {
 };
 
 ThreadPool::ThreadPool(uint32_t threads, External external)
-    : threads_(threads), external_(external) {}
+    : threads_(threads), external_(std::move(external)) {}
 
 ThreadPool::~ThreadPool() {
   // A forked child cannot join its parent's threads.
@@ -178,7 +178,7 @@ void ThreadPool::ParallelFor(uint64_t count, tn_task task, void* user) {
       const auto& [inner, inner_user] = *static_cast<decltype(loop)*>(data);
       inner(inner_user, index, worker);
     };
-    return external_.run(external_.user, count, marked, &loop);
+    return external_.run(external_.user.get(), count, marked, &loop);
   }
   if (busy_.exchange(true, std::memory_order_acquire)) return SerialFor(count, task, user);
   try {

@@ -18,7 +18,7 @@ class ThreadPool {
   // An application's own pool: see tn_options_set_thread_pool.
   struct External {
     void (*run)(void* user, uint64_t count, tn_task task, void* task_user) = nullptr;
-    void* user = nullptr;
+    std::shared_ptr<void> user;
     uint32_t threads = 0;
   };
 

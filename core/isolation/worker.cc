@@ -148,7 +148,7 @@ Status Worker::Converse(Channel& channel, const Call& call, bool& complete) {
     } else if (double fraction = 0; message->kind == Kind::kProgress && in(text, fraction)) {
       const bool stop = !CheckStop().ok() ||
                         (call.progress.call != nullptr &&
-                         call.progress.call(call.progress.user, text.c_str(), fraction) != 0);
+                         call.progress.call(call.progress.user.get(), text.c_str(), fraction) != 0);
       sent = channel.Signal(stop ? Kind::kStop : Kind::kProceed);
     } else if (message->kind == Kind::kStillWorking) {
       sent = channel.Signal(CheckStop().ok() ? Kind::kProceed : Kind::kStop);

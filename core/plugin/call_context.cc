@@ -128,7 +128,7 @@ struct HostFunctions {
   static const char* StatusMessage(const tn_status* status) {
     return status != nullptr ? status->message.c_str() : "";
   }
-  static void DiscardStatus(tn_status* status) {
+  static void ReleaseStatus(tn_status* status) {
     if (status != nullptr) --statuses_out;
     ReleaseC(status);
   }
@@ -162,7 +162,7 @@ struct HostFunctions {
       TN_RETURN_IF_ERROR(CheckStop());
       const ProgressCallback& callback = Of(context).environment_.progress;
       const bool stop = what != nullptr && callback.call != nullptr &&
-                        callback.call(callback.user, what, fraction) != 0;
+                        callback.call(callback.user.get(), what, fraction) != 0;
       return stop ? MakeError(TN_CANCELLED, {"the application cancelled the work"}) : Ok();
     });
   }
@@ -302,7 +302,7 @@ struct HostFunctions {
       .error = Error,
       .status_code = StatusCode,
       .status_message = StatusMessage,
-      .discard_status = DiscardStatus,
+      .status_release = ReleaseStatus,
       .log = WriteLog,
       .option = Option,
       .parallel_for = ParallelFor,
@@ -313,7 +313,7 @@ struct HostFunctions {
       .cache_put = CachePut,
       .get_extension = GetExtension,
       .add_device = AddDevice,
-      .read = Read,
+      .read_value = Read,
       .set_type = SetType,
       .fuse = Fuse,
       .can_fuse = CanFuse,

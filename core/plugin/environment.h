@@ -27,7 +27,7 @@ inline void Count(std::atomic<uint64_t>& counter, uint64_t amount = 1) {
 
 struct ProgressCallback {
   int32_t (*call)(void* user, const char* what, double fraction) = nullptr;
-  void* user = nullptr;
+  std::shared_ptr<void> user;
 };
 
 struct Environment {

@@ -160,7 +160,7 @@ TEST_F(PluginTest, ReportsProgressAndStopsBetweenSubgraphs) {
     return count == 2 ? 1 : 0;
   };
   int started = 0;
-  Check(tn_options_set_progress(options_.raw(), stop_at_second, &started));
+  Check(tn_options_set_progress(options_.raw(), stop_at_second, nullptr, &started));
   ExpectError(TN_CANCELLED, "cancel", [&] {
     Executor(Compile(kChain, "level_zero,reference")).Run({Tensor(TN_F32, {2})});
   });

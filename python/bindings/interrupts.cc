@@ -169,7 +169,7 @@ Program InterruptibleRunner::Compile(const Graph& graph, Options& options) {
   const auto progress = [](void*, const char*, double) -> int32_t {
     return current_watcher != nullptr && current_watcher->interrupted() ? 1 : 0;
   };
-  Check(tn_options_set_progress(options.raw(), progress, nullptr));
+  Check(tn_options_set_progress(options.raw(), progress, nullptr, nullptr));
   std::optional<Program> program;
   Interruptibly(nullptr, true, [&] { program.emplace(graph, options); });
   return *std::move(program);

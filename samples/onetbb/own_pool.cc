@@ -42,7 +42,7 @@ int main(int argc, char** argv) {
   try {
     Pool pool;  // It must outlive the program.
     const tenon::Options options;
-    tenon::Check(tn_options_set_thread_pool(options.raw(), kThreads, RunLoop, &pool));
+    tenon::Check(tn_options_set_thread_pool(options.raw(), kThreads, RunLoop, nullptr, &pool));
     const tenon::Program program(tenon::Graph::Load(tenon::Runtime(), argv[1]), options);
 
     // Each image is a vertical stroke.

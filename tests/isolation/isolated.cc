@@ -18,7 +18,7 @@ Isolated::Isolated(const std::vector<std::string>& plugins, int timeout_ms) {
       self.worker_ = std::stoi(message + kStarted.size());
   };
   const Options options = {{"isolate", "true"}, {"isolate_timeout_ms", std::to_string(timeout_ms)}};
-  Check(tn_options_set_log_sink(options.raw(), TN_LOG_INFO, sink, this));
+  Check(tn_options_set_log_sink(options.raw(), TN_LOG_INFO, sink, nullptr, this));
   runtime_.emplace(options);
   for (const std::string& name : plugins) {
     runtime_->LoadPlugin(std::string(std::getenv("TENON_BUILD_DIR")) + "/test-plugins/" +

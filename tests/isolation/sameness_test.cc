@@ -164,7 +164,7 @@ TEST(Isolation, PassesOnLogsAndProgress) {
   const auto progress = [](void* user, const char* what, double fraction) {
     return what == std::string("halfway") && fraction == 0.5 ? *static_cast<int32_t*>(user) : 0;
   };
-  Check(tn_options_set_progress(options.raw(), progress, &stop));
+  Check(tn_options_set_progress(options.raw(), progress, nullptr, &stop));
   Executor executor(isolated.Compile("(f32[2] x) => (y) { y = Relu(x) }", options));
   executor.BindInput(0, Tensor::From<float>({2}, {kChatter, 4}));
   executor.Run();

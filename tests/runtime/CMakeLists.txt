@@ -7,7 +7,7 @@ target_link_libraries(tenon_runtime_harness PUBLIC tenon GTest::gtest PRIVATE nl
 set(header "${PROJECT_SOURCE_DIR}/c_api/include/tenon/tenon.h")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
 file(READ "${header}" declarations)
-string(REGEX MATCHALL "\nTN_EXPORT [^(]*\\(" functions "${declarations}")
+string(REGEX MATCHALL "\nTN_API [^(]*\\(" functions "${declarations}")
 list(TRANSFORM functions REPLACE "^.*[ *\n](tn_[a-z0-9_]+)\\($" "TN_FUNCTION(\\1)\n")
 string(JOIN "" functions ${functions})
 file(CONFIGURE OUTPUT functions.inc CONTENT "${functions}")

@@ -187,7 +187,7 @@ TEST(Arguments, NumbersOutOfRangeAreRefused) {
   const tn_node_spec bad_input{
       .size = sizeof no_size, .op = "Neg", .inputs = &no_value, .num_inputs = 1};
   tn_tensor* tensor = nullptr;
-  tn_text* text = nullptr;
+  tn_type* type = nullptr;
   tn_graph* part = nullptr;
   int32_t value = 0;
   int position = 0;
@@ -211,13 +211,13 @@ TEST(Arguments, NumbersOutOfRangeAreRefused) {
            tn_graph_add_node(graph.raw(), &no_inputs, &value),
            tn_graph_add_node(graph.raw(), &bad_input, &value),
            tn_graph_add_output(graph.raw(), INT32_MIN, nullptr),
-           tn_graph_value_type(graph.raw(), no_value, &text),
+           tn_graph_value_type(graph.raw(), no_value, &type),
            tn_graph_extract(graph.raw(), nullptr, 0, &no_value, 1, &part),
-           tn_options_set_thread_pool(Options().raw(), 1, nullptr, nullptr),
+           tn_options_set_thread_pool(Options().raw(), 1, nullptr, nullptr, nullptr),
            tn_executor_bind_input(executor.raw(), UINT32_MAX, x.raw()),
            tn_executor_bind_output(executor.raw(), 1, x.raw()),
            tn_executor_keep_on_device(executor.raw(), 1, 1),
-           tn_executor_output_type(executor.raw(), 1, &text),
+           tn_executor_output_type(executor.raw(), 1, &type),
            tn_executor_output(executor.raw(), 1, &tensor),
            tn_executor_wait(executor.raw()),
        }) {

@@ -203,7 +203,7 @@ TEST(Timeouts, EndACompileAsDoesTheProgressCallback) {
   EXPECT_TRUE(Mentions(error, "timeout of 20 ms"));
   const Options options;
   Check(tn_options_set_progress(
-      options.raw(), [](void*, const char*, double) { return 1; }, nullptr));
+      options.raw(), [](void*, const char*, double) { return 1; }, nullptr, nullptr));
   EXPECT_TRUE(Mentions(Failure([&] { Program(graph, options); }), "the compile was cancelled"));
 }
 

@@ -51,7 +51,7 @@ class HeldRun {
       }
       return 0;
     };
-    Check(tn_options_set_progress(options.raw(), hold, &state_));
+    Check(tn_options_set_progress(options.raw(), hold, nullptr, &state_));
     program.emplace(Compile(kSquare, options));
     executor.emplace(*program);
     thread_ = std::thread([this] { EXPECT_TRUE(Squares(*executor)); });
@@ -124,7 +124,7 @@ TEST(Threads, NoneStartWithTheApplicationsPool) {
     while (count-- > 0) task(task_user, count, count % 3);
   };
   const Options options = {{"run_timeout_ms", "1000000"}, {"compile_timeout_ms", "1000000"}};
-  Check(tn_options_set_thread_pool(options.raw(), 3, run, &loops));
+  Check(tn_options_set_thread_pool(options.raw(), 3, run, nullptr, &loops));
   EXPECT_EQ(ThreadsStarted(options), 0);
   EXPECT_GT(loops, 0);
 }
@@ -148,7 +148,7 @@ TEST(Log, GoesToTheSinkUpToItsLevelAndNowhereElse) {
         [](void* user, int32_t, const char* message) {
           *static_cast<std::string*>(user) += message;
         },
-        &heard));
+        nullptr, &heard));
     ::testing::internal::CaptureStderr();
     const Graph graph = Graph::Parse(NewRuntime(options), kSquare);
     EXPECT_TRUE(
@@ -156,6 +156,32 @@ TEST(Log, GoesToTheSinkUpToItsLevelAndNowhereElse) {
     EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
     EXPECT_EQ(heard.find("too many rows") != std::string::npos, level == TN_LOG_INFO) << heard;
   }
+}
+
+TEST(Callbacks, AreReleasedOnceWithTheLastHandleThatNeedsThem) {
+  int released = 0;
+  const auto release = [](void* count) { ++*static_cast<int*>(count); };
+  const auto run = [](void*, uint64_t count, tn_task task, void* task_user) {
+    while (count-- > 0) task(task_user, count, 0);
+  };
+  const auto sink = [](void*, int32_t, const char*) {};
+  const auto progress = [](void*, const char*, double) { return 0; };
+  std::optional<Executor> executor;
+  {
+    const Options options;
+    const auto refused = [&] {
+      Check(tn_options_set_thread_pool(options.raw(), 0, run, release, &released));
+    };
+    EXPECT_EQ(Failure(refused).code(), TN_INVALID);
+    Check(tn_options_set_thread_pool(options.raw(), 1, run, release, &released));
+    Check(tn_options_set_log_sink(options.raw(), TN_LOG_INFO, sink, release, &released));
+    Check(tn_options_set_progress(options.raw(), progress, release, &released));
+    executor.emplace(Program(Graph::Parse(NewRuntime(options), kSquare), options));
+  }
+  EXPECT_TRUE(Squares(*executor));
+  EXPECT_EQ(released, 0);
+  executor.reset();
+  EXPECT_EQ(released, 3);
 }
 
 TEST(Fork, AChildGoesOnWithoutThePoolsThreads) {

@@ -5,6 +5,8 @@
  *    Structs only grow at the end and zero means default. Neither side reads or writes past the
  *    other's `size`; TN_HAS tells whether a member is there.
  *  - Arrays of such structs are arrays of pointers.
+ *  - Write 0 to `reserved`, and do not read it. Ignore flags that you do not know.
+ *  - Functions and callbacks have the platform's C calling convention, and data its byte order.
  *  - Text is UTF-8, and ends in NUL unless it is a tn_string.
  *  - Each side frees what it allocated, and no C++ exception or longjmp crosses. */
 #ifndef TENON_BASE_H_
@@ -12,6 +14,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 #if defined(_WIN32)
 #define TN_EXPORT __declspec(dllexport)
@@ -71,7 +77,7 @@ enum {
   TN_I2 = 26
 };
 
-/* A set of dtypes is a uint64_t of these bits. */
+/* A set of dtypes is a uint64_t of these bits: every dtype is below 64. */
 #define TN_DTYPE_BIT(dtype) ((uint64_t)1 << (dtype))
 
 /* Kinds of value. */
@@ -115,5 +121,9 @@ typedef struct tn_attribute {
 /* One piece of a parallel loop. `worker` is below the thread count, and no two pieces of one loop
  * that run at once have the same. */
 typedef void (*tn_task)(void* user, uint64_t index, uint32_t worker);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif /* TENON_BASE_H_ */

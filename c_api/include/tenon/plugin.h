@@ -9,15 +9,21 @@
  * Unless a comment says otherwise:
  *  - The rules of base.h hold, a callback may be null, and a count may be zero.
  *  - What the host passes is the host's, and valid until the callback returns.
- *  - What a plugin passes to a host function is copied before that function returns.
+ *  - What a plugin passes to a host function is copied before that function returns. A tn_node,
+ *    tn_value or tn_arg is known by its address: pass the host's own, never a copy.
+ *  - The host shows no kind, dtype or type of attribute that is newer than the plugin's
+ *    `abi_version`. A plugin that relies on a newer flag or member says so in `min_abi_version`.
  *  - The host fills a result struct with zeros and its `size` before the call.
  *  - A failed callback leaves nothing for the host to release.
  *  - The host runs one callback of a plugin at a time, from any thread, unless the plugin sets
- *    TN_PLUGIN_REENTRANT.
+ *    TN_PLUGIN_REENTRANT. The threads are also the application's: where a driver keeps state for
+ *    each thread, such as a current context, set it in the callback and restore it.
  *  - The host releases a thing after everything that was made from it, and never unloads a plugin.
+ *    The process may end with things unreleased.
  *
- * Ops have ONNX's names and meaning, at one version each: the host upgrades older forms and fills
- * in default attributes. Tensors are dense and row-major unless they carry a layout. */
+ * Ops have ONNX's names and meaning, in one form for each of Tenon's versions: the host upgrades
+ * older opsets and fills in default attributes. Tensors are dense and row-major unless they carry a
+ * layout. */
 #ifndef TENON_PLUGIN_H_
 #define TENON_PLUGIN_H_
 
@@ -27,9 +33,9 @@
 extern "C" {
 #endif
 
-#define TN_MAKE_ABI_VERSION(major, minor) (((uint32_t)(major) << 16) | (uint32_t)(minor))
-#define TN_ABI_MAJOR(version) ((uint32_t)(version) >> 16)
-#define TN_ABI_MINOR(version) ((uint32_t)(version)&0xffffU)
+#define TN_MAKE_ABI_VERSION(major, minor) (65536U * (major) + (minor))
+#define TN_ABI_MAJOR(version) ((version) / 65536U)
+#define TN_ABI_MINOR(version) ((version) % 65536U)
 /* The version of this header. A minor version only appends. */
 #define TN_ABI_VERSION TN_MAKE_ABI_VERSION(1, 0)
 
@@ -57,10 +63,10 @@ typedef struct tn_node tn_node;
 typedef struct tn_subgraph tn_subgraph;
 
 enum {
-  /* The same in every run: `read` gives its data in every callback. */
+  /* The same in every run: `read_value` gives its data in every callback. */
   TN_VALUE_CONSTANT = 1,
-  /* Decides a shape, or follows from shapes: `read` gives its data in `prepare`, and other data
-   * means another `prepare`. */
+  /* Decides a shape, or follows from shapes: `read_value` gives its data in `prepare`, and other
+   * data means another `prepare`. */
   TN_VALUE_PLAN_TIME = 2,
   /* Its data is needed outside the subgraph that lists it. */
   TN_VALUE_OUTPUT = 4
@@ -83,7 +89,8 @@ typedef struct tn_value {
    * reads the value twice is listed twice. */
   const tn_node* producer;
   const tn_node* const* consumers;
-  uint64_t num_consumers;
+  uint32_t num_consumers;
+  uint32_t reserved;
 } tn_value;
 
 enum {
@@ -97,7 +104,7 @@ struct tn_node {
   uint32_t flags; /* TN_NODE_... */
   const char* name;
   const char* op;   /* "Conv", or "domain.Name" outside ONNX's default domain. */
-  uint32_t version; /* Tenon's version of the op, from 1. */
+  uint32_t version; /* Tenon's version of the op, from 1: that of the claim that took it. */
   uint32_t index;   /* Its place in its subgraph's `nodes`. */
   /* An optional input or output that is left out is null, or past the count. */
   const tn_value* const* inputs;
@@ -129,7 +136,9 @@ struct tn_subgraph {
 
 /* ---- Kernels -------------------------------------------------------------------------------- */
 
-/* A range of device memory. Never grows. On a device that works in host memory `handle` is null. */
+/* A range of device memory. Never grows. On a device that works in host memory `handle` is null.
+ * On any other, the allocation goes on to at least the next multiple of the device's alignment: a
+ * kernel may read those bytes, whose contents are undefined, but not change them. */
 typedef struct tn_buffer {
   void* handle; /* From `allocate`. Null when `bytes` is 0. */
   uint64_t offset;
@@ -150,7 +159,7 @@ typedef struct tn_arg {
 /* What `prepare` says about one output. */
 typedef struct tn_output_plan {
   uint32_t size;
-  /* Bit i: the result is right even if the output starts at input i's first byte. */
+  /* Bit i, below 32: the result is right even if the output starts at input i's first byte. */
   uint32_t may_overwrite;
   uint64_t bytes; /* Required of an output with a layout. Ignored otherwise. */
   /* Non-zero: the output equals the bytes of input `view_of - 1` from `view_offset` on. If the host
@@ -242,7 +251,9 @@ typedef struct tn_claim {
   uint32_t size;
   uint32_t flags; /* TN_CLAIM_... */
   const char* op;
-  uint32_t version; /* 0 means 1. */
+  /* 0 means 1. When the op has a later version, the claim still gets each node that this one can
+   * express. A claim of a version that the host lacks is ignored. */
+  uint32_t version;
   uint32_t reserved;
   /* TN_DTYPE_BITs, matched against the node's main dtype. That is its first input's, except for
    * the few ops for which `tenon ops` names another (Where: the second input's). */
@@ -280,7 +291,7 @@ typedef struct tn_op {
   uint32_t flags;   /* TN_OP_... */
   const char* name; /* "domain.Name". Required. */
   uint32_t version; /* 0 means 1. */
-  uint32_t reserved;
+  uint32_t num_examples;
   const tn_kernel* kernel; /* Required of a private op. A public op is claimed like any other. */
 
   const char* doc;
@@ -294,7 +305,6 @@ typedef struct tn_op {
    * inputs with TN_INVALID. Null infers through the decomposition. */
   tn_status* (*infer)(tn_context* context, const void* user, const tn_node* node);
   const tn_example* const* examples;
-  uint64_t num_examples;
 } tn_op;
 
 /* A group of offered nodes that becomes one node of a private op. */
@@ -350,6 +360,7 @@ typedef struct tn_device_info {
   uint32_t size;
   uint32_t flags;   /* TN_DEVICE_SOFTWARE, ... */
   const char* name; /* Required. */
+  /* With `name`, it keys the compile cache: devices that agree in both share their entries. */
   const char* driver_version;
   int32_t kind; /* TN_DEVICE_CPU, ... */
   /* Of every buffer's offset and address: a power of two, at most 4096. 0 means that of the
@@ -365,14 +376,14 @@ typedef struct tn_memory_api {
   uint32_t size;
   uint32_t reserved;
   /* `bytes` is a multiple of the alignment, and not 0. The contents are undefined. Sets `*mapped`
-   * only if the host can read and write the memory there, with no flush, while no work uses it.
-   * Exhaustion is TN_OUT_OF_MEMORY. */
+   * only if the host can read and write the memory there, with no flush, while no work uses
+   * those bytes. Exhaustion is TN_OUT_OF_MEMORY, here or from the first work that uses them. */
   tn_status* (*allocate)(tn_context* context, uint64_t bytes, void** handle, void** mapped);
   /* The host first waits for the work that uses the memory, or for its queue to fail. */
   void (*release)(tn_context* context, void* handle);
   /* Copy `bytes` of the buffer, which is not 0, at any offset, in the queue's order. They may
    * return first: the host leaves its memory alone until it has waited for the queue, or for an
-   * event recorded later. */
+   * event recorded later. `from` is never the target of an unfinished `read`. */
   tn_status* (*write)(tn_context* context, void* queue, const tn_buffer* to, const void* from);
   tn_status* (*read)(tn_context* context, void* queue, void* to, const tn_buffer* from);
 } tn_memory_api;
@@ -380,8 +391,10 @@ typedef struct tn_memory_api {
 /* For a device whose work outlasts the call. Each executor has its own queue, which one thread
  * uses at a time. A queue runs its work in order, and each piece sees what the earlier ones wrote.
  * A failure is sticky: later work on that queue is dropped, and every wait for it, or for an event
- * recorded on it afterwards, returns the failure. The host then replaces the queue. Only
- * TN_DEVICE_LOST ends the device, which the host releases and may open again. */
+ * recorded on it afterwards, returns the failure, which may first show there. The host then
+ * replaces the queue. A fault that reaches beyond its queue is TN_DEVICE_LOST. Only that ends the
+ * device, which the host releases and tries to open again; where the driver cannot recover, that
+ * fails. */
 typedef struct tn_queue_api {
   uint32_t size;
   uint32_t reserved;
@@ -470,7 +483,7 @@ TN_EXPORT const tn_plugin* tn_plugin_entry(void);
 /* ---- What the host offers ------------------------------------------------------------------- */
 
 /* A function that names callbacks gives TN_INTERNAL, or null, in any other. A status that a host
- * function returns is the plugin's: return it from the callback, or pass it to `discard_status`. */
+ * function returns is the plugin's: return it from the callback, or pass it to `status_release`. */
 struct tn_host {
   uint32_t size;
   uint32_t abi_version;
@@ -479,7 +492,7 @@ struct tn_host {
   tn_status* (*error)(int32_t code, const char* message);
   int32_t (*status_code)(const tn_status* status);
   const char* (*status_message)(const tn_status* status); /* Valid as long as the status. */
-  void (*discard_status)(tn_status* status);
+  void (*status_release)(tn_status* status);
 
   void (*log)(tn_context* context, int32_t level, const char* message);
   /* The value that the application gave to "<plugin name>.<key>", or null. */
@@ -507,7 +520,7 @@ struct tn_host {
   /* Wherever there is a tn_value: its dense data in host memory, aligned for its dtype and valid
    * until the callback returns, or null if it is not known yet. A weight may be read back from its
    * file for this, so ask only for what you need. */
-  const void* (*read)(tn_context* context, const tn_value* value);
+  const void* (*read_value)(tn_context* context, const tn_value* value);
 
   /* In `infer`: the type of output `index`. */
   tn_status* (*set_type)(tn_context* context, uint32_t index, int32_t dtype, int32_t rank,
@@ -556,8 +569,9 @@ struct tn_host {
 typedef struct tn_replay_api {
   uint32_t size;
   uint32_t reserved;
-  /* Until `end`, launches on the queue are recorded and not run, and nothing else is enqueued. No
-   * node whose output shape depends on data is among them. `end` follows even if one failed. */
+  /* Until `end`, launches on the queue are recorded and not run. The thread makes no other callback
+   * meanwhile, but other threads may, with other queues. No node whose output shape depends on data
+   * is among them. `end` follows even if one failed. */
   tn_status* (*begin)(tn_context* context, void* queue);
   tn_status* (*end)(tn_context* context, void* queue, void** recording);
   /* Enqueues the launches on the queue that recorded them, perhaps before the last replay is done.
@@ -575,7 +589,7 @@ typedef struct tn_timestamp_api {
   /* Enqueues a note of the time at which all earlier work on the queue is done. */
   tn_status* (*stamp)(tn_context* context, void* queue);
   /* After `finish`: gives the `count` notes taken since the last call, in order, in nanoseconds
-   * from any origin, and forgets them. */
+   * from an origin that stays the same for the queue, and forgets them. */
   tn_status* (*collect)(tn_context* context, void* queue, uint64_t* nanoseconds, uint64_t count);
 } tn_timestamp_api;
 

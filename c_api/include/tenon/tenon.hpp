@@ -50,6 +50,16 @@ std::string Text(Function function, Args... args) {
   return std::string(ToStringView(tn_text_view(text.get())));
 }
 
+template <typename Function, typename... Args>
+std::string TypeText(Function function, Args... args) {
+  const std::unique_ptr<tn_type, void (*)(tn_type*)> type(Make<tn_type>(function, args...),
+                                                          tn_type_release);
+  tn_type_info info{};
+  info.size = sizeof info;
+  Check(tn_type_describe(type.get(), &info));
+  return info.text;
+}
+
 template <typename T, void (*kRelease)(T*)>
 class Handle {
  public:
@@ -140,7 +150,7 @@ class Tensor : public internal::Handle<tn_tensor, tn_tensor_release> {
   }
   std::string ToOnnx() const { return internal::Text(tn_tensor_to_onnx, raw()); }
 
-  std::string type() const { return internal::Text(tn_tensor_type, raw()); }
+  std::string type() const { return internal::TypeText(tn_tensor_type, raw()); }
   int32_t kind() const { return info_.kind; }
   DType dtype() const { return info_.dtype; }
   Dims dims() const { return {info_.dims, info_.dims + info_.rank}; }
@@ -234,7 +244,8 @@ class Value {
                             : "a value is needed, and was left out");
   }
   std::string type() const {
-    return is_traced() ? internal::Text(tn_graph_value_type, graph_.raw(), id_) : tensor().type();
+    return is_traced() ? internal::TypeText(tn_graph_value_type, graph_.raw(), id_)
+                       : tensor().type();
   }
 
  private:
@@ -339,7 +350,7 @@ class Executor : public internal::Handle<tn_executor, tn_executor_release> {
     Check(tn_executor_keep_on_device(raw(), index, keep ? 1 : 0));
   }
   std::string OutputType(uint32_t index) {
-    return internal::Text(tn_executor_output_type, raw(), index);
+    return internal::TypeText(tn_executor_output_type, raw(), index);
   }
   void SetSeed(uint64_t seed) { Check(tn_executor_set_seed(raw(), seed)); }
   void SetTimeout(uint64_t milliseconds) { Check(tn_executor_set_timeout(raw(), milliseconds)); }

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(minimal_c LANGUAGES C)
-find_package(Tenon 0.1 REQUIRED)
+find_package(Tenon 1.0 REQUIRED)
 
 tenon_add_plugin(minimal_c SOURCES plugin.c)
 

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(minimal_cpp LANGUAGES CXX)
-find_package(Tenon 0.1 REQUIRED)
+find_package(Tenon 1.0 REQUIRED)
 
 tenon_add_plugin(minimal_cpp SOURCES plugin.cc)
 

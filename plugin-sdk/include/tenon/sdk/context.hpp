@@ -33,7 +33,7 @@ class HostError : public Error {
  public:
   HostError(const tn_host* host, tn_status* status)
       : Error(host->status_code(status), host->status_message(status)) {
-    host->discard_status(status);
+    host->status_release(status);
   }
 };
 

@@ -54,7 +54,7 @@ class Value {
   // Null if the data is not known yet.
   template <typename T = void>
   const T* Read() const {
-    return static_cast<const T*>(context_->host->read(context_, value_));
+    return static_cast<const T*>(context_->host->read_value(context_, value_));
   }
   // The elements, converted. These decline the node if the data is not known yet.
   std::vector<int64_t> ReadInts() const { return ReadAs<int64_t>(LoadInt); }

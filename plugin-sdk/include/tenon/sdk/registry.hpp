@@ -128,7 +128,7 @@ class Registry {
       examples->push_back(Keep(tn_example{sizeof(tn_example), 0, graph, expected}));
     }
     op.examples = examples->data();
-    op.num_examples = examples->size();
+    op.num_examples = static_cast<uint32_t>(examples->size());
   }
 
   void Rewrite(void (*rewrite)(Rewriter&)) {

@@ -60,7 +60,7 @@ class Rewriter : public Context {
     table.num_attributes = static_cast<uint32_t>(fusion.attributes.view().size());
     tn_status* status = host().fuse(raw(), &table);
     if (status != nullptr && host().status_code(status) == TN_UNSUPPORTED) {
-      host().discard_status(status);
+      host().status_release(status);
       return false;
     }
     Check(status);
