@@ -103,6 +103,12 @@ TEST_F(PluginTest, CacheTellsWeightsApart) {
   EXPECT_EQ(Count("load"), 1);
 }
 
+TEST_F(PluginTest, CacheKeepsToItsSize) {
+  runtime_ = Runtime({{"cache_dir", folder_ + "/cache"}, {"cache_bytes", "1"}});
+  for (int i = 0; i < 2; ++i) ExpectAffine(Executor(Compile(kAffine)), 1);
+  EXPECT_EQ(Count("compile"), 2);
+}
+
 TEST_F(PluginTest, CompilesAgainIfTheDriverRefusesACachedBinary) {
   ExpectAffine(Executor(Compile(kAffine)), 1);
   const Setting fault("FAULT", "stale");

@@ -1,7 +1,7 @@
 // A device like a GPU: the host cannot see its memory, and work runs later, on a thread for each
 // queue. Its options make it awkward:
 //   max_buffer_bytes  the largest buffer
-//   max_rows          `prepare` declines an output with a larger first dimension
+//   max_rows          declines an output whose first dimension is larger, or is stated to become so
 //   fail_at           the step with this number fails, from 1: any call that makes or enqueues
 //                     something, or the work itself
 //   fail_code         with this code
@@ -212,7 +212,13 @@ class Kernel {
   };
 
   explicit Kernel(sdk::Creating& creating)
-      : receipt_(creating.device<Device>().Make()), kernel_(creating.node()) {}
+      : receipt_(creating.device<Device>().Make()), kernel_(creating.node()) {
+    const sdk::Dims largest = creating.output().max_dims();
+    if (creating.output().dim(0) < 0 && !largest.empty() &&
+        largest[0] > creating.device<Device>().max_rows) {
+      sdk::Decline("it may have too many rows");
+    }
+  }
 
   Plan Prepare(sdk::Preparing& preparing) const {
     Device& device = preparing.device<Device>();

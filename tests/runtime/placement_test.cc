@@ -109,6 +109,15 @@ TEST(Placement, AShapeThatPrepareDeclinesGoesToALaterDevice) {
   EXPECT_EQ(FloatsOf(alone.Run({Ramp({2})})[0]), (Floats{0, 1}));
 }
 
+TEST(Placement, APluginSeesTheLargestShapesThatWereStated) {
+  const auto compile = [](const std::string& largest) {
+    Compile("(f32[n] x) => (y) { y = Concat<axis = 0>(x, x) }",
+            {{"devices", "opaque"}, {"opaque.max_rows", "7"}, {"max_shape:x", largest}});
+  };
+  compile("3");
+  EXPECT_TRUE(Mentions(Failure([&] { compile("4"); }), "it may have too many rows"));
+}
+
 TEST(Placement, AValueIsCopiedOnceHoweverManyReadIt) {
   const Program program = Compile(
       "(f32[4] x) => (y) { a = x + 1  b = Cast<to = f64>(a)  y = Cast<to = f32>(b * b + Reshape(b, "

@@ -8,8 +8,7 @@
  *    made from. Releasing null does nothing.
  *  - Arguments are copied or retained, and `options` may be null.
  *  - A `user` that comes with a `release` is in use until `release`, which may be null, is called:
- *    once, on any thread, when the last handle that needs it goes. A call that fails never calls
- * it.
+ *    once, on any thread, when the last handle that needs it goes. A failed call never calls it.
  *  - A callback may call Tenon only to cancel an executor or to release a tensor.
  *  - Any number of threads may use a runtime or a program at once, or any handle through const
  *    pointers. Other use of a handle is for one thread at a time.

@@ -35,6 +35,10 @@ class Value {
   int rank() const { return value_->rank; }
   uint64_t layout() const { return value_->layout; }
   Dims dims() const { return {value_->dims, static_cast<size_t>(std::max(rank(), 0))}; }
+  // At the largest shapes that the application stated. Without those, the same as dims().
+  Dims max_dims() const {
+    return value_->max_dims != nullptr ? Dims(value_->max_dims, dims().size()) : dims();
+  }
   // A negative axis counts from the end. TN_UNKNOWN if there is no such axis.
   int64_t dim(int64_t axis) const {
     const int64_t at = axis < 0 ? axis + rank() : axis;
