@@ -41,6 +41,8 @@ struct Node {
   int32_t num_captures = 0;
   // Lets placement recognise a node, and the parts it was decomposed into, across rewrites.
   int32_t origin = kNone;
+  // The version of `op` at which the node's device claimed it. Null stands for `op`, the newest.
+  const OpDef* shown_as = nullptr;
 
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNone; }
   ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNone; }

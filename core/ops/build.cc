@@ -1,6 +1,8 @@
 #include "core/ops/build.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "core/base/limits.h"
 #include "core/ops/graph_inference.h"
@@ -138,6 +140,28 @@ Status MakeConstant(Graph& graph, const Node& node) {
   return Ok();
 }
 
+bool SameValue(const tn_attribute& a, const tn_attribute& b) {
+  const DType dtype = Attributes::ElementType(a);
+  if (dtype != Attributes::ElementType(b) || a.count != b.count ||
+      !std::ranges::equal(DimSpan(a.dims, a.rank), DimSpan(b.dims, b.rank))) {
+    return false;
+  }
+  if (dtype != TN_STRING) return std::memcmp(a.data, b.data, ByteSize(dtype, a.count)) == 0;
+  const auto texts = [](const tn_attribute& attribute) {
+    return std::span(static_cast<const tn_string*>(attribute.data), attribute.count);
+  };
+  return std::ranges::equal(texts(a), texts(b), {}, ToStringView, ToStringView);
+}
+
+Status CheckOutputTypes(const Graph& graph, const Node& node, ValueIds& bound) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] == kNone) continue;
+    TN_RETURN_IF_ERROR(
+        CheckType(graph, *node.op, node.op->output(i), node.outputs[i], bound, "output"));
+  }
+  return Ok();
+}
+
 Status CheckAndInfer(GraphInference& inference, Node& node) {
   Graph& graph = inference.graph();
   const OpDef& op = *node.op;
@@ -157,11 +181,7 @@ Status CheckAndInfer(GraphInference& inference, Node& node) {
   TN_RETURN_IF_ERROR(CheckPresence(graph, op.outputs, node.outputs, node.outputs.size(), "output"));
   if (op.name == "Constant") return MakeConstant(graph, node);
   TN_RETURN_IF_ERROR(inference.Infer(node));
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] == kNone) continue;
-    TN_RETURN_IF_ERROR(CheckType(graph, op, op.output(i), node.outputs[i], bound, "output"));
-  }
-  return Ok();
+  return CheckOutputTypes(graph, node, bound);
 }
 
 }  // namespace
@@ -183,6 +203,30 @@ StatusOr<ValueIds> AddNode(GraphInference& inference, Node node) {
 StatusOr<ValueIds> AddNode(Graph& graph, Node node) {
   GraphInference inference(graph);
   return AddNode(inference, std::move(node));
+}
+
+Status CheckExpressible(const Graph& graph, Node node, const OpDef& older) {
+  const OpDef& newest = *std::exchange(node.op, &older);
+  for (const tn_attribute* usual : newest.defaults.view()) {
+    const tn_attribute* given = node.attributes.view().Find(usual->name);
+    if (given != nullptr && SameValue(*given, *usual) && !older.FindAttribute(usual->name).ok()) {
+      node.attributes.Erase(usual->name);
+    }
+  }
+  TN_RETURN_IF_ERROR(CompleteAttributes(node));
+  ValueIds bound(older.variables.size(), kNone);
+  TN_RETURN_IF_ERROR(CheckInputs(graph, node, bound));
+  DropUnknownOutputs(node, older);
+  TN_RETURN_IF_ERROR(
+      CheckPresence(graph, older.outputs, node.outputs, node.outputs.size(), "output"));
+  return CheckOutputTypes(graph, node, bound);
+}
+
+void DropUnknownOutputs(Node& node, const OpDef& older) {
+  while (!older.outputs.back().variadic && node.outputs.size() > older.outputs.size() &&
+         node.outputs.back() == kNone) {
+    node.outputs.pop_back();
+  }
 }
 
 }  // namespace tenon::core

@@ -15,6 +15,13 @@ namespace tenon::core {
 // `graph.nodes` as it was.
 StatusOr<ValueIds> AddNode(Graph& graph, Node node);
 
+// Whether `older`, an earlier version of the node's op, can say the same: the node fits its
+// signature, and leaves each attribute that came later out or at its default. The error says why
+// not, without naming the node.
+Status CheckExpressible(const Graph& graph, Node node, const OpDef& older);
+// Removes the outputs that `older` does not have and that the node leaves out.
+void DropUnknownOutputs(Node& node, const OpDef& older);
+
 // Appends to `graph.nodes` simpler nodes that compute the outputs of `node`, under the same value
 // numbers. `node` reads and writes values of `graph`, and is not among its nodes. The new nodes
 // have its `origin` and names made from its own, and may have decompositions in turn, but never in

@@ -116,6 +116,10 @@ void WriteOpFields(const OpDef& op, JsonWriter& json) {
     json.Key("choices").List(attribute.choices).End();
   }
   json.End().Field("bodies", op.num_bodies());
+  if (op.previous != nullptr) {
+    WriteOpFields(*op.previous, json.Key("previous").BeginObject());
+    json.End();
+  }
   if (op.plugin.empty()) return;
   json.Field("plugin", op.plugin).Field("definition", op.definition).Key("examples").BeginArray();
   for (const auto& [graph, expected] : op.examples) {

@@ -2,6 +2,12 @@
 
 namespace tenon::core {
 
+const OpDef* OpDef::FindVersion(uint32_t number) const {
+  const OpDef* found = this;
+  while (found != nullptr && found->version != number) found = found->previous;
+  return found;
+}
+
 StatusOr<const AttributeDef*> OpDef::FindAttribute(std::string_view attribute) const {
   for (const AttributeDef& candidate : attributes) {
     if (candidate.name == attribute) return &candidate;

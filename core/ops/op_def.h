@@ -59,6 +59,8 @@ struct AttributeDef {
 struct OpDef {
   std::string name;  // "Conv", or "domain.Name" outside ONNX's default domain.
   uint32_t version = 1;
+  // The version before, which only plugins' claims use. Null for the first, and for a plugin's op.
+  const OpDef* previous = nullptr;
   uint32_t traits = 0;
   // Bit i: the data of input i decides a shape, so it is known before `prepare`.
   uint32_t plan_time_inputs = 0;
@@ -84,6 +86,8 @@ struct OpDef {
   const Parameter& output(size_t i) const {
     return i < outputs.size() ? outputs[i] : outputs.back();
   }
+  // This definition or an earlier one. Null if there is none with that number.
+  const OpDef* FindVersion(uint32_t number) const;
   // Fails with the names of those that it has.
   StatusOr<const AttributeDef*> FindAttribute(std::string_view attribute) const;
   size_t num_bodies() const { return !Is(kControlFlow) ? 0 : name == "If" ? 2 : 1; }

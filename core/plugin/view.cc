@@ -69,7 +69,15 @@ tn_node* View::NewNode(const std::string& op, const std::string& name, const Val
 
 const tn_node* View::Single(const Node& node) {
   tn_node* shown = NewNode(node.op->name, node.name, node.inputs, node.outputs, node.attributes);
-  shown->version = node.op->version;
+  const OpDef& version = node.shown_as != nullptr ? *node.shown_as : *node.op;
+  shown->version = version.version;
+  if (&version != node.op) {
+    const auto** known = NewArray<const tn_attribute*>(std::exchange(shown->num_attributes, 0));
+    for (const tn_attribute* attribute : node.attributes.view()) {
+      if (version.FindAttribute(attribute->name).ok()) known[shown->num_attributes++] = attribute;
+    }
+    shown->attributes = known;
+  }
   shown->flags = node.op->Is(kAlias) ? TN_NODE_ALIAS : 0;
   return shown;
 }

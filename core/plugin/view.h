@@ -38,7 +38,8 @@ struct NodeFacts {
   uint64_t output_layout(size_t i) const { return output_layouts.empty() ? 0 : output_layouts[i]; }
 };
 
-// Owns the C structs. Each view shows one thing: call one of its three makers, once.
+// Owns the C structs. Each view shows one thing: call one of its three makers once or, for one node
+// at several versions, `Single` for each.
 class View {
  public:
   explicit View(std::function<ValueFacts(ValueId)> facts) : facts_(std::move(facts)) {}

@@ -2,19 +2,18 @@
 #ifndef TENON_CORE_RUNTIME_CLAIMS_H_
 #define TENON_CORE_RUNTIME_CLAIMS_H_
 
-#include <functional>
-
 #include "core/plugin/device.h"
+#include "core/plugin/view.h"
 
 namespace tenon::core {
 
-// Whether the claim is for this version of the op and this main dtype, on this device.
+// Whether the claim is for a version of the op and this main dtype, on this device.
 bool Covers(const Claim& claim, const tn_device_info& device, const OpDef& op, DType dtype);
 
-// The first claim that covers and accepts the node, or Unsupported with the reason.
+// The first claim that covers and accepts the node, or Unsupported with the reason. A claim of an
+// earlier version takes only a node that this version can express. Sets `node.shown_as`.
 StatusOr<const Claim*> FindClaim(const Device& device, const Environment& environment,
-                                 const OpDef& op, DType dtype,
-                                 const std::function<const tn_node*()>& show);
+                                 const Graph& graph, Node& node, View& view);
 
 }  // namespace tenon::core
 

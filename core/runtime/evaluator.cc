@@ -108,13 +108,12 @@ StatusOr<std::vector<Tensor>> Evaluate(Catalog& catalog, const Space& space, con
     return ValueFacts{"", &value.type, value.constant ? &value.constant : nullptr,
                       value.constant ? uint32_t{TN_VALUE_CONSTANT} : 0U};
   });
-  const tn_node* shown = view.Single(problem.node);
   const Environment& environment = device->environment();
   const StatusOr<const Claim*> claim =
-      FindClaim(*device, environment, *node.op, MainDType(problem.graph, problem.node),
-                [&] { return shown; });
+      FindClaim(*device, environment, problem.graph, problem.node, view);
   if (!claim.ok() && node.op->decompose) return EvaluateParts(catalog, space, std::move(problem));
   TN_RETURN_IF_ERROR(claim.status());
+  const tn_node* shown = view.Single(problem.node);
   WeightStore weights(environment);
   const KernelSite site{device, environment, space, weights};
   TN_ASSIGN_OR_RETURN(const auto kernel, Kernel::Create(site, *(*claim)->kernel, shown));

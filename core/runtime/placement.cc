@@ -139,11 +139,12 @@ class Placer {
     const auto denial = denials_.find({device, node.origin});
     if (denial != denials_.end() && !denial->second.only_fused)
       return Unsupported(denial->second.reason);
-    const StatusOr<const Claim*> claim = Ask(device, node);
+    Node asked = node;
+    const StatusOr<const Claim*> claim = Ask(device, asked);
     if (claim.ok()) {
       seat.device = device;
       seat.claim = *claim;
-      return Row{{node}, {std::move(seat)}};
+      return Row{{std::move(asked)}, {std::move(seat)}};
     }
     if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
       return claim.status();
@@ -214,7 +215,7 @@ class Placer {
     }
   }
 
-  StatusOr<const Claim*> Ask(int index, const Node& node) {
+  StatusOr<const Claim*> Ask(int index, Node& node) {
     const Device& device = *target_.devices[index];
     const uint64_t largest_buffer = target_.space_for(index).max_buffer_bytes;
     for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
@@ -239,9 +240,7 @@ class Placer {
         plan_time |= node.inputs[i] == id && node.op->IsPlanTime(i);
       return placement_.FactsOf(id, plan_time);
     });
-    StatusOr<const Claim*> claim =
-        FindClaim(device, target_.environment, *node.op, MainDType(graph_, node),
-                  [&] { return view.Single(node); });
+    StatusOr<const Claim*> claim = FindClaim(device, target_.environment, graph_, node, view);
     if (!IsRefusal(claim.status())) return claim;
     const std::string* slip = tenon::internal::NearestName(node.op->name, StrayClaims(index));
     if (slip == nullptr) return claim;

@@ -16,7 +16,7 @@ struct Entry {
   std::unique_ptr<OpDef> op;
 };
 
-// In order of name. Never freed, since graphs may outlive static destructors.
+// In order of name, newest version first. Never freed, since graphs may outlive static destructors.
 std::span<Entry> Entries() {
   static const std::span<Entry> entries = [] {
     std::vector<const OpRow*> rows;
@@ -25,8 +25,9 @@ std::span<Entry> Entries() {
           NormalizationOps, ImageOps, SignalOps, RandomOps, ContainerOps, ControlFlowOps}) {
       for (const OpRow& row : family()) rows.push_back(&row);
     }
-    std::sort(rows.begin(), rows.end(),
-              [](const OpRow* a, const OpRow* b) { return a->name < b->name; });
+    std::sort(rows.begin(), rows.end(), [](const OpRow* a, const OpRow* b) {
+      return a->name != b->name ? a->name < b->name : a->version > b->version;
+    });
     const std::span<Entry> all(new Entry[rows.size()], rows.size());
     for (size_t i = 0; i < rows.size(); ++i) all[i].row = rows[i];
     return all;
@@ -43,6 +44,7 @@ Entry* FindEntry(std::string_view name) {
 
 Status Define(const OpRow& row, OpDef& op) {
   op.name = row.name;
+  op.version = row.version;
   op.doc = row.doc;
   op.traits = row.traits;
   op.infer = row.infer;
@@ -72,6 +74,10 @@ Status Define(const OpRow& row, OpDef& op) {
 const OpDef* DefinitionOf(Entry& entry) {
   std::call_once(entry.once, [&] {
     entry.op = std::make_unique<OpDef>();
+    Entry* next = &entry + 1;
+    if (next != std::to_address(Entries().end()) && next->row->name == entry.row->name) {
+      entry.op->previous = DefinitionOf(*next);
+    }
     const Status status = Define(*entry.row, *entry.op);
     if (status.ok()) return;
     entry.op->doc = MessageOf(status);
@@ -89,7 +95,9 @@ const OpDef* FindStandardOp(std::string_view name) {
 
 std::vector<const OpDef*> AllStandardOps() {
   std::vector<const OpDef*> ops;
-  for (Entry& entry : Entries()) ops.push_back(DefinitionOf(entry));
+  for (Entry& entry : Entries()) {
+    if (ops.empty() || ops.back()->name != entry.row->name) ops.push_back(DefinitionOf(entry));
+  }
   return ops;
 }
 

@@ -16,6 +16,7 @@ struct OpRow {
   std::string_view doc;
   Status (*infer)(InferContext&);
   uint32_t traits = 0;
+  uint32_t version = 1;  // A released row stays as it is: see docs/compatibility.md.
 };
 
 std::span<const OpRow> ElementwiseOps();
@@ -31,6 +32,7 @@ std::span<const OpRow> RandomOps();
 std::span<const OpRow> ContainerOps();
 std::span<const OpRow> ControlFlowOps();
 
+// These give the newest versions.
 // A definition is made when it is first asked for, and lasts as long as the process.
 const OpDef* FindStandardOp(std::string_view name);
 std::vector<const OpDef*> AllStandardOps();
