@@ -235,9 +235,10 @@ typedef struct tn_kernel {
 
   /* Runs the kernel on `call->queue`, after all work enqueued there before. May return before the
    * work is done; the memory stays valid until then, but `call` does not. Writes only outputs and
-   * scratch, allocates nothing, and gives the same bits for the same inputs and thread count. An
-   * index in the data that is out of range must not lead outside a buffer: a device that works in
-   * host memory returns TN_INVALID. Never called twice at once for one `binding`. */
+   * scratch, and gives the same bits for the same inputs and thread count. It should allocate
+   * nothing: only scratch counts against the budget. An index in the data that is out of range must
+   * not lead outside a buffer: a device that works in host memory returns TN_INVALID. Never called
+   * twice at once for one `binding`. */
   tn_status* (*launch)(tn_context* context, const tn_call* call);
 } tn_kernel;
 

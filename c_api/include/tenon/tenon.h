@@ -167,8 +167,8 @@ TN_API void tn_type_release(tn_type* type);
  * TN_STRING, `data` is an array of tn_string. */
 TN_API tn_status* tn_tensor_create(int32_t dtype, int32_t rank, const int64_t* dims,
                                    const void* data, tn_tensor** tensor);
-/* Uses the caller's memory, which is aligned for `dtype`, with no copy. It must stay valid until
- * `release`. */
+/* Uses the caller's memory, with no copy, until `release`. It is aligned to the size of an element,
+ * or to 8 if that is less, and bools in it are 0 or 1. */
 TN_API tn_status* tn_tensor_wrap(int32_t dtype, int32_t rank, const int64_t* dims, void* data,
                                  void (*release)(void* user), void* user, tn_tensor** tensor);
 /* A sequence of tensors of `dtype`, or an optional that holds none or one item. */
