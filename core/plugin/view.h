@@ -74,11 +74,11 @@ class View {
   tn_subgraph* Link(std::span<const Node* const> nodes);
 
   std::function<ValueFacts(ValueId)> facts_;
-  alignas(std::max_align_t) std::byte first_block_[4096];
+  alignas(std::max_align_t) std::byte first_block_[8192];
   std::pmr::monotonic_buffer_resource memory_{first_block_, sizeof first_block_,
                                               std::pmr::new_delete_resource()};
   std::pmr::vector<Item*> items_{&memory_};
-  std::unordered_map<ValueId, Item*> by_id_;
+  std::pmr::unordered_map<ValueId, Item*> by_id_{&memory_};
 };
 
 }  // namespace tenon::core

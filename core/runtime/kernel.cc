@@ -54,6 +54,11 @@ Status CallAt(const KernelSite& site, std::vector<std::shared_ptr<const Weight>>
   return DeviceContext(*site.device, site.environment, &services).Call(callback, args...);
 }
 
+size_t HashOf(const ShapeKey& key) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(key.data()), key.size() * sizeof key[0]});
+}
+
 }  // namespace
 
 void AppendToKey(ShapeKey& key, DType dtype, DimSpan dims, const void* data) {
@@ -97,9 +102,9 @@ Kernel::~Kernel() {
 StatusOr<std::shared_ptr<const Prepared>> Kernel::Prepare(
     const KernelSite& site, const ShapeKey& key, size_t num_outputs,
     const std::function<const tn_node*()>& show) {
-  std::erase_if(prepared_, [](const auto& entry) { return entry.expired(); });
-  for (const std::weak_ptr<const Prepared>& entry : prepared_) {
-    auto earlier = entry.lock();
+  const size_t hash = table_.prepare != nullptr ? HashOf(key) : 0;
+  for (const auto& [its_hash, entry] : prepared_) {
+    auto earlier = its_hash == hash ? entry.lock() : nullptr;
     if (earlier != nullptr && (table_.prepare == nullptr || earlier->key == key)) return earlier;
   }
   auto prepared = std::make_shared<Prepared>();
@@ -120,7 +125,9 @@ StatusOr<std::shared_ptr<const Prepared>> Kernel::Prepare(
     for (const tn_output_plan& output : prepared->outputs) most = std::max(most, output.bytes);
     if (most > kMaxBytes) return OutOfMemory("`prepare` asked for ", most, " bytes");
   }
-  prepared_.push_back(prepared);
+  if (prepared_.size() == prepared_.capacity())
+    std::erase_if(prepared_, [](const auto& entry) { return entry.second.expired(); });
+  prepared_.emplace_back(hash, prepared);
   return prepared;
 }
 

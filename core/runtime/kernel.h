@@ -68,7 +68,8 @@ class Kernel : public std::enable_shared_from_this<Kernel> {
   bool created_ = false;
   std::vector<uint8_t> unread_;
   std::vector<std::shared_ptr<const Weight>> weights_;
-  std::vector<std::weak_ptr<const Prepared>> prepared_;
+  // Each with the hash of its key, so that a search touches no entry that cannot match.
+  std::vector<std::pair<size_t, std::weak_ptr<const Prepared>>> prepared_;
 };
 
 }  // namespace tenon::core

@@ -62,7 +62,6 @@ class Product {
   void Multiply(const Panels::Panel& panel, size_t begin, size_t end) const {
     const size_t column = panel.group * panels_.columns + panel.column;
     Tile tile{.b = packed_ + panel.offset,
-              .b_stride = panel.width,
               .c_stride = y_stride_,
               .columns = panel.columns,
               .bias = OffsetOrNull(epilogue_.bias, column),
@@ -159,13 +158,15 @@ void Gemm(const Machine& machine, const Workers& workers, const Word* a, const R
 
   // A band of rows meets every panel before the next band starts. Weights that stay in the cache
   // allow short bands, which touch the input and output nearly in order; others need long ones, so
-  // that they are fetched seldom.
+  // that they are fetched seldom, but the band itself should stay in the cache.
   const bool cached = panels.words() * sizeof(Word) <= machine.l2_bytes / 2;
-  const size_t bands = DivideUp(tiles, cached ? 8 : 44);
+  const size_t tile_bytes = kTileRows * std::max<size_t>(panels.depth(), 1) * sizeof(Word);
+  const size_t most = std::clamp<size_t>(machine.l2_bytes / 2 / tile_bytes, 8, 44);
+  const size_t bands = DivideUp(tiles, cached ? 8 : most);
 
   // The threads share out the list of all tiles, in the order of band, panel and row.
   const size_t cost = panels.depth() * panels.panel_columns / 4 + kTileRows * panels.panel_columns;
-  workers.Split(tiles * count, cost, [&](size_t begin, size_t end, size_t) {
+  workers.Share(tiles * count, cost, [&](size_t begin, size_t end, size_t) {
     for (size_t band = 0; band < bands; ++band) {
       const size_t first = PieceStart(tiles, bands, band);
       const size_t height = PieceStart(tiles, bands, band + 1) - first;

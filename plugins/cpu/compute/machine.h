@@ -59,9 +59,25 @@ class Workers {
   // count() and differs between ranges. `cost` is roughly the elements that one item touches.
   template <typename Body>
   void Split(size_t total, size_t cost, const Body& body) const {
-    // Less than this is done sooner than another thread could be told of it.
-    constexpr size_t kCostOfPart = 16384;
-    const size_t parts = std::min({count_, total, total * cost / kCostOfPart});
+    Run(std::min({count_, total, total * cost / kCostOfPart}), total, body);
+  }
+
+  // The same for a body that has no use for `part`. Long work is cut finer, so that a thread on a
+  // slower or busier core leaves some of its share to the others.
+  template <typename Body>
+  void Share(size_t total, size_t cost, const Body& body) const {
+    constexpr size_t kMostPerThread = 4;
+    const size_t each = std::min(total, total * cost / (8 * kCostOfPart)) / count_;
+    if (count_ == 1 || each <= 1) return Split(total, cost, body);
+    Run(count_ * std::min(each, kMostPerThread), total, body);
+  }
+
+ private:
+  // Less than this is done sooner than another thread could be told of it.
+  static constexpr size_t kCostOfPart = 16384;
+
+  template <typename Body>
+  void Run(size_t parts, size_t total, const Body& body) const {
     if (parts <= 1) {
       body(size_t{0}, total, size_t{0});
       return;
@@ -75,7 +91,6 @@ class Workers {
     loop_(pool_, parts, task, &run);
   }
 
- private:
   size_t count_ = 1;
   Loop loop_ = nullptr;
   void* pool_ = nullptr;

@@ -160,7 +160,6 @@ void Winograd::RunByTiles(const Workers& workers, const float* x, const Word* pa
         const Panels::Panel panel = panels_[p];
         Tile tile{.offsets = &kNoOffset,
                   .depth = channels,
-                  .b_stride = panel.width,
                   .c_stride = panel.width,
                   .columns = panel.width};
         for (size_t position = 0; position < kWinogradPositions; ++position) {
@@ -179,11 +178,7 @@ void Winograd::RunByTiles(const Workers& workers, const float* x, const Word* pa
 void Winograd::MultiplyPanel(const float* inputs, size_t tiles, const Word* taps, size_t width,
                              float* products, float* filters) const {
   const size_t channels = panels_.channels;
-  Tile tile{.offsets = &kNoOffset,
-            .b_stride = width,
-            .c_stride = width,
-            .columns = width,
-            .addend_stride = width};
+  Tile tile{.offsets = &kNoOffset, .c_stride = width, .columns = width, .addend_stride = width};
   for (size_t k = 0; k < channels; k += filter_channels_) {
     tile.depth = std::min(filter_channels_, channels - k);
     machine_.pixels.winograd_filter(taps + k * width, channels * width, tile.depth * width, filters,

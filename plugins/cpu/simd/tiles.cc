@@ -24,6 +24,18 @@ constexpr bool IsInteger(Operand operand) {
 // sum + the dot product of each pair of words. Integer sums travel as the bits of floats.
 template <Operand kOperand>
 HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
+#if HWY_TARGET == HWY_AVX2
+  // Given intrinsics, GCC regroups the steps of an unrolled loop and runs out of registers.
+  if constexpr (kOperand == Operand::kF32) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  } else {
+    __m256 products;
+    asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+                 : "+x"(sum.raw), "=&x"(products)
+                 : "x"(a.raw), "x"(b.raw));
+  }
+  return sum;
+#else
   if constexpr (kOperand == Operand::kF32) {
     return hn::MulAdd(a, b, sum);
   } else if constexpr (kOperand == Operand::kI16) {
@@ -31,8 +43,6 @@ HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
     const Ints y = hn::BitCast(kI32, b);
 #if HWY_TARGET == HWY_AVX3
     const Ints products{_mm512_madd_epi16(x.raw, y.raw)};
-#elif HWY_TARGET == HWY_AVX2
-    const Ints products{_mm256_madd_epi16(x.raw, y.raw)};
 #else
     const Ints products = hn::Add(hn::Mul(hn::ShiftRight<16>(x), hn::ShiftRight<16>(y)),
                                   hn::Mul(hn::ShiftRight<16>(hn::ShiftLeft<16>(x)),
@@ -50,9 +60,15 @@ HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
 #endif
     return sum;
   }
+#endif
 }
 
-// The end of the tiles that are ragged or integer, shared to keep the code small.
+// What the zero point of A adds to the sums of a vector of columns.
+HWY_INLINE Ints OffsetOf(const Tile& tile, size_t column) {
+  return hn::Mul(hn::LoadU(kI32, tile.column_sums + column), hn::Set(kI32, tile.zero_point));
+}
+
+// The end of the tiles that are ragged or give integers, shared to keep the code small.
 HWY_NOINLINE void Finish(const Tile& shared, const Floats* sums, size_t rows, size_t vectors,
                          bool integer) {
   const Tile tile = shared;
@@ -64,9 +80,7 @@ HWY_NOINLINE void Finish(const Tile& shared, const Floats* sums, size_t rows, si
     const bool scaled = integer && tile.column_scales != nullptr;
     const Floats scale =
         scaled ? hn::Mul(LoadLanes(tile.column_scales + column, lanes), Splat(tile.scale)) : zero;
-    const Ints offset = integer ? hn::Mul(hn::LoadU(kI32, tile.column_sums + column),
-                                          hn::Set(kI32, tile.zero_point))
-                                : hn::Zero(kI32);
+    const Ints offset = integer ? OffsetOf(tile, column) : hn::Zero(kI32);
     for (size_t row = 0; row < rows; ++row) {
       Floats value = sums[row * vectors + v];
       if (integer) {
@@ -104,35 +118,64 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
     __builtin_prefetch(later + i / kVectors * later_stride + i % kVectors * kLanes);
   });
 
+  const auto step = [&](size_t k, const Word* row_b) HWY_ATTR {
+    Floats row_of_b[kVectors];
+    Unrolled<kVectors>([&](size_t v) HWY_ATTR { row_of_b[v] = LoadLanes(row_b + v * kLanes); });
+    Unrolled<kRows>([&](size_t row) HWY_ATTR {
+      Word word = 0;
+      __builtin_memcpy(&word, tile.a[row] + k, sizeof(word));
+      const Floats a = Splat(word);
+      Unrolled<kVectors>([&](size_t v) HWY_ATTR {
+        Floats& sum = sums[row * kVectors + v];
+        sum = Accumulate<kOperand>(a, row_of_b[v], sum);
+      });
+    });
+  };
   const Word* b = tile.b;
   uintptr_t prefetch = tile.prefetch;
   for (size_t segment = 0; segment < tile.segments; ++segment) {
     const size_t end = tile.offsets[segment] + tile.depth;
-    for (size_t k = tile.offsets[segment]; k < end; ++k) {
-      Floats row_of_b[kVectors];
-      Unrolled<kVectors>([&](size_t v) HWY_ATTR { row_of_b[v] = LoadLanes(b + v * kLanes); });
-      b += tile.b_stride;
+    size_t k = tile.offsets[segment];
+    // With so few products in a step, the loop's own instructions count, above all when another
+    // thread shares the core.
+    if constexpr (HWY_TARGET == HWY_AVX2 && kVectors == kTileVectors && kRows >= 4) {
+      constexpr size_t kSteps = 4;
+      if (tile.prefetch_step * kSteps <= 128) {
+        for (; k + kSteps <= end; k += kSteps) {
+          __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+          __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64), 0, 2);
+          prefetch += kSteps * tile.prefetch_step;
+          Unrolled<kSteps>([&](size_t i) HWY_ATTR { step(k + i, b + i * kVectors * kLanes); });
+          b += kSteps * kVectors * kLanes;
+        }
+      }
+    }
+    for (; k < end; ++k) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       if (kVectors * kLanes > 32) {
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64), 0, 2);
       }
       prefetch += tile.prefetch_step;
-      Unrolled<kRows>([&](size_t row) HWY_ATTR {
-        Word word = 0;
-        __builtin_memcpy(&word, tile.a[row] + k, sizeof(word));
-        const Floats a = Splat(word);
-        Unrolled<kVectors>([&](size_t v) HWY_ATTR {
-          sums[row * kVectors + v] = Accumulate<kOperand>(a, row_of_b[v], sums[row * kVectors + v]);
-        });
-      });
+      step(k, b);
+      b += kVectors * kLanes;
     }
   }
 
-  if (IsInteger(kOperand) || tile.columns != kVectors * kLanes) {
+  if (tile.columns != kVectors * kLanes || (IsInteger(kOperand) && tile.column_scales == nullptr)) {
     Floats spilled[kSums];
     Unrolled<kSums>([&](size_t i) HWY_ATTR { spilled[i] = sums[i]; });
     Finish(tile, spilled, kRows, kVectors, IsInteger(kOperand));
     return;
+  }
+  if constexpr (IsInteger(kOperand)) {
+    Unrolled<kVectors>([&](size_t v) HWY_ATTR {
+      const Ints offset = OffsetOf(tile, v * kLanes);
+      const Floats scale = hn::Mul(LoadLanes(tile.column_scales + v * kLanes), Splat(tile.scale));
+      Unrolled<kRows>([&](size_t row) HWY_ATTR {
+        Floats& sum = sums[row * kVectors + v];
+        sum = hn::Mul(hn::ConvertTo(kF32, hn::Sub(hn::BitCast(kI32, sum), offset)), scale);
+      });
+    });
   }
   const auto add = [&](const float* term, size_t stride) HWY_ATTR {
     if (term == nullptr) return;

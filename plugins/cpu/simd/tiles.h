@@ -40,9 +40,8 @@ struct Tile {
   const size_t* offsets = nullptr;
   size_t segments = 1;
   size_t depth = 0;
-  // segments * depth rows, each readable up to a whole number of vectors.
+  // segments * depth rows, each of `columns` words padded to a whole number of vectors.
   const Word* b = nullptr;
-  size_t b_stride = 0;
 
   float* c = nullptr;
   size_t c_stride = 0;
