@@ -95,6 +95,11 @@ Status Program::ReadInterface(const CompileOptions& options) {
   for (const auto& [name, dims] : options.shapes) {
     TN_ASSIGN_OR_RETURN(const size_t index, FindTensorInput(graph_, name));
     TypeSpec& type = graph_.values[graph_.inputs[index]].type;
+    // The importer read older ops, such as Softmax, by the rank that the model declares.
+    if (type.rank() >= 0 && type.rank() != std::ssize(dims)) {
+      return Invalid("input ", Quoted(name), " is ", type.ToString(), ", and the shape ",
+                     DimsToString(dims), " would change its rank");
+    }
     type = TypeSpec::Tensor(type.dtype(), dims);
   }
   if (!options.shapes.empty()) TN_RETURN_IF_ERROR(InferTypes(graph_));

@@ -123,6 +123,7 @@ TEST(Plans, DeclaredShapesCanBeOverridden) {
                        }),
                        "must be f32[1,4]"));
   EXPECT_TRUE(Mentions(Failure([&] { Compile(text, {{"shape:x", "5x4"}}); }), "Reshape"));
+  EXPECT_TRUE(Mentions(Failure([&] { Compile(text, {{"shape:x", "4x1x1"}}); }), "its rank"));
   EXPECT_EQ(Executor(Compile(text, {{"shape:x", "4x1"}})).Run({Ramp({4, 1})})[0].dims(),
             (Ints{2, 2}));
 }
