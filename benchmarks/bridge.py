@@ -83,9 +83,9 @@ def main() -> int:
 
     print("| Model | Threads | Tenon | Through ONNX Runtime | Ratio | Middle half | Difference |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
-    library = str(bridge.with_name("libtenon.so"))
+    build = str(bridge.parents[1])
     right = [
-        measure(name, shape, Settings(threads, library=library), arguments.pairs)
+        measure(name, shape, Settings(threads, build=build), arguments.pairs)
         for threads in arguments.threads or (1, 2)
         for name, shape in CASES
     ]

@@ -29,7 +29,7 @@ import numpy as np
 import numpy.typing as npt
 from model_set import MODELS, Inputs
 from run import relative_error
-from runtimes import OnnxRuntime, Settings, Tenon
+from runtimes import RELEASE_BUILD, OnnxRuntime, Settings, Tenon
 
 Array = npt.NDArray[np.float32]
 # Runs once and waits. What it returns fetches the result, which is not timed for a peer.
@@ -80,8 +80,8 @@ def _resnet50(folder: Path) -> Job:
     return Job(path, MODELS["resnet50"].inputs())
 
 
-def _tenon(library: str, device: str, job: Job) -> Step:
-    session = Tenon(job.path, Settings(1, library=library, options={"devices": device}))
+def _tenon(build: str, device: str, job: Job) -> Step:
+    session = Tenon(job.path, Settings(1, build=build, options={"devices": device}))
     return lambda: session.run(job.inputs)[0].copy
 
 
@@ -224,11 +224,11 @@ def _sample() -> float:
 
 
 def _take(
-    measure: Measure, job: Job, library: str, pools: dict[str, ProcessPoolExecutor], rounds: int
+    measure: Measure, job: Job, build: str, pools: dict[str, ProcessPoolExecutor], rounds: int
 ) -> bool:
     """Prints the row, and says whether the outputs were right."""
     expected = OnnxRuntime(job.path, Settings(1)).run(job.inputs)
-    tenon = functools.partial(_tenon, library, measure.device)
+    tenon = functools.partial(_tenon, build, measure.device)
     errors = {
         "Tenon": relative_error([pools["Tenon"].submit(_start, tenon, job).result()], expected)
     }
@@ -249,17 +249,14 @@ def _take(
 
 def main() -> int:
     """Runs the command."""
-    library = Path(__file__).resolve().parents[1] / "build" / "release" / "lib" / "libtenon.so"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("filters", nargs="*", help="take the rows with one of these in their name")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
-    parser.add_argument(
-        "--library", type=Path, default=library, help="default: the release build's"
-    )
+    parser.add_argument("--build", type=Path, default=RELEASE_BUILD, help="default: build/release")
     arguments = parser.parse_args()
     measures = [m for m in MEASURES if any(part in m.name for part in arguments.filters or [""])]
-    if not measures or arguments.rounds < 1 or not arguments.library.is_file():
-        parser.error("it needs a row that matches, at least one round, and a built library")
+    if not measures or arguments.rounds < 1 or not arguments.build.is_dir():
+        parser.error("it needs a row that matches, at least one round, and a build")
 
     print("| Measure | Tenon, ms | Peer | Peer, ms | Ratio |\n| --- | ---: | --- | ---: | ---: |")
     with contextlib.ExitStack() as stack:
@@ -268,7 +265,7 @@ def main() -> int:
         names = {"Tenon", *(measure.peer for measure in measures)}
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in names}
         right = [
-            _take(measure, measure.job(folder), str(arguments.library), pools, arguments.rounds)
+            _take(measure, measure.job(folder), str(arguments.build), pools, arguments.rounds)
             for measure in measures
         ]
     return 0 if all(right) else 1

@@ -20,6 +20,8 @@ from runtimes import ONNX_RUNTIME, OPENVINO, Outputs, Session
 
 # How long one round repeats a short run, in seconds.
 ROUND = 0.15
+# After this many, "new lengths" would meet its first ones again.
+MOST_ROUNDS = 15
 
 
 class Load(Protocol):
@@ -109,7 +111,7 @@ def _new_lengths(load: Load) -> Work:
     model = MODELS["minilm"]
     session = load(model.path)
     # Each round takes lengths from short to long that no earlier round had.
-    spacing = 16
+    spacing = MOST_ROUNDS + 1
     firsts = itertools.cycle(range(8, 8 + spacing))
 
     def batch() -> list[Inputs]:
@@ -174,20 +176,21 @@ def _load_growth(load: Load) -> Work:
 
 def _two_executors(load: Load) -> Work:
     model = MODELS["resnet50"]
-    first = load(model.path)
-    inputs = model.inputs()
-    sessions = (first, first.twin())
-    pool = concurrent.futures.ThreadPoolExecutor(len(sessions))
+    # Runs of one program that overlap get an executor each.
+    run = functools.partial(load(model.path).run, model.inputs())
+    pool = concurrent.futures.ThreadPoolExecutor(2)
 
-    def repeat(session: Session) -> Outputs:
-        for _ in range(3):
-            session.run(inputs)
-        return _kept(session.run(inputs))
+    def runs_per_second(deadline: float) -> float:
+        times = [_seconds(run)]
+        while time.perf_counter() < deadline:
+            times.append(_seconds(run))
+        return len(times) / sum(times)
 
-    def both() -> Outputs:
-        return list(pool.map(repeat, sessions))[-1]
+    def throughput(executors: int) -> float:
+        return sum(pool.map(runs_per_second, [time.perf_counter() + 3 * ROUND] * executors))
 
-    return Work(both(), lambda: _seconds(both) / _seconds(lambda: repeat(first)))
+    throughput(2)
+    return Work(_kept(run()), lambda: 2 * throughput(1) / throughput(2))
 
 
 def _isolated_over_not(load: Load) -> Work:

@@ -14,14 +14,15 @@ import math
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import report
 from contender import Contender
-from measures import MEAN_GOAL, MEASURES, Measure
+from measures import MEAN_GOAL, MEASURES, MOST_ROUNDS, Measure
 from report import Result
-from runtimes import ONNX_RUNTIME, TENON, Outputs, Settings
+from runtimes import ONNX_RUNTIME, RELEASE_BUILD, TENON, Outputs, Settings
 
 
 def relative_error(actual: Outputs, expected: Outputs) -> float:
@@ -36,7 +37,7 @@ def relative_error(actual: Outputs, expected: Outputs) -> float:
 
 
 def take(measure: Measure, settings: Settings, rounds: int) -> Result:
-    """Alternates the contenders for `rounds` rounds, and compares their medians."""
+    """Alternates the contenders, and compares their medians."""
     settings = dataclasses.replace(settings, fast=measure.fast, optimize=measure.optimize)
     samples: dict[str, list[float]] = {runtime: [] for runtime in (TENON, *measure.peers)}
     with contextlib.ExitStack() as stack:
@@ -50,7 +51,11 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
             stack.callback(running[runtime].close)
             return running[runtime]
 
-        for _ in range(rounds):
+        # Rounds that cost little are taken up to three times as often, against noise.
+        patience = time.monotonic() + 2 * rounds
+        for done in range(min(3 * rounds, max(rounds, MOST_ROUNDS))):
+            if done >= rounds and time.monotonic() > patience:
+                break
             for runtime, figures in samples.items():
                 fresh = measure.fresh or runtime not in running
                 contender = start(runtime) if fresh else running[runtime]
@@ -73,14 +78,13 @@ def _positive(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    library = Path(__file__).resolve().parents[1] / "build" / "release" / "lib" / "libtenon.so"
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("filters", nargs="*", help="take the measures that have one of these in their name")
     add("--list", action="store_true", help="print the measures' names and stop")
     add("--threads", type=_positive, action="append", help="may be repeated; default: 1 and 2")
-    add("--rounds", type=_positive, default=7, help="default: %(default)s")
-    add("--library", type=Path, default=library, help="default: that of the release build")
+    add("--rounds", type=_positive, default=5, help="at least; default: %(default)s")
+    add("--build", type=Path, default=RELEASE_BUILD, help="default: build/release")
     add("--option", action="append", default=[], help="a compile option, like cpu.isa=avx2")
     add("--json", type=Path, help="write the results here too")
     add("--chart", type=Path, help="write an SVG chart here")
@@ -121,8 +125,8 @@ def main() -> int:
     if arguments.list:
         print("\n".join(measure.name for measure in measures))
         return 0
-    if not arguments.library.is_file():
-        parser.error(f"{arguments.library} is missing; build Tenon first")
+    if not (arguments.build / "python" / "tenon").is_dir():
+        parser.error(f"{arguments.build} has no Python package; build Tenon first")
     options = dict(option.partition("=")[::2] for option in arguments.option)
     try:
         for make in dict.fromkeys(make for measure in measures for make in measure.files):
@@ -134,7 +138,7 @@ def main() -> int:
     results = []
     try:
         for threads in arguments.threads or (1, 2):
-            settings = Settings(threads, library=str(arguments.library.resolve()), options=options)
+            settings = Settings(threads, build=str(arguments.build.resolve()), options=options)
             results += _take_all(measures, settings, arguments.rounds)
     except ChildProcessError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -5,7 +5,6 @@ import math
 import os
 import subprocess
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -37,10 +36,10 @@ def test_a_row_shows_a_missed_goal_and_a_wrong_output():
 
 
 def test_the_command_measures_tenon_beside_a_peer(tmp_path):
-    library = Path(os.environ["TENON_BUILD_DIR"]) / "lib" / "libtenon.so"
+    build = os.environ["TENON_BUILD_DIR"]
     results, chart = tmp_path / "results.json", tmp_path / "chart.svg"
     command = [sys.executable, run.__file__, "cost per node", "--threads=1", "--rounds=1"]
-    command += [f"--library={library}", f"--json={results}", f"--chart={chart}"]
+    command += [f"--build={build}", f"--json={results}", f"--chart={chart}"]
     subprocess.run(command, check=True, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
     (result,) = json.loads(results.read_text())["results"]
     assert set(result["medians"]) == {"Tenon", "ONNX Runtime"}
