@@ -1,21 +1,14 @@
 #!/usr/bin/env bash
-# What is too slow for CI, or only the checks named: scripts/release-check.sh clang aarch64
+# What is too slow for CI, or only the checks named: scripts/release-check.sh slow aarch64
 # shellcheck disable=SC2317  # The checks are called by name.
 set -euo pipefail
 source "$(dirname "$0")/checks.sh"
 
-all_checks=(slow clang newest aarch64 fuzz)
+all_checks=(slow newest aarch64 fuzz)
 
 # run_tests FOLDER [CTEST_FLAG...]
 run_tests() {
   ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "$(nproc)" "${@:2}"
-}
-
-# test_in FOLDER CMAKE_FLAG...: the quick tests, in a release build of their own.
-test_in() {
-  configure_with_tests release -B "$@"
-  cmake --build "$1" --parallel "$(nproc)"
-  run_tests "$1" --label-exclude slow
 }
 
 check_slow() {
@@ -28,17 +21,18 @@ check_slow() {
   run_tests build/release --label-regex slow
 }
 
-check_clang() { test_in build/clang -DCMAKE_C_COMPILER=clang-16 -DCMAKE_CXX_COMPILER=clang++-16; }
-
-# Against conda-forge's Abseil and Highway, and beside its protobuf.
+# The quick tests with the other compiler, and with conda-forge's libraries in place of the system's.
 check_newest() {
   command -v micromamba >/dev/null || die "the check 'newest' needs micromamba on the PATH"
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/tenon-dev/conda
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-    libabseil libhwy libprotobuf
+    libabseil libhwy
   # They need the C++ library that comes with them, which has to be found before the system's.
-  export LIBRARY_PATH=$prefix/lib LD_LIBRARY_PATH=$prefix/lib
-  test_in build/newest -DCMAKE_PREFIX_PATH="$prefix"
+  export LD_LIBRARY_PATH=$prefix/lib LDFLAGS=-L$prefix/lib
+  configure_with_tests release -B build/newest -DCMAKE_PREFIX_PATH="$prefix" \
+    -DCMAKE_C_COMPILER=clang-16 -DCMAKE_CXX_COMPILER=clang++-16
+  cmake --build build/newest --parallel "$(nproc)"
+  run_tests build/newest --label-exclude slow
 }
 
 check_aarch64() { scripts/check-aarch64.sh; }
