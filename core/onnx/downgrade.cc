@@ -206,6 +206,20 @@ void SetMoved(const MovedAttribute& row, const Tensor& data, Attributes& attribu
   }
 }
 
+// Tenon takes an empty list for none, and passes over `pads` beside `auto_pad`. ONNX allows
+// neither.
+void EraseIdleAttributes(Node& node) {
+  if (node.attributes.view().String("auto_pad", "NOTSET") != "NOTSET")
+    node.attributes.Erase("pads");
+  for (const AttributeDef& definition : node.op->attributes) {
+    const tn_attribute* own = node.attributes.view().Find(definition.name);
+    if (own != nullptr && own->count == 0 && own->type != TN_ATTRIBUTE_TENSOR &&
+        !definition.required && !node.op->defaults.view().Has(definition.name)) {
+      node.attributes.Erase(definition.name);
+    }
+  }
+}
+
 }  // namespace
 
 int LowestOpset(const Graph& graph, const Node& node) {
@@ -233,6 +247,7 @@ Node Downgraded(const Graph& graph, Node node, int opset) {
     SetMoved(row, data, node.attributes);
     node.inputs[row.input] = kNone;
   }
+  if (node.op->name.find('.') == std::string::npos) EraseIdleAttributes(node);
   if (node.op->name == "GridSample" && opset < 20) {
     const std::string_view mode = node.attributes.view().String("mode");
     if (mode != "nearest") node.attributes.SetString("mode", Cat("bi", mode));

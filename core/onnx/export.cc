@@ -23,7 +23,7 @@ namespace {
 
 // A constant of this size is a weight: written once for all bodies, and perhaps to another file.
 constexpr uint64_t kSmallestWeight = 1024;
-constexpr uint64_t kExternalAlignment = 64;
+constexpr uint64_t kExternalAlignment = 4096;  // As ONNX asks, so that each can be mapped alone.
 constexpr int32_t kGraphAttribute = 5;
 constexpr int32_t kTypeAttribute = 13;
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -130,6 +131,21 @@ int32_t TypeOf(const wire::Attribute& attribute) {
   if (attribute.tensor) return TN_ATTRIBUTE_TENSOR;
   if (attribute.reals.size() > 0) return TN_ATTRIBUTE_FLOATS;
   return attribute.texts.size() > 0 ? TN_ATTRIBUTE_STRINGS : TN_ATTRIBUTE_INTS;
+}
+
+// Whether a value lies in a field other than that of the attribute's type. Having none is no fault,
+// as a writer may leave out a zero or an empty list.
+bool HasStrayValue(const wire::Attribute& attribute) {
+  const std::pair<int32_t, bool> fields[] = {{TN_ATTRIBUTE_FLOAT, attribute.real.has_value()},
+                                             {TN_ATTRIBUTE_INT, attribute.integer.has_value()},
+                                             {TN_ATTRIBUTE_STRING, attribute.text.has_value()},
+                                             {TN_ATTRIBUTE_TENSOR, bool{attribute.tensor}},
+                                             {TN_ATTRIBUTE_FLOATS, !attribute.reals.empty()},
+                                             {TN_ATTRIBUTE_INTS, !attribute.integers.empty()},
+                                             {TN_ATTRIBUTE_STRINGS, !attribute.texts.empty()}};
+  return std::any_of(std::begin(fields), std::end(fields), [&](const auto& field) {
+    return field.second && field.first != TypeOf(attribute);
+  });
 }
 
 // The types that a body's own inputs have while it is built. They come from the node's inputs, and
@@ -313,6 +329,7 @@ class Importer {
       into.SetString(name, type.ToString());
       return Ok();
     }
+    if (HasStrayValue(proto)) return Invalid("its value is not of the type that it states");
     switch (TypeOf(proto)) {
       case TN_ATTRIBUTE_FLOAT: into.SetFloat(name, proto.real.value_or(0)); break;
       case TN_ATTRIBUTE_INT: into.SetInt(name, proto.integer.value_or(0)); break;
@@ -411,7 +428,11 @@ class Importer {
                               Scope& scope) {
     Graph& graph = scope.frame->graph;
     size_t declared = 0;
+    std::unordered_set<std::string_view> seen;
     for (const wire::Port& input : proto.inputs) {
+      if (!input.name.empty() && !seen.insert(input.name).second) {
+        return Invalid("its body has two inputs called ", Quoted(input.name));
+      }
       // Old files list a body's initializers after its inputs.
       if (declared >= types.size() && scope.names.contains(input.name)) continue;
       if (++declared > types.size()) continue;

@@ -144,6 +144,12 @@ int64_t Survey::Opset(const wire::Function* function) const {
 }
 
 Status Survey::Check() {
+  for (const wire::Function& function : model_.functions) {
+    const auto kept = functions_.find({function.domain, function.name, function.overload});
+    if (kept == functions_.end() || kept->second == &function) continue;
+    return Invalid("it defines the function ", Quoted(function.name), " of the domain ",
+                   Quoted(function.domain), " twice");
+  }
   TN_ASSIGN_OR_RETURN(const Extent extent, Measure(model_.graph->nodes, Opset(nullptr), 0));
   if (extent.nodes > kMaxNodes) return TooManyNodes();
   if (extent.bytes > kMaxExpandedBytes) {

@@ -38,7 +38,9 @@ StatusOr<Tensor> Narrow(DType dtype, DimSpan dims, const Numbers& numbers) {
   TN_RETURN_IF_ERROR(CheckSize(dtype, dims, needed, numbers.size(), "numbers"));
   TN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Create(dtype, dims));
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    StoreBits(unit, tensor.mutable_data(), i, static_cast<uint64_t>(numbers[i]));
+    const auto bits = static_cast<uint64_t>(numbers[i]);
+    StoreBits(unit, tensor.mutable_data(), i,
+              dtype == TN_BOOL ? std::min<uint64_t>(bits, 1) : bits);
   }
   return tensor;
 }
@@ -169,7 +171,8 @@ StatusOr<Tensor> TensorReader::ReadExternal(const wire::Tensor& proto, DimSpan d
     if (!number || *number < 0) {
       return Invalid("its external data has the ", entry.key, " ", Quoted(entry.value));
     }
-    (entry.key == "offset" ? offset : length) = *number;
+    // To ONNX Runtime a length of 0 is one that is not stated.
+    if (*number > 0) (entry.key == "offset" ? offset : length) = *number;
   }
   TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, length));
   const auto given = source_.options.external_data.find(location);

@@ -1,6 +1,7 @@
 #include "core/onnx/upgrade.h"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -10,6 +11,10 @@
 
 namespace tenon::core {
 namespace {
+
+Status WrongType(std::string_view attribute) {
+  return Invalid("the attribute ", Quoted(attribute), " has the wrong type");
+}
 
 // A node on its way into a graph. The first failure sticks, and later steps then do nothing.
 class Draft {
@@ -22,6 +27,16 @@ class Draft {
 
   const Status& status() const { return status_; }
   AttributeView attributes() const { return node.attributes.view(); }
+  // An upgrade may replace the attribute that it reads, so AddNode would never see a wrong type.
+  int64_t Int(std::string_view name, int64_t otherwise = 0) {
+    return Checked(name, TN_ATTRIBUTE_INT).Int(name, otherwise);
+  }
+  float Float(std::string_view name, float otherwise = 0) {
+    return Checked(name, TN_ATTRIBUTE_FLOAT).Float(name, otherwise);
+  }
+  std::string_view String(std::string_view name, std::string_view otherwise = {}) {
+    return Checked(name, TN_ATTRIBUTE_STRING).String(name, otherwise);
+  }
   // Of an input that may be missing, which AddNode will then report.
   TypeSpec InputType(size_t i) const {
     return node.input(i) == kNone ? TypeSpec() : graph.type(node.input(i));
@@ -81,6 +96,11 @@ class Draft {
   Node node;
 
  private:
+  AttributeView Checked(std::string_view name, int32_t type) {
+    const tn_attribute* attribute = attributes().Find(name);
+    if (attribute != nullptr && attribute->type != type) Fail(WrongType(name));
+    return attributes();
+  }
   const std::string& Name() const {
     return name_.empty() && first_output_ != kNone ? graph.values[first_output_].name : name_;
   }
@@ -103,9 +123,7 @@ class Draft {
 StatusOr<Tensor> AsInput(const tn_attribute& attribute, MovedAttribute::Form form, DType dtype) {
   constexpr int32_t kTypes[] = {TN_ATTRIBUTE_INTS, TN_ATTRIBUTE_INT, TN_ATTRIBUTE_INT,
                                 TN_ATTRIBUTE_FLOATS, TN_ATTRIBUTE_FLOAT};
-  if (attribute.type != kTypes[form]) {
-    return Invalid("the attribute ", Quoted(attribute.name), " has the wrong type");
-  }
+  if (attribute.type != kTypes[form]) return WrongType(attribute.name);
   if (form == MovedAttribute::kElement) {
     if (!Contains(kNumbers, dtype)) return Invalid("its first input must hold numbers");
     return Tensor::Scalar(dtype, *static_cast<const float*>(attribute.data));
@@ -142,21 +160,27 @@ void AlignSecondInput(Draft& draft, int64_t axis) {
 }
 
 void BroadcastFromAxis(Draft& draft) {
-  if (draft.attributes().Int("broadcast") != 0 && draft.attributes().Has("axis") &&
+  if (draft.Int("broadcast") != 0 && draft.attributes().Has("axis") &&
       draft.InputType(1).rank() != 0) {
-    AlignSecondInput(draft, draft.attributes().Int("axis"));
+    AlignSecondInput(draft, draft.Int("axis"));
   }
   draft.node.attributes.Erase("axis");
   draft.node.attributes.Erase("broadcast");
 }
 
 void SlopePerChannel(Draft& draft) {
-  if (draft.InputType(1).rank() == 1 && draft.InputType(0).rank() > 2) AlignSecondInput(draft, 1);
+  const TypeSpec x = draft.InputType(0);
+  const TypeSpec slope = draft.InputType(1);
+  if (slope.rank() != 1 || (x.has_rank() ? x.rank() <= 2 : slope.count() == 1)) return;
+  AlignSecondInput(draft, 1);
 }
 
-// More outputs meant training. The last two, which were for the gradient, are gone.
+// More outputs meant training, unless `is_test` denied it. The last two, which were for the
+// gradient, are gone.
 void TrainingFromOutputs(Draft& draft) {
   ValueIds& outputs = draft.node.outputs;
+  if (draft.Int("is_test") != 0 && !outputs.empty()) outputs.resize(1);
+  draft.node.attributes.Erase("is_test");
   if (outputs.size() < 2) return;
   if (outputs.size() == 2) outputs.push_back(draft.graph.AddValue(""));
   outputs.resize(3);
@@ -165,7 +189,7 @@ void TrainingFromOutputs(Draft& draft) {
 
 // With `spatial` 0 each element of a sample has its own statistics, as if it were a channel.
 void StatisticsPerElement(Draft& draft) {
-  const bool spatial = draft.attributes().Int("spatial", 1) != 0;
+  const bool spatial = draft.Int("spatial", 1) != 0;
   draft.node.attributes.Erase("spatial");
   // Exporters also wrote 0 with statistics per channel.
   if (spatial || draft.InputType(1).rank() == 1) return;
@@ -176,13 +200,29 @@ void StatisticsPerElement(Draft& draft) {
   draft.FinishFlattened(1);
 }
 
+// ONNX Runtime takes this for NOTSET.
+void WithoutEmptyAutoPad(Draft& draft) {
+  if (draft.String("auto_pad").empty()) draft.node.attributes.Erase("auto_pad");
+}
+
+// A bound that was left out was that of f32, so no infinity got through.
+void FiniteBounds(Draft& draft) {
+  const DType dtype = draft.InputType(0).dtype();
+  if (dtype != TN_F32 && dtype != TN_F64) return;
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  for (const size_t i : {1, 2}) {
+    if (draft.node.input(i) != kNone) continue;
+    draft.SetInput(i, draft.Constant(Tensor::Scalar(dtype, i == 1 ? -kLargest : kLargest)));
+  }
+}
+
 void MaskOfDataType(Draft& draft) {
   draft.FinishThrough(1, "Cast", {}, Attributes().SetInt("to", draft.InputType(0).dtype()));
 }
 
 // These worked on all the axes from `axis` on, as one.
 void OverTrailingAxes(Draft& draft) {
-  const int64_t axis = draft.attributes().Int("axis", 1);
+  const int64_t axis = draft.Int("axis", 1);
   draft.node.attributes.SetInt("axis", -1);
   const TypeSpec type = draft.InputType(0);
   if (axis != -1 && (!type.has_rank() || axis != type.rank() - 1)) draft.FinishFlattened(axis);
@@ -198,14 +238,13 @@ void TransformSecondAxis(Draft& draft) {
 }
 
 void ModeWithoutRank(Draft& draft) {
-  const std::string mode(draft.attributes().String("mode"));
+  const std::string mode(draft.String("mode"));
   if (mode.starts_with("bi")) draft.node.attributes.SetString("mode", mode.substr(2));
 }
 
 void ScalesFromHeightAndWidth(Draft& draft) {
   if (draft.node.input(1) != kNone) return;
-  const float scales[] = {1, 1, draft.attributes().Float("height_scale", 1),
-                          draft.attributes().Float("width_scale", 1)};
+  const float scales[] = {1, 1, draft.Float("height_scale", 1), draft.Float("width_scale", 1)};
   draft.SetInput(1, draft.Constant(Tensor::Copy(TN_F32, Dims{4}, scales)));
   draft.node.attributes.Erase("height_scale");
   draft.node.attributes.Erase("width_scale");
@@ -216,7 +255,7 @@ void ScalesFromHeightAndWidth(Draft& draft) {
 void AsymmetricResize(Draft& draft) {
   const Tensor known = draft.InputData(1);
   bool grows = true;
-  bool shrinks = draft.op == "Resize" && draft.attributes().String("mode", "nearest") == "nearest";
+  bool shrinks = draft.op == "Resize" && draft.String("mode", "nearest") == "nearest";
   if (shrinks && known.dtype() == TN_F32) {
     grows = shrinks = false;
     for (int64_t axis = 0; axis < known.count(); ++axis) {
@@ -248,9 +287,9 @@ void WithoutEmptyInputs(Draft& draft) {
 
 // This mode's coordinates are half a pixel past half_pixel's, which another rounding makes up for.
 void WithoutTensorFlowPixels(Draft& draft) {
-  if (draft.attributes().String("coordinate_transformation_mode") != "tf_half_pixel_for_nn") return;
-  const std::string_view rounding = draft.attributes().String("nearest_mode", "round_prefer_floor");
-  if (draft.attributes().String("mode", "nearest") != "nearest" ||
+  if (draft.String("coordinate_transformation_mode") != "tf_half_pixel_for_nn") return;
+  const std::string_view rounding = draft.String("nearest_mode", "round_prefer_floor");
+  if (draft.String("mode", "nearest") != "nearest" ||
       !IsAmong(rounding, "floor round_prefer_floor")) {
     return draft.Fail(Unsupported("tf_half_pixel_for_nn is imported only with the mode nearest, ",
                                   "and floor or round_prefer_floor"));
@@ -277,7 +316,7 @@ void NegativeIndicesOff(Draft& draft) {
 
 // The scale and the bias had an element for each group, and now have one for each channel.
 void ScalePerChannel(Draft& draft) {
-  const int64_t groups = draft.attributes().Int("num_groups");
+  const int64_t groups = draft.Int("num_groups");
   if (groups <= 0) return;
   const ValueId channels =
       draft.Add("Shape", {draft.node.input(0)}, Attributes().SetInt("start", 1).SetInt("end", 2));
@@ -293,7 +332,7 @@ void ScalePerChannel(Draft& draft) {
 void ScanFirstSteps(Draft& draft, ValueId length) {
   Node& node = draft.node;
   const int64_t count = std::ssize(node.inputs) - node.num_captures;
-  const int64_t states = count - draft.attributes().Int("num_scan_inputs");
+  const int64_t states = count - draft.Int("num_scan_inputs");
   if (states < 0 || states >= count) return;
   const ValueId zero = draft.Ints({0});
   const ValueId end = draft.Add("Cast", {draft.Add("Reshape", {length, draft.Ints({1})})},
@@ -353,7 +392,7 @@ void Binarize(Draft& draft) {
   if (dtype != exact) {
     draft.SetInput(0, draft.Add("Cast", {draft.node.input(0)}, Attributes().SetInt("to", exact)));
   }
-  const float threshold = draft.attributes().Float("threshold");
+  const float threshold = draft.Float("threshold");
   draft.node.inputs.push_back(draft.Constant(Tensor::Scalar(exact, threshold)));
   draft.node.attributes.Erase("threshold");
   draft.op = "Greater";
@@ -379,14 +418,14 @@ void RangeInFloat(Draft& draft) {
 }
 
 void OnlyDefaultMode(Draft& draft) {
-  if (draft.attributes().String("mode", "DCR") != "DCR") {
+  if (draft.String("mode", "DCR") != "DCR") {
     draft.Fail(Unsupported("of the modes of opset 28, Tenon has only DCR"));
   }
   draft.node.attributes.Erase("mode");
 }
 
 void OnlyDefaultEpsilon(Draft& draft) {
-  if (draft.attributes().Float("epsilon", 1e-9F) != 1e-9F) {
+  if (draft.Float("epsilon", 1e-9F) != 1e-9F) {
     draft.Fail(Unsupported("Tenon does not have the epsilon of opset 29"));
   }
   draft.node.attributes.Erase("epsilon");
@@ -404,7 +443,7 @@ constexpr struct {
   Span opsets;
   std::string_view name;
 } kDropped[] = {
-    {"", {1, 5}, "consumed_inputs"}, {"BatchNormalization Dropout", {1, 6}, "is_test"},
+    {"", {1, 5}, "consumed_inputs"}, {"Dropout", {1, 6}, "is_test"},
     {"Gemm", {1, 6}, "broadcast"},   {"GRU LSTM RNN", {1, 6}, "output_sequence"},
     {"Dropout", {1, 11}, "ratio"},   {"Range", {27, kLastKnownOpset}, "stash_type"},
 };
@@ -416,8 +455,12 @@ constexpr struct {
   void (*apply)(Draft&);
 } kUpgrades[] = {
     {"Add And Div Equal Greater Less Mul Or Pow Sub Xor", {1, 6}, BroadcastFromAxis},
+    {"AveragePool Conv ConvInteger ConvTranspose LpPool MaxPool QLinearConv",
+     {1, kLastKnownOpset},
+     WithoutEmptyAutoPad},
     {"BatchNormalization", {1, 13}, TrainingFromOutputs},
     {"BatchNormalization", {1, 8}, StatisticsPerElement},
+    {"Clip", {6, 10}, FiniteBounds},
     {"DFT", {17, 19}, TransformSecondAxis},
     {"Dropout", {1, 9}, MaskOfDataType},
     {"GridSample Upsample", {1, 19}, ModeWithoutRank},

@@ -11,7 +11,7 @@ namespace tenon::core {
 namespace {
 
 // What wire::Items::kind says.
-enum ItemKind { kUnstated = 0, kTensorItems = 1, kSequenceItems = 3 };
+enum ItemKind { kUnstated = 0, kTensorItems = 1, kSparseItems = 2, kSequenceItems = 3 };
 
 StatusOr<TypeSpec> ReadTensorType(const wire::TensorType& proto) {
   TN_RETURN_IF_ERROR(CheckDType(proto.dtype));
@@ -37,6 +37,10 @@ StatusOr<HostValue> ReadTensorValue(const wire::Tensor& proto) {
 
 StatusOr<HostValue> ReadItems(TypeSpec::Kind kind, const wire::Items& proto) {
   const bool may_nest = kind == TypeSpec::kOptional;
+  if (proto.kind <= kSequenceItems && proto.kind != kSparseItems &&
+      !proto.foreign.bytes().empty()) {
+    return Invalid("this is not an ONNX sequence or optional of tensors; it may be one tensor");
+  }
   if ((proto.kind > kTensorItems && !(may_nest && proto.kind == kSequenceItems)) ||
       (!may_nest && proto.sequences.size() > 0)) {
     return Unsupported("a sequence holds only tensors, and an optional a tensor or a sequence");

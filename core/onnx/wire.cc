@@ -14,7 +14,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+enum WireType { kVarint, kFixed64, kDelimited, kStartGroup, kEndGroup, kFixed32 };
 
 // A body is three messages deep. This bounds the types and sequences that nest in themselves.
 constexpr int kMaxDepth = 4 * kMaxNesting + 32;
@@ -44,18 +44,31 @@ struct Field {
   uint64_t missing = 0;  // Of the payload, if that is why it could not be taken.
 };
 
-bool TakeField(std::string_view& bytes, Field& field) {
+// The start and the end of a group each count as one.
+bool TakePart(std::string_view& bytes, Field& field) {
   const uint64_t tag = TakeVarint(bytes).value_or(0);
   field = {tag >> 3, tag & 7};
   std::optional<uint64_t> length;
   if (field.type == kVarint || field.type == kDelimited) length = TakeVarint(bytes);
   if (field.type == kFixed64 || field.type == kFixed32) length = field.type == kFixed64 ? 8 : 4;
+  if (field.type == kStartGroup || field.type == kEndGroup) length = 0;
   if (field.number == 0 || !length) return false;
   if (field.type == kVarint) field.varint = std::exchange(*length, 0);
   field.payload = bytes.substr(0, *length);
   field.missing = *length - field.payload.size();
   bytes.remove_prefix(field.payload.size());
   return field.missing == 0;
+}
+
+// No field of ONNX is a group, so one is taken whole, to be passed over.
+bool TakeField(std::string_view& bytes, Field& field) {
+  if (!TakePart(bytes, field) || field.type == kEndGroup) return false;
+  Field inner = field;
+  for (int64_t open = field.type == kStartGroup ? 1 : 0; open > 0;) {
+    if (!TakePart(bytes, inner)) return false;
+    open += inner.type == kStartGroup ? 1 : inner.type == kEndGroup ? -1 : 0;
+  }
+  return inner.number == field.number;
 }
 
 // Walks the bytes, and keeps nothing.

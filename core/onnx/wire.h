@@ -91,11 +91,14 @@ struct SparseTensor {
 struct Items {
   static void Fields(auto& m, auto field) {
     field(2, m.kind), field(3, m.tensors), field(5, m.sequences);
+    field(4, m.foreign), field(6, m.foreign), field(7, m.foreign), field(9, m.foreign);
   }
 
   int32_t kind = 0;
   std::vector<Tensor> tensors;
   std::vector<Items> sequences;
+  // An item of another kind, or the data of a TensorProto, whose dtype would pass for `kind`.
+  Elements<1> foreign;
 };
 
 struct Dimension {

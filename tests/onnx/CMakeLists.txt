@@ -20,7 +20,7 @@ foreach(device reference cpu)
             --suite simple --suite pytorch-converted --suite pytorch-operator)
 endforeach()
 
-foreach(topic bad_files empty_batch external_data import upgrade)
+foreach(topic bad_files empty_batch external_data import upgrade wire)
   tenon_python_test(onnx_${topic} ${topic}_test.py LABELS unsanitized)
 endforeach()
 set(large "gibibytes or model_set")

@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 from small_models import make_model
 
@@ -130,6 +130,37 @@ def test_bad_sparse_tensors(refused, indices, dims, word):
     tensors = [numpy_helper.from_array(np.array(a), "y") for a in ([1.0], indices)]
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(*tensors, dims))
     refused(model, word)
+
+
+def test_attribute_whose_value_is_in_another_field_than_its_types(refused):
+    node = make_node("LeakyRelu", ["x"], ["y"])
+    node.attribute.add(name="alpha", type=AttributeProto.FLOAT, i=3)
+    refused(model_of(node), "LeakyRelu", '"alpha"', "type")
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        make_node("Softmax", ["x"], ["y"], axis=[0]),
+        make_node("Add", ["x", "x"], ["y"], broadcast=1.0),
+        make_node("Binarizer", ["x"], ["y"], domain="ai.onnx.ml", threshold=4),
+    ],
+    ids=lambda node: node.op_type,
+)
+def test_attribute_of_the_wrong_type_that_an_upgrade_replaces(refused, node):
+    refused(model_of(node, opset=6), node.op_type, node.attribute[0].name, "wrong type")
+
+
+def test_function_or_input_of_a_body_that_is_there_twice(refused):
+    twins = [
+        helper.make_function("f", "F", ["x"], ["y"], [make_node(op, ["x"], ["y"])], [])
+        for op in ("Neg", "Abs")
+    ]
+    refused(model_of(make_node("F", ["x"], ["y"], domain="f"), functions=twins), '"F"', "twice")
+    ports = [helper.make_empty_tensor_value_info("v")] * 2
+    body = helper.make_graph([], "body", ports, ports[:1])
+    scan = make_node("Scan", ["x", "x"], ["y"], body=body, num_scan_inputs=2)
+    refused(model_of(scan), "two inputs", '"v"')
 
 
 def nested_ifs(depth):

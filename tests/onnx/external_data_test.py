@@ -51,6 +51,11 @@ def test_any_offset_in_a_subfolder(check, tmp_path, offset):
     check(write(tmp_path / "m.onnx", model_of("weights/w..bin", offset=offset, length=W.nbytes)))
 
 
+def test_length_of_zero_is_one_that_is_not_stated(check, tmp_path):
+    write(tmp_path / "w", W.tobytes())
+    check(write(tmp_path / "m.onnx", model_of("w", length=0)))
+
+
 def test_beside_a_model_named_without_a_folder(check, tmp_path, monkeypatch):
     write(tmp_path / "w", W.tobytes())
     write(tmp_path / "m.onnx", model_of("./w"))

@@ -48,6 +48,14 @@ def test_every_dtype_in_both_encodings(run, tmp_path, dtype, raw, count):
 def test_bools_become_zero_or_one(run):
     tensor = TensorProto(name="w", data_type=TensorProto.BOOL, dims=[3], raw_data=b"\0\xff\2")
     assert run(constant_model(tensor))[0].tobytes() == b"\0\1\1"
+    tensor = TensorProto(name="w", data_type=TensorProto.BOOL, dims=[3], int32_data=[0, 256, -1])
+    assert run(constant_model(tensor))[0].tobytes() == b"\0\1\1"
+
+
+def test_attribute_whose_zero_is_left_out(run):
+    node = make_node("LeakyRelu", ["x"], ["y"])
+    node.attribute.add(name="alpha", type=AttributeProto.FLOAT)
+    assert_array_equal(run(make_model([node], {"x": X}, ["y"]), [X])[0], np.maximum(X, 0))
 
 
 @pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
@@ -116,7 +124,7 @@ def test_long_chain_written_backwards():
     model = make_model([], {"0": X}, [str(count)])
     for i in reversed(range(count)):
         model.graph.node.add(op_type="Neg", input=[str(i)], output=[str(i + 1)])
-    assert tenon.load(model).describe(False)["outputs"][0]["type"] == "f32[2,3]"
+    assert tenon.load(model).describe(with_nodes=False)["outputs"][0]["type"] == "f32[2,3]"
 
 
 NESTED = """g (float[2,3] x, int64 n) => (float[2,3] y, float[n,2,3] all) <float two = {2}> {

@@ -90,6 +90,21 @@ def test_lowest_opset(dtype, body, opset):
         assert oracle_agrees(saved, {"x": X}, run_program(graph.compile("reference"), [X]))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda x: tenon.ops.Transpose(x, perm=[]),
+        lambda x: tenon.ops.Conv(x, [[[1, 2]]], pads=[], strides=[], dilations=[]),
+        lambda x: tenon.ops.Conv(x, [[[1, 2]]], pads=[1, 1], auto_pad="VALID"),
+    ],
+)
+def test_attributes_that_say_nothing_are_left_out(body):
+    function, x = tenon.function(body), X[:, np.newaxis]
+    saved = written(function.trace(x))
+    onnx.checker.check_model(saved, full_check=True)
+    assert oracle_agrees(saved, {"x": x}, [function(x).numpy()])
+
+
 @pytest.mark.parametrize("op", ["RandomBits", "RandomUniform", "RandomNormal"])
 def test_ops_of_tenon_become_standard_ones(op):
     graph = tenon.Graph.parse(f"(i64[2] state) => (y) {{ y = tenon.{op}(state, [3, 5]) }}")
@@ -150,6 +165,9 @@ def test_weights_past_two_gibibytes_go_beside_the_file(tmp_path):
     graph.save(tmp_path / "m.onnx")
     try:
         onnx.checker.check_model(tmp_path / "m.onnx")
+        weights = onnx.load(tmp_path / "m.onnx", load_external_data=False).graph.initializer
+        offsets = [int(e.value) for w in weights for e in w.external_data if e.key == "offset"]
+        assert [offset % 4096 for offset in offsets] == [0, 0]
         assert oracle_agrees(tmp_path / "m.onnx", feeds, [np.array([7], np.uint8), v[-1:]])
     finally:
         (tmp_path / "m.onnx.data").unlink()

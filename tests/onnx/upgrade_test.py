@@ -95,9 +95,13 @@ AGAINST_ORACLE = [
         )
         for rounding in ("floor", "round_prefer_floor")
     ),
+    case("Conv", 11, X, floats(2, 3, 2, 2), auto_pad=""),
+    case("MaxPool", 22, X, kernel_shape=[2, 2], auto_pad=""),
     case("Clip", 7, X, min=-0.5, max=0.25),
     case("Clip", 10, X, max=0.25),
     case("Clip", 10, X, min=0.0),
+    case("Clip", 10, f32(np.inf, -np.inf), min=0.0),
+    case("Clip", 7, f32(np.inf, -np.inf)),
     case("Pad", 7, X, pads=[0, 0, 1, 2, 0, 1, 0, -1], value=1.5),
     case("Pad", 10, X.astype(np.float64), pads=[0, 0, 1, 2, 0, 0, 2, 1], mode="reflect"),
     case("Pad", 10, X, pads=[0, 0, 1, 2, 0, 0, 2, 1], mode="edge"),
@@ -176,6 +180,14 @@ AGAINST_SPECIFICATION = [
         outputs=5,
         want=[(X - _MEAN) / np.sqrt(_VARIANCE + 1e-5), 0.9 * ROW + 0.1 * _MEAN.ravel()],
     ),
+    case(
+        "BatchNormalization",
+        6,
+        *(X, f32(1, 1, 1), f32(0, 0, 0), ROW, f32(1, 1, 1)),
+        outputs=5,
+        is_test=1,
+        want=[(X - _PER_CHANNEL) / np.sqrt(np.float32(1 + 1e-5))],
+    ),
     case("Relu", 29, X, want=[np.maximum(X, 0)]),
     case("Gemm", 29, _A, _B, want=[_A @ _B]),
     case("Range", 27, *_HALF, stash_type=1, want=[np.arange(1, 4, 0.5, np.float16)]),
@@ -209,6 +221,12 @@ def test_softmax_is_not_upgraded_for_the_declared_shape_alone():
     model = case("Softmax", 11, floats(1, 3, 1, 1)).values[0]
     program = tenon.load(model).compile("reference", shape={"in0": (2, 3, 4, 5)})
     assert_same(run_program(program, [X]), [np.exp(X) / np.exp(X).sum((1, 2, 3), keepdims=True)])
+
+
+def test_slope_per_channel_needs_a_rank(refused):
+    model = case("PRelu", 6, X, ROW).values[0]
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    refused(model, "PRelu", "ranks", error=tenon.UnsupportedError)
 
 
 @pytest.mark.parametrize(
