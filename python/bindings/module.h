@@ -19,6 +19,10 @@ void BindTracing(nb::module_& module);
 // would have to be converted.
 Tensor ViewOfArray(nb::handle object);
 
+// The tensor itself or, if it holds bools that are neither 0 nor 1, a copy in which they are. Other
+// libraries take any byte for true, and kernels do not.
+Tensor WithStrictBools(const Tensor& tensor);
+
 inline nb::bytes ToBytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 inline std::string_view ViewOf(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 

@@ -95,8 +95,7 @@ class BoundExecutor {
   explicit BoundExecutor(const BoundProgram& of)
       : program(of), executor(of.program), inputs_(of.input_types.size()) {}
 
-  void Bind(uint32_t index, nb::handle object) {
-    const Tensor tensor = program.ToInput(index, object);
+  void Bind(uint32_t index, const Tensor& tensor) {
     executor.BindInput(index, tensor);
     const uint64_t before = std::exchange(inputs_[index].bytes, tensor.bytes());
     brief_ = brief_ && tensor.bytes() <= before && tensor.kind() == TN_KIND_TENSOR;
@@ -130,7 +129,7 @@ class BoundExecutor {
   };
 
   void Give(uint32_t index, nb::handle object) {
-    Bind(index, object);
+    Bind(index, WithStrictBools(program.ToInput(index, object)));
     if (std::exchange(inputs_[index].given, true)) {
       throw Error(TN_INVALID, "input " + program.DescribeInput(index) + " is given twice");
     }
@@ -258,7 +257,9 @@ void BindExecutor(nb::module_& module) {
       .def(
           "bind_input",
           [](Self& self, nb::handle key, nb::handle value) {
-            self.Bind(self.program.InputIndex(key), value);
+            // An array is shared whatever it holds now, since it may yet be filled.
+            const uint32_t index = self.program.InputIndex(key);
+            self.Bind(index, self.program.ToInput(index, value));
           },
           nb::arg("key"), nb::arg("value").none(),
           "The value stays bound until it is replaced, and each run reads its contents afresh.")
@@ -273,7 +274,7 @@ void BindExecutor(nb::module_& module) {
           [](Self& self, nb::handle key, bool keep) {
             self.executor.KeepOnDevice(self.program.OutputIndex(key), keep);
           },
-          nb::arg("key"), nb::arg("keep") = true,
+          nb::arg("key"), nb::kw_only(), nb::arg("keep") = true,
           "Whether runs leave the output on the device that made it.")
       .def("_output_type",
            [](Self& self, nb::handle key) {

@@ -85,9 +85,9 @@ Tensor Borrow(DType dtype, std::span<const int64_t> dims, const void* data,
   return Tensor(raw);
 }
 
+// As tn_tensor_wrap asks, which for c64 is more than NumPy does.
 bool IsAligned(const void* data, DType dtype) {
-  const int parts = dtype == TN_C64 || dtype == TN_C128 ? 2 : 1;
-  return reinterpret_cast<uintptr_t>(data) % std::max(DTypeBits(dtype) / 8 / parts, 1) == 0;
+  return reinterpret_cast<uintptr_t>(data) % std::clamp(DTypeBits(dtype) / 8, 1, 8) == 0;
 }
 
 // The bytes of `object` as a tensor of this type, with no copy.
@@ -103,9 +103,21 @@ Value Reinterpret(nb::handle object, DType dtype, const Tensor::Dims& dims) {
   return Borrow(dtype, dims, data, std::move(buffer));
 }
 
-// A dense copy of elements that lie apart or out of order.
+bool IsDense(const nb::ndarray<nb::ro>& array) {
+  uint64_t stride = 1;
+  for (size_t axis = array.ndim(); axis-- > 0; stride *= array.shape(axis)) {
+    if (array.shape(axis) != 1 && static_cast<uint64_t>(array.stride(axis)) != stride) return false;
+  }
+  return true;
+}
+
+// A dense copy, also of elements that lie apart or out of order.
 Tensor Gathered(const nb::ndarray<nb::ro>& array, DType dtype, const Tensor::Dims& dims) {
   Tensor dense(dtype, dims);
+  if (IsDense(array)) {
+    std::memcpy(dense.data(), array.data(), dense.bytes());
+    return dense;
+  }
   const auto size = static_cast<int64_t>(array.itemsize());
   Tensor::Dims at(dims.size());
   int64_t offset = 0;
@@ -121,25 +133,82 @@ Tensor Gathered(const nb::ndarray<nb::ro>& array, DType dtype, const Tensor::Dim
   return dense;
 }
 
-template <typename Array>
-std::optional<Value> FromDLPack(const Array& given, bool may_copy) {
-  auto array = std::make_unique<nb::ndarray<nb::ro>>(given);
-  const DTypeRow* row = FindRow([&](const DTypeRow& r) { return DLPackType(r) == array->dtype(); });
-  if (row == nullptr) throw Error(TN_UNSUPPORTED, "Tenon has no dtype for this array's elements");
+// How a DLManagedTensorVersioned starts. nanobind checks no version, and has only one of the flags.
+struct VersionedHeader {
+  static constexpr uint64_t kReadOnly = 1;
+  static constexpr uint64_t kIsCopied = 2;
+
+  uint32_t major;
+  uint32_t minor;
+  void* context;
+  void (*deleter)(VersionedHeader*);
+  uint64_t flags;
+};
+
+// Null for a capsule from before version 1.
+VersionedHeader* HeaderOf(nb::handle capsule) {
+  constexpr const char* kName = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
+  return static_cast<VersionedHeader*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+}
+
+[[noreturn]] void Refuse(const std::string& why) {
+  const nb::object raised = CallInModule("tenon._errors", "DLPackError", why);
+  PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  throw nb::python_error();
+}
+
+// A capsule that is refused here is left unused, and so calls its own deleter.
+uint64_t FlagsOf(nb::handle capsule) {
+  const VersionedHeader* header = HeaderOf(capsule);
+  if (header == nullptr) return 0;
+  if (header->major != nb::dlpack::major_version) {
+    Refuse("the array comes in DLPack " + std::to_string(header->major) + ", and Tenon reads 1");
+  }
+  return header->flags;
+}
+
+DType DTypeOf(const nb::dlpack::dtype& type) {
+  const DTypeRow* row = FindRow([&](const DTypeRow& r) { return DLPackType(r) == type; });
+  if (row != nullptr) return row->dtype;
+  Refuse("Tenon takes no elements of DLPack's type " + std::to_string(type.code) + " with " +
+         std::to_string(type.bits) + " bits and " + std::to_string(type.lanes) + " lanes");
+}
+
+// `copy` is true for always, false for never, and empty for only if it must be.
+Value FromDLPack(nb::handle capsule, std::optional<bool> copy, bool to_write) {
+  const uint64_t flags = FlagsOf(capsule);
+  const bool is_copy = (flags & VersionedHeader::kIsCopied) != 0;
+  if (copy == false && is_copy) Refuse("the array's library gave a copy of it");
+  if (to_write && (flags & VersionedHeader::kReadOnly) != 0) Refuse("the array is read-only");
+  auto array = std::make_unique<nb::ndarray<nb::ro>>();
+  if (PyCapsule_CheckExact(capsule.ptr()) == 0 || !nb::try_cast(capsule, *array)) {
+    Refuse("__dlpack__ gave no unused capsule of a tensor");
+  }
+  const DType dtype = DTypeOf(array->dtype());
   if (array->device_type() != nb::device::cpu::value &&
       array->device_type() != nb::device::cuda_host::value &&
       array->device_type() != nb::device::rocm_host::value) {
-    throw Error(TN_UNSUPPORTED, "the array is on a device of another library; move it to the CPU");
+    Refuse(
+        "the array is on a device of another library; move it to the CPU, or have that done "
+        "with tenon.from_dlpack(array, copy=True)");
   }
   const Tensor::Dims dims(array->shape_ptr(), array->shape_ptr() + array->ndim());
   const void* data = array->data();
-  bool dense = IsAligned(data, row->dtype);
-  int64_t stride = 1;
-  for (size_t axis = dims.size(); array->size() > 0 && axis-- > 0; stride *= dims[axis]) {
-    dense = dense && (dims[axis] == 1 || array->stride(axis) == stride);
+  if (array->size() == 0) return Tensor(dtype, dims);
+  if (array->data_handle() == nullptr) Refuse("the array has elements but no data");
+  const bool in_place = IsAligned(data, dtype) && IsDense(*array);
+  if (!in_place && copy == false)
+    Refuse("the array is not dense and aligned, so it must be copied");
+  const Tensor tensor = !in_place || (copy == true && !is_copy)
+                            ? Gathered(*array, dtype, dims)
+                            : Borrow(dtype, dims, data, std::move(array));
+  if (to_write) return tensor;
+  const Tensor strict = WithStrictBools(tensor);
+  if (copy == false && strict.data() != tensor.data()) {
+    Refuse("the array has bools that are neither 0 nor 1, so it must be copied");
   }
-  if (dense) return Borrow(row->dtype, dims, data, std::move(array));
-  return may_copy ? std::optional<Value>(Gathered(*array, row->dtype, dims)) : std::nullopt;
+  return strict;
 }
 
 // Null if DLPack has no such elements.
@@ -155,13 +224,12 @@ Tensor OnHost(const Value& value) {
   return tensor.ToHost();
 }
 
-// A view of `self`, which is in host memory.
+// A view of `self`, which is in host memory. An empty one points at `nothing`.
 template <typename... Traits>
-nb::object Export(nb::handle self, const Tensor& tensor, const DTypeRow& row) {
-  static uint64_t nothing = 0;  // NumPy takes a null pointer for a request to allocate.
+nb::object Export(nb::handle self, const Tensor& tensor, const DTypeRow& row, void* nothing) {
   std::array<size_t, kMaxRank> shape;
   std::copy(tensor.dims_view().begin(), tensor.dims_view().end(), shape.begin());
-  return nb::cast(nb::ndarray<Traits...>(tensor.count() > 0 ? tensor.data() : &nothing,
+  return nb::cast(nb::ndarray<Traits...>(tensor.count() > 0 ? tensor.data() : nothing,
                                          tensor.dims_view().size(), shape.data(), self, nullptr,
                                          DLPackType(row)),
                   nb::rv_policy::reference);
@@ -171,19 +239,34 @@ nb::object ToNumPy(nb::pointer_and_handle<Value> self) {
   if (self.p->is_tensor() && self.p->tensor().device().empty()) {
     const Tensor& tensor = self.p->tensor();
     if (const DTypeRow* row = RowOf(tensor); row != nullptr && !row->formats.empty()) {
-      return Export<nb::numpy, nb::ro>(self.h, tensor, *row);
+      static uint64_t nothing = 0;  // NumPy takes a null pointer for a request to allocate.
+      return Export<nb::numpy, nb::ro>(self.h, tensor, *row, &nothing);
     }
   }
   return CallInModule("tenon._arrays", "convert_to_numpy", self.h);
 }
 
-nb::object ToDLPack(const Value& value, bool read_only) {
-  const Tensor host = OnHost(value);
-  const DTypeRow* row = RowOf(host);
-  if (row == nullptr) throw nb::buffer_error(("DLPack has no form for " + host.type()).c_str());
+Tensor CopyOf(const Tensor& tensor) {
+  const std::span<const int64_t> dims = tensor.dims_view();
+  return Tensor(internal::Make<tn_tensor>(tn_tensor_create, tensor.dtype(),
+                                          static_cast<int32_t>(dims.size()), dims.data(),
+                                          tensor.data()));
+}
+
+nb::object ToDLPack(const Value& value, bool versioned, bool copy) {
+  const DTypeRow* row = RowOf(value.tensor());
+  if (row == nullptr) Refuse("a " + value.type() + " cannot be given by DLPack; use its numpy()");
+  const Tensor host = copy ? CopyOf(OnHost(value)) : OnHost(value);
   const nb::object owner = nb::cast(Value(host));
-  return read_only ? Export<nb::array_api, nb::ro>(owner, host, *row)
-                   : Export<nb::array_api>(owner, host, *row);
+  const nb::object view = Export<nb::array_api>(owner, host, *row, nullptr);
+  nb::object capsule = view.attr("__dlpack__")(
+      nb::arg("max_version") = nb::make_tuple(versioned ? nb::dlpack::major_version : 0, 0));
+  if (VersionedHeader* header = HeaderOf(capsule)) {
+    const bool is_copy = copy || !value.tensor().device().empty();
+    header->flags =
+        (is_copy ? VersionedHeader::kIsCopied : 0) | (copy ? 0 : VersionedHeader::kReadOnly);
+  }
+  return capsule;
 }
 
 nb::list Strings(const Value& value) {
@@ -235,6 +318,17 @@ void BindTypes(nb::module_& module) {
 }
 
 }  // namespace
+
+Tensor WithStrictBools(const Tensor& tensor) {
+  if (tensor.dtype() != TN_BOOL || tensor.kind() != TN_KIND_TENSOR || !tensor.device().empty()) {
+    return tensor;
+  }
+  uint8_t bits = 0;
+  for (const uint8_t byte : std::span(static_cast<const uint8_t*>(tensor.data()), tensor.bytes())) {
+    bits |= byte;
+  }
+  return bits > 1 ? CopyOf(tensor) : tensor;  // tn_tensor_create makes each 0 or 1.
+}
 
 // The buffer protocol, which NumPy answers several times faster than DLPack.
 Tensor ViewOfArray(nb::handle object) {
@@ -301,11 +395,10 @@ void BindTensors(nb::module_& module) {
 
   module.def("view_of_array", [](nb::handle array) -> std::optional<Value> {
     Tensor view = ViewOfArray(array);
-    return view.raw() != nullptr ? std::optional<Value>(std::move(view)) : std::nullopt;
+    return view.raw() != nullptr ? std::optional<Value>(WithStrictBools(view)) : std::nullopt;
   });
   module.def("reinterpret", &Reinterpret);
-  module.def("from_dlpack", [](const nb::ndarray<nb::ro>& a) { return FromDLPack(a, true); });
-  module.def("writable_view", [](const nb::ndarray<>& a) { return FromDLPack(a, false); });
+  module.def("from_dlpack", &FromDLPack, nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("from_strings", &FromStrings);
   module.def("from_onnx", [](const nb::bytes& data, int32_t kind) {
     return Value(Tensor::FromOnnx(ViewOf(data), kind));

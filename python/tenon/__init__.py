@@ -15,6 +15,7 @@ from tenon._dtypes import DType
 from tenon._errors import (
     CancelledError,
     DeviceLostError,
+    DLPackError,
     Error,
     InternalError,
     InvalidError,
@@ -35,6 +36,7 @@ abi_version: tuple[int, int] = divmod(_core.abi_version, 1 << 16)
 
 __all__ = [
     "CancelledError",
+    "DLPackError",
     "DType",
     "Device",
     "DeviceInfo",
@@ -80,6 +82,7 @@ _tensor.add_members()
 Device("cpu", runtime=Runtime()).set_default()
 
 # Pickles and tracebacks then name these by where they will stay.
+Program._restore.__module__ = __name__
 for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
-from tenon import _core
+from tenon import _core, _dlpack
 from tenon._core import Tensor
 from tenon._dtypes import PACKED_BITS, DType, DTypeLike
 from tenon._errors import InvalidError, TracedValueError
@@ -36,7 +36,7 @@ def is_array(value: object) -> bool:
     return isinstance(value, (Tensor, np.ndarray)) or hasattr(type(value), "__dlpack__")
 
 
-def asarray(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+def asarray(value: TensorLike, /, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor of an array, a number, text, or nested lists of those.
 
     An array that is dense and in host memory is shared, not copied. Python's integers become i64
@@ -58,26 +58,38 @@ def asarray(value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     return _apply("Cast", [tensor], to=wanted)
 
 
-def from_dlpack(array: Any) -> Tensor:
-    """A tensor that shares the memory of a dense array on the CPU. Any other is copied."""
+def from_dlpack(array: Any, /, *, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of a dense array on the CPU. Any other layout is copied.
+
+    With `copy=True` it never shares, and the array may be on any device of its library. With
+    `copy=False` it never copies, and raises BufferError instead.
+    """
     if not is_array(array):
         raise TypeError(f"{type(array).__name__} has no __dlpack__")
-    if isinstance(array, Tensor | np.ndarray):
+    if copy is None and isinstance(array, Tensor | np.ndarray):
         return asarray(array)
-    # PyTorch's DLPack leaves out a negation or conjugation that it has put off.
-    if hasattr(array, "resolve_neg"):
-        array = array.detach().resolve_conj().resolve_neg()
-    return _core.from_dlpack(array)
+    return _dlpack.take(array, None if copy is None else bool(copy))
 
 
-def from_onnx(data: bytes, kind: str = "tensor") -> Tensor:
-    """From the bytes of a TensorProto or, as `kind` says, a SequenceProto or OptionalProto."""
+def from_onnx(data: bytes, /, *, kind: str = "tensor", dtype: DTypeLike | None = None) -> Tensor:
+    """From the bytes of a TensorProto or, as `kind` says, a SequenceProto or OptionalProto.
+
+    One that holds no tensor states no dtype, so it needs `dtype`. Any other must agree with that.
+    """
     if kind not in KINDS[:3]:
         raise InvalidError(f"the kind must be one of {', '.join(KINDS[:3])}, not {kind!r}")
-    return _core.from_onnx(data, KINDS.index(kind))
+    value = _core.from_onnx(data, KINDS.index(kind))
+    if value._dtype() == 0:
+        if dtype is None:
+            raise InvalidError(f"an empty {kind} needs a dtype")
+        items = [_core.container(_SEQUENCE, DType.of(dtype), [])] if value._count() else []
+        return _core.container(value._kind(), DType.of(dtype), items)
+    if dtype is not None and DType.of(dtype) != value.dtype:
+        raise InvalidError(f"the {kind} holds {value.dtype}, not {DType.of(dtype)}")
+    return value
 
 
-def sequence(items: Sequence[TensorLike], dtype: DTypeLike | None = None) -> Tensor:
+def sequence(items: Sequence[TensorLike], /, dtype: DTypeLike | None = None) -> Tensor:
     """A sequence of tensors of one dtype, which must be given if there are none."""
     tensors = [asarray(item, dtype) for item in items]
     if not tensors and dtype is None:
@@ -90,7 +102,7 @@ def sequence(items: Sequence[TensorLike], dtype: DTypeLike | None = None) -> Ten
     return _apply("SequenceEmpty", [], dtype=element)
 
 
-def optional(item: TensorLike | None, dtype: DTypeLike | None = None) -> Tensor:
+def optional(item: TensorLike | None, /, dtype: DTypeLike | None = None) -> Tensor:
     """An optional that holds a tensor or a sequence or, given None and a dtype, nothing."""
     if item is None:
         if dtype is None:
@@ -118,7 +130,7 @@ def literal(value: Any, dtype: DType | None = None) -> Tensor:
             f"{value!r:.40} is not of the dtype {dtype} that its place demands; convert the other "
             f'operand, as with x.astype("{natural}")'
         )
-    if dtype.is_integer and array.size > 0:
+    if dtype._is_integer and array.size > 0:
         low, high = _range_of(dtype)
         numbers = array.ravel().tolist()
         if not low <= min(numbers) <= max(numbers) <= high:
@@ -142,7 +154,7 @@ def fits(natural: DType, dtype: DType) -> bool:
     """Whether a literal may take the dtype without becoming another kind of thing."""
 
     def rank(of: DType) -> int:
-        return 0 if of == DType.BOOL else 1 if of.is_integer else 2 if of.is_float else 3
+        return 0 if of == DType.BOOL else 1 if of._is_integer else 2 if of._is_float else 3
 
     return (natural == DType.STRING) == (dtype == DType.STRING) and rank(natural) <= rank(dtype)
 
@@ -208,17 +220,25 @@ def convert_to_numpy(tensor: Tensor) -> Any:
 
 def writable_view(array: Any) -> Tensor:
     """A tensor through which a run may write to the array."""
-    view = None
+    refusal = "an output can be bound only to a dense, writable and aligned array of numbers"
     if isinstance(array, np.ndarray):
         dtype, flags = DType.of(array.dtype), array.flags
         plain = dtype != DType.STRING and dtype not in PACKED_BITS and array.dtype.isnative
-        if plain and flags.writeable and flags.c_contiguous and flags.aligned:
-            view = _from_numpy(array)
+        if plain and flags.writeable and flags.c_contiguous and _is_aligned(array):
+            return _core.reinterpret(
+                np.asarray(array).reshape(-1).view(np.uint8), dtype, array.shape
+            )
     elif is_array(array) and not isinstance(array, Tensor):
-        view = _core.writable_view(array)
-    if view is None:
-        raise InvalidError("an output can be bound only to a dense, writable array of numbers")
-    return view
+        try:
+            return _dlpack.take_to_write(array)
+        except BufferError as error:
+            raise InvalidError(f"{refusal}: {error}") from error
+    raise InvalidError(refusal)
+
+
+def _is_aligned(array: npt.NDArray[Any]) -> bool:
+    """As tn_tensor_wrap asks, which for c64 is more than NumPy does."""
+    return array.size == 0 or array.ctypes.data % min(array.itemsize, 8) == 0
 
 
 def _first_array(value: object) -> Any:
@@ -262,7 +282,10 @@ def _from_numpy(array: npt.NDArray[Any]) -> Tensor:
     dtype = DType.of(array.dtype)
     if dtype == DType.STRING:
         return _core.from_strings([_encoded(text) for text in array.flat], array.shape)
-    data = np.require(array, dtype.numpy(), ("C", "A")).reshape(-1).view(np.uint8)
+    dense = np.require(array, dtype.numpy(), "C")
+    data = (dense if _is_aligned(dense) else dense.copy()).reshape(-1).view(np.uint8)
+    if dtype == DType.BOOL:
+        data = np.minimum(data, 1)
     if bits := PACKED_BITS.get(dtype):
         shifts = np.arange(0, 8, bits, dtype=np.uint8)
         codes = np.pad(data & np.uint8((1 << bits) - 1), (0, -data.size % shifts.size))

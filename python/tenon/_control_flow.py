@@ -16,6 +16,7 @@ def cond(
     condition: TensorLike,
     if_true: Callable[..., Result],
     if_false: Callable[..., Result],
+    /,
     *operands: Any,
 ) -> Result:
     """`if_true(*operands)` or `if_false(*operands)`, as one bool decides.

@@ -34,7 +34,7 @@ _BODIES = ((), ("body",), ("then_body", "else_body"))
 _DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype", "stash_type"}
 
 
-def get_op(name: str) -> Callable[..., Any]:
+def get_op(name: str, /) -> Callable[..., Any]:
     """The function for any op of the current runtime, like "Conv" or "acme.Scale".
 
     If a plugin on the path defines the op, that plugin is opened.
@@ -188,7 +188,7 @@ class _Op:
             if np.size(value) > 0
         ]
         floats = [
-            dtype for dtype in bound.values() if dtype.is_float and DType.BOOL not in naturals
+            dtype for dtype in bound.values() if dtype._is_float and DType.BOOL not in naturals
         ]
         for dtype in (*floats, *naturals, DType.I64, DType.F32, *allowed):
             if dtype in allowed and all(fits(natural, dtype) for natural in naturals):

@@ -56,7 +56,7 @@ class DType(enum.IntEnum):
         return f"DType.{self.name}"
 
     @classmethod
-    def of(cls, dtype: DTypeLike) -> DType:
+    def of(cls, dtype: DTypeLike, /) -> DType:
         """From a number, a name or NumPy's dtype. Tenon's names come first: "i8" has 8 bits."""
         if isinstance(dtype, str) and dtype.upper() in cls.__members__:
             return cls[dtype.upper()]
@@ -78,12 +78,12 @@ class DType(enum.IntEnum):
         return made
 
     @property
-    def is_float(self) -> bool:
+    def _is_float(self) -> bool:
         """Whether it is a real floating-point type."""
         return self._name_.startswith(("F", "BF"))
 
     @property
-    def is_integer(self) -> bool:  # type: ignore[override, unused-ignore]
+    def _is_integer(self) -> bool:
         """Whether it is an integer type, which bool is not."""
         return self._name_.startswith(("I", "U"))
 

@@ -55,6 +55,10 @@ class TracedValueError(InvalidError, TypeError):
     """Python asked for the data of a traced tensor, which has none."""
 
 
+class DLPackError(UnsupportedError, BufferError):
+    """An array cannot cross by DLPack, or not in the way that was asked for."""
+
+
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 

@@ -37,7 +37,7 @@ class Function(Generic[Result]):
     and numbers there become tensors.
     """
 
-    def __init__(self, body: Callable[..., Result], signature: Signature = ()) -> None:
+    def __init__(self, body: Callable[..., Result], /, *, signature: Signature = ()) -> None:
         if isinstance(signature, str | TypeSpec):
             raise TypeError(f"a signature is a list of types: [{str(signature)!r}]")
         functools.update_wrapper(self, body, updated=())
@@ -148,7 +148,7 @@ class Function(Generic[Result]):
             # What is kept must not keep the instance alive.
             weakref.finalize(instance, self._methods.pop, key, None)
             unbound = types.MethodType(self._body, weakref.proxy(instance))
-            self._methods[key] = Function(unbound, self._signature)
+            self._methods[key] = Function(unbound, signature=self._signature)
         method = copy.copy(self._methods[key])
         method._body = types.MethodType(self._body, instance)
         return method
@@ -176,4 +176,4 @@ def function(body: Any = None, /, *, signature: Signature = ()) -> Any:
     """Makes a Function: `@tenon.function`, or `@tenon.function(signature=["f32[batch,4]"])`."""
     if body is None:
         return functools.partial(Function, signature=signature)
-    return Function(body, signature)
+    return Function(body, signature=signature)

@@ -47,7 +47,7 @@ def _item(item: Any) -> Any:
     if isinstance(item, int | np.integer) and not isinstance(item, bool):
         return int(item)
     tensor = asarray(item, DType.I64 if isinstance(item, list) and not item else None)
-    if tensor.dtype.is_integer:
+    if tensor.dtype._is_integer:
         return asarray(tensor, DType.I64)
     if tensor.dtype != DType.BOOL or tensor.ndim == 0:
         raise IndexError(
@@ -95,7 +95,7 @@ def _bound(bound: Any, otherwise: int, reversed_axis: bool) -> int | Tensor:
     if bound is None:
         return otherwise
     if isinstance(bound, Tensor) and bound.is_traced:
-        if not bound.dtype.is_integer:
+        if not bound.dtype._is_integer:
             raise IndexError(f"the bound of a slice must be an integer, not {bound.type}")
         scalar = ops.Reshape(asarray(bound, DType.I64), [])
         return ops.Sub(-1, scalar) if reversed_axis else scalar

@@ -24,7 +24,7 @@ def divide(a: Any, b: Any) -> Tensor:
     """a / b. Integers become f32 first."""
 
     def is_integer(x: Any) -> bool:
-        return (natural_dtype(x) if is_literal(x) else asarray(x).dtype).is_integer
+        return (natural_dtype(x) if is_literal(x) else asarray(x).dtype)._is_integer
 
     if all(is_literal(x) or is_integer(x) for x in (a, b)):
         a, b = asarray(a, DType.F32), asarray(b, DType.F32)
@@ -38,7 +38,7 @@ def _rounds_the_other_way(remainder: Tensor, a: Tensor, b: Tensor) -> Tensor:
 def modulo(a: Any, b: Any) -> Tensor:
     """a % b, which has the sign of b."""
     a, b = _pair(a, b)
-    if a.dtype.is_integer:
+    if a.dtype._is_integer:
         return ops.Mod(a, b)
     rest = ops.Mod(a, b, fmod=1)
     return ops.Where(_rounds_the_other_way(rest, a, b), ops.Add(rest, b), rest)
@@ -47,7 +47,7 @@ def modulo(a: Any, b: Any) -> Tensor:
 def floor_divide(a: Any, b: Any) -> Tensor:
     """a // b, which rounds down."""
     a, b = _pair(a, b)
-    if a.dtype.is_integer:
+    if a.dtype._is_integer:
         rest, toward_zero = ops.Mod(a, b), ops.Div(a, b)
     else:
         # The quotient itself may round up to a whole number, as in 1 // 0.1.

@@ -35,7 +35,7 @@ class Graph:
 
     _raw: _core.Graph
 
-    def __init__(self, runtime: Runtime | None = None) -> None:
+    def __init__(self, *, runtime: Runtime | None = None) -> None:
         self._raw = _core.Graph((runtime or Runtime.current())._raw)
 
     @classmethod
@@ -48,6 +48,7 @@ class Graph:
     def load(
         cls,
         model: Path | bytes | ModelProto,
+        /,
         *,
         runtime: Runtime | None = None,
         external_data: Mapping[str, bytes] | None = None,
@@ -75,7 +76,7 @@ class Graph:
         return cls._of(_core.Graph.load(owner, source, is_path, c_options(options), files))
 
     @classmethod
-    def parse(cls, text: str, *, runtime: Runtime | None = None) -> Self:
+    def parse(cls, text: str, /, *, runtime: Runtime | None = None) -> Self:
         """From graph text: "(f32[n,3] x) => (y) { y = Relu(x) }"."""
         return cls._of(_core.Graph.parse((runtime or Runtime.current())._raw, text))
 
@@ -111,7 +112,7 @@ class Graph:
         """The part that computes some values from others, by their numbers in `describe`."""
         return self._of(self._raw.extract(inputs, outputs))
 
-    def describe(self, with_nodes: bool = True) -> Report:
+    def describe(self, *, with_nodes: bool = True) -> Report:
         """The inputs and outputs, and every node and value. See docs/reports.md."""
         report: Report = json.loads(self._raw.describe(with_nodes))
         return report
@@ -119,12 +120,12 @@ class Graph:
     @property
     def inputs(self) -> dict[str, TypeSpec]:
         """The types of the inputs, by name and in order."""
-        return _ports(self.describe(False)["inputs"])
+        return _ports(self.describe(with_nodes=False)["inputs"])
 
     @property
     def outputs(self) -> dict[str, TypeSpec]:
         """The types of the outputs, by name and in order."""
-        return _ports(self.describe(False)["outputs"])
+        return _ports(self.describe(with_nodes=False)["outputs"])
 
     def compile(self, devices: str | DeviceInfo | None = None, **options: object) -> Program:
         """See Program."""
@@ -155,7 +156,7 @@ class Program(_core.Program):
     """
 
     def __init__(
-        self, graph: Graph, devices: str | DeviceInfo | None = None, **options: object
+        self, graph: Graph, /, devices: str | DeviceInfo | None = None, **options: object
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"a program is made of a Graph, as from tenon.load, not {graph!r:.60}")
@@ -165,7 +166,7 @@ class Program(_core.Program):
         names = devices.id if isinstance(devices, DeviceInfo) else devices
         self._source = graph.copy()
         self._options = dict(flat_options({**options, "devices": names}))
-        types = [port["type"] for port in self._source.describe(False)["inputs"]]
+        types = [port["type"] for port in self._source.describe(with_nodes=False)["inputs"]]
         super().__init__(self._source._raw, c_options(self._options), types)
 
     def report(self) -> Report:

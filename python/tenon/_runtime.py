@@ -46,7 +46,7 @@ def c_options(options: Mapping[str, object]) -> list[tuple[bytes, bytes]]:
     return [(to_c(key), to_c(value)) for key, value in flat_options(options)]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class DeviceInfo:
     """What a device says of itself. docs/reports.md describes the fields."""
 
@@ -85,16 +85,19 @@ class Runtime:
         """Opens a library, a manifest, or all of them in a folder. Returns the plugins' names."""
         return [name for name in self._raw.load_plugin(to_c(path)).split(",") if name]
 
-    def plugins(self, name: str | None = None) -> list[Report]:
-        """Each plugin with its devices, or the reason that it has none. It opens all, or `name`."""
-        report: list[Report] = json.loads(self._raw.devices(name))["plugins"]
+    def plugins(self, plugin: str | None = None) -> list[Report]:
+        """Each plugin with its devices, or the reason that it has none.
+
+        It opens them all, or only `plugin`. With "" it opens none, and only lists them.
+        """
+        report: list[Report] = json.loads(self._raw.devices(plugin))["plugins"]
         return report
 
     def devices(self, plugin: str | None = None) -> list[DeviceInfo]:
         """The devices of every plugin, or of one."""
         names = [field.name for field in dataclasses.fields(DeviceInfo)]
         found = (device for each in self.plugins(plugin) for device in each["devices"])
-        return [DeviceInfo(*(device[name] for name in names)) for device in found]
+        return [DeviceInfo(**{name: device[name] for name in names}) for device in found]
 
     def ops(self, device: str | None = None) -> list[Report]:
         """Each op's definition and, with a device, how that runs each dtype."""
@@ -168,9 +171,9 @@ def devices(plugin: str | None = None) -> list[DeviceInfo]:
     return Runtime.current().devices(plugin)
 
 
-def plugins(name: str | None = None) -> list[Report]:
+def plugins(plugin: str | None = None) -> list[Report]:
     """Runtime.plugins, of the current runtime."""
-    return Runtime.current().plugins(name)
+    return Runtime.current().plugins(plugin)
 
 
 def load_plugin(path: Path) -> list[str]:

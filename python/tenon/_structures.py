@@ -66,7 +66,7 @@ def extension_type(cls: Any = None, /, *, name: str | None = None) -> Any:
     return register if cls is None else register(cls)
 
 
-def type_of(value: object) -> TypeSpec:
+def type_of(value: object, /) -> TypeSpec:
     """The type of anything that can pass through a traced function."""
     return TypeSpec(_core.type_of(Codec().encode(value)))
 

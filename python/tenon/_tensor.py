@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon import _operators, _pickles, ops
+from tenon import _dlpack, _operators, _pickles, ops
 from tenon._arrays import TensorLike, asarray, from_onnx, is_array, optional, require_data, sequence
 from tenon._core import Tensor
 from tenon._dtypes import DType, DTypeLike
@@ -16,8 +16,6 @@ from tenon._errors import InvalidError
 from tenon._indexing import subscript
 from tenon._operators import Binary, by_op, logical_or_bitwise
 from tenon._type_spec import Shape, TypeSpec
-
-_CPU = 1  # DLPack's number for it.
 
 
 def _type(self: Tensor) -> TypeSpec:
@@ -98,7 +96,7 @@ def _index(self: Tensor) -> int:
         "range() or a Python index",
         "Write tenon.while_loop(condition, body, initial) for a loop, and index a tensor.",
     )
-    if not self.dtype.is_integer or self.ndim > 0:
+    if not self.dtype._is_integer or self.ndim > 0:
         raise TypeError(f"an index must be an integer of rank 0, not {self.type}")
     return int(self.item())
 
@@ -135,7 +133,7 @@ def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     return np.array(self.numpy(), dtype, copy=copy)
 
 
-def _dlpack(
+def _to_dlpack(
     self: Tensor,
     *,
     stream: Any = None,
@@ -144,14 +142,7 @@ def _dlpack(
     copy: bool | None = None,
 ) -> Any:
     require_data(self, "another library", "Use tenon.ops on it, or return it from the function.")
-    if stream is not None or (dl_device is not None and tuple(dl_device) != (_CPU, 0)):
-        raise BufferError("a tensor can be given only to the CPU")
-    if copy is False and self.device:
-        raise BufferError(f"the tensor is on {self.device}, so it must be copied")
-    source = asarray(np.array(self)) if copy else self
-    # Before version 1, DLPack cannot say that memory is read-only.
-    versioned = max_version is not None and max_version[0] >= 1
-    return source._dlpack(versioned and not copy).__dlpack__(max_version=max_version)
+    return _dlpack.give(self, stream, max_version, dl_device, copy)
 
 
 def _reduce(self: Tensor) -> tuple[Any, ...]:
@@ -242,8 +233,8 @@ def add_members() -> None:
         "__array__": _array,
         # Makes `array + tensor` a tensor.
         "__array_priority__": 100,
-        "__dlpack__": _dlpack,
-        "__dlpack_device__": lambda self: (_CPU, 0),
+        "__dlpack__": _to_dlpack,
+        "__dlpack_device__": lambda self: _dlpack.CPU,
         "__reduce__": _reduce,
         "__repr__": _repr,
         "__format__": _format,

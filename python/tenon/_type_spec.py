@@ -24,7 +24,7 @@ class TypeSpec:
     __slots__ = ("_raw",)
     _raw: _core.Type
 
-    def __init__(self, text: str | TypeSpec) -> None:
+    def __init__(self, text: str | TypeSpec, /) -> None:
         if not isinstance(text, str | TypeSpec):
             raise TypeError(f'a type is a TypeSpec or text like "f32[n,3]", not {text!r}')
         if "\0" in str(text):
@@ -73,11 +73,11 @@ class TypeSpec:
         """Those of a composite. A sequence or optional has one, "": its element."""
         return {name: TypeSpec._of(raw) for name, raw in self._raw.fields()}
 
-    def is_compatible_with(self, other: str | TypeSpec) -> bool:
+    def is_compatible_with(self, other: str | TypeSpec, /) -> bool:
         """Whether some value has both types."""
         return self._raw.is_compatible_with(TypeSpec(other)._raw)
 
-    def common(self, other: str | TypeSpec) -> TypeSpec:
+    def common(self, other: str | TypeSpec, /) -> TypeSpec:
         """The most specific type that holds every value of both, if they differ only in shapes."""
         return TypeSpec._of(_core.Type.common(self._raw, TypeSpec(other)._raw))
 

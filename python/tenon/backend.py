@@ -35,14 +35,14 @@ class BackendRep(base.BackendRep):
     """A compiled model."""
 
     def __init__(self, program: Program, output_names: Sequence[str]) -> None:
-        self.program = program
+        self._program = program
         self._outputs = base.namedtupledict("Outputs", output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes a list of inputs, a dict or one array. Outputs can be had by place or by name."""
         if isinstance(inputs, Mapping):
             inputs = dict(inputs)
-        results = self.program.run(*(inputs if isinstance(inputs, list | tuple) else [inputs]))
+        results = self._program.run(*(inputs if isinstance(inputs, list | tuple) else [inputs]))
         return self._outputs(*(_owned(result.numpy()) for result in results))
 
 

@@ -49,6 +49,7 @@ def uniform(
     shape: TensorLike = (),
     low: float = 0,
     high: float = 1,
+    *,
     dtype: DTypeLike = DType.F32,
 ) -> Tensor:
     """Numbers from `low` up to `high`, which only rounding can reach."""
@@ -60,6 +61,7 @@ def normal(
     shape: TensorLike = (),
     mean: float = 0,
     stddev: float = 1,
+    *,
     dtype: DTypeLike = DType.F32,
 ) -> Tensor:
     """Normally distributed numbers."""
@@ -118,20 +120,26 @@ class Generator:
         return bits(self.next(), shape)
 
     def uniform(
-        self, shape: TensorLike = (), low: float = 0, high: float = 1, dtype: DTypeLike = DType.F32
+        self,
+        shape: TensorLike = (),
+        low: float = 0,
+        high: float = 1,
+        *,
+        dtype: DTypeLike = DType.F32,
     ) -> Tensor:
         """See the function of this name."""
-        return uniform(self.next(), shape, low, high, dtype)
+        return uniform(self.next(), shape, low, high, dtype=dtype)
 
     def normal(
         self,
         shape: TensorLike = (),
         mean: float = 0,
         stddev: float = 1,
+        *,
         dtype: DTypeLike = DType.F32,
     ) -> Tensor:
         """See the function of this name."""
-        return normal(self.next(), shape, mean, stddev, dtype)
+        return normal(self.next(), shape, mean, stddev, dtype=dtype)
 
     def integers(self, shape: TensorLike, low: int, high: int) -> Tensor:
         """See the function of this name."""

@@ -2,8 +2,9 @@
 tenon_python_test(python_package programs_test.py ARGS
   ${CMAKE_CURRENT_SOURCE_DIR}/arrays_test.py ${CMAKE_CURRENT_SOURCE_DIR}/ops_test.py
   ${CMAKE_CURRENT_SOURCE_DIR}/function_test.py ${CMAKE_CURRENT_SOURCE_DIR}/random_test.py
-  ${CMAKE_CURRENT_SOURCE_DIR}/testing_test.py ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py)
-foreach(topic process stubs)
+  ${CMAKE_CURRENT_SOURCE_DIR}/testing_test.py ${CMAKE_CURRENT_SOURCE_DIR}/docs_test.py
+  ${CMAKE_CURRENT_SOURCE_DIR}/dlpack_test.py)
+foreach(topic api process stubs)
   tenon_python_test(python_${topic} ${topic}_test.py)
 endforeach()
 tenon_python_test(python_backend backend_test.py ARGS -k "not RealModel")

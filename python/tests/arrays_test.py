@@ -96,6 +96,17 @@ def test_sequences_and_optionals():
     assert pickle.loads(pickle.dumps(tenon.optional(None, "u8"))).numpy() is None
 
 
+@pytest.mark.parametrize("wrap", [lambda empty: empty, tenon.optional])
+def test_onnx_states_no_dtype_for_an_empty_container(wrap):
+    value = wrap(tenon.sequence([], "u8"))
+    data, kind = value.to_onnx(), value.type.kind
+    assert tenon.from_onnx(data, kind=kind, dtype="u8").type == value.type
+    with pytest.raises(tenon.InvalidError, match="needs a dtype"):
+        tenon.from_onnx(data, kind=kind)
+    with pytest.raises(tenon.InvalidError, match="holds i64"):
+        tenon.from_onnx(wrap(tenon.sequence([[1]])).to_onnx(), kind=kind, dtype="u8")
+
+
 def test_a_result_stays_on_its_device_until_it_is_read():
     with tenon.Device("opaque", runtime=tenon.Runtime(plugin_path=[PLUGINS])):
         y = tenon.asarray([1.0, 2.0]) * 2

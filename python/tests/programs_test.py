@@ -177,3 +177,11 @@ def test_a_graph_is_built_by_ops_on_its_values():
     graph.output(tenon.ops.Relu(x * 2 - floats(1)), "y")
     assert graph.outputs == {"y": "f32[n]"}
     assert graph.compile().run([0, 3])[0].tolist() == [0, 5]
+
+
+def test_a_part_of_the_placed_graph_runs_by_itself():
+    graph = tenon.Graph.parse("(f32[2] x) => (y) { y = Abs(Neg(x)) }")
+    placed = graph.compile("reference").placed_graph()
+    negation = placed.describe()["nodes"][0]
+    part = placed.extract(negation["inputs"], negation["outputs"])
+    assert part.compile().run([1, -2])[0].tolist() == [-1, 2]

@@ -23,7 +23,7 @@ def test_bits_are_philoxs():
 
 def test_distributions_have_their_moments_and_ranges():
     state, count = random.seed(1), 20_000
-    normal = random.normal(state, count, 3, 2, "f64").numpy()
+    normal = random.normal(state, count, 3, 2, dtype="f64").numpy()
     assert abs(normal.mean() - 3) < 4 * 2 / count**0.5
     assert abs(normal.std() - 2) < 4 * 2 / (2 * count) ** 0.5
     uniform = random.uniform(state, [2, count], -1, 3).numpy()
