@@ -24,7 +24,7 @@ function(fuzz_target name runs minutes)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})
   set(driver ${TENON_PYTHON} "${CMAKE_CURRENT_SOURCE_DIR}/fuzz.py" ${name})
-  math(EXPR timeout "60 * ${minutes} + 1200")
+  math(EXPR timeout "4 * 60 * ${minutes} + 1200")
   tenon_command_test(fuzz_${name} COMMAND ${driver} --runs ${runs})
   tenon_command_test(fuzz_${name}_long COMMAND ${driver} --minutes ${minutes}
                      LABELS slow fuzz TIMEOUT ${timeout})

@@ -9,6 +9,7 @@ import io
 import os
 import re
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -131,12 +132,21 @@ SEEDS = {
 }
 
 
+def stop_after(fuzzer: subprocess.Popen[bytes], seconds: int) -> None:
+    """libFuzzer's own limit is by the clock, which means little on a busy machine."""
+    while fuzzer.poll() is None:
+        fields = Path(f"/proc/{fuzzer.pid}/stat").read_text().rpartition(")")[2].split()
+        if int(fields[11]) + int(fields[12]) >= seconds * os.sysconf("SC_CLK_TCK"):
+            fuzzer.send_signal(signal.SIGUSR1)
+        time.sleep(1)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=SEEDS)
     length = parser.add_mutually_exclusive_group(required=True)
     length.add_argument("--runs", type=int, help="inputs to try, seeds too; the same each time")
-    length.add_argument("--minutes", type=int)
+    length.add_argument("--minutes", type=int, help="of processor time")
     arguments, libfuzzer_flags = parser.parse_known_args()
     name = arguments.target
     with tempfile.TemporaryDirectory() as scratch:
@@ -156,18 +166,18 @@ def main() -> int:
             folder.mkdir(exist_ok=True)
         flags = [f"-artifact_prefix={findings}/{name}-", "-timeout=120", "-print_final_stats=1"]
         flags += ["-max_len=32768", "-mutate_depth=3"] if name == "importer" else ["-max_len=4096"]
-        if arguments.minutes:
-            flags.append(f"-max_total_time={60 * arguments.minutes}")
-        else:
+        if arguments.runs:
             flags += [f"-runs={arguments.runs}", "-seed=1", "-verbosity=0"]
         command = [BUILD / f"test-bin/fuzz_{name}", *flags, *libfuzzer_flags, corpus, seeds]
         own = {"TENON_BUILD_DIR": str(BUILD), "TENON_CACHE_DIR": f"{scratch}/cache"}
         start = time.monotonic()
-        status = subprocess.run(command, env=os.environ | own).returncode
+        with subprocess.Popen(command, env=os.environ | own) as fuzzer:
+            if arguments.minutes:
+                stop_after(fuzzer, 60 * arguments.minutes)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     busy = used.ru_utime + used.ru_stime
     print(f"{name}: {time.monotonic() - start:.0f} s, {busy:.0f} s of processor time")
-    return 0 if status == 0 else 1
+    return 0 if fuzzer.returncode == 0 else 1
 
 
 if __name__ == "__main__":
