@@ -1,5 +1,6 @@
 #include "plugins/opencl/device.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
@@ -31,7 +32,8 @@ std::string SourceOf(std::string_view shader) {
 
 std::string BuildOptions(const Adapter& adapter, const gpu::Variant& variant) {
   std::string options = "-cl-std=CL1.2 -w";
-  if (adapter.rounds_division) options += " -cl-fp32-correctly-rounded-divide-sqrt";
+  options += adapter.rounds_division ? " -cl-fp32-correctly-rounded-divide-sqrt -DROUNDS_DIVISION=1"
+                                     : " -DROUNDS_DIVISION=0";
   options += IsFloating(variant.arithmetic) ? " -DFLOATING=1" : " -DFLOATING=0";
   options += IsWide(variant.arithmetic) ? " -DWIDE=1" : " -DWIDE=0";
   options += " -DGROUP_SIZE=" + std::to_string(variant.group_size);
@@ -52,13 +54,29 @@ std::string BuildLog(cl_program program, cl_device_id device) {
   return log.data();
 }
 
+// After a command was terminated the whole context may be gone, and drivers tell of that with any
+// code, such as CL_OUT_OF_RESOURCES. Only memory that is committed at its first use is less grave.
+void CheckWork(cl_int result, const char* call) {
+  if (result == CL_SUCCESS || result == CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    return Check(result, call);
+  throw sdk::Error(TN_DEVICE_LOST, "the device aborted a command (" + std::string(call) +
+                                       " gave OpenCL error " + std::to_string(result) + ")");
+}
+
 // A command that fails on the device says why in its event.
 void Await(cl_event event) {
   const cl_int waited = cl().WaitForEvents(1, &event);
   cl_int status = CL_COMPLETE;
   cl().GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-  if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) Check(status, "a command");
-  Check(status < 0 ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : waited, "clWaitForEvents");
+  CheckWork(status < 0 ? status : waited, "clWaitForEvents");
+}
+
+template <typename T>
+T QueryKernel(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what) {
+  T value = 0;
+  Check(cl().GetKernelWorkGroupInfo(kernel, device, what, sizeof value, &value, nullptr),
+        "clGetKernelWorkGroupInfo");
+  return value;
 }
 
 gpu::Specialization LeastToSpecialize(const sdk::Context& context) {
@@ -87,19 +105,20 @@ Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
                                       BuildLog(program_.get(), id));
   }
   Check(built, "clBuildProgram");
-  size_t most = 0;
-  Check(cl().GetKernelWorkGroupInfo(MakeKernel().get(), id, CL_KERNEL_WORK_GROUP_SIZE, sizeof most,
-                                    &most, nullptr),
-        "clGetKernelWorkGroupInfo");
-  if (most < static_cast<size_t>(variant.group_size)) {
-    sdk::Decline("the driver runs " + variant.Module() + " in work-groups of at most " +
-                 std::to_string(most) + "; set the option opencl.max_group_size to that");
+  const Owned<cl_kernel> kernel = MakeKernel();
+  max_group_size_ =
+      static_cast<int64_t>(QueryKernel<size_t>(kernel.get(), id, CL_KERNEL_WORK_GROUP_SIZE));
+  // The driver may add local memory of its own. Smaller groups need less.
+  if (QueryKernel<cl_ulong>(kernel.get(), id, CL_KERNEL_LOCAL_MEM_SIZE) >
+      static_cast<cl_ulong>(device.adapter_.limits.max_local_bytes)) {
+    max_group_size_ = std::min<int64_t>(max_group_size_, variant.group_size / 2);
   }
 }
 
 std::string Device::Pipeline::Serialize() const {
   size_t bytes = 0;
   cl().GetProgramInfo(program_.get(), CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, nullptr);
+  if (bytes == 0) return "";
   std::string binary(bytes, '\0');
   char* data = binary.data();
   const cl_int got =
@@ -180,7 +199,7 @@ void Device::Queue::Finish() {
   const Owned<cl_event> marker(marked == CL_SUCCESS ? raw : nullptr);
   const cl_int finished = cl().Finish(queue_.get());
   failure_.Attempt([&] {
-    Check(finished, "clFinish");
+    CheckWork(finished, "clFinish");
     Check(marked, "clEnqueueMarkerWithWaitList");
     Await(marker.get());
   });
@@ -215,6 +234,8 @@ void Device::Queue::CollectStamps(std::span<uint64_t> nanoseconds) {
     Check(cl().GetEventProfilingInfo(stamps[i].get(), CL_PROFILING_COMMAND_END, sizeof(cl_ulong),
                                      &nanoseconds[i], nullptr),
           "clGetEventProfilingInfo");
+    // OpenCL orders the times of one command, but not those of two markers.
+    nanoseconds[i] = last_stamp_ = std::max(last_stamp_, nanoseconds[i]);
   }
 }
 
@@ -233,7 +254,8 @@ void Device::List(sdk::DeviceList& list) {
 Device::Device(const sdk::Context& context, uint32_t index)
     : adapter_(Adapters().at(index)),
       limits_(adapter_.limits.WithOptions(context)),
-      least_to_specialize_(LeastToSpecialize(context)) {
+      least_to_specialize_(LeastToSpecialize(context)),
+      pipelines_(limits_.max_idle_pipelines) {
   const std::array<cl_context_properties, 3> properties = {
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(adapter_.platform), 0};
   context_ = Create("clCreateContext", cl().CreateContext, properties.data(), 1, &adapter_.device,
@@ -250,8 +272,8 @@ sdk::Allocation Device::Allocate(uint64_t bytes) {
 void Device::Release(void* handle) { Releaser()(static_cast<cl_mem>(handle)); }
 
 // A build takes up to seconds, so short dispatches share one program for all dtypes and modes.
-const Device::Pipeline& Device::Compile(const sdk::Context& context,
-                                        const gpu::Dispatch& dispatch) {
+std::shared_ptr<const Device::Pipeline> Device::Compile(const sdk::Context& context,
+                                                        const gpu::Dispatch& dispatch) {
   gpu::Variant variant = dispatch.variant;
   if (dispatch.specialization < least_to_specialize_) variant.selectors = {};
   return pipelines_.Get(context, variant, [&](std::optional<std::string_view> binary) {

@@ -3,6 +3,7 @@
 #define TENON_PLUGINS_OPENCL_DEVICE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,9 +29,11 @@ class Device {
              std::optional<std::string_view> binary);
     std::string Serialize() const;
     Owned<cl_kernel> MakeKernel() const;
+    int64_t max_group_size() const { return max_group_size_; }
 
    private:
     Owned<cl_program> program_;
+    int64_t max_group_size_ = 0;
   };
 
   // A kernel with all its arguments set.
@@ -77,6 +80,7 @@ class Device {
 
     Owned<cl_command_queue> queue_;
     std::vector<Owned<cl_event>> stamps_;
+    uint64_t last_stamp_ = 0;
     sdk::gpu::StickyFailure failure_;
   };
 
@@ -87,7 +91,8 @@ class Device {
   bool has_timestamps() const { return true; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
-  const Pipeline& Compile(const sdk::Context& context, const sdk::gpu::Dispatch& dispatch);
+  std::shared_ptr<const Pipeline> Compile(const sdk::Context& context,
+                                          const sdk::gpu::Dispatch& dispatch);
 
  private:
   const Adapter& adapter_;

@@ -1,6 +1,6 @@
 // The OpenCL C for what the SDK's shaders leave to a plugin: see its elements.inc. A program is
-// built with FLOATING, WIDE, GROUP_SIZE and VECTOR_WIDTH, and with SELECTORS, a list of the dtypes
-// and modes, unless it is to read them from each dispatch.
+// built with FLOATING, WIDE, ROUNDS_DIVISION, GROUP_SIZE and VECTOR_WIDTH, and with SELECTORS, a
+// list of the dtypes and modes, unless it is to read them from each dispatch.
 
 #if FLOATING && WIDE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -36,22 +36,27 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define LANE(vector, i) (((const float*)&(vector))[i])
 #define AsFloat as_float
 #define AsUint as_uint
-#define AsDouble as_double
-#define AsUlong as_ulong
-#define DoubleBits as_uint2
-#define UlongBits as_uint2
+// as_type between a scalar and a vector is left to each driver.
+#define AsUlong(bits) ((ulong)(bits).y << 32 | (bits).x)
+#define UlongBits(value) MakeBits((uint)(value), (uint)((value) >> 32))
+#define AsDouble(bits) as_double(AsUlong(bits))
+#define DoubleBits(value) UlongBits(as_ulong(value))
+#define PRECISE
 
 #if FLOATING
 #define Abs fabs
+#define Ceil ceil
 #define Cos cos
 #define Erf erf
 #define Exp exp
+#define Floor floor
 #define Fmod fmod
 #define IsNan(x) (isnan(x) != 0)
 #define Log log
 #define Pow pow
 #define Rint rint
 #define Sin sin
+#define Sqrt sqrt
 #define Tanh tanh
 #endif
 

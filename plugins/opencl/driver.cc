@@ -10,13 +10,7 @@
 namespace tenon::opencl {
 namespace {
 
-struct KnownError {
-  cl_int result;
-  int32_t code;
-  const char* meaning;
-};
-
-constexpr KnownError kErrors[] = {
+constexpr sdk::gpu::KnownError kErrors[] = {
     {CL_MEM_OBJECT_ALLOCATION_FAILURE, TN_OUT_OF_MEMORY, "the device is out of memory"},
     {CL_INVALID_BUFFER_SIZE, TN_OUT_OF_MEMORY, "the device has no buffer so large"},
     {CL_OUT_OF_RESOURCES, TN_OUT_OF_MEMORY, "the device is out of resources"},
@@ -48,6 +42,11 @@ std::string QueryText(cl_device_id device, cl_device_info what) {
   return QueryList<char>(device, what).data();
 }
 
+bool HasExtension(cl_device_id device, const std::string& name) {
+  return (" " + QueryText(device, CL_DEVICE_EXTENSIONS) + " ").find(" " + name + " ") !=
+         std::string::npos;
+}
+
 // Throws if the plugin cannot run there.
 void RequireUsable(cl_device_id device) {
   const std::string version = QueryText(device, CL_DEVICE_VERSION);
@@ -57,15 +56,30 @@ void RequireUsable(cl_device_id device) {
   if (Query<cl_bool>(device, CL_DEVICE_AVAILABLE) == 0) sdk::Decline("it is not available");
   if (Query<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == 0) sdk::Decline("it has no compiler");
   if (Query<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) == 0) sdk::Decline("it is big-endian");
+  // The embedded profile may lack any of these. Every shader adds 64-bit offsets.
+  if (QueryText(device, CL_DEVICE_PROFILE) != "FULL_PROFILE" &&
+      !HasExtension(device, "cles_khr_int64")) {
+    sdk::Decline("it has no 64-bit integers");
+  }
+  constexpr cl_device_fp_config kNeeded = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
+  if ((Query<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & kNeeded) != kNeeded) {
+    sdk::Decline("its floats lack infinity and NaN, or do not round to nearest");
+  }
+}
+
+// The question has been deprecated since OpenCL 2.0, and the answer only orders the devices.
+bool SharesHostMemory(cl_device_id device) {
+  cl_bool shares = CL_FALSE;
+  return cl().GetDeviceInfo(device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof shares, &shares,
+                            nullptr) == CL_SUCCESS &&
+         shares != CL_FALSE;
 }
 
 sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
-  const std::string extensions = QueryText(device, CL_DEVICE_EXTENSIONS);
   sdk::gpu::Limits limits;
   limits.is_cpu = is_cpu;
-  limits.has_i64 = QueryText(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
-                   extensions.find("cles_khr_int64") != std::string::npos;
-  limits.has_f64 = extensions.find("cl_khr_fp64") != std::string::npos;
+  limits.has_i64 = true;
+  limits.has_f64 = HasExtension(device, "cl_khr_fp64");
   limits.compute_units = Query<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
   limits.max_group_size =
       static_cast<int64_t>(std::min(Query<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
@@ -76,6 +90,7 @@ sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
   // At least that of the widest vector, float16.
   limits.alignment =
       std::clamp(Query<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64U, 4096U);
+  limits.max_iterations = sdk::gpu::MaxIterationsOf(QueryText(device, CL_DEVICE_NAME));
   const cl_uint width = Query<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
   limits.direct.vector_width = static_cast<int>(std::bit_floor(std::clamp(width, 4U, 16U)));
   // As many sums as the registers hold: AVX has 16 of them, AVX-512 and NEON 32.
@@ -99,7 +114,7 @@ Adapter Describe(cl_device_id device) {
           : is_software ? TN_DEVICE_CPU
                         : TN_DEVICE_OTHER,
           is_software,
-          Query<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+          SharesHostMemory(device),
           (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
           Query<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
           LimitsOf(device, is_software && !is_gpu)};
@@ -150,11 +165,8 @@ const Functions& cl() {
 
 void Check(cl_int result, const char* call) {
   if (result == CL_SUCCESS) return;
-  const std::string what = std::string(call) + " gave OpenCL error " + std::to_string(result);
-  for (const KnownError& error : kErrors) {
-    if (error.result == result) throw sdk::Error(error.code, error.meaning + (" (" + what + ")"));
-  }
-  throw sdk::Error(TN_INTERNAL, what);
+  sdk::gpu::ThrowResult(kErrors, result,
+                        std::string(call) + " gave OpenCL error " + std::to_string(result));
 }
 
 const std::vector<Adapter>& Adapters() {

@@ -34,7 +34,8 @@ endforeach()
 tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/modules.cc" tenon::vulkan ${modules})
 
 tenon_add_plugin(vulkan INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
-  SOURCES device.cc driver.cc plugin.cc queue.cc "${CMAKE_CURRENT_BINARY_DIR}/modules.cc"
+  SOURCES device.cc driver.cc plugin.cc queue.cc spirv.cc
+          "${CMAKE_CURRENT_BINARY_DIR}/modules.cc"
   LIBRARIES ${CMAKE_DL_LIBS})
 target_include_directories(tenon_plugin_vulkan PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(tenon_plugin_vulkan SYSTEM PRIVATE "${TENON_VULKAN_INCLUDE_DIR}")

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "plugins/vulkan/spirv.h"
 #include "tenon/sdk/geometry.hpp"
 
 namespace tenon::vulkan {
@@ -35,10 +36,13 @@ VkDevice Open(const Adapter& adapter, const gpu::Limits& limits) {
                                       .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features{.shaderFloat64 = limits.has_f64,
                                           .shaderInt64 = limits.has_i64};
-  const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .queueCreateInfoCount = 1,
-                                .pQueueCreateInfos = &queue,
-                                .pEnabledFeatures = &features};
+  const VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .queueCreateInfoCount = 1,
+      .pQueueCreateInfos = &queue,
+      .enabledExtensionCount = static_cast<uint32_t>(adapter.extensions.size()),
+      .ppEnabledExtensionNames = adapter.extensions.data(),
+      .pEnabledFeatures = &features};
   VkDevice device = VK_NULL_HANDLE;
   Check(vk().CreateDevice(adapter.device, &info, nullptr, &device), "vkCreateDevice");
   return device;
@@ -50,9 +54,12 @@ Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
                            std::optional<std::string_view> cache_data) {
   const std::string_view code = Embedded(variant.Module() + ".spv");
   if (code.empty()) throw sdk::Error(TN_INTERNAL, "there is no module " + variant.Module());
-  const auto module = TENON_VK_CREATE(
-      ShaderModule, device.get(), .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-      .codeSize = code.size(), .pCode = reinterpret_cast<const uint32_t*>(code.data()));
+  const std::vector<uint32_t> words =
+      PreserveSpecialValues({reinterpret_cast<const uint32_t*>(code.data()), code.size() / 4},
+                            device.adapter_.preserved_widths);
+  const auto module = TENON_VK_CREATE(ShaderModule, device.get(),
+                                      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = 4 * words.size(), .pCode = words.data());
   const auto cache = TENON_VK_CREATE(PipelineCache, device.get(),
                                      .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                      .initialDataSize = cache_data.value_or("").size(),
@@ -82,10 +89,9 @@ Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
   if (cache_data || vk().GetPipelineCacheData(device.get(), cache.get(), &bytes, nullptr) < 0)
     return;
   cache_data_.resize(bytes);
-  if (vk().GetPipelineCacheData(device.get(), cache.get(), &bytes, cache_data_.data()) !=
-      VK_SUCCESS) {
-    cache_data_.clear();
-  }
+  const VkResult got =
+      vk().GetPipelineCacheData(device.get(), cache.get(), &bytes, cache_data_.data());
+  cache_data_.resize(got == VK_SUCCESS ? bytes : 0);
 }
 
 Device::Binding::Binding(Device& device, const Pipeline& pipeline, const gpu::Dispatch& dispatch,
@@ -156,7 +162,8 @@ Device::Device(const sdk::Context& context, uint32_t index)
                                    adapter_.properties.limits.maxComputeWorkGroupCount[0], 1)),
       maps_memory_(gpu::ChoiceOption(context, "staging", {"0", "1"}) == 0 &&
                    adapter_.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU),
-      device_(Open(adapter_, limits_)) {
+      device_(Open(adapter_, limits_)),
+      pipelines_(limits_.max_idle_pipelines) {
   vk().GetDeviceQueue(get(), adapter_.queue_family, 0, &queue_);
   std::array<VkDescriptorSetLayoutBinding, gpu::kSlots + 1> bindings = {};
   for (uint32_t i = 0; i < bindings.size(); ++i) {
@@ -172,42 +179,57 @@ Device::Device(const sdk::Context& context, uint32_t index)
                       .pushConstantRangeCount = 1, .pPushConstantRanges = &first_group);
 }
 
-std::shared_ptr<Slab> Device::MakeSlab(uint64_t bytes, uint32_t type) const {
+std::shared_ptr<Slab> Device::MakeSlab(uint64_t bytes, uint32_t type, bool maps) const {
+  const int64_t most = adapter_.properties.limits.maxMemoryAllocationCount;
+  if (census_.use_count() > most) {
+    throw sdk::Error(TN_OUT_OF_MEMORY,
+                     "the driver allows no more than " + std::to_string(most) + " allocations");
+  }
   auto slab = std::make_shared<Slab>();
+  slab->census = census_;
+  slab->bytes = bytes;
   slab->memory = Owned<VkDeviceMemory>(
       get(), "vkAllocateMemory", vk().AllocateMemory, vk().FreeMemory,
       VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, bytes, type});
   void* mapped = nullptr;
-  if ((adapter_.memory.memoryTypes[type].propertyFlags & kCoherent) == kCoherent) {
+  if (maps) {
     Check(vk().MapMemory(get(), slab->memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), "vkMapMemory");
   }
   slab->mapped = static_cast<char*>(mapped);
   return slab;
 }
 
-// A driver may allow as few as 4096 allocations, so small buffers share them.
-void Device::Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type) {
-  constexpr uint64_t kSlabBytes = 1 << 20;
+// A driver may allow as few as 4096 allocations. So small buffers share them, and larger ones do
+// too once half are taken.
+void Device::Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type, bool maps) {
+  const uint64_t heap_bytes =
+      adapter_.memory.memoryHeaps[adapter_.memory.memoryTypes[type].heapIndex].size;
+  if (needs.size > heap_bytes)
+    throw sdk::Error(TN_OUT_OF_MEMORY, "the device has no heap so large");
+  const std::lock_guard lock(slabs_mutex_);
+  const bool scarce = census_.use_count() > adapter_.properties.limits.maxMemoryAllocationCount / 2;
+  const uint64_t slab_bytes = std::min<uint64_t>(scarce ? 64 << 20 : 1 << 20, heap_bytes);
   uint64_t offset = 0;
-  if (needs.size > kSlabBytes / 8) {
-    buffer.slab = MakeSlab(needs.size, type);
+  if (needs.size > slab_bytes / 8) {
+    buffer.slab = MakeSlab(needs.size, type, maps);
   } else {
-    const std::lock_guard lock(slabs_mutex_);
-    buffer.slab = filling_[type].lock();
+    std::weak_ptr<Slab>& filling = filling_[type][maps ? 1 : 0];
+    buffer.slab = filling.lock();
     const uint64_t alignment = std::max<uint64_t>(needs.alignment, limits_.alignment);
     if (buffer.slab) offset = (buffer.slab->used + alignment - 1) / alignment * alignment;
-    if (!buffer.slab || offset + needs.size > kSlabBytes) {
-      filling_[type] = buffer.slab = MakeSlab(kSlabBytes, type);
+    if (!buffer.slab || offset + needs.size > buffer.slab->bytes) {
+      filling = buffer.slab = MakeSlab(slab_bytes, type, maps);
       offset = 0;
     }
     buffer.slab->used = offset + needs.size;
   }
   Check(vk().BindBufferMemory(get(), buffer.buffer.get(), buffer.slab->memory.get(), offset),
         "vkBindBufferMemory");
-  if (buffer.slab->mapped != nullptr) buffer.mapped = buffer.slab->mapped + offset;
+  if (maps) buffer.mapped = buffer.slab->mapped + offset;
 }
 
-// Takes the first memory type that has one of `choices`, and maps it if that choice is coherent.
+// Takes the first memory type that has one of `choices` and room, since a type may lie in a small
+// heap. Maps it if that choice is coherent.
 Buffer Device::MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices) {
   Buffer result{.bytes = bytes};
   result.buffer = TENON_VK_CREATE(
@@ -216,16 +238,23 @@ Buffer Device::MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags>
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT);
   VkMemoryRequirements needs{};
   vk().GetBufferMemoryRequirements(get(), result.buffer.get(), &needs);
+  sdk::Error failure(TN_INTERNAL, "the driver has no memory type for storage buffers");
   for (const VkMemoryPropertyFlags wanted : choices) {
     for (uint32_t type = 0; type < adapter_.memory.memoryTypeCount; ++type) {
       const VkMemoryPropertyFlags flags = adapter_.memory.memoryTypes[type].propertyFlags;
       if ((needs.memoryTypeBits >> type & 1) == 0 || (flags & wanted) != wanted) continue;
-      Place(result, needs, type);
-      if ((wanted & kCoherent) == 0) result.mapped = nullptr;
-      return result;
+      // The other flags, such as AMD's device coherence, need a feature or a special use.
+      if ((flags & ~(kLocal | kCached)) != 0) continue;
+      try {
+        Place(result, needs, type, (wanted & kCoherent) != 0);
+        return result;
+      } catch (const sdk::Error& error) {
+        if (error.code() != TN_OUT_OF_MEMORY) throw;
+        failure = error;
+      }
     }
   }
-  throw sdk::Error(TN_INTERNAL, "the driver has no memory type for storage buffers");
+  throw sdk::Error(failure);
 }
 
 Buffer Device::MakeHostBuffer(uint64_t bytes) {
@@ -236,13 +265,15 @@ sdk::Allocation Device::Allocate(uint64_t bytes) {
   if (bytes > limits_.max_buffer_bytes) Check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "vkAllocateMemory");
   constexpr std::array kChoices = {kLocal | kCached, kLocal};
   auto* buffer = new Buffer(MakeBuffer(bytes, std::span(kChoices).subspan(maps_memory_ ? 0 : 1)));
-  return {buffer, buffer->mapped};
+  // A mapping need only be aligned to 64, and the device may state up to 256.
+  const bool is_aligned = reinterpret_cast<uintptr_t>(buffer->mapped) % limits_.alignment == 0;
+  return {buffer, is_aligned ? buffer->mapped : nullptr};
 }
 
 void Device::Release(void* handle) { delete static_cast<Buffer*>(handle); }
 
-const Device::Pipeline& Device::Compile(const sdk::Context& context,
-                                        const gpu::Dispatch& dispatch) {
+std::shared_ptr<const Device::Pipeline> Device::Compile(const sdk::Context& context,
+                                                        const gpu::Dispatch& dispatch) {
   return pipelines_.Get(context, dispatch.variant, [&](std::optional<std::string_view> data) {
     return std::make_unique<Pipeline>(*this, dispatch.variant, data);
   });

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "plugins/vulkan/driver.h"
@@ -20,8 +21,10 @@ namespace tenon::vulkan {
 
 // One allocation of the driver's, which lasts as long as the buffers in it.
 struct Slab {
+  std::shared_ptr<int> census;  // Shared by all of a device's, to count them.
   Owned<VkDeviceMemory> memory;
   char* mapped = nullptr;
+  uint64_t bytes = 0;
   uint64_t used = 0;
 };
 
@@ -42,7 +45,7 @@ class Device {
    public:
     Pipeline(const Device& device, const sdk::gpu::Variant& variant,
              std::optional<std::string_view> cache_data);
-    const std::string& Serialize() const { return cache_data_; }
+    std::string Serialize() { return std::move(cache_data_); }
     VkPipeline get() const { return pipeline_.get(); }
 
    private:
@@ -87,7 +90,8 @@ class Device {
   bool has_timestamps() const { return adapter_.timestamp_bits > 0; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
-  const Pipeline& Compile(const sdk::Context& context, const sdk::gpu::Dispatch& dispatch);
+  std::shared_ptr<const Pipeline> Compile(const sdk::Context& context,
+                                          const sdk::gpu::Dispatch& dispatch);
 
   VkDevice get() const { return device_.get(); }
   const Adapter& adapter() const { return adapter_; }
@@ -106,8 +110,8 @@ class Device {
   };
 
   Buffer MakeBuffer(uint64_t bytes, std::span<const VkMemoryPropertyFlags> choices);
-  std::shared_ptr<Slab> MakeSlab(uint64_t bytes, uint32_t type) const;
-  void Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type);
+  std::shared_ptr<Slab> MakeSlab(uint64_t bytes, uint32_t type, bool maps) const;
+  void Place(Buffer& buffer, const VkMemoryRequirements& needs, uint32_t type, bool maps);
   Descriptors TakeDescriptors();
 
   const Adapter& adapter_;
@@ -123,7 +127,9 @@ class Device {
   VkQueue queue_ = VK_NULL_HANDLE;
 
   std::mutex slabs_mutex_;
-  std::array<std::weak_ptr<Slab>, VK_MAX_MEMORY_TYPES> filling_;
+  std::shared_ptr<int> census_ = std::make_shared<int>();
+  // For each memory type, one that is not mapped and one that is.
+  std::array<std::array<std::weak_ptr<Slab>, 2>, VK_MAX_MEMORY_TYPES> filling_;
 
   std::mutex descriptors_mutex_;
   std::vector<std::unique_ptr<DescriptorBlock>> descriptor_blocks_;

@@ -26,6 +26,8 @@
 #define Vector vec4
 #define VECTOR_WIDTH 4
 #define VECTOR_STORES 0
+#define ROUNDS_DIVISION 0
+#define PRECISE precise
 
 #define TN_GPU_CODE(name, value) const int name = value;
 #define TN_GPU_RECORD(name) struct name

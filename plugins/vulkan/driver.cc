@@ -12,20 +12,72 @@ constexpr std::string_view kNoDevice =
     "no Vulkan driver has a device: install your GPU's driver, or mesa-vulkan-drivers for a "
     "software one";
 
-struct KnownError {
-  VkResult result;
-  int32_t code;
-  const char* meaning;
-};
-
-constexpr KnownError kErrors[] = {
+constexpr sdk::gpu::KnownError kErrors[] = {
     {VK_ERROR_OUT_OF_DEVICE_MEMORY, TN_OUT_OF_MEMORY, "the device is out of memory"},
     {VK_ERROR_OUT_OF_HOST_MEMORY, TN_OUT_OF_MEMORY, "the driver is out of host memory"},
     {VK_ERROR_OUT_OF_POOL_MEMORY, TN_OUT_OF_MEMORY, "the driver is out of descriptors"},
+    {VK_ERROR_FRAGMENTED_POOL, TN_OUT_OF_MEMORY, "the driver is out of descriptors"},
     {VK_ERROR_TOO_MANY_OBJECTS, TN_OUT_OF_MEMORY, "the driver allows no more objects"},
     {VK_ERROR_MEMORY_MAP_FAILED, TN_OUT_OF_MEMORY, "the driver cannot map more memory"},
     {VK_ERROR_DEVICE_LOST, TN_DEVICE_LOST, "the device was lost"},
 };
+
+// What a function of the form (&count, items) lists. VK_INCOMPLETE means that the list has grown.
+template <typename T, typename Function>
+std::vector<T> Enumerate(const char* call, const Function& function) {
+  while (true) {
+    uint32_t count = 0;
+    Check(function(&count, nullptr), call);
+    if (count == 0) return {};
+    std::vector<T> items(count);
+    const VkResult result = function(&count, items.data());
+    if (result == VK_INCOMPLETE) continue;
+    Check(result, call);
+    items.resize(count);
+    return items;
+  }
+}
+
+bool HasExtension(VkPhysicalDevice device, std::string_view name) {
+  const auto extensions = Enumerate<VkExtensionProperties>(
+      "vkEnumerateDeviceExtensionProperties", [&](uint32_t* count, VkExtensionProperties* items) {
+        return vk().EnumerateDeviceExtensionProperties(device, nullptr, count, items);
+      });
+  return std::any_of(extensions.begin(), extensions.end(),
+                     [&](const VkExtensionProperties& each) { return each.extensionName == name; });
+}
+
+template <typename Properties>
+Properties Query(VkPhysicalDevice device, VkStructureType type) {
+  Properties properties{type};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &properties};
+  vk().GetPhysicalDeviceProperties2(device, &all);
+  return properties;
+}
+
+void ChooseExtensions(Adapter& adapter) {
+  // A device that has this one may not be opened without it.
+  constexpr const char* kSubset = "VK_KHR_portability_subset";
+  if (HasExtension(adapter.device, kSubset)) adapter.extensions.push_back(kSubset);
+  if (!HasExtension(adapter.device, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) return;
+  adapter.extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  const auto floats = Query<VkPhysicalDeviceFloatControlsProperties>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  if (floats.shaderSignedZeroInfNanPreserveFloat32 != 0) adapter.preserved_widths.push_back(32);
+  if (floats.shaderSignedZeroInfNanPreserveFloat64 != 0) adapter.preserved_widths.push_back(64);
+}
+
+uint64_t LargestBuffer(const Adapter& adapter) {
+  const auto allocations = Query<VkPhysicalDeviceMaintenance3Properties>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
+  const auto bytes =
+      std::min<uint64_t>({adapter.properties.limits.maxStorageBufferRange,
+                          allocations.maxMemoryAllocationSize, adapter.memory_bytes});
+  if (!HasExtension(adapter.device, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) return bytes;
+  const auto buffers = Query<VkPhysicalDeviceMaintenance4PropertiesKHR>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR);
+  return std::min<uint64_t>(bytes, buffers.maxBufferSize);
+}
 
 // A family without graphics is not held up by the display's work.
 void ChooseQueueFamily(Adapter& adapter) {
@@ -46,12 +98,8 @@ void ChooseQueueFamily(Adapter& adapter) {
 }
 
 sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
-  VkPhysicalDeviceSubgroupProperties subgroups{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
-  VkPhysicalDeviceMaintenance3Properties allocations{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroups};
-  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &allocations};
-  vk().GetPhysicalDeviceProperties2(adapter.device, &all);
+  const auto subgroups = Query<VkPhysicalDeviceSubgroupProperties>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   VkPhysicalDeviceFeatures features{};
   vk().GetPhysicalDeviceFeatures(adapter.device, &features);
   const VkPhysicalDeviceLimits& given = adapter.properties.limits;
@@ -69,14 +117,10 @@ sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
   limits.max_group_size =
       std::min(given.maxComputeWorkGroupInvocations, given.maxComputeWorkGroupSize[0]);
   limits.max_local_bytes = given.maxComputeSharedMemorySize;
-  limits.max_buffer_bytes = static_cast<int64_t>(
-      std::min<uint64_t>(given.maxStorageBufferRange, allocations.maxMemoryAllocationSize));
+  limits.max_buffer_bytes = static_cast<int64_t>(LargestBuffer(adapter));
   limits.alignment =
       std::max<int64_t>(static_cast<int64_t>(given.minStorageBufferOffsetAlignment), 16);
-  // This driver silently ends all of a thread's loops after 65535 rounds between them.
-  if (std::string_view(adapter.properties.deviceName).starts_with("llvmpipe")) {
-    limits.max_iterations = 60000;
-  }
+  limits.max_iterations = sdk::gpu::MaxIterationsOf(adapter.properties.deviceName);
   limits.direct = {.threads = static_cast<int>(std::clamp(subgroups.subgroupSize, 1U, 16U)),
                    .vector_width = 4,
                    .vectors = 2,
@@ -91,6 +135,7 @@ Adapter Describe(VkPhysicalDevice device) {
   const VkPhysicalDeviceProperties& properties = adapter.properties;
   if (properties.apiVersion < VK_API_VERSION_1_1) sdk::Decline("it has only Vulkan 1.0");
   ChooseQueueFamily(adapter);
+  ChooseExtensions(adapter);
   vk().GetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   for (uint32_t i = 0; i < adapter.memory.memoryHeapCount; ++i) {
     const VkMemoryHeap& heap = adapter.memory.memoryHeaps[i];
@@ -125,11 +170,17 @@ VkInstance Instance() {
 }
 
 std::vector<Adapter> FindAdapters() {
-  uint32_t count = 0;
-  if (vk().EnumeratePhysicalDevices(Instance(), &count, nullptr) < 0) count = 0;
-  std::vector<VkPhysicalDevice> devices(count);
-  if (count > 0 && vk().EnumeratePhysicalDevices(Instance(), &count, devices.data()) < 0) count = 0;
-  devices.resize(count);
+  VkInstance instance = Instance();
+  std::vector<VkPhysicalDevice> devices;
+  try {
+    devices = Enumerate<VkPhysicalDevice>(
+        "vkEnumeratePhysicalDevices", [&](uint32_t* count, VkPhysicalDevice* items) {
+          return vk().EnumeratePhysicalDevices(instance, count, items);
+        });
+  } catch (const sdk::Error& error) {
+    // The loader fails where it has drivers and they have no device.
+    throw sdk::Error(TN_NOT_FOUND, std::string(kNoDevice) + "; " + error.what());
+  }
   const auto rank = [](const Adapter& adapter) {
     switch (adapter.properties.deviceType) {
       case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 0;
@@ -158,11 +209,8 @@ const Functions& vk() {
 
 void Check(VkResult result, const char* call) {
   if (result == VK_SUCCESS) return;
-  const std::string what = std::string(call) + " gave VkResult " + std::to_string(result);
-  for (const KnownError& error : kErrors) {
-    if (error.result == result) throw sdk::Error(error.code, error.meaning + (" (" + what + ")"));
-  }
-  throw sdk::Error(TN_INTERNAL, what);
+  sdk::gpu::ThrowResult(kErrors, result,
+                        std::string(call) + " gave VkResult " + std::to_string(result));
 }
 
 const std::vector<Adapter>& Adapters() {

@@ -29,7 +29,7 @@ namespace tenon::vulkan {
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(GetQueryPoolResults)        \
   F(MapMemory) F(QueueSubmit) F(ResetCommandPool) F(ResetFences) F(UpdateDescriptorSets)          \
-  F(WaitForFences)
+  F(WaitForFences) F(EnumerateDeviceExtensionProperties)
 // clang-format on
 
 struct Functions {
@@ -90,6 +90,8 @@ struct Adapter {
   uint32_t timestamp_bits;
   std::string driver_version;
   uint64_t memory_bytes;
+  std::vector<const char*> extensions;     // To be enabled.
+  std::vector<uint32_t> preserved_widths;  // Of the floats whose special values it can preserve.
   sdk::gpu::Limits limits;
 };
 

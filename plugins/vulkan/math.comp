@@ -13,29 +13,36 @@
 #define kInfinity T(uintBitsToFloat(0x7f800000u))
 #define kNan T(uintBitsToFloat(0x7fc00000u))
 
-// Drivers may assume that there are no NaNs, infinities or negative zeros, so these look at bits.
+// Even a driver that preserves NaNs, infinities and negative zeros in arithmetic (spirv.h) need not
+// in GLSL's functions, such as abs, min and floor. So these look at bits.
 #if WIDE
 bool IsNegative(T x) { return int(DoubleBits(x).y) < 0; }
 bool IsFinite(T x) { return (DoubleBits(x).y & 0x7ff00000u) != 0x7ff00000u; }
 bool IsNan(T x) { return (pack64(DoubleBits(x)) << 1) > 0xffe0000000000000ul; }
+T Abs(T x) { return AsDouble(DoubleBits(x) & Bits(~0u, 0x7fffffffu)); }
 #else
 bool IsNegative(T x) { return floatBitsToInt(x) < 0; }
 bool IsFinite(T x) { return (AsUint(x) & 0x7f800000u) != 0x7f800000u; }
 bool IsNan(T x) { return (AsUint(x) << 1) > 0xff000000u; }
+T Abs(T x) { return AsFloat(AsUint(x) & 0x7fffffffu); }
 #endif
-#define Abs abs
 T WithSignOf(T magnitude, T x) { return IsNegative(x) ? -magnitude : magnitude; }
+T AtMost(T x, T bound) { return x < bound ? x : bound; }
+
+T Floor(T x) { return IsFinite(x) ? WithSignOf(Abs(floor(x)), x) : x; }
+T Ceil(T x) { return -Floor(-x); }
+T Sqrt(T x) { return x == T(0) ? x : IsNegative(x) ? kNan : IsFinite(x) ? sqrt(x) : x; }
 
 #if WIDE
 // Lavapipe's roundEven is wrong for doubles, at ties and where they are large.
 T Rint(T x) {
-  precise T below = floor(abs(x)), rest = abs(x) - below;
+  precise T below = floor(Abs(x)), rest = Abs(x) - below;
   bool odd = floor(below * T(0.5)) != below * T(0.5);
   T nearest = rest > T(0.5) || (rest == T(0.5) && odd) ? below + T(1) : below;
   return IsFinite(x) ? WithSignOf(nearest, x) : x;
 }
 #else
-#define Rint roundEven
+T Rint(T x) { return IsFinite(x) ? WithSignOf(roundEven(Abs(x)), x) : x; }
 #endif
 
 // 2^n, for an n that is a normal number's exponent.
@@ -63,7 +70,7 @@ T ExpSeries(T x) {
 }
 
 T Exp(T x) {
-  T bounded = clamp(x, T(BY_WIDTH(-110, -760)), T(BY_WIDTH(90, 720)));
+  T bounded = -AtMost(-AtMost(x, T(BY_WIDTH(90, 720))), T(BY_WIDTH(110, 760)));
   T n = roundEven(bounded * T(1.442695));
   precise T rest = bounded - n * kLn2High - n * kLn2Low;
   return IsNan(x) ? x : Scale(T(1) + ExpSeries(rest), int(n));
@@ -82,13 +89,13 @@ T Log(T x) {
 }
 
 T Tanh(T x) {
-  T twice = min(T(2) * abs(x), T(40));
+  T twice = AtMost(T(2) * Abs(x), T(40));
   T grown = twice < T(0.34) ? ExpSeries(twice) : Exp(twice) - T(1);
   return IsNan(x) ? x : WithSignOf(grown / (grown + T(2)), x);
 }
 
 T Erf(T x) {
-  T a = min(abs(x), T(6));
+  T a = AtMost(Abs(x), T(6));
   T sum = T(0);
 #if WIDE
   // A series whose terms are all positive, and for larger a the continued fraction of 1 - erf.
@@ -160,34 +167,43 @@ T Sine(T a, int quarters) {
   if (!cosine) sum *= r;
   return !IsFinite(a) ? kNan : (quarters & 2) != 0 ? -sum : sum;
 }
-T Sin(T x) { return WithSignOf(Sine(abs(x), 0), x); }
-T Cos(T x) { return Sine(abs(x), 1); }
+T Sin(T x) { return WithSignOf(Sine(Abs(x), 0), x); }
+T Cos(T x) { return Sine(Abs(x), 1); }
 
 T Pow(T x, T y) {
-  bool whole = floor(y) == y;
-  T result = Exp(y * Log(abs(x)));
+  bool whole = Floor(y) == y;
+  T result = Exp(y * Log(Abs(x)));
   // Small whole powers by squaring, which is exact wherever the result can be.
-  if (whole && abs(y) < T(64)) {
-    T square = abs(x), product = T(1);
+  if (whole && Abs(y) < T(64)) {
+    T square = Abs(x), product = T(1);
     UNROLL for (int bit = 0; bit < 6; ++bit) {
-      if ((int(abs(y)) >> bit & 1) != 0) product *= square;
+      if ((int(Abs(y)) >> bit & 1) != 0) product *= square;
       square *= square;
     }
     if (IsFinite(product) && product > T(1e-30)) result = y < T(0) ? T(1) / product : product;
   }
   if (y == T(0) || x == T(1) || (x == T(-1) && whole)) result = T(1);
-  if (IsNegative(x) && whole && floor(y * T(0.5)) != y * T(0.5)) result = -result;
+  if (IsNegative(x) && whole && Floor(y * T(0.5)) != y * T(0.5)) result = -result;
   return x < T(0) && IsFinite(x) && !whole ? kNan : result;
 }
 
-// Exact, by long division.
-T Fmod(T x, T y) {
-  if (!IsFinite(x) || IsNan(y) || y == T(0)) return kNan;
-  precise T rest = abs(x);
-  ROLLED for (int n = ExponentOf(rest) - ExponentOf(abs(y)) + 1; n >= 0; --n) {
-    T multiple = Scale(abs(y), n);
+// Takes off `unit` 2^n, for each n from `first` down to 0, where it fits.
+T TakeOff(T from, T unit, int first) {
+  precise T rest = from;
+  ROLLED for (int n = first; n >= 0; --n) {
+    T multiple = Scale(unit, n);
     if (multiple <= rest) rest -= multiple;
   }
-  return WithSignOf(rest, x);
+  return rest;
+}
+
+// Exact, by long division. A subnormal divisor's bits do not give its exponent, so a multiple of it
+// goes first.
+T Fmod(T x, T y) {
+  if (!IsFinite(x) || IsNan(y) || y == T(0)) return kNan;
+  int shift = Abs(y) < T(1e-30) ? 64 : 0;
+  precise T unit = Abs(y) * PowerOfTwo(shift);
+  T rest = TakeOff(Abs(x), unit, ExponentOf(Abs(x)) - ExponentOf(unit) + 1);
+  return WithSignOf(TakeOff(rest, Abs(y), shift - 1), x);
 }
 #endif

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 namespace tenon::vulkan {
@@ -30,6 +32,24 @@ bool Overlaps(const tn_buffer& range, const std::vector<tn_buffer>& others) {
 
 VkBuffer BufferOf(const tn_buffer& range) {
   return static_cast<const Buffer*>(range.handle)->buffer.get();
+}
+
+// Gives success or a loss. After any other result the work may still be running, and its memory
+// must not be let go.
+VkResult Await(VkDevice device, VkFence fence) {
+  for (int failures = 0; failures < 1000; ++failures) {
+    VkResult result = VK_TIMEOUT;
+    while (result == VK_TIMEOUT)
+      result = vk().WaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX);
+    if (result == VK_ERROR_DEVICE_LOST) break;
+    // A wait may end in success because the device was lost.
+    if (result == VK_SUCCESS) {
+      return vk().GetFenceStatus(device, fence) == VK_ERROR_DEVICE_LOST ? VK_ERROR_DEVICE_LOST
+                                                                        : VK_SUCCESS;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return VK_ERROR_DEVICE_LOST;
 }
 
 }  // namespace
@@ -116,13 +136,10 @@ class Batch {
     Copy(BufferOf(from), staging_.buffer.get(), {from.offset, staged_, from.bytes});
   }
 
-  // Whether Wait() has yet to write to any of this host memory.
-  bool WillWrite(uintptr_t begin, uintptr_t end) {
+  // Whether Wait() has yet to write to host memory.
+  bool HasDownloads() {
     const std::lock_guard lock(mutex_);
-    return std::any_of(downloads_.begin(), downloads_.end(), [&](const Pending& download) {
-      const auto to = reinterpret_cast<uintptr_t>(download.to);
-      return to < end && begin < to + download.bytes;
-    });
+    return !downloads_.empty();
   }
 
   void Submit(const Commands* then) {
@@ -134,8 +151,7 @@ class Batch {
   bool IsDone() const { return vk().GetFenceStatus(device_.get(), fence_.get()) != VK_NOT_READY; }
 
   void Wait() {
-    const VkResult result =
-        vk().WaitForFences(device_.get(), 1, &fence_.get(), VK_TRUE, UINT64_MAX);
+    const VkResult result = Await(device_.get(), fence_.get());
     const std::lock_guard lock(mutex_);
     if (result != VK_SUCCESS) downloads_.clear();
     Check(result, "vkWaitForFences");
@@ -212,12 +228,6 @@ void Device::Queue::Run(const Binding& binding) {
 }
 
 void Device::Queue::Write(const tn_buffer& to, const void* from) {
-  // The host's memory is read now, so an earlier Read into it has to be over.
-  const auto begin = reinterpret_cast<uintptr_t>(from);
-  const auto is_due = [&](const auto& batch) {
-    return batch && batch->WillWrite(begin, begin + to.bytes);
-  };
-  if (is_due(open_) || std::any_of(submitted_.begin(), submitted_.end(), is_due)) Finish();
   failure_.Attempt([&] {
     for (uint64_t done = 0; done < to.bytes; done += kMaxStagingBytes) {
       const tn_buffer part{to.handle, to.offset + done,
@@ -258,7 +268,7 @@ void Device::Queue::WaitFor(Event& event) {
   failure_.Attempt([&] {
     event.failure_.Rethrow();
     for (const std::shared_ptr<Batch>& batch : event.batches_) {
-      if (batch->WillWrite(0, UINTPTR_MAX)) batch->Wait();
+      if (batch->HasDownloads()) batch->Wait();
     }
   });
 }

@@ -1,5 +1,6 @@
 /* Stands in front of the Vulkan loader, to which it is linked. It prints each barrier and dispatch
- * that is recorded, and has the fault that TENON_TEST_FAULT names. */
+ * that is recorded and each module that preserves NaNs, and has the fault that TENON_TEST_FAULT
+ * names. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
@@ -29,10 +30,129 @@ void vkCmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags from,
   real(commands, from, to, flags, num_memory, memory, num_buffers, buffers, num_images, images);
 }
 
+VkResult vkEnumeratePhysicalDevices(VkInstance instance, uint32_t* count,
+                                    VkPhysicalDevice* devices) {
+  static int struck = 0;
+  if (devices != NULL && Has("list_grows") && struck++ == 0) {
+    *count = 0;
+    return VK_INCOMPLETE;
+  }
+  return REAL(vkEnumeratePhysicalDevices)(instance, count, devices);
+}
+
+enum { kFewAllocations = 16, kSmallHeap = 4096 };
+
+void vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
+                                   VkPhysicalDeviceProperties* properties) {
+  REAL(vkGetPhysicalDeviceProperties)(device, properties);
+  if (Has("few_allocations")) properties->limits.maxMemoryAllocationCount = kFewAllocations;
+}
+
+/* With one of these there are two memory types, and only the second is of use. */
+static int HasTwoTypes(void) {
+  return Has("small_heap") || Has("full_heap") || Has("special_type");
+}
+
+static uint32_t real_type = 0;
+
+void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
+                                         VkPhysicalDeviceMemoryProperties* memory) {
+  REAL(vkGetPhysicalDeviceMemoryProperties)(device, memory);
+  if (!HasTwoTypes()) return;
+  const VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  for (real_type = 0; (memory->memoryTypes[real_type].propertyFlags & coherent) == 0;) ++real_type;
+  memory->memoryTypeCount = memory->memoryHeapCount = 2;
+  for (uint32_t i = 0; i < 2; ++i) {
+    memory->memoryTypes[i] = (VkMemoryType){
+        VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | coherent, i};
+    memory->memoryHeaps[i] = (VkMemoryHeap){1 << 30, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+  }
+  if (Has("small_heap")) memory->memoryHeaps[0].size = kSmallHeap;
+  if (Has("special_type")) {
+    memory->memoryTypes[0].propertyFlags |= VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD;
+  }
+}
+
+void vkGetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
+  REAL(vkGetBufferMemoryRequirements)(device, buffer, needs);
+  if (HasTwoTypes()) needs->memoryTypeBits = 3;
+}
+
+static int allocations = 0;
+
+/* What the specification forbids ends the process. */
 VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
                           const VkAllocationCallbacks* allocator, VkDeviceMemory* memory) {
-  if (Has("no_memory")) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
-  return REAL(vkAllocateMemory)(device, info, allocator, memory);
+  const int first = info->memoryTypeIndex == 0;
+  if (Has("no_memory") || (first && Has("full_heap"))) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  if (first && (Has("special_type") || (Has("small_heap") && info->allocationSize > kSmallHeap)))
+    abort();
+  if (++allocations > kFewAllocations && Has("few_allocations")) abort();
+  VkMemoryAllocateInfo real = *info;
+  if (HasTwoTypes()) real.memoryTypeIndex = real_type;
+  return REAL(vkAllocateMemory)(device, &real, allocator, memory);
+}
+
+void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks* allocator) {
+  --allocations;
+  REAL(vkFreeMemory)(device, memory, allocator);
+}
+
+/* Instructions of SPIR-V, with their lengths in words. */
+enum {
+  kOpExecutionMode = 4 << 16 | 16,
+  kOpTypeFloat = 3 << 16 | 22,
+  kOpConstant = 4 << 16 | 43,
+  kOpFMul = 5 << 16 | 133,
+  kOpFDiv = 5 << 16 | 136,
+  kPreserveMode = 4461
+};
+
+/* A loose division is one that gives the number 2 ulp nearer to zero, or so. */
+VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
+                              const VkAllocationCallbacks* allocator, VkShaderModule* module) {
+  uint32_t* const words = malloc(3 * info->codeSize);
+  uint32_t* to = words + 5;
+  memcpy(words, info->pCode, 5 * sizeof *words);
+  uint32_t f32 = 0;
+  const uint32_t nearly_one = words[3]++;
+  for (const uint32_t* op = info->pCode + 5; op < info->pCode + info->codeSize / 4;
+       op += *op >> 16) {
+    uint32_t* const copy = memcpy(to, op, (*op >> 16) * sizeof *op);
+    to += *op >> 16;
+    if (*op == kOpExecutionMode && op[2] == kPreserveMode)
+      fprintf(stderr, "<preserves %u>\n", op[3]);
+    if (*op == kOpTypeFloat && op[2] == 32 && Has("loose_division")) {
+      f32 = op[1];
+      const uint32_t constant[] = {kOpConstant, f32, nearly_one, 0x3f7ffffe};
+      to = mempcpy(to, constant, sizeof constant);
+    } else if (*op == kOpFDiv && op[1] == f32) {
+      copy[2] = words[3]++;
+      const uint32_t product[] = {kOpFMul, f32, op[2], copy[2], nearly_one};
+      to = mempcpy(to, product, sizeof product);
+    }
+  }
+  VkShaderModuleCreateInfo changed = *info;
+  changed.codeSize = (size_t)(to - words) * sizeof *words;
+  changed.pCode = words;
+  const VkResult result = REAL(vkCreateShaderModule)(device, &changed, allocator, module);
+  free(words);
+  return result;
+}
+
+VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
+                         uint64_t timeout) {
+  static int calls = 0;
+  if (Has("failed_waits") && ++calls % 3 != 0) {
+    return calls % 3 == 1 ? VK_TIMEOUT : VK_ERROR_OUT_OF_HOST_MEMORY;
+  }
+  return REAL(vkWaitForFences)(device, count, fences, all, timeout);
+}
+
+VkResult vkGetFenceStatus(VkDevice device, VkFence fence) {
+  const VkResult result = REAL(vkGetFenceStatus)(device, fence);
+  const int is_lost = result == VK_SUCCESS && dispatches > 0 && Has("lost_in_a_wait");
+  return is_lost ? VK_ERROR_DEVICE_LOST : result;
 }
 
 /* The faults here strike once: the first time that there is a dispatch to run. */

@@ -212,6 +212,7 @@ def test_an_index_out_of_range_reaches_no_memory(tmp_path, plugin):
         ("no_memory", tenon.OutOfMemoryError.code),
         ("no_memory_once", tenon.OutOfMemoryError.code),
         ("lost", tenon.DeviceLostError.code),
+        ("lost_in_a_wait", tenon.DeviceLostError.code),
     ],
 )
 @pytest.mark.parametrize("plugin", PLUGINS)
@@ -222,6 +223,93 @@ def test_a_drivers_error_becomes_a_status(tmp_path, plugin, fault, code):
     assert f"{plugin}:0" in outcome.runs[0][1]
     if fault == "no_memory_once":
         graphs.assert_right(outcome.runs[-1], expected)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "fault"),
+    [
+        ("opencl", "small_groups"),
+        ("opencl", "more_local_memory"),
+        ("opencl", "no_deprecated_query"),
+        ("vulkan", "list_grows"),
+        ("vulkan", "small_heap"),
+        ("vulkan", "full_heap"),
+        ("vulkan", "special_type"),
+        ("vulkan", "failed_waits"),
+    ],
+)
+def test_a_driver_may_use_the_freedom_that_it_has(tmp_path, plugin, fault):
+    def graph():
+        b = graphs.Builder()
+        b.Softmax(b.MatMul(b.x(64, 128), b.w(128, 64)))
+        return b.finish()
+
+    run_right(tmp_path, graph, settings(plugin, tune_for="gpu"), faulty(plugin, fault))
+
+
+def test_vulkan_keeps_to_the_number_of_allocations(tmp_path):
+    def graph():
+        b = graphs.Builder()
+        for _ in range(24):
+            b.MatMul(b.x(1, 256), b.w(256, 256))
+        return b.finish()
+
+    run_right(tmp_path, graph, settings("vulkan"), faulty("vulkan", "few_allocations"), runs=1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("embedded", "no 64-bit integers"), ("no_nan", "lack infinity and NaN")]
+)
+def test_opencl_passes_over_a_device_that_lacks_too_much(tmp_path, fault, reason):
+    model, inputs, _ = graphs.independent_steps()
+    outcome = drivers.run(tmp_path, model, inputs, settings("opencl"), faulty("opencl", fault))
+    assert reason in outcome.plugins[0]["reason"]
+
+
+def test_opencl_times_never_run_backwards(tmp_path):
+    environment = faulty("opencl", "unordered_times")
+    trace = run_right(tmp_path, graphs.independent_steps, settings("opencl"), environment).trace
+    assert min(event["dur"] for event in trace if event.get("cat") == "node") >= 0
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_quotients_are_right_where_the_drivers_are_loose(tmp_path, plugin):
+    rng = np.random.default_rng(7)
+    whole = np.arange(1, 2001)
+    edges = np.array([0, -0.0, np.inf, -np.inf, np.nan, 2.0**127, 1e30]).repeat(7).reshape(7, 7)
+    x = np.concatenate([whole * 41, rng.standard_normal(2000), edges.ravel()]).astype("f4")
+    y = np.concatenate([whole, rng.standard_normal(2000), edges.T.ravel()]).astype("f4")
+    inputs = {"x": x, "y": y}
+    model = make_model([onnx.helper.make_node("Div", ["x", "y"], ["z"])], inputs, ["z"])
+    environment = faulty(plugin, "loose_division")
+    ((got,),) = drivers.run(tmp_path, model, inputs, settings(plugin), environment, runs=1).runs
+    with np.errstate(all="ignore"):
+        want = x / y
+    np.testing.assert_array_equal(got[:4000], want[:4000])
+    np.testing.assert_allclose(got, want, rtol=3 * np.finfo("f4").eps)
+
+
+def test_vulkan_asks_the_driver_to_preserve_nan_and_infinity(tmp_path):
+    outcome = run_right(tmp_path, graphs.dependent_steps, settings("vulkan"), faulty("vulkan"))
+    assert outcome.printed.count("<preserves 32>") == len(outcome.compiled()) > 0
+
+
+@pytest.mark.parametrize(("kept", "compiles"), [(2, [1, 1, 1, 0]), (1, [1, 1, 1, 1])])
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_only_so_many_pipelines_outlive_their_plans(plugin, kept, compiles):
+    def run(op):
+        text = f"(f32[2] x) => (y) {{ y = {op}(x) }}"
+        program = tenon.Graph.parse(text, runtime=runtime_with(plugin)).compile(**options)
+        run_program(program, [np.ones(2, "f4")])
+        events = program.take_trace()["traceEvents"]
+        return program, sum(event.get("cat") == "compile" for event in events)
+
+    more = {"specialize": "always"} if plugin == "opencl" else {}
+    options = {**settings(plugin, max_idle_pipelines=kept, **more), "trace": True}
+    held, _ = run("Sign")  # It keeps the device open, and its pipeline.
+    assert [run(op)[1] for op in ("Neg", "Abs", "Relu", "Neg")] == compiles
+    assert run("Sign")[1] == 0
+    np.testing.assert_array_equal(run_program(held, [np.array([-3, 3], "f4")])[0], [-1, 1])
 
 
 @pytest.mark.parametrize(
@@ -355,6 +443,14 @@ def test_other_weights_under_the_same_name(tmp_path, plugin):
     assert outcome.statistics["cache_hits"] > 0
 
 
+def test_vulkan_remainders_by_a_subnormal_number():
+    x, y = np.array([1, 1e300, 3e-308]), np.array([7, 12345, 9]) * 5e-324
+    text = "(f64[3] x, f64[3] y) => (z, zero) { z = Mod<fmod = 1>(x, y) zero = Equal(y, Neg(y)) }"
+    graph = tenon.Graph.parse(text, runtime=runtime_with("vulkan"))
+    got, flushed = run_program(graph.compile("vulkan"), [x, y])
+    np.testing.assert_array_equal(got, np.where(flushed, np.nan, np.fmod(x, y)))
+
+
 def test_vulkan_functions_over_their_whole_range():
     """They are the plugin's own, since GLSL promises little of its built-in ones."""
     rng = np.random.default_rng(3)
@@ -364,6 +460,11 @@ def test_vulkan_functions_over_their_whole_range():
         x = np.concatenate([wide, rng.uniform(-8, 8, 3000), edges]).astype(dtype)
         y = rng.permutation(x)
         functions = {
+            "Abs(x)": np.abs,
+            "Floor(x)": np.floor,
+            "Ceil(x)": np.ceil,
+            "Round(x)": np.rint,
+            "Sqrt(x)": np.sqrt,
             "Exp(x)": np.exp,
             "Log(x)": np.log,
             "Sin(x)": np.sin,

@@ -2,7 +2,8 @@
 // (shaders/elements.inc) and a device class (../device.hpp) that also has:
 //
 //   const Limits& limits() const;
-//   const Pipeline& Compile(const Context&, const Dispatch&);  // valid while the device is open
+//   std::shared_ptr<const Pipeline> Compile(const Context&, const Dispatch&);
+//   int64_t Pipeline::max_group_size() const;  // optional: where it may be below the device's
 //   class Binding { Binding(Device&, const Pipeline&, const Dispatch&, const Buffers&); };
 //   void Queue::Run(const Binding&);
 #ifndef TENON_SDK_GPU_BACKEND_HPP_
@@ -74,7 +75,7 @@ inline Buffers Resolve(const Dispatch& dispatch, const Call& call) {
 template <typename Device>
 class Kernel {
  public:
-  using Plan = std::vector<std::pair<Dispatch, const typename Device::Pipeline*>>;
+  using Plan = std::vector<std::pair<Dispatch, std::shared_ptr<const typename Device::Pipeline>>>;
   using Bindings = std::vector<std::unique_ptr<typename Device::Binding>>;
 
   static void Accept(const Node& node) {
@@ -93,15 +94,7 @@ class Kernel {
   }
 
   Plan Prepare(Preparing& preparing) const {
-    auto& device = preparing.device<Device>();
-    Lowering lowering(preparing, device.limits(), pieces_);
-    row_.lower(lowering, preparing.node());
-    Plan plan;
-    for (Dispatch& dispatch : lowering.Take()) {
-      const auto* pipeline = &device.Compile(preparing, dispatch);
-      plan.emplace_back(std::move(dispatch), pipeline);
-    }
-    return plan;
+    return PrepareWithin(preparing, preparing.device<Device>().limits());
   }
 
   Bindings Bind(const Call& call, const Plan& plan) const {
@@ -118,6 +111,28 @@ class Kernel {
   }
 
  private:
+  Plan PrepareWithin(Preparing& preparing, Limits limits) const {
+    Lowering lowering(preparing, limits, pieces_);
+    row_.lower(lowering, preparing.node());
+    Plan plan;
+    for (Dispatch& dispatch : lowering.Take()) {
+      auto pipeline = preparing.device<Device>().Compile(preparing, dispatch);
+      // A shader that needs many registers gets smaller groups, which only compiling it shows.
+      if constexpr (requires { pipeline->max_group_size(); }) {
+        if (const int64_t most = pipeline->max_group_size(); most < dispatch.variant.group_size) {
+          if (most < 1 || most >= limits.max_group_size) {
+            Decline("the driver runs " + dispatch.variant.Module() + " in work-groups of at most " +
+                    std::to_string(most));
+          }
+          limits.max_group_size = most;
+          return PrepareWithin(preparing, limits);
+        }
+      }
+      plan.emplace_back(std::move(dispatch), std::move(pipeline));
+    }
+    return plan;
+  }
+
   const OpRow& row_;
   std::vector<Piece> pieces_;
 };

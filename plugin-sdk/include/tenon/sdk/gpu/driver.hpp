@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,22 @@ class SharedLibrary {
   std::string name_;
   void* handle_ = nullptr;
 };
+
+// What one of a driver's results means, and the status that it becomes.
+struct KnownError {
+  int32_t result;
+  int32_t code;
+  const char* meaning;
+};
+
+// `what` names the call and its result. One that is not known is TN_INTERNAL.
+[[noreturn]] inline void ThrowResult(std::span<const KnownError> known, int32_t result,
+                                     const std::string& what) {
+  for (const KnownError& error : known) {
+    if (error.result == result) throw Error(error.code, error.meaning + (" (" + what + ")"));
+  }
+  throw Error(TN_INTERNAL, what);
+}
 
 // What `describe` gives for each handle, ordered by `rank`. A device for which it throws is passed
 // over. If none is left, throws TN_NOT_FOUND with `advice` and their reasons.
@@ -90,19 +107,39 @@ class StickyFailure {
 template <typename Pipeline>
 class PipelineTable {
  public:
+  // Of those that nobody else holds, it keeps the `max_idle` that were last asked for.
+  explicit PipelineTable(int64_t max_idle) : max_idle_(static_cast<size_t>(max_idle)) {}
+
   // `make(entry)` returns a std::unique_ptr<Pipeline>. It compiles if there is no entry, and may
-  // throw for one that the driver refuses. Pipeline::Serialize() gives an entry.
+  // throw for one that the driver refuses. Pipeline::Serialize() gives an entry, and is called
+  // once. The pipeline must be let go before its device is closed.
   template <typename Make>
-  const Pipeline& Get(const Context& context, const Variant& variant, const Make& make) {
+  std::shared_ptr<const Pipeline> Get(const Context& context, const Variant& variant,
+                                      const Make& make) {
     const std::lock_guard lock(mutex_);
-    std::unique_ptr<Pipeline>& pipeline = pipelines_[variant];
-    if (pipeline) return *pipeline;
+    auto found = kept_.find(variant);
+    if (found == kept_.end()) {
+      DropIdle();
+      found = kept_.emplace(variant, Kept{LoadOrCompile(context, variant, make)}).first;
+    }
+    found->second.last_use = ++uses_;
+    return found->second.pipeline;
+  }
+
+ private:
+  struct Kept {
+    std::shared_ptr<const Pipeline> pipeline;
+    uint64_t last_use = 0;
+  };
+
+  template <typename Make>
+  static std::unique_ptr<Pipeline> LoadOrCompile(const Context& context, const Variant& variant,
+                                                 const Make& make) {
     std::string key = variant.Module() + " " + std::to_string(variant.group_size);
     for (const int32_t selector : variant.selectors) key += "," + std::to_string(selector);
     if (const std::optional<std::string_view> entry = context.CacheGet(key)) {
       try {
-        pipeline = make(entry);
-        return *pipeline;
+        return make(entry);
       } catch (const Error& error) {
         context.Log(TN_LOG_INFO, "the cached " + key + " is of no use: " + error.what());
       }
@@ -110,14 +147,25 @@ class PipelineTable {
     const std::string name = "compile " + variant.Module();
     context.Progress(name.c_str(), 0);
     const TraceSpan span(context, name.c_str());
-    pipeline = make(std::nullopt);
-    context.CachePut(key, pipeline->Serialize());
-    return *pipeline;
+    std::unique_ptr<Pipeline> pipeline = make(std::nullopt);
+    // A driver need not give a binary.
+    if (const std::string entry = pipeline->Serialize(); !entry.empty())
+      context.CachePut(key, entry);
+    return pipeline;
   }
 
- private:
+  void DropIdle() {
+    std::map<uint64_t, Variant> idle;
+    for (const auto& [variant, kept] : kept_) {
+      if (kept.pipeline.use_count() == 1) idle.emplace(kept.last_use, variant);
+    }
+    for (; idle.size() > max_idle_; idle.erase(idle.begin())) kept_.erase(idle.begin()->second);
+  }
+
+  size_t max_idle_;
   std::mutex mutex_;
-  std::map<Variant, std::unique_ptr<Pipeline>> pipelines_;
+  std::map<Variant, Kept> kept_;
+  uint64_t uses_ = 0;
 };
 
 }  // namespace tenon::sdk::gpu

@@ -68,6 +68,14 @@ struct DirectShape {
   int columns() const { return threads * vectors * vector_width; }
 };
 
+// Mesa's software driver, under any API, silently ends all of a thread's loops after 65535 rounds
+// between them.
+inline int64_t MaxIterationsOf(std::string_view device_name) {
+  return device_name.find("llvmpipe") != std::string_view::npos
+             ? 60000
+             : std::numeric_limits<int64_t>::max();
+}
+
 enum class Products { kAuto, kPlain, kTiled, kDirect };
 
 struct Limits {
@@ -82,6 +90,8 @@ struct Limits {
   int64_t alignment = 0;
   // Of all loops of one thread together.
   int64_t max_iterations = std::numeric_limits<int64_t>::max();
+  // How many are kept that no plan uses. One takes megabytes on a software driver.
+  int64_t max_idle_pipelines = 128;
   DirectShape direct;
   Products products = Products::kAuto;
   int tile = -1;  // One of kTiles, to be used whatever the shapes.
@@ -119,6 +129,7 @@ struct Limits {
     max_group_size = LimitOption(context, "max_group_size", max_group_size, 1);
     max_local_bytes = LimitOption(context, "max_local_bytes", max_local_bytes, 1024);
     max_buffer_bytes = LargestBuffer(context);
+    max_idle_pipelines = LimitOption(context, "max_idle_pipelines", max_idle_pipelines, 0);
     direct.threads = static_cast<int>(std::min<int64_t>(direct.threads, max_group_size));
     products = static_cast<Products>(
         ChoiceOption(context, "products", {"auto", "plain", "tiled", "direct"}));

@@ -3,6 +3,8 @@
 // The shaders are written in what OpenCL C and GLSL share. A plugin's dialect supplies the rest:
 //   T, UT, Bits, Float4, Vector     the arithmetic type, its unsigned form, two words, and vectors
 //   FLOATING, WIDE                  whether T is a floating-point type, and whether it has 64 bits
+//   ROUNDS_DIVISION                 whether f32's `/` is correctly rounded
+//   PRECISE                         keeps the arithmetic that gives a variable as it is written
 //   PARAMETERS(Record), p           the dispatch's record of interface.inc
 //   TYPE(slot), TYPE_OUT, MODE(i)   dtypes (0 for a slot left empty) and modes: often constants
 //   STEP(s)                         mode 2 + s, where s need not be a literal
@@ -175,7 +177,24 @@ FN T Add(T a, T b) { return a + b; }
 FN T Mul(T a, T b) { return a * b; }
 FN T Neg(T a) { return -a; }
 FN T Magnitude(int dtype, T a) { return Abs(a); }
+#if WIDE || ROUNDS_DIVISION
 FN T Div(int dtype, T a, T b) { return a / b; }
+#else
+// The first 12 digits. Products of those, or of the other 12, are exact.
+FN T Head(T a) { return AsFloat(AsUint(a) & 0xfffff000u); }
+// A driver's quotient may be 2.5 ulp off, which makes Floor(41 / 41) 0, and anything for a divisor
+// above 2^126. So it is corrected by its exact remainder, unless that would underflow.
+FN T Div(int dtype, T a, T b) {
+  T scale = Abs(b) > 1e37f ? 0.25f : 1.0f;
+  PRECISE T x = a * scale, y = b * scale, q = x / y;
+  PRECISE T q_tail = q - Head(q), y_tail = y - Head(y);
+  PRECISE T rest = x - Head(q) * Head(y) - Head(q) * y_tail - q_tail * Head(y) - q_tail * y_tail;
+  // A little less than all of it, so that a quotient that is right stays as it is.
+  PRECISE T better = q + rest / y * 0.999999f;
+  bool is_finite = (AsUint(better) & 0x7f800000u) != 0x7f800000u;
+  return is_finite && Abs(x) > 1e-28f && Abs(y) > 1e-28f && Abs(q) > 1e-28f ? better : q;
+}
+#endif
 #else
 FN bool IsUnsigned(int dtype) { return dtype == TN_U32 || dtype == TN_U64; }
 FN bool IsNan(T a) { return false; }

@@ -9,11 +9,11 @@ FN T Elementary(int op, T a, T b);
 FN T Apply(int dtype, int op, T a, T b, T c) {
   switch (op) {
     case kOpCopy: return a;
-    case kOpFloor: return floor(a);
-    case kOpCeil: return ceil(a);
+    case kOpFloor: return Floor(a);
+    case kOpCeil: return Ceil(a);
     case kOpRound: return Rint(a);
-    case kOpReciprocal: return ONE / a;
-    case kOpSqrt: return sqrt(a);
+    case kOpReciprocal: return Div(dtype, ONE, a);
+    case kOpSqrt: return Sqrt(a);
     case kOpHardSigmoid: return Max(dtype, Min(dtype, b * a + c, ONE), ZERO);
     case kOpSaturate: return Max(dtype, Min(dtype, a, b), -b);
     default: return Elementary(op, a, b);

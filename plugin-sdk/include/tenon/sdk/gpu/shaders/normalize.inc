@@ -37,7 +37,7 @@ KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
     total += is_softmax ? Exp(x) : x * x;
   }
   COMBINE(total, true)
-  T factor = ONE / (is_softmax ? total : sqrt(total / TO(T, p.extent) + TO(T, p.epsilon)));
+  T factor = ONE / (is_softmax ? total : Sqrt(total / TO(T, p.extent) + TO(T, p.epsilon)));
 
   if (MODE(0) >= kLineMean) {
     if (line < p.count && lane == 0) STORE(line, MODE(0) == kLineMean ? centre : factor);

@@ -92,22 +92,22 @@ KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
     // A's blocks come first, so that neighbouring threads take the same branch.
     for (int i = LOCAL_ID; i < TILE_PITCH * kTileDepth / 4; i += GROUP_SIZE) {
       int in_b = i - TILE_DOWN * kTileDepth / 4;
-      int quad = in_b < 0 ? i % TILE_DOWN : in_b % TILE_ACROSS;
+      int place = in_b < 0 ? i % TILE_DOWN : in_b % TILE_ACROSS;
       int k = 4 * (in_b < 0 ? i / TILE_DOWN : in_b / TILE_ACROSS);
       Block block;
       if (in_b < 0) {
-        int row = top + 4 * quad;
+        int row = top + 4 * place;
         int base = origin.a + row * p.a_row;
         block = ReadA(PASS READS_A, base, row, p.rows, p.a_row, k0 + k, p.a_depth);
       } else if (READS_B == kReadWindows) {
-        block = ReadWindows(PASS origin.b, left + 4 * quad, k0 + k);
+        block = ReadWindows(PASS origin.b, left + 4 * place, k0 + k);
       } else {
-        int column = left + 4 * quad;
+        int column = left + 4 * place;
         int base = origin.b + ColumnOfB(PASS column);
         block = ReadB(PASS READS_B, base, column, p.columns, p.b_column, k0 + k, p.b_depth);
       }
-      if (in_b >= 0) quad += TILE_DOWN;
-      UNROLL for (int d = 0; d < 4; ++d) tile[(k + d) * TILE_PITCH + quad] = block.at[d];
+      if (in_b >= 0) place += TILE_DOWN;
+      UNROLL for (int d = 0; d < 4; ++d) tile[(k + d) * TILE_PITCH + place] = block.at[d];
     }
     BARRIER();
     for (int k = 0; k < kTileDepth; ++k) {
