@@ -28,6 +28,8 @@ set(command_test "${with_simulator}" --loader system ${pytest}
     "${CMAKE_CURRENT_SOURCE_DIR}/command_test.py")
 tenon_command_test(npu_command_test COMMAND ${command_test} -k "not big" LABELS unsanitized)
 tenon_command_test(npu_models_test COMMAND ${command_test} -k big -s LABELS slow unsanitized)
+tenon_command_test(process_level_zero LABELS unsanitized ENVIRONMENT TENON_TEST_DEVICE=level_zero
+  COMMAND "${with_simulator}" "$<TARGET_FILE:runtime_test>" --gtest_filter=AnyDevice*)
 
 # The full tier under each set-up of the loader. The quick tier is shared out among them.
 set(shard 0)

@@ -94,6 +94,19 @@ def test_says_that_an_old_loader_is_too_old(monkeypatch):
     assert "1.17.17" in reason
 
 
+@pytest.mark.parametrize("loader", ["system", "current"])
+def test_looking_for_an_npu_leaves_the_gpus_to_the_application(monkeypatch, loader):
+    monkeypatch.setenv("TENON_NPU_SIMULATOR_FAULT", "gpu")
+    monkeypatch.setenv("PYTHONPATH", str(TENON.parents[1] / "python"))
+    application = """
+import ctypes, tenon
+assert tenon.plugins("level_zero")[0]["devices"] == []
+ze, drivers = ctypes.CDLL("libze_loader.so.1"), ctypes.c_uint32()
+assert ze.zeInit(1) == 0 and ze.zeDriverGet(ctypes.byref(drivers), None) == 0 and drivers.value
+"""
+    subprocess.run([*with_loader(loader), sys.executable, "-c", application], check=True)
+
+
 @pytest.mark.parametrize(
     ("fault", "advice"),
     [

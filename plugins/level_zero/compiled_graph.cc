@@ -84,6 +84,7 @@ void CompiledGraph::CheckArguments(const Ir& network, uint32_t count) const {
     const size_t rank = std::min<size_t>(argument.rank, zegraph::kMaxRank);
     same = (argument.direction == zegraph::Direction::kInput) == is_input &&
            argument.device_precision == ArgumentPrecision(tensor.dtype) &&
+           !zegraph::IsPermuted(argument.device_layout) &&
            ElementCount(Shape(argument.dims, argument.dims + rank)) == tensor.count();
   }
   if (!same) sdk::Decline("the NPU's compiler changed the graph's inputs or outputs");

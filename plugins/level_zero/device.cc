@@ -174,7 +174,9 @@ class Device::Timeline {
 
   void Drain() {
     if (finished_ == submitted_) return;
-    Check(Loader().zeFenceHostSynchronize(fence_.get(), UINT64_MAX), "running a graph");
+    const ze_result_t result = Loader().zeFenceHostSynchronize(fence_.get(), UINT64_MAX);
+    // Intel's driver says this when the kernel fails the wait. The graph may still be running.
+    Check(result == ZE_RESULT_NOT_READY ? ZE_RESULT_ERROR_DEVICE_LOST : result, "running a graph");
     Check(Loader().zeFenceReset(fence_.get()), "resetting a fence");
     for (const PendingCopy& copy : copies_) std::memcpy(copy.to, copy.from, copy.bytes);
     copies_.clear();

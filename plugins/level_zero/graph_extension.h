@@ -37,6 +37,11 @@ enum class Precision : uint32_t {
 
 enum class Direction : uint32_t { kInput = 0, kOutput = 1 };
 
+// Those whose elements are not in row-major order: NHWC, NDHWC and CN.
+inline constexpr bool IsPermuted(uint32_t layout) {
+  return layout == 2 || layout == 4 || layout == 0xC2;
+}
+
 struct CompilerVersion {
   uint16_t major_number = 0;
   uint16_t minor_number = 0;

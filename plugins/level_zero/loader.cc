@@ -85,7 +85,8 @@ std::string WhyNoNpu() {
            InstallLoader() + " and " + kInstallDriver;
   }
   return std::string("Level Zero found no NPU; install ") + kInstallDriver +
-         ", and check that you may open /dev/accel/accel0";
+         ", and check that you may open /dev/accel/accel0 and that this process has not called "
+         "zeInit for GPUs only";
 }
 
 const zegraph::Table* GraphTable(ze_driver_handle_t driver) {
@@ -148,7 +149,9 @@ void AddNpus(ze_driver_handle_t driver, std::vector<Npu>& npus) {
 
 std::vector<Npu> FindNpus() {
   const Calls& ze = Loader();
-  if (ze.zeInit(ZE_INIT_FLAG_VPU_ONLY) != ZE_RESULT_SUCCESS) NotFound(WhyNoNpu());
+  // The loader heeds only a process's first call, so asking for NPUs alone would hide the GPUs from
+  // the rest of the application.
+  if (ze.zeInit(0) != ZE_RESULT_SUCCESS) NotFound(WhyNoNpu());
   std::vector<Npu> npus;
   std::string reason;
   for (auto* driver : List<ze_driver_handle_t>("listing drivers", {}, ze.zeDriverGet)) {

@@ -149,6 +149,17 @@ TEST_F(PluginTest, ALostDeviceStaysLostAndCanBeOpenedAgain) {
   ExpectAffine(Executor(Compile(kAffine)), 1);
 }
 
+TEST_F(PluginTest, AWaitThatEndsEarlyEndsTheDevice) {
+  const Setting fault("FAULT", "failed-wait");
+  ExpectError(TN_DEVICE_LOST, "lost", [&] { ExpectAffine(Executor(Compile(kAffine)), 1); });
+}
+
+TEST_F(PluginTest, DeclinesAGraphWhoseArgumentsTheCompilerTransposed) {
+  const Setting fault("FAULT", "transposed");
+  ExpectError(TN_UNSUPPORTED, "changed the graph's inputs or outputs",
+              [&] { ExpectAffine(Executor(Compile(kAffine)), 3); });
+}
+
 TEST_F(PluginTest, SplitsAroundALayerThatTheDriverLacks) {
   const Setting without("WITHOUT", "Floor");
   ExpectError(TN_UNSUPPORTED, "compiler has no Floor layer", [&] { Compile(kChain); });

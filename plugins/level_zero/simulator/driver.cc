@@ -102,7 +102,8 @@ bool ListsOne(uint32_t* count, const T* items) {
 }
 
 void Init(ze_init_flags_t flags) {
-  if (Injected("absent") || (flags != 0 && (flags & ZE_INIT_FLAG_VPU_ONLY) == 0)) {
+  const ze_init_flags_t own = Injected("gpu") ? ZE_INIT_FLAG_GPU_ONLY : ZE_INIT_FLAG_VPU_ONLY;
+  if (Injected("absent") || (flags != 0 && (flags & own) == 0)) {
     throw Refusal(ZE_RESULT_ERROR_UNINITIALIZED, "there is no such device");
   }
 }
@@ -164,7 +165,8 @@ void GetDeviceProperties(ze_device_handle_t device, ze_device_properties_t* prop
   if (properties->stype != ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2) {
     ExpectType(properties, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
   }
-  *properties = {properties->stype, properties->pNext, ZE_DEVICE_TYPE_VPU};
+  *properties = {properties->stype, properties->pNext,
+                 Injected("gpu") ? ZE_DEVICE_TYPE_GPU : ZE_DEVICE_TYPE_VPU};
   properties->vendorId = 0x8086;
   properties->deviceId = 0x643e;  // Lunar Lake's.
   properties->flags = ZE_DEVICE_PROPERTY_FLAG_INTEGRATED;
@@ -305,6 +307,7 @@ void WaitForFence(ze_fence_handle_t handle, uint64_t timeout) {
   for (const auto& object : std::exchange(fence.held, {})) --object->pending;
   auto& context = Find<Context>(fence.parent->parent);
   if (Injected("loss")) context.lost = true;
+  if (Injected("failed-wait")) throw Refusal(ZE_RESULT_NOT_READY, "the wait failed");
   context.ExpectUsable();
   for (const Command& command : commands) command.run();
   fence.signalled = true;

@@ -152,6 +152,7 @@ void GetArgumentProperties(GraphHandle handle, uint32_t index,
   properties->network_precision = properties->device_precision = argument.precision;
   constexpr uint32_t kRowMajor[] = {0, 0x60, 0xC1, 0x80, 1, 3};  // Any, C, NC, CHW, NCHW, NCDHW.
   properties->network_layout = properties->device_layout = kRowMajor[properties->rank];
+  if (Injected("transposed") && properties->rank == 2) properties->device_layout = 0xC2;  // CN.
 }
 
 void GetArgumentMetadata(GraphHandle handle, uint32_t index, zegraph::ArgumentMetadata* metadata) {
