@@ -1,6 +1,7 @@
 // Cases that come from outside the suite: a vendor's examples and models, and ONNX's tests.
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "conformance/cases.h"
 #include "conformance/data.h"
@@ -138,6 +139,13 @@ Route RunOnnxTest(Session& session, const fs::path& folder) {
   return placement.route;
 }
 
+void CheckReproducerVersion(const fs::path& folder) {
+  const std::string path = folder / "reproducer.json";
+  const auto marker = nlohmann::json::parse(ReadFile(path), nullptr, false);
+  if (marker.contains("version") && marker["version"] == 1) return;
+  throw Error(TN_INVALID, path + R"(: this Tenon reads "version": 1)");
+}
+
 void AddOnnxTests(const fs::path& root, Cases& cases) {
   std::vector<fs::path> folders;
   std::error_code error;
@@ -148,6 +156,7 @@ void AddOnnxTests(const fs::path& root, Cases& cases) {
   if (folders.empty()) throw Error(TN_INVALID, "there is no model.onnx under " + root.string());
   std::sort(folders.begin(), folders.end());
   for (const fs::path& folder : folders) {
+    if (IsReproducer(folder)) CheckReproducerVersion(folder);
     const fs::path name = folder.lexically_relative(root);
     cases.push_back({"onnx/" + (name == "." ? folder.filename() : name).string(),
                      [folder](Session& session) { return RunOnnxTest(session, folder); }});

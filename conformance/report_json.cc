@@ -63,7 +63,10 @@ void ReadDocument(const std::string& path, const std::function<void(const json&)
   const std::string text = ReadFile(path);
   try {
     const json document = json::parse(text);
-    if (document.at("version") != kVersion) throw std::invalid_argument("its version is not 1");
+    if (document.at("version") != kVersion) {
+      throw std::invalid_argument("it has version " + document.at("version").dump() +
+                                  ", and this Tenon reads \"version\": 1");
+    }
     read(document);
   } catch (const std::exception& error) {
     const std::string_view cause = error.what();
