@@ -7,7 +7,7 @@ file(READ placement.html page)
 file(CONFIGURE OUTPUT placement.html.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
 tenon_embed_templates(templates.inc)
 
-add_library(tenon_cli_commands OBJECT
+add_executable(tenon_cli
   bench_command.cc
   command.cc
   compare_command.cc
@@ -15,7 +15,6 @@ add_library(tenon_cli_commands OBJECT
   conform_command.cc
   console.cc
   devices_command.cc
-  file.cc
   inputs.cc
   inspect_command.cc
   json.cc
@@ -29,16 +28,13 @@ add_library(tenon_cli_commands OBJECT
   signals.cc
   text.cc
   zip.cc)
-target_include_directories(tenon_cli_commands PRIVATE
-  "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(tenon_cli_commands PUBLIC
-  Tenon::headers CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_include_directories(tenon_cli PRIVATE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(tenon_cli PRIVATE
+  tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # Optimising CLI11 takes far longer than parsing a command line ever will.
 set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
-add_executable(tenon_cli)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-target_link_libraries(tenon_cli PRIVATE tenon_cli_commands tenon_conformance Tenon::tenon)
 add_executable(Tenon::cli ALIAS tenon_cli)
 if(TENON_BUILD_TESTS)
   add_subdirectory(tests)

@@ -6,11 +6,11 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -150,7 +150,7 @@ std::vector<Json> Profile(const Model& model, const std::vector<Tensor>& inputs,
   if (!options.model.trace.empty()) {
     std::vector<Json> events = trace["traceEvents"].items();
     events.insert(events.end(), steady.begin(), steady.end());
-    WriteFile(options.model.trace, trace.Set("traceEvents", events).Compact());
+    conformance::WriteFile(options.model.trace, trace.Set("traceEvents", events).Compact());
   }
   return TotalByOp(steady, runs);
 }

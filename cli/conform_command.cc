@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/model.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 #include "conformance/judge.h"
 #include "conformance/suite.h"
 
@@ -70,9 +70,9 @@ int Conform(const ConformOptions& options) {
   const conformance::Report report =
       options.merge.empty() ? conformance::RunSuite(settings) : MergeFiles(options);
   Print(conformance::ToText(report));
-  if (!options.json.empty()) WriteFile(options.json, conformance::ToJson(report));
-  if (!options.junit.empty()) WriteFile(options.junit, conformance::ToJunit(report));
-  if (!options.html.empty()) WriteFile(options.html, conformance::ToHtml(report));
+  if (!options.json.empty()) conformance::WriteFile(options.json, conformance::ToJson(report));
+  if (!options.junit.empty()) conformance::WriteFile(options.junit, conformance::ToJunit(report));
+  if (!options.html.empty()) conformance::WriteFile(options.html, conformance::ToHtml(report));
   return report.passed() ? kExitSuccess : kExitFailed;
 }
 

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <string>
 
-#include "cli/file.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::cli {
@@ -30,14 +30,14 @@ void PrintMessage(const std::string& label, const std::string& colour, std::stri
   const bool coloured = OnTerminal() && (plain == nullptr || *plain == '\0');
   std::string text = coloured ? "\x1b[1;" + colour + "m" + label + "\x1b[0m " : label + " ";
   for (const std::string& line : Split(message, '\n')) text += Printable(line) + "\n";
-  WriteAll(STDERR_FILENO, text);
+  conformance::WriteAll(STDERR_FILENO, text);
 }
 
 }  // namespace
 
 void Print(std::string_view text) {
   ClearProgress();
-  if (!WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
+  if (!conformance::WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
     throw Error(TN_INTERNAL, std::string("cannot write the results: ") + std::strerror(errno));
   }
 }
@@ -52,12 +52,12 @@ void ShowProgress(std::string_view what, double fraction) {
   std::string bar(fraction > 0 ? static_cast<size_t>(std::min(fraction, 1.0) * kCells) : 0, '#');
   bar.resize(kCells, '.');
   progress_shown = true;
-  WriteAll(STDERR_FILENO,
-           std::string(kEraseLine) + "[" + bar + "] " + Printable(what.substr(0, 52)));
+  conformance::WriteAll(STDERR_FILENO,
+                        std::string(kEraseLine) + "[" + bar + "] " + Printable(what.substr(0, 52)));
 }
 
 void ClearProgress() {
-  if (progress_shown.exchange(false)) WriteAll(STDERR_FILENO, kEraseLine);
+  if (progress_shown.exchange(false)) conformance::WriteAll(STDERR_FILENO, kEraseLine);
 }
 
 }  // namespace tenon::cli

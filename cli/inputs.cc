@@ -8,10 +8,10 @@
 #include <random>
 
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/npy.h"
 #include "cli/text.h"
 #include "cli/zip.h"
+#include "conformance/file.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::cli {
@@ -108,7 +108,7 @@ class InputReader {
 
  private:
   void Read(const std::string& path, int index) {
-    const std::string bytes = ReadFile(path);
+    const std::string bytes = conformance::ReadFile(path);
     try {
       if (IsZip(bytes)) return ReadArchive(ZipArchive(bytes), index);
       if (!IsNpy(bytes) && !path.ends_with(".pb")) RefuseFormat(bytes);

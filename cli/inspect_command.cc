@@ -3,11 +3,11 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/json.h"
 #include "cli/missing_kernels.h"
 #include "cli/model.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -183,7 +183,8 @@ int Inspect(const InspectOptions& options) {
   const Model model(options.model);
   const Program program = CompileOrShowWhatIsMissing(model, options);
   Json report = Json::Parse(program.ReportJson());
-  if (!options.html.empty()) WriteFile(options.html, Page(options.model.path, report, program));
+  if (!options.html.empty())
+    conformance::WriteFile(options.html, Page(options.model.path, report, program));
   model.SaveTrace(program);
   const std::vector<Json> missing =
       AnyDeclined(report) ? FindMissingKernels(model, options.model.devices) : std::vector<Json>();

@@ -7,9 +7,9 @@
 #include <cstdlib>
 
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/json.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -152,9 +152,7 @@ std::string TypeText(const Tensor& tensor) {
   if (tensor.kind() == TN_KIND_OPTIONAL) {
     return tensor.count() == 0 ? "empty optional" : "optional " + TypeText(tensor.Item(0));
   }
-  std::vector<std::string> dims;
-  for (const int64_t dim : tensor.dims()) dims.push_back(std::to_string(dim));
-  return dtype + "[" + Join(dims, ",") + "]";
+  return tensor.type();
 }
 
 Model::Model(ModelFlags flags)
@@ -237,7 +235,7 @@ Program Model::Compile(const Options& options) const {
 }
 
 void Model::SaveTrace(const Program& program) const {
-  if (!flags_.trace.empty()) WriteFile(flags_.trace, program.TakeTraceJson());
+  if (!flags_.trace.empty()) conformance::WriteFile(flags_.trace, program.TakeTraceJson());
 }
 
 }  // namespace tenon::cli

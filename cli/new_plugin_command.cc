@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <climits>
 #include <cstdlib>
 #include <map>
@@ -10,8 +9,8 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::cli {
@@ -59,12 +58,6 @@ void CheckName(const std::string& name) {
   }
 }
 
-void Replace(std::string& text, std::string_view mark, std::string_view with) {
-  for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos; at += with.size()) {
-    text.replace(at, mark.size(), with);
-  }
-}
-
 Files FilesUnder(const std::string& folder) {
   Files files;
   for (const TemplateFile& file : kTemplates) {
@@ -97,7 +90,7 @@ Files MakeProject(const NewPluginOptions& options) {
       {"@VERSION@", version.substr(0, version.rfind('.'))},
       {kTemplateName, options.name}};
   for (auto& [path, text] : files) {
-    for (const auto& [mark, with] : marks) Replace(text, mark, with);
+    for (const auto& [mark, with] : marks) text = conformance::ReplaceAll(text, mark, with);
   }
   return files;
 }
@@ -120,8 +113,8 @@ void WriteProject(const std::string& folder, const Files& files) {
   }
   try {
     for (const auto& [path, text] : files) {
-      MakeFolder(ParentOf(folder + "/" + path));
-      WriteFile(folder + "/" + path, text);
+      conformance::MakeFolder(ParentOf(folder + "/" + path));
+      conformance::WriteFile(folder + "/" + path, text);
     }
   } catch (const Error&) {
     for (const auto& [path, text] : files) unlink((folder + "/" + path).c_str());
@@ -129,15 +122,9 @@ void WriteProject(const std::string& folder, const Files& files) {
   }
 }
 
-std::string ShellWord(std::string text) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("_-+./").find(c) != std::string_view::npos;
-  };
-  if (text.starts_with('-')) text = "./" + text;
-  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
-  Replace(text, "'", "'\\''");
-  return "'" + Printable(text) + "'";
+// As a command's argument that cannot be taken for a flag.
+std::string PathWord(const std::string& path) {
+  return Printable(conformance::ShellWord(path.starts_with('-') ? "./" + path : path));
 }
 
 // The flag that leads CMake to this Tenon, or nothing if the command has no package beside it.
@@ -145,7 +132,9 @@ std::string PrefixFlag() {
   std::array<char, PATH_MAX> self{};
   if (realpath("/proc/self/exe", self.data()) == nullptr) return "";
   const std::string prefix = ParentOf(ParentOf(self.data()));
-  return IsFolder(prefix + "/lib/cmake/Tenon") ? " -DCMAKE_PREFIX_PATH=" + ShellWord(prefix) : "";
+  return conformance::IsFolder(prefix + "/lib/cmake/Tenon")
+             ? " -DCMAKE_PREFIX_PATH=" + PathWord(prefix)
+             : "";
 }
 
 int NewPlugin(const NewPluginOptions& options) {
@@ -155,7 +144,7 @@ int NewPlugin(const NewPluginOptions& options) {
   WriteProject(folder, files);
   Print("Wrote the plugin " + options.name + " in " + Printable(folder) +
         ". Its README.md says what to write next. To build and check it:\n\n  cd " +
-        ShellWord(folder) + "\n  cmake -B build" + PrefixFlag() +
+        PathWord(folder) + "\n  cmake -B build" + PrefixFlag() +
         "\n  cmake --build build\n  ctest --test-dir build --output-on-failure\n");
   return kExitSuccess;
 }

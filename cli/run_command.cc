@@ -4,11 +4,11 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/file.h"
 #include "cli/inputs.h"
 #include "cli/model.h"
 #include "cli/npy.h"
 #include "cli/text.h"
+#include "conformance/file.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::cli {
@@ -81,7 +81,7 @@ std::string Summary(const std::string& name, const Tensor& tensor, const std::st
 std::string Save(const Tensor& tensor, const std::string& stem) {
   const bool as_npy = tensor.kind() == TN_KIND_TENSOR && !NumpyName(tensor.dtype()).empty();
   std::string path = stem + (as_npy ? ".npy" : ".pb");
-  WriteFile(path, as_npy ? ToNpy(tensor) : tensor.ToOnnx());
+  conformance::WriteFile(path, as_npy ? ToNpy(tensor) : tensor.ToOnnx());
   return path;
 }
 
@@ -89,7 +89,7 @@ int Run(const RunOptions& options) {
   const Model model(options.model);
   const std::vector<Tensor> inputs = ReadInputs(model, options.inputs);
   const Program program = model.Compile(model.CompileOptions());
-  if (!options.output_dir.empty()) MakeFolder(options.output_dir);
+  if (!options.output_dir.empty()) conformance::MakeFolder(options.output_dir);
   Executor executor(program);
   executor.SetSeed(options.inputs.seed);
   const std::vector<Tensor> outputs = executor.Run(inputs);

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "cli/command.h"
-#include "cli/file.h"
+#include "conformance/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -52,21 +52,21 @@ void OnFatalSignal(int number, siginfo_t* /*info*/, void* context) {
     std::raise(number);
     return;
   }
-  AbandonWrite();
+  conformance::AbandonWrite();
   // dladdr takes the loader's lock, which another thread may hold for good.
   std::signal(SIGALRM, Exit);
   alarm(2);
   for (const FatalSignal& fatal : kFatalSignals) {
     if (fatal.number != number) continue;
-    WriteAll(STDERR_FILENO, isatty(STDERR_FILENO) != 0 ? "\nerror: " : "error: ");
-    WriteAll(STDERR_FILENO, fatal.message);
+    conformance::WriteAll(STDERR_FILENO, isatty(STDERR_FILENO) != 0 ? "\nerror: " : "error: ");
+    conformance::WriteAll(STDERR_FILENO, fatal.message);
     Dl_info library{};
     if (fatal.is_crash && number != SIGABRT &&
         dladdr(FaultingInstruction(*static_cast<ucontext_t*>(context)), &library) != 0) {
-      WriteAll(STDERR_FILENO, " in ");
-      WriteAll(STDERR_FILENO, library.dli_fname);
+      conformance::WriteAll(STDERR_FILENO, " in ");
+      conformance::WriteAll(STDERR_FILENO, library.dli_fname);
     }
-    WriteAll(STDERR_FILENO, "\n");
+    conformance::WriteAll(STDERR_FILENO, "\n");
   }
   _exit(kExitFailed);
 }

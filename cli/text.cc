@@ -48,26 +48,6 @@ std::string Count(int64_t count, const char* noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
-std::string Join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (const std::string& item : items) {
-    if (&item != items.data()) text += separator;
-    text += item;
-  }
-  return text;
-}
-
-std::vector<std::string> Split(std::string_view text, char separator) {
-  std::vector<std::string> items;
-  if (text.empty()) return items;
-  for (size_t start = 0; start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    items.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return items;
-}
-
 std::string Printable(std::string_view text) {
   std::string result;
   for (const char c : text) {

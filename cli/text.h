@@ -8,15 +8,17 @@
 #include <utility>
 #include <vector>
 
+#include "conformance/text.h"
+
 namespace tenon::cli {
+
+using conformance::Join;
+using conformance::Split;
 
 [[gnu::format(printf, 1, 2)]] std::string Format(const char* format, ...);
 std::string FormatBytes(int64_t bytes);              // "1.5 MiB"
 std::string FormatMilliseconds(double duration);     // "0.0123 ms", "123 ms"
 std::string Count(int64_t count, const char* noun);  // "1 node", "2 nodes"
-
-std::string Join(const std::vector<std::string>& items, std::string_view separator);
-std::vector<std::string> Split(std::string_view text, char separator);
 
 // With control characters spelled out, so that a name in a file cannot drive the terminal.
 std::string Printable(std::string_view text);

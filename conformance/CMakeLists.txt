@@ -6,6 +6,7 @@ add_library(tenon_conformance STATIC
   compare.cc
   data.cc
   device_cases.cc
+  file.cc
   graph_cases.cc
   handshake_cases.cc
   interleave.cc

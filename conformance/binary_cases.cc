@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "conformance/cases.h"
+#include "conformance/file.h"
 #include "conformance/text.h"
 
 namespace tenon::conformance {

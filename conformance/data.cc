@@ -144,7 +144,7 @@ Tensor MakeModelInput(const std::string& type, int64_t free_size, Restraint rest
     throw Error(TN_INVALID, "cannot make up an input of type " + type);
   }
   Tensor::Dims dims;
-  for (const std::string& dim : Split(type.substr(open + 1, type.size() - open - 2), ',')) {
+  for (const std::string& dim : SplitTrimmed(type.substr(open + 1, type.size() - open - 2), ',')) {
     dims.push_back(dim.find_first_not_of("0123456789") == std::string::npos ? std::stoll(dim)
                                                                             : free_size);
   }
@@ -190,10 +190,6 @@ Tensor AtEndOfPage(const Tensor& tensor) {
 
 std::string ElementText(const Tensor& tensor, int64_t index) {
   return internal::ShowElement(tensor, index);
-}
-
-std::string TypeText(const Tensor& tensor) {
-  return std::string(DTypeName(tensor.dtype())) + DimsText(tensor.dims());
 }
 
 }  // namespace tenon::conformance

@@ -98,8 +98,6 @@ class FencedMemory {
 
 bool IsFloat(DType dtype);
 std::string ElementText(const Tensor& tensor, int64_t index);
-// "f32[2,3]".
-std::string TypeText(const Tensor& tensor);
 
 }  // namespace tenon::conformance
 

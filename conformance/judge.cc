@@ -3,6 +3,7 @@
 #include <set>
 #include <sstream>
 
+#include "conformance/file.h"
 #include "conformance/text.h"
 
 namespace tenon::conformance {
@@ -28,7 +29,7 @@ std::vector<std::string> ReadRequired(const std::string& path) {
   int64_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
-    const auto words = Split(ReplaceAll(line.substr(0, line.find('#')), "\t", " "), ' ');
+    const auto words = SplitTrimmed(ReplaceAll(line.substr(0, line.find('#')), "\t", " "), ' ');
     if (words.size() == 1) required.push_back(words[0]);
     for (size_t i = 1; i < words.size(); ++i) {
       if (DTypeFromName(words[i]) == 0) {

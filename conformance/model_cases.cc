@@ -5,6 +5,7 @@
 
 #include "conformance/cases.h"
 #include "conformance/data.h"
+#include "conformance/file.h"
 #include "conformance/text.h"
 
 namespace tenon::conformance {
@@ -63,7 +64,8 @@ void AddExamples(const OpInfo& op, Cases& cases) {
   for (size_t i = 0; i < op.examples.size(); ++i) {
     const OpInfo::Example& example = op.examples[i];
     const size_t open = example.graph.find('(') + 1;
-    const auto words = Split(example.graph.substr(open, example.graph.find('[') - open), ' ');
+    const auto words =
+        SplitTrimmed(example.graph.substr(open, example.graph.find('[') - open), ' ');
     DType dtype = words.empty() ? 0 : DTypeFromName(words[0]);
     if (!Contains(op.native | op.borrowed, dtype)) dtype = first;
     shown |= TN_DTYPE_BIT(dtype);

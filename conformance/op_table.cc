@@ -494,7 +494,7 @@ std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype) {
     std::string text = ReplaceAll(std::string(family.recipes), "\n        ...", "");
     text = ReplaceAll(ReplaceAll(text, "~X", family.x), "~Y", family.y);
     text = ReplaceAll(text, "OP", op + std::string(family.attributes));
-    for (const std::string& line : Split(text, '\n')) {
+    for (const std::string& line : SplitTrimmed(text, '\n')) {
       const bool big = line.starts_with("big: ");
       recipes.push_back({line.substr(big ? 5 : 0), big});
     }

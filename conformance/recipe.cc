@@ -63,7 +63,8 @@ class Expander {
   // Without `make_data`, only finds the variables.
   Instance Run(bool make_data) {
     make_data_ = make_data;
-    for (const std::string& statement : Split(ingredients_.recipe, ';')) Statement(statement);
+    for (const std::string& statement : SplitTrimmed(ingredients_.recipe, ';'))
+      Statement(statement);
     std::vector<std::string> inputs;
     for (const Operand& input : inputs_) inputs.push_back(Declaration(input));
     const std::string head = "(" + Join(inputs, ", ") + ") => (" + Join(outputs_, ", ") + ") {";
@@ -206,8 +207,8 @@ class Expander {
     for (int64_t i = 0; i < tensor.count(); ++i) {
       elements.append(i > 0 ? ", " : "").append(ElementText(tensor, i));
     }
-    instance_.text += TypeText(tensor) + "{" + elements + "}";
-    instance_.summary += TypeText(tensor) + "{" + (tensor.count() <= 8 ? elements : "...") + "}";
+    instance_.text += tensor.type() + "{" + elements + "}";
+    instance_.summary += tensor.type() + "{" + (tensor.count() <= 8 ? elements : "...") + "}";
     instance_.constants.push_back(tensor);
   }
 
@@ -250,7 +251,7 @@ class Expander {
     if (equals != std::string::npos && text_[equals] == '=') {
       at_ = text_.find_first_not_of(' ', equals + 1);
       if (const DType dtype = DTypeFromName(Word())) {
-        return EmitOperand(dtype, Split(text_, '=')[0], false);
+        return EmitOperand(dtype, SplitTrimmed(text_, '=')[0], false);
       }
       at_ = 0;
       Emit(" ");

@@ -118,7 +118,7 @@ std::vector<std::string> Columns(const Matrix& matrix) {
   }
   std::vector<std::string> columns;
   for (const std::string& dtype :
-       Split("f32 f16 bf16 f64 i64 i32 i16 i8 u64 u32 u16 u8 bool string", ' ')) {
+       SplitTrimmed("f32 f16 bf16 f64 i64 i32 i16 i8 u64 u32 u16 u8 bool string", ' ')) {
     if (present.erase(dtype) > 0) columns.push_back(dtype);
   }
   columns.insert(columns.end(), present.begin(), present.end());
@@ -154,7 +154,7 @@ std::string MatrixTable(const Report& report, Anchors& anchors) {
   for (const auto& [op, row] : rows) body += Tag("tr", "", row) + "\n";
   std::string legend = "Cases passed, of those run: ";
   for (const std::string& kind :
-       Split("native borrowed decomposed failed waived unverified unsupported", ' ')) {
+       SplitTrimmed("native borrowed decomposed failed waived unverified unsupported", ' ')) {
     legend += Badge(kind, kind) + " ";
   }
   return Tag("h2", "", "Ops") + Tag("p", "", legend) +

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "conformance/file.h"
 #include "conformance/report.h"
 #include "conformance/text.h"
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "conformance/data.h"
+#include "conformance/file.h"
 #include "conformance/text.h"
 
 namespace tenon::conformance {
@@ -37,7 +38,7 @@ Tensor Detached(const Tensor& tensor) {
 
 std::string RunText(const Sample& sample, int64_t run) {
   std::vector<std::string> types;
-  for (const Tensor& input : sample.inputs) types.push_back(TypeText(input));
+  for (const Tensor& input : sample.inputs) types.push_back(input.type());
   return run == 1 ? "" : "in run " + std::to_string(run) + ", on " + Join(types, ", ") + ": ";
 }
 
@@ -55,11 +56,11 @@ void SaveReproducer(const std::string& folder, const Graph& graph,
     std::filesystem::remove_all(data_set(i), error);
     if (error) break;
   }
-  std::filesystem::create_directories(folder, error);
+  MakeFolder(folder);
   WriteFile(folder + kMarker, "{\"version\": 1}\n");
   graph.Save(folder + "/model.onnx");
   for (size_t i = 0; i < samples.size(); ++i) {
-    std::filesystem::create_directories(data_set(i), error);
+    MakeFolder(data_set(i));
     for (const auto& [stem, tensors] :
          {std::pair("/input_", &samples[i].inputs), std::pair("/output_", &samples[i].expected)}) {
       for (size_t k = 0; k < tensors->size(); ++k) {

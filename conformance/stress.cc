@@ -6,8 +6,8 @@
 #include <array>
 #include <map>
 
+#include "conformance/file.h"
 #include "conformance/interleave.h"
-#include "conformance/text.h"
 
 // Present under a sanitizer, whose allocator mallinfo2 does not see.
 extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();

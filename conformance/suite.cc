@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "conformance/file.h"
 #include "conformance/judge.h"
 #include "conformance/station.h"
 #include "conformance/text.h"
@@ -307,8 +308,7 @@ void CheckSettings(const Settings& settings) {
                                        : ""));
   }
   if (settings.plugin.empty() || IsManifest(settings.plugin)) return;
-  if (std::filesystem::is_directory(settings.plugin, error) ||
-      !ReadFile(settings.plugin).starts_with("\177ELF")) {
+  if (IsFolder(settings.plugin) || !ReadFile(settings.plugin).starts_with("\177ELF")) {
     throw Error(TN_INVALID, settings.plugin + " is not a shared library or a manifest");
   }
 }

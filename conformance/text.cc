@@ -4,13 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <memory>
-
-#include "tenon/internal/element_text.hpp"
-#include "tenon/tenon.hpp"
+#include <cctype>
+#include <cstdint>
 
 namespace tenon::conformance {
 namespace {
@@ -31,24 +26,24 @@ size_t CharacterLength(std::string_view text) {
   return code >= kLeast[length] && code <= 0x10ffff && !forbidden ? length : 0;
 }
 
-struct CloseFile {
-  void operator()(FILE* file) const { std::fclose(file); }
-};
-
-[[noreturn]] void FileError(const char* verb, const std::string& path) {
-  throw Error(TN_INVALID, std::string("cannot ") + verb + " " + path + ": " + std::strerror(errno));
-}
-
 }  // namespace
 
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
-  while (!text.empty()) {
-    const std::string_view piece = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    pieces.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return pieces;
+}
+
+std::vector<std::string> SplitTrimmed(std::string_view text, char separator) {
+  std::vector<std::string> pieces;
+  for (const std::string& piece : Split(text, separator)) {
     const size_t first = piece.find_first_not_of(" \t\r\n");
-    if (first == std::string_view::npos) continue;
-    pieces.emplace_back(piece.substr(first, piece.find_last_not_of(" \t\r\n") + 1 - first));
+    if (first == std::string::npos) continue;
+    pieces.push_back(piece.substr(first, piece.find_last_not_of(" \t\r\n") + 1 - first));
   }
   return pieces;
 }
@@ -69,15 +64,6 @@ std::string ReplaceAll(std::string text, std::string_view from, std::string_view
 bool Matches(const std::string& pattern, const std::string& text) {
   return pattern == text || fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
-
-std::string DimsText(std::span<const int64_t> dims) {
-  std::vector<std::string> pieces;
-  for (const int64_t dim : dims) pieces.push_back(std::to_string(dim));
-  return "[" + Join(pieces, ",") + "]";
-}
-
-std::string NumberText(double value) { return internal::NumberText(value); }
-std::string NumberText(float value) { return internal::NumberText(value); }
 
 std::string ShellWord(const std::string& text) {
   const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {
@@ -102,35 +88,6 @@ std::string EscapeMarkup(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
-}
-
-std::string ReadFile(const std::string& path) {
-  const std::unique_ptr<FILE, CloseFile> file(std::fopen(path.c_str(), "rb"));
-  if (file == nullptr) FileError("read", path);
-  std::string bytes;
-  std::array<char, 16384> buffer{};
-  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
-    bytes.append(buffer.data(), count);
-  }
-  if (std::ferror(file.get()) != 0) FileError("read", path);
-  return bytes;
-}
-
-std::string ReadTypedText(const std::string& path) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string text = ReadFile(path);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2)
-    throw Error(TN_INVALID, path + ": line 1: the file is UTF-16 or UTF-32; save it as UTF-8");
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return ReplaceAll(ReplaceAll(std::move(text), "\r\n", "\n"), "\r", "\n");
-}
-
-void WriteFile(const std::string& path, std::string_view bytes) {
-  const std::unique_ptr<FILE, CloseFile> file(std::fopen(path.c_str(), "wb"));
-  if (file == nullptr || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0) {
-    FileError("write", path);
-  }
 }
 
 }  // namespace tenon::conformance

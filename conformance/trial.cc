@@ -172,7 +172,7 @@ Trial Decode(const Message& message) {
               .tap_op = message.at(6)};
   for (size_t i = 7; i < message.size(); ++i) {
     Sizes& sizes = trial.shapes.emplace_back();
-    for (const std::string& size : Split(message[i], ','))
+    for (const std::string& size : SplitTrimmed(message[i], ','))
       sizes[size[0]] = std::stoll(size.substr(2));
   }
   return trial;

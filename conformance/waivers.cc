@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "conformance/file.h"
 #include "conformance/text.h"
 #include "tenon/tenon.hpp"
 
@@ -94,7 +95,7 @@ Waiver ReadWaiver(const Document& document, size_t index) {
     document.Require(fields.contains(key), to_key,
                      "a waiver has \"cases\", \"device\" and \"reason\", and no \"" + key + "\"");
     document.Require(item.value().is_string(), to_key, "\"" + key + "\" must be text");
-    *fields.at(key) = Join(Split(item.value().get<std::string>(), '\n'), " ");
+    *fields.at(key) = Join(SplitTrimmed(item.value().get<std::string>(), '\n'), " ");
     document.Require(key != "device" || !waiver.device.empty(), to_key, "\"device\" is empty");
   }
   document.Require(!waiver.cases.empty(), steps, "the waiver has no \"cases\"");

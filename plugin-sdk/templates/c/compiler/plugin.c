@@ -116,27 +116,10 @@ static tn_status* list_devices(tn_context* context) {
   return context->host->add_device(context, &info);
 }
 
-static const tn_backend backend = {.size = sizeof(tn_backend),
-                                   .list_devices = list_devices,
-                                   .claims = claims,
-                                   .ops = ops,
-                                   .num_claims = sizeof claims / sizeof claims[0],
-                                   .num_ops = sizeof ops / sizeof ops[0],
-                                   .rewrite = rewrite};
-
-static tn_status* init(tn_context* context, const tn_backend** result) {
-  (void)context;
-  *result = &backend;
-  return NULL;
-}
-
-const tn_plugin* tn_plugin_entry(void) {
-  static const tn_plugin plugin = {.size = sizeof(tn_plugin),
-                                   .abi_version = TN_ABI_VERSION,
-                                   .flags = TN_PLUGIN_REENTRANT,
-                                   .name = "my_plugin",
-                                   .vendor = "Your company",
-                                   .version = "0.1.0",
-                                   .init = init};
-  return &plugin;
-}
+const tn_backend backend = {.size = sizeof(tn_backend),
+                            .list_devices = list_devices,
+                            .claims = claims,
+                            .ops = ops,
+                            .num_claims = sizeof claims / sizeof claims[0],
+                            .num_ops = sizeof ops / sizeof ops[0],
+                            .rewrite = rewrite};

@@ -152,26 +152,9 @@ static tn_status* list_devices(tn_context* context) {
 }
 
 /* A driver with a context of its own adds `open_device`, and finds it in `context->device`. */
-static const tn_backend backend = {.size = sizeof(tn_backend),
-                                   .list_devices = list_devices,
-                                   .memory = &memory,
-                                   .queues = &queues,
-                                   .claims = claims,
-                                   .num_claims = sizeof claims / sizeof claims[0]};
-
-static tn_status* init(tn_context* context, const tn_backend** result) {
-  (void)context;
-  *result = &backend;
-  return NULL;
-}
-
-const tn_plugin* tn_plugin_entry(void) {
-  static const tn_plugin plugin = {.size = sizeof(tn_plugin),
-                                   .abi_version = TN_ABI_VERSION,
-                                   .flags = TN_PLUGIN_REENTRANT,
-                                   .name = "my_plugin",
-                                   .vendor = "Your company",
-                                   .version = "0.1.0",
-                                   .init = init};
-  return &plugin;
-}
+const tn_backend backend = {.size = sizeof(tn_backend),
+                            .list_devices = list_devices,
+                            .memory = &memory,
+                            .queues = &queues,
+                            .claims = claims,
+                            .num_claims = sizeof claims / sizeof claims[0]};

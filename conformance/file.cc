@@ -1,4 +1,4 @@
-#include "cli/file.h"
+#include "conformance/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,10 +12,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
-#include "tenon/tenon.hpp"
+#include "conformance/text.h"
+#include "tenon/error.hpp"
 
-namespace tenon::cli {
+namespace tenon::conformance {
 namespace {
 
 // Static, so that a signal handler on any thread can read it.
@@ -53,6 +55,15 @@ std::string ReadFile(const std::string& path) {
   }
   if (std::ferror(file.get()) != 0) Fail("read", path);
   return contents;
+}
+
+std::string ReadTypedText(const std::string& path) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::string text = ReadFile(path);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2)
+    throw Error(TN_INVALID, path + ": line 1: the file is UTF-16 or UTF-32; save it as UTF-8");
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return ReplaceAll(ReplaceAll(std::move(text), "\r\n", "\n"), "\r", "\n");
 }
 
 void WriteFile(const std::string& path, std::string_view contents) {
@@ -113,4 +124,4 @@ bool WriteAll(int descriptor, std::string_view bytes) {
   return true;
 }
 
-}  // namespace tenon::cli
+}  // namespace tenon::conformance

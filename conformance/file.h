@@ -1,14 +1,16 @@
-// Whole files. Failures are thrown as tenon::Error, naming the path.
-#ifndef TENON_CLI_FILE_H_
-#define TENON_CLI_FILE_H_
+// Whole files, for the suite and the command. Failures are thrown as tenon::Error, naming the path.
+#ifndef TENON_CONFORMANCE_FILE_H_
+#define TENON_CONFORMANCE_FILE_H_
 
 #include <string>
 #include <string_view>
 
-namespace tenon::cli {
+namespace tenon::conformance {
 
 // Pipes work too.
 std::string ReadFile(const std::string& path);
+// A file that a person wrote: without its byte-order mark, and with every line ending in LF.
+std::string ReadTypedText(const std::string& path);
 
 // The file appears complete or not at all, even on Ctrl-C. A pipe or device is written directly.
 // For one thread at a time.
@@ -25,6 +27,6 @@ void MakeFolder(const std::string& path);
 // False, with errno set, if the descriptor did not take it all. Safe in a signal handler.
 bool WriteAll(int descriptor, std::string_view bytes);
 
-}  // namespace tenon::cli
+}  // namespace tenon::conformance
 
-#endif  // TENON_CLI_FILE_H_
+#endif  // TENON_CONFORMANCE_FILE_H_
