@@ -82,6 +82,17 @@ def test_a_failure_is_shrunk_saved_and_can_be_run_again():
     tenon(0, "conform", plugin("host"), "--onnx-tests", folder, "--filter", "onnx")
 
 
+def test_the_seed_decides_the_data_and_reproducers_go_where_asked():
+    def failure(seed):
+        flags = ["--filter", "op/faulty.Scale", "--seed", seed, "--reproducers", "kept"]
+        return conform(1, plugin("own_op_ignores_attribute"), *flags)["cases"][0]["message"]
+
+    assert failure("1") == failure("1") != failure("2")
+    conform(1, plugin("wrong_tail"), "--filter", "op/Relu", "--reproducers", "kept")
+    assert list(Path("kept").glob("*Relu*/model.onnx"))
+    assert not Path("tenon-reproducers").exists()
+
+
 def test_the_rest_runs_after_a_crash():
     report = conform(
         1,

@@ -123,6 +123,12 @@ def test_bench_reports_times_memory_and_ops():
     assert re.search(r"^Conv +cpu:0 +2 +\S+ ms +\S+%$", tenon("bench", DIGITS, *flags).stdout, re.M)
 
 
+def test_bench_warms_up_as_often_as_asked_and_can_leave_out_the_profile():
+    result = report("bench", DIGITS, "--warmup", 3, "--seconds", 0, "--no-profile")
+    assert result["statistics"]["runs"] == 1 + 3 + result["runs"]
+    assert not result.get("ops")
+
+
 def test_bench_sizes_made_up_inputs_by_the_names_of_dimensions():
     model = parse("(float[n,m] a, float[n,m] b) => (float[n,m] y) { y = Add(a, b) }")
     for value in model.graph.input:
