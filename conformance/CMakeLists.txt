@@ -2,6 +2,8 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(tenon_conformance STATIC
   bare_host.cc
+  bare_kernel.cc
+  bench.cc
   binary_cases.cc
   compare.cc
   data.cc

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 namespace tenon::conformance {
 namespace {
@@ -27,18 +28,6 @@ const Status& Open(const tn_status* status) { return *reinterpret_cast<const Sta
 void Discard(tn_status* status) {
   live_statuses -= status != nullptr ? 1 : 0;
   delete reinterpret_cast<Status*>(status);
-}
-
-template <typename... Arguments>
-void Refuse(tn_status* (*&function)(tn_context*, Arguments...)) {
-  function = [](tn_context*, Arguments...) {
-    return NewStatus(TN_UNSUPPORTED, "this case's host does not have that function");
-  };
-}
-
-template <typename Result, typename... Arguments>
-void Ignore(Result (*&function)(tn_context*, Arguments...)) {
-  function = [](tn_context*, Arguments...) { return Result(); };
 }
 
 }  // namespace
@@ -74,6 +63,32 @@ void Structs::RequireIntact() const {
   }
 }
 
+void BareHost::Enter(const tn_context* context, bool allowed_in_task) {
+  if (std::this_thread::get_id() != current->thread_) {
+    current->misuse_ = "it passed a context to the host on another thread than the callback's";
+  } else if (context->threads == 0) {
+    current->misuse_ = "it passed a context to the host after its callback had returned";
+  } else if (current->running_loops_ > 0 && !allowed_in_task) {
+    current->misuse_ = "a task of parallel_for called a host function that needs a context";
+  }
+}
+
+template <typename... Arguments>
+void BareHost::Refuse(tn_status* (*&function)(tn_context*, Arguments...)) {
+  function = [](tn_context* context, Arguments...) {
+    Enter(context);
+    return NewStatus(TN_UNSUPPORTED, "this case's host does not have that function");
+  };
+}
+
+template <typename Result, typename... Arguments>
+void BareHost::Ignore(Result (*&function)(tn_context*, Arguments...)) {
+  function = [](tn_context* context, Arguments...) {
+    Enter(context);
+    return Result();
+  };
+}
+
 const tn_host* BareHost::Table(bool newer) {
   const auto make = [](bool longer) {
     // A plugin may keep the table for the life of the process.
@@ -84,19 +99,30 @@ const tn_host* BareHost::Table(bool newer) {
     host->status_code = [](const tn_status* s) { return s != nullptr ? Open(s).code : 0; };
     host->status_message = [](const tn_status* s) { return Open(s).message.c_str(); };
     host->status_release = Discard;
-    host->option = [](tn_context*, const char* key) -> const char* {
+    host->option = [](tn_context* context, const char* key) -> const char* {
+      Enter(context);
       const std::string prefix = std::string(current->plugin_->name) + "." + key + "=";
       for (const std::string& option : current->session_.settings().options) {
         if (option.starts_with(prefix)) return &option[prefix.size()];
       }
       return nullptr;
     };
-    host->parallel_for = [](tn_context*, uint64_t count, tn_task task, void* user) {
+    host->parallel_for = [](tn_context* context, uint64_t count, tn_task task, void* user) {
+      Enter(context, true);
+      ++current->running_loops_;
       for (uint64_t i = 0; i < count; ++i) task(user, i, 0);
+      --current->running_loops_;
     };
-    host->begin_span = [](tn_context*, const char*) { ++current->open_spans_; };
-    host->end_span = [](tn_context*) { --current->open_spans_; };
-    host->add_device = [](tn_context*, const tn_device_info* info) -> tn_status* {
+    host->begin_span = [](tn_context* context, const char*) {
+      Enter(context);
+      ++current->open_spans_;
+    };
+    host->end_span = [](tn_context* context) {
+      Enter(context);
+      --current->open_spans_;
+    };
+    host->add_device = [](tn_context* context, const tn_device_info* info) -> tn_status* {
+      Enter(context);
       const tn_device_info copy = Padded(info);
       current->listed_.push_back({copy, copy.name != nullptr ? copy.name : ""});
       return nullptr;
@@ -122,22 +148,25 @@ BareHost::BareHost(const Session& session, bool newer)
       plugin_(EnterPlugin(session.device().library)),
       statuses_before_(live_statuses) {
   current = this;
-  Succeed(plugin_->init(NewContext(), &backend_), "init");
+  tn_context* context = NewContext();
+  Succeed(plugin_->init(context, &backend_), "init");
+  Expire(context);
   Require(backend_ != nullptr, "init gave no backend");
 }
 
 BareHost::~BareHost() { current = nullptr; }
 
-tn_context* BareHost::NewContext() {
+tn_context* BareHost::NewContext(void* device) {
   auto* context = structs_.New<tn_context>();
   context->threads = 1;
+  context->device = device;
   context->host = Table(newer_);
   return context;
 }
 
 std::vector<ListedDevice> BareHost::ListDevices() {
   listed_.clear();
-  Succeed(backend_->list_devices(NewContext()), "list_devices");
+  Succeed(backend_->list_devices(listing_context_), "list_devices");
   return listed_;
 }
 
@@ -154,6 +183,7 @@ void BareHost::Succeed(tn_status* status, const std::string& call) {
 void BareHost::RequireTidy() const {
   Require(live_statuses == statuses_before_, "a status was neither returned nor discarded");
   Require(open_spans_ == 0, "begin_span and end_span do not pair up");
+  if (const char* misuse = misuse_) Fail(misuse);
   structs_.RequireIntact();
 }
 
@@ -165,7 +195,7 @@ OpenDevice::OpenDevice(BareHost& host, uint32_t index)
   if (backend_.open_device == nullptr) return;
   void* device = nullptr;
   BareHost::Succeed(backend_.open_device(context_, index, &device), "open_device");
-  context_->device = device;
+  BareHost::Expire(std::exchange(context_, host.NewContext(device)));
 }
 
 OpenDevice::~OpenDevice() {

@@ -2,10 +2,11 @@
 #ifndef TENON_CONFORMANCE_BARE_HOST_H_
 #define TENON_CONFORMANCE_BARE_HOST_H_
 
+#include <atomic>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "conformance/data.h"
@@ -53,18 +54,27 @@ class BareHost {
   const tn_plugin& plugin() const { return *plugin_; }
   const tn_backend& backend() const { return *backend_; }
   Structs& structs() { return structs_; }
-  tn_context* NewContext();
+  tn_context* NewContext(void* device = nullptr);
+  // Its callback has returned.
+  static void Expire(tn_context* context) { context->threads = 0; }
   std::vector<ListedDevice> ListDevices();
 
   // The status's code and message. It frees the status.
   static std::pair<int32_t, std::string> Take(tn_status* status);
   // Ends the case unless the status is null.
   static void Succeed(tn_status* status, const std::string& call);
-  // Fails if the plugin has dropped a status, left a span open, or harmed a struct.
+  // Fails if the plugin has dropped a status, left a span open, misused a context, or harmed a
+  // struct.
   void RequireTidy() const;
 
  private:
   static const tn_host* Table(bool newer);
+  // Every host function that takes a context starts with this.
+  static void Enter(const tn_context* context, bool allowed_in_task = false);
+  template <typename... Arguments>
+  static void Refuse(tn_status* (*&function)(tn_context*, Arguments...));
+  template <typename Result, typename... Arguments>
+  static void Ignore(Result (*&function)(tn_context*, Arguments...));
 
   // Host functions get no pointer to their host, and cases run one at a time.
   static inline BareHost* current = nullptr;
@@ -76,7 +86,11 @@ class BareHost {
   const tn_backend* backend_ = nullptr;
   std::vector<ListedDevice> listed_;
   int64_t statuses_before_;
+  tn_context* listing_context_ = NewContext();
   int open_spans_ = 0;
+  int running_loops_ = 0;
+  std::thread::id thread_ = std::this_thread::get_id();
+  std::atomic<const char*> misuse_ = nullptr;
 };
 
 // The session's device, open on a bare host. What is made from it is released with it.

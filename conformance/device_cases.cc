@@ -1,10 +1,6 @@
 // Memory, queues, events, extensions and one kernel, called directly in ways that the ABI allows
 // but that today's host may never use.
-#include <chrono>
-#include <deque>
-#include <thread>
-
-#include "conformance/bare_host.h"
+#include "conformance/bare_kernel.h"
 #include "conformance/cases.h"
 #include "conformance/stress.h"
 
@@ -13,62 +9,8 @@ namespace {
 
 using Block = OpenDevice::Block;
 
-class Bench {
- public:
-  Bench(const Session& session, bool newer)
-      : host(session, newer), index(session.device().index), device(host, index) {}
-
-  // Host memory that stays until the device's work is done.
-  std::string& Noise(size_t bytes) {
-    std::string& text = memory_.emplace_back(bytes, '\0');
-    for (char& byte : text) byte = static_cast<char>(random_.Next());
-    return text;
-  }
-  // The result is there after a wait.
-  std::string& Read(void* queue, const Block& from, uint64_t offset, size_t bytes) {
-    std::string& to = Noise(bytes);
-    device.Read(queue, to, from, offset);
-    return to;
-  }
-  const std::string& ReadNow(void* queue, const Block& from, size_t bytes) {
-    const std::string& to = Read(queue, from, 0, bytes);
-    device.Finish(queue);
-    return to;
-  }
-  void NeedMemory() const {
-    if (device.backend().memory == nullptr) Skip("the device works in host memory");
-  }
-  void Record(void* queue, void* event) const {
-    BareHost::Succeed(device.backend().queues->record_event(device.context(), queue, event),
-                      "record_event");
-  }
-  void Wait(void* queue, void* event) const {
-    BareHost::Succeed(device.backend().queues->wait_event(device.context(), queue, event),
-                      "wait_event");
-  }
-
- private:
-  std::deque<std::string> memory_;
-  Random random_{1};
-
- public:
-  BareHost host;
-  uint32_t index;
-  OpenDevice device;
-};
-
-void Same(std::string_view actual, std::string_view expected, const std::string& when) {
-  const size_t at =
-      std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();
-  if (at == actual.size()) return;
-  // `actual` is the memory that the device writes to, so work that is only late shows there.
-  std::this_thread::sleep_for(std::chrono::milliseconds(500));
-  Fail(when + ", byte " + std::to_string(at) + " of " + std::to_string(actual.size()) +
-       " is wrong" +
-       (actual == expected ? "\nAll were right a moment later, so a wait is missing: `finish` or "
-                             "`wait_event` returned before the work was done"
-                           : ""));
-}
+// Frees the status.
+int32_t CodeOf(tn_status* status) { return BareHost::Take(status).first; }
 
 void Offsets(Bench& bench) {
   bench.NeedMemory();
@@ -148,16 +90,72 @@ void Mapping(Bench& bench) {
   }
 }
 
+constexpr uint64_t kTooMuch = (uint64_t{1} << 60) + 4096;
+
+// Nothing if the device is exhausted, which a driver may find only when the memory is first used.
+std::optional<Block> TryAllocate(Bench& bench, uint64_t bytes) {
+  OpenDevice& device = bench.device;
+  const tn_memory_api& api = *device.backend().memory;
+  tn_context* context = device.context();
+  Block block;
+  tn_status* status = api.allocate(context, bytes, &block.handle, &block.mapped);
+  if (status == nullptr) {
+    device.Defer([=] { api.release(context, block.handle); });
+    void* queue = device.NewQueue();
+    const tn_buffer start{block.handle, 0, 1};
+    status = api.write(context, queue, &start, "");
+    if (status == nullptr && device.backend().queues != nullptr) {
+      status = device.backend().queues->finish(context, queue);
+    }
+  }
+  const auto [code, message] = BareHost::Take(status);
+  Require(code == TN_OK || code == TN_OUT_OF_MEMORY,
+          std::to_string(bytes) +
+              " bytes were refused with another code than TN_OUT_OF_MEMORY: " + message);
+  return code == TN_OK ? std::optional(block) : std::nullopt;
+}
+
+// Far enough to need more than 32 bits, but a software device's memory is the machine's own.
+void Largest(Bench& bench) {
+  bench.NeedMemory();
+  const tn_device_info& info = bench.device.info();
+  if (info.max_buffer_bytes == 0) Skip("the device states no largest buffer");
+  const uint64_t most = (info.flags & TN_DEVICE_SOFTWARE) != 0 ? 1 << 28 : uint64_t{4097} << 20;
+  const uint64_t alignment = bench.device.alignment();
+  const uint64_t bytes = std::min(info.max_buffer_bytes, most) / alignment * alignment;
+  const std::optional<Block> block = TryAllocate(bench, bytes);
+  if (!block) {
+    bench.device.ReleaseAll();
+    for (int i = 0; i < 3; ++i) {
+      if (!TryAllocate(bench, (bytes / 2 + alignment - 1) / alignment * alignment)) {
+        Skip("the device has no room now for its largest buffer");
+      }
+    }
+    Fail("max_buffer_bytes is too high: " + std::to_string(bytes) +
+         " bytes were refused, with room for three buffers of half that");
+  }
+  // An offset that loses its high bits lands on an earlier one of these.
+  std::vector<uint64_t> offsets = {0};
+  for (uint64_t at = 8; at + 8 <= bytes; at *= 2) offsets.push_back(at);
+  if (bytes >= offsets.back() + 16) offsets.push_back(bytes - 8);
+  void* queue = bench.device.NewQueue();
+  std::vector<std::string_view> written;
+  for (const uint64_t at : offsets) {
+    bench.device.Write(queue, *block, at, written.emplace_back(bench.Noise(8)));
+  }
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const std::string& read = bench.Read(queue, *block, offsets[i], 8);
+    bench.device.Finish(queue);
+    Same(read, written[i],
+         "after writes all over the largest buffer, at offset " + std::to_string(offsets[i]));
+  }
+}
+
 void OutOfMemory(Bench& bench) {
   bench.NeedMemory();
-  Block block;
-  const auto [code, message] = BareHost::Take(bench.device.backend().memory->allocate(
-      bench.device.context(), (uint64_t{1} << 60) + 4096, &block.handle, &block.mapped));
-  Require(code != TN_OK, "allocate claimed to give 2^60 bytes");
-  Require(code == TN_OUT_OF_MEMORY,
-          "allocate refused 2^60 bytes with another code than TN_OUT_OF_MEMORY: " + message);
+  Require(!TryAllocate(bench, kTooMuch), "allocate claimed to give 2^60 bytes");
   void* queue = bench.device.NewQueue();
-  block = bench.device.Allocate(100);
+  const Block block = bench.device.Allocate(100);
   const std::string& data = bench.Noise(100);
   bench.device.Write(queue, block, 0, data);
   Same(bench.ReadNow(queue, block, 100), data, "after running out of memory");
@@ -265,181 +263,151 @@ void Timestamps(Bench& bench) {
   }
 }
 
-// One element-wise node on f32[kCount], taken through every phase by hand.
-class BareKernel {
+// The first element-wise op that the plugin has a kernel for. On positive whole numbers, each of
+// them multiplies by a factor.
+class Scaling {
  public:
-  explicit BareKernel(Bench& bench) : bench_(bench), structs_(bench.host.structs()) {
-    FindClaim();
-    tn_context* context = bench.device.context();
-    call_->queue = bench.device.NewQueue();
-    tn_node* node = MakeNode();
-    if (claim_.accepts != nullptr) Accept(claim_.accepts(context, claim_.user, node), "accepts");
-    call_->state = kernel_.user;
-    if (kernel_.create != nullptr) {
-      auto* created = structs_.New<tn_created>();
-      created->unread_inputs = unread_.data();
-      Accept(kernel_.create(context, kernel_.user, node, created), "create");
-      call_->state = created->state;
-      Undo(kernel_.destroy, created->state);
-    }
-    auto* prepared = structs_.New<tn_prepared>();
-    if (kernel_.prepare != nullptr) {
-      auto* plan = structs_.New<tn_output_plan>();
-      prepared->outputs = &plan;
-      Accept(kernel_.prepare(context, call_->state, node, prepared), "prepare");
-      call_->plan = prepared->plan;
-      Undo(kernel_.unprepare, prepared->plan);
-    }
-    MakeCall(prepared->scratch_bytes);
-    if (kernel_.bind != nullptr) {
-      Accept(kernel_.bind(context, call_, &call_->binding), "bind");
-      Undo(kernel_.unbind, call_->binding);
-    }
-  }
-  BareKernel(const BareKernel&) = delete;
-  BareKernel& operator=(const BareKernel&) = delete;
-  ~BareKernel() { bench_.device.ReleaseAll(); }
+  explicit Scaling(Bench& bench, bool fleeting = false)
+      : row_(Find(bench)),
+        kernel(bench, FindClaim(bench, row_.op), std::vector<DType>(row_.inputs, TN_F32), {},
+               fleeting) {}
 
-  void* queue() const { return call_->queue; }
-  void Launch() { BareHost::Succeed(kernel_.launch(bench_.device.context(), call_), "launch"); }
-  void SetInput(float start) { Store(input_, start, 1); }
-  void ClearOutput() { Store(output_, 0, 0); }
-  void ExpectOutput(float start, const std::string& when) {
-    Same(bench_.ReadNow(queue(), output_, kBytes), Ramp(start * factor_, factor_), when);
+  void SetInput(int start) {
+    for (size_t i = 0; i < row_.inputs; ++i) kernel.SetInput(i, start);
   }
-  void ExpectCleared(const std::string& when) {
-    Same(bench_.ReadNow(queue(), output_, kBytes), Ramp(0, 0), when);
+  void ExpectOutput(int start, const std::string& when) {
+    kernel.ExpectOutput(start * row_.factor, row_.factor, when);
   }
 
  private:
-  static constexpr int64_t kCount = 37;
-  static constexpr size_t kBytes = kCount * sizeof(float);
+  struct Row {
+    std::string_view op;
+    int factor;
+    size_t inputs = 1;
+  };
 
-  static std::string Ramp(float start, float step) {
-    std::array<float, kCount> elements{};
-    for (size_t i = 0; i < kCount; ++i) elements[i] = start + step * static_cast<float>(i);
-    return {reinterpret_cast<const char*>(elements.data()), kBytes};
-  }
-  void Store(const Block& block, float start, float step) {
-    bench_.device.Write(queue(), block, 0, bench_.Noise(0) = Ramp(start, step));
-  }
-  static void Accept(tn_status* status, const std::string& call) {
-    const auto [code, message] = BareHost::Take(status);
-    if (code == TN_UNSUPPORTED) throw Stop(Outcome::kUnsupported, message);
-    Require(code == TN_OK, call + " failed: " + message);
-  }
-  void Undo(void (*release)(tn_context*, void*), void* object) {
-    tn_context* context = bench_.device.context();
-    if (release != nullptr) bench_.device.Defer([=] { release(context, object); });
-  }
-
-  void FindClaim() {
-    // On positive whole numbers each of these multiplies by a factor.
-    constexpr auto kOps = std::to_array<std::pair<std::string_view, float>>(
-        {{"Add", 2}, {"Relu", 1}, {"Neg", -1}, {"Abs", 1}, {"Floor", 1}});
-    const tn_backend& backend = bench_.device.backend();
-    for (const auto& [op, factor] : kOps) {
-      for (const tn_claim* claim : std::span(backend.claims, backend.num_claims)) {
-        claim_ = Padded(claim);
-        if (claim_.op != op || claim_.kernel == nullptr || !Contains(claim_.dtypes, TN_F32))
-          continue;
-        kernel_ = Padded(claim_.kernel);
-        factor_ = factor;
-        call_->num_inputs = op == "Add" ? 2 : 1;
-        return;
-      }
+  static Row Find(const Bench& bench) {
+    for (const Row& row : {Row{"Add", 2, 2}, {"Relu", 1}, {"Neg", -1}, {"Abs", 1}, {"Floor", 1}}) {
+      if (FindClaim(bench, row.op) != nullptr) return row;
     }
     Skip("the plugin has no kernel for a plain element-wise op");
   }
 
-  tn_node* MakeNode() {
-    for (uint32_t i = 0; i < values_.size(); ++i) {
-      auto* value = structs_.New<tn_value>();
-      value->name = "value";
-      value->dtype = TN_F32;
-      value->rank = 1;
-      value->index = i;
-      value->dims = &kCount;
-      values_[i] = value;
-    }
-    auto* node = structs_.New<tn_node>();
-    node->name = "node";
-    node->op = claim_.op;
-    node->version = 1;
-    node->inputs = &values_[0];
-    node->outputs = &values_[2];
-    node->num_inputs = call_->num_inputs;
-    node->num_outputs = 1;
-    return node;
-  }
+  Row row_;
 
-  const tn_arg* MakeArg(DType dtype, const int64_t* count, const Block& block) {
-    auto* arg = structs_.New<tn_arg>();
-    arg->dtype = dtype;
-    arg->rank = 1;
-    arg->dims = count;
-    arg->data = block.mapped;
-    arg->buffer = {block.handle, 0, ByteSize(dtype, *count)};
-    return arg;
-  }
-
-  void MakeCall(uint64_t scratch_bytes) {
-    input_ = bench_.device.Allocate(kBytes);
-    output_ = bench_.device.Allocate(kBytes);
-    args_ = {MakeArg(TN_F32, &kCount, input_), MakeArg(TN_F32, &kCount, input_),
-             MakeArg(TN_F32, &kCount, output_)};
-    scratch_bytes_ = static_cast<int64_t>(scratch_bytes);
-    call_->scratch = MakeArg(TN_U8, &scratch_bytes_,
-                             scratch_bytes > 0 ? bench_.device.Allocate(scratch_bytes) : Block{});
-    call_->inputs = &args_[0];
-    call_->outputs = &args_[2];
-    call_->num_outputs = 1;
-  }
-
-  Bench& bench_;
-  Structs& structs_;
-  tn_call* call_ = structs_.New<tn_call>();
-  tn_claim claim_{};
-  tn_kernel kernel_{};
-  float factor_ = 1;
-  std::array<const tn_value*, 3> values_{};
-  std::array<const tn_arg*, 3> args_{};
-  std::array<uint8_t, 2> unread_{};
-  int64_t scratch_bytes_ = 0;
-  Block input_;
-  Block output_;
+ public:
+  BareKernel kernel;
 };
 
+template <bool kFleeting>
 void OneKernel(Bench& bench) {
-  BareKernel kernel(bench);
-  for (const float start : {1.0F, 50.0F}) {
-    kernel.SetInput(start);
-    kernel.Launch();
-    kernel.SetInput(7);
-    kernel.ExpectOutput(start, "after a write, a launch, another write and a read on one queue");
+  Scaling node(bench, kFleeting);
+  for (const int start : {1, 50}) {
+    node.SetInput(start);
+    node.kernel.Launch();
+    node.SetInput(7);
+    node.ExpectOutput(start,
+                      kFleeting ? "with each node and call wiped after its callback returned"
+                                : "after a write, a launch, another write and a read on one queue");
   }
 }
 
-void Replay(Bench& bench) {
+const tn_replay_api& NeedReplay(const Bench& bench) {
   const auto* api = bench.device.Extension<tn_replay_api>(TN_REPLAY_EXTENSION, 1);
   if (api == nullptr) Skip("the device does not record");
-  BareKernel kernel(bench);
+  return *api;
+}
+
+void Replay(Bench& bench) {
+  const tn_replay_api& api = NeedReplay(bench);
+  Scaling node(bench);
+  BareKernel& kernel = node.kernel;
   tn_context* context = bench.device.context();
-  kernel.SetInput(1);
+  node.SetInput(1);
   kernel.ClearOutput();
-  BareHost::Succeed(api->begin(context, kernel.queue()), "begin");
+  BareHost::Succeed(api.begin(context, kernel.queue()), "begin");
   kernel.Launch();
   void* recording = nullptr;
-  BareHost::Succeed(api->end(context, kernel.queue(), &recording), "end");
-  bench.device.Defer([=] { api->destroy(context, recording); });
-  kernel.ExpectCleared("after a launch that was to be recorded and not run");
-  for (const float start : {10.0F, 20.0F}) {
-    for (const float input : {3.0F, start}) {
-      kernel.SetInput(input);
-      BareHost::Succeed(api->replay(context, kernel.queue(), recording), "replay");
+  BareHost::Succeed(api.end(context, kernel.queue(), &recording), "end");
+  bench.device.Defer([=] { api.destroy(context, recording); });
+  kernel.ExpectOutput(0, 0, "after a launch that was to be recorded and not run");
+  for (const int start : {10, 20}) {
+    for (const int input : {3, start}) {
+      node.SetInput(input);
+      BareHost::Succeed(api.replay(context, kernel.queue(), recording), "replay");
     }
-    kernel.ExpectOutput(start, "after two replays with no wait between");
+    node.ExpectOutput(start, "after two replays with no wait between");
   }
+}
+
+// What `end` finds when the first launch failed before it recorded anything.
+void EmptyRecording(Bench& bench) {
+  const tn_replay_api& api = NeedReplay(bench);
+  Scaling node(bench);
+  tn_context* context = bench.device.context();
+  node.SetInput(1);
+  node.kernel.ClearOutput();
+  BareHost::Succeed(api.begin(context, node.kernel.queue()), "begin");
+  void* recording = nullptr;
+  if (CodeOf(api.end(context, node.kernel.queue(), &recording)) != TN_OK) {
+    Skip("the device refuses an empty recording");
+  }
+  api.destroy(context, recording);
+  node.kernel.Launch();
+  node.ExpectOutput(1, "in a launch after a recording that was ended empty");
+}
+
+// An index out of range is the one failure that can be asked of a sound device. One that runs on
+// without noticing is within its rights.
+void StickyFailure(Bench& bench) {
+  bench.NeedMemory();
+  bench.NeedQueues();
+  const tn_claim* claim = FindClaim(bench, "Gather");
+  if (claim == nullptr) Skip("the plugin has no kernel for Gather, which the case makes fail");
+  OpenDevice& device = bench.device;
+  tn_context* context = device.context();
+  const tn_queue_api api = Padded(device.backend().queues);
+  const auto gather = [&] {
+    return BareKernel(bench, claim, {TN_F32, TN_I64}, Attributes().SetInt("axis", 0));
+  };
+  BareKernel failing = gather();
+  void* other = device.NewQueue();
+  void* event = bench.has_events() ? device.NewEvent() : nullptr;
+  const Block block = device.Allocate(64);
+  const std::string& before = bench.Noise(64);
+  device.Write(other, block, 0, before);
+  device.Finish(other);
+
+  failing.SetInput(0, 1);
+  failing.SetInput(1, BareKernel::kCount - 1);
+  CodeOf(failing.TryLaunch());
+  const bool recorded =
+      event != nullptr && CodeOf(api.record_event(context, failing.queue(), event)) == TN_OK;
+  const int32_t waited = recorded ? CodeOf(api.wait_event(context, nullptr, event)) : TN_OK;
+  const int32_t code = CodeOf(api.finish(context, failing.queue()));
+  if (code == TN_OK && waited == TN_OK) Skip("an index out of range does not fail the queue");
+  Require(code != TN_OK, "`finish` succeeded after a wait for an event had returned a failure");
+  Require(!recorded || waited == code,
+          "a wait for an event that was recorded after a failure did not return that failure");
+
+  const tn_buffer whole{block.handle, 0, before.size()};
+  CodeOf(device.backend().memory->write(context, failing.queue(), &whole, bench.Noise(64).data()));
+  Require(CodeOf(api.finish(context, failing.queue())) == code,
+          "a failure is sticky, but a second `finish` did not return it");
+  if (code == TN_DEVICE_LOST) return;
+  Same(bench.ReadNow(other, block, 64), before,
+       "work on a queue that has failed must be dropped, but after a write there");
+  if (recorded) {
+    const int32_t held = CodeOf(api.wait_event(context, other, event));
+    const int32_t finished = CodeOf(api.finish(context, other));
+    Require(held == code || finished == code,
+            "a queue that waited for the event of a failed queue did not get the failure");
+  }
+  BareKernel sound = gather();
+  sound.SetInput(0, 1);
+  sound.SetInput(1, BareKernel::kCount - 1, -1);
+  sound.Launch();
+  sound.ExpectOutput(BareKernel::kCount, -1, "on the queue that replaced one that failed");
 }
 
 void Leaks(Bench& bench) {
@@ -451,9 +419,7 @@ void Leaks(Bench& bench) {
   CheckNoLeak("a buffer, a queue and an event are made, used and released", [&] {
     void* queue = device.NewQueue();
     device.Write(queue, device.Allocate(data.size()), 0, data);
-    if (Padded(device.backend().queues).create_event != nullptr) {
-      bench.Record(queue, device.NewEvent());
-    }
+    if (bench.has_events()) bench.Record(queue, device.NewEvent());
     device.ReleaseAll();
   });
 }
@@ -470,6 +436,18 @@ void OpenLeaks(Bench& bench) {
   });
 }
 
+void ListingLeaks(Bench& bench) {
+  CheckNoLeak("the devices are listed", [&] { bench.host.ListDevices(); });
+}
+
+void ExhaustionLeaks(Bench& bench) {
+  bench.NeedMemory();
+  CheckNoLeak("an allocation is refused", [&] {
+    TryAllocate(bench, kTooMuch);
+    bench.device.ReleaseAll();
+  });
+}
+
 struct DeviceCase {
   const char* name;
   void (*run)(Bench&);
@@ -477,21 +455,27 @@ struct DeviceCase {
 };
 
 constexpr auto kDeviceCases = std::to_array<DeviceCase>({
-    {"structs/shortest", OneKernel},
-    {"structs/longer", OneKernel, true},
+    {"structs/shortest", OneKernel<false>},
+    {"structs/longer", OneKernel<false>, true},
+    {"structs/lifetime", OneKernel<true>},
     {"memory/offsets", Offsets},
     {"memory/large-copy", LargeCopy},
     {"memory/disjoint", Disjoint},
     {"memory/mapping", Mapping},
+    {"memory/largest", Largest},
     {"memory/exhaustion", OutOfMemory},
     {"queue/order", Order},
     {"queue/two-queues", TwoQueues},
+    {"queue/failure", StickyFailure},
     {"event/host-waits", HostWaits},
     {"event/queue-waits", QueueWaits},
     {"extension/timestamps", Timestamps},
     {"extension/replay", Replay},
+    {"extension/empty-recording", EmptyRecording},
     {"leaks/objects", Leaks},
     {"leaks/open", OpenLeaks},
+    {"leaks/listing", ListingLeaks},
+    {"leaks/exhaustion", ExhaustionLeaks},
 });
 
 }  // namespace

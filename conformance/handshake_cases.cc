@@ -49,13 +49,40 @@ Route NoSideEffects(Session& session) {
   return Route::kNone;
 }
 
+// The bytes of every table that the backend leads to.
+std::string Snapshot(const tn_backend* root) {
+  std::string bytes;
+  const auto add = [&](const auto* table) {
+    const auto copy = Padded(table);
+    bytes.append(reinterpret_cast<const char*>(&copy), sizeof copy);
+    return copy;
+  };
+  const tn_backend backend = add(root);
+  add(backend.memory);
+  add(backend.queues);
+  add(backend.convert_layout);
+  for (const tn_claim* claim : std::span(backend.claims, backend.num_claims))
+    add(add(claim).kernel);
+  for (const tn_op* op : std::span(backend.ops, backend.num_ops)) add(add(op).kernel);
+  return bytes;
+}
+
 Route InitAgain(Session& session) {
   const tn_backend* first = &BareHost(session).backend();
-  const tn_backend before = Padded(first);
+  const std::string before = Snapshot(first);
   const tn_backend* second = &BareHost(session).backend();
-  const tn_backend after = Padded(second);
-  Require(first == second && std::memcmp(&before, &after, sizeof before) == 0,
+  Require(first == second && Snapshot(second) == before,
           "a second init gave another backend, or changed the first");
+  return Route::kNone;
+}
+
+Route Unchanged(Session& session) {
+  BareHost host(session);
+  const std::string before = Snapshot(&host.backend());
+  const OpenDevice device(host, session.device().index);
+  Require(Snapshot(&host.backend()) == before,
+          "a registered table changed when the device was listed and opened; narrow claims with "
+          "tn_device_info's `dtypes`, or in `accepts`");
   return Route::kNone;
 }
 
@@ -99,8 +126,13 @@ Route Tables(Session& session) {
   }
   for (const tn_op* op : std::span(backend.ops, backend.num_ops)) {
     const std::string name = op->name;
-    CheckFlagged(Checked(op, plugin, "the op " + name).kernel, plugin, "the kernel of " + name,
-                 TN_KERNEL_EXPENSIVE_PREPARE);
+    CheckFlagged(op, plugin, "the op " + name, TN_OP_PRIVATE | TN_OP_DATA_DEPENDENT);
+    const tn_op copy = Padded(op);
+    CheckFlagged(copy.kernel, plugin, "the kernel of " + name, TN_KERNEL_EXPENSIVE_PREPARE);
+    if ((copy.flags & TN_OP_PRIVATE) != 0) continue;
+    for (const tn_example* example : std::span(copy.examples, copy.num_examples)) {
+      Checked(example, plugin, "an example of " + name);
+    }
   }
   for (const ListedDevice& device : host.ListDevices()) {
     CheckFlagged(&device.info, plugin, "tn_device_info",
@@ -180,6 +212,15 @@ Route Extensions(Session& session) {
     Require(device.Extension<void>(name, 1000) == nullptr,
             std::string("get_extension gave a table for an unknown version of ") + name);
   }
+  // The host passes over a table with a gap, so the plugin would only be slower for it.
+  if (const auto* table = device.Extension<tn_replay_api>(TN_REPLAY_EXTENSION, 1)) {
+    const tn_replay_api api = Checked(table, host.plugin(), "tn_replay_api");
+    Require(api.begin && api.end && api.replay && api.destroy, "tn_replay_api lacks a callback");
+  }
+  if (const auto* table = device.Extension<tn_timestamp_api>(TN_TIMESTAMP_EXTENSION, 1)) {
+    const tn_timestamp_api api = Checked(table, host.plugin(), "tn_timestamp_api");
+    Require(api.stamp && api.collect, "tn_timestamp_api lacks a callback");
+  }
   host.RequireTidy();
   return Route::kNone;
 }
@@ -189,6 +230,7 @@ Route Extensions(Session& session) {
 void AddHandshakeCases(Cases& cases) {
   cases.push_back({.id = "contract/handshake/side-effects", .run = NoSideEffects, .fresh = true});
   cases.push_back({.id = "contract/handshake/init-again", .run = InitAgain, .fresh = true});
+  cases.push_back({.id = "contract/handshake/unchanged", .run = Unchanged, .fresh = true});
   cases.push_back({"contract/handshake/tables", Tables});
   cases.push_back({"contract/handshake/claims", Claims});
   cases.push_back({"contract/handshake/list-devices", ListDevices});

@@ -63,6 +63,7 @@ class OpCases {
     }
     if (depth_ != Depth::kMain) return;
     AddPair();
+    AddAnyRank();
     for (size_t row = 0; row < std::min<size_t>(recipes_.size(), full_ ? 3 : 1); ++row) {
       if (!recipes_[row].big) AddStress(row);
     }
@@ -123,6 +124,16 @@ class OpCases {
     for (const int turn : {0, 1}) nodes.push_back(Choose(recipes_[0].text, dtype_, seed_, turn));
     if (recipes_.size() > 1) nodes.push_back(Choose(recipes_[1].text, dtype_, seed_, 0));
     AddTrial("together", Maker(Join(nodes, "; "), 0, 0, {Constants::kMarked, false}));
+  }
+
+  // `accepts`, `rewrite` and `create` then see no rank, and must decline or wait for `prepare`.
+  void AddAnyRank() {
+    AddTrial("any-rank", [make = Maker(recipes_[0].text, 0, 0, {Constants::kMarked, false})](
+                             const Session& session) {
+      Trial trial = make(session);
+      trial.ingredients.free_ranks = true;
+      return trial;
+    });
   }
 
   void AddStress(size_t row) {

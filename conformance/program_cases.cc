@@ -1,7 +1,7 @@
 // Rules of the ABI that show through programs and executors. Each case uses a probe: the first of a
 // few small graphs that the device has kernels for.
 #include <cstdlib>
-#include <thread>
+#include <future>
 
 #include "conformance/cases.h"
 #include "conformance/stress.h"
@@ -206,48 +206,128 @@ void LongChain(Session& session, const std::string& recipe) {
   RunTrial(session, trial);
 }
 
+// The work may fail, but only with `code`.
+void Attempt(int32_t code, const std::string& otherwise, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() == TN_UNSUPPORTED) throw;
+    Require(error.code() == code, otherwise + ": " + error.what());
+  }
+}
+
+void RunWithin(const Probe& probe, int64_t budget) {
+  Attempt(TN_OUT_OF_MEMORY, "a spent budget was not reported as TN_OUT_OF_MEMORY", [&] {
+    Executor executor(probe.Compile(probe.options().Set("memory_budget", std::to_string(budget))));
+    probe.RunAndExpect(executor, 0, "under a memory budget");
+  });
+}
+
 // Wherever a budget runs out, the failure is TN_OUT_OF_MEMORY and leaves the device usable.
 void Budget(Session& session, const std::string& recipe) {
-  Probe probe(session, recipe);
-  for (int64_t budget = 16; budget <= 1 << 20; budget *= 4) {
-    try {
-      Executor executor(
-          probe.Compile(probe.options().Set("memory_budget", std::to_string(budget))));
-      probe.RunAndExpect(executor, 0, "under a memory budget");
-    } catch (const Error& error) {
-      if (error.code() == TN_UNSUPPORTED) throw;
-      Require(error.code() == TN_OUT_OF_MEMORY,
-              std::string("a spent budget was not reported as TN_OUT_OF_MEMORY: ") + error.what());
-    }
-  }
+  const Probe probe(session, recipe);
+  for (int64_t budget = 16; budget <= 1 << 20; budget *= 4) RunWithin(probe, budget);
   Executor executor(probe.Compile(probe.options()));
   probe.RunAndExpect(executor, 1, "after running out of memory");
 }
 
+constexpr const char* kNotCancelled = "cancelling was not reported as TN_CANCELLED";
+
+// Compiles and runs several times, and cancels at a later report of progress each time.
+void CancelAtEachReport(const Probe& probe) {
+  for (int allowed = 0; allowed < 3; ++allowed) {
+    const Options options = probe.options();
+    Check(tn_options_set_progress(
+        options.raw(),
+        [](void* left, const char*, double) { return --*static_cast<int64_t*>(left) < 0 ? 1 : 0; },
+        [](void* left) { delete static_cast<int64_t*>(left); }, new int64_t(allowed)));
+    Attempt(TN_CANCELLED, kNotCancelled,
+            [&] { Executor(probe.Compile(options)).Run(probe.Inputs(0)); });
+  }
+}
+
 void Cancel(Session& session, const std::string& recipe) {
   const Probe probe(session, recipe);
-  const auto attempt = [](const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (error.code() == TN_UNSUPPORTED) throw;
-      Require(error.code() == TN_CANCELLED,
-              std::string("cancelling was not reported as TN_CANCELLED: ") + error.what());
-    }
-  };
-  const Options refusing = probe.options();
-  Check(tn_options_set_progress(
-      refusing.raw(), [](void*, const char*, double) { return 1; }, nullptr, nullptr));
-  attempt([&] { Executor(probe.Compile(refusing)).Run(probe.Inputs(0)); });
+  CancelAtEachReport(probe);
   Executor executor(probe.Compile(probe.options()));
   for (int draw = 0; draw < 4; ++draw) {
     const std::vector<Tensor> inputs = probe.Inputs(draw);
     executor.BindInput(0, inputs[0]);
     executor.Start();
     executor.Cancel();
-    attempt([&] { executor.Wait(); });
+    Attempt(TN_CANCELLED, kNotCancelled, [&] { executor.Wait(); });
     probe.RunAndExpect(executor, draw + 1, "after a run was cancelled");
   }
+}
+
+// A callback fails when a host function that it calls does.
+void FailureLeaks(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  CheckNoLeak("work is cancelled, and runs out of memory", [&] {
+    CancelAtEachReport(probe);
+    for (const int64_t budget : {16, 1024}) RunWithin(probe, budget);
+  });
+}
+
+// The host replaces a queue that failed, and opens a lost device again for the next program.
+void AfterFailure(Session& session, const std::string& /*recipe*/) {
+  if (!session.device().Claims("Gather"))
+    Skip("the device has no Gather, which the case makes fail");
+  const Graph graph =
+      Graph::Parse(session.runtime(), "(f32[3] x, i64[2] i) => (y) { y = Gather(x, i) }");
+  const auto open = [&] {
+    return Executor(session.Compile(graph, session.DeviceOptions(false, 1)));
+  };
+  const auto gather = [](Executor& executor, int64_t index) {
+    return executor.Run(
+        {Tensor::From<float>({3}, {1, 2, 3}), Tensor::From<int64_t>({2}, {0, index})});
+  };
+  Executor executor = open();
+  for (int round = 0; round < 3; ++round) {
+    try {
+      gather(executor, 3);
+      Skip("an index out of range does not fail the run");
+    } catch (const Error& error) {
+      if (error.code() == TN_UNSUPPORTED) throw;
+      if (error.code() == TN_DEVICE_LOST) executor = open();
+    }
+    try {
+      Require(SameBits(gather(executor, 2), {Tensor::From<float>({2}, {1, 3})}),
+              "the run after a failed one gave wrong results");
+    } catch (const Error& error) {
+      Fail(std::string("a failure outlasted its run: ") + error.what());
+    }
+  }
+}
+
+// Each opening of a device has its own options, and precision is the one that all plugins know.
+void TwoPrecisions(Session& session, const std::string& recipe) {
+  const Probe probe(session, recipe);
+  Executor earlier(probe.Compile(probe.options()));
+  Executor fast(probe.Compile(probe.options().Set("precision", "fast")));
+  fast.Run(probe.Inputs(0));
+  Executor later(probe.Compile(probe.options()));
+  for (Executor executor : {earlier, later}) {
+    probe.RunAndExpect(executor, 1, "while another program allows fast precision");
+  }
+}
+
+// Two threads take programs for different shapes through every phase, on one device.
+void CompileAtOnce(Session& session, const std::string& recipe) {
+  Probe probe(session, recipe, true);
+  probe.trial().shapes = {{{'a', 3}, {'n', 5}}, {{'a', 2}, {'n', 9}}};
+  const int rounds = PlacementOf(probe.Compile(probe.options())).expensive ? 2 : 8;
+  const auto work = [&](const Graph& graph, size_t shape) {
+    for (int round = 0; round < rounds; ++round) {
+      const std::vector<Tensor> inputs = probe.Inputs(round, shape);
+      probe.Expect(Executor(Program(graph, probe.options())).Run(inputs), inputs,
+                   "a race: with two programs compiled and run at once");
+    }
+  };
+  const Graph graph = probe.GraphIn(session.runtime());
+  std::future<void> other = std::async(std::launch::async, work, graph.Copy(), 1);
+  work(graph, 0);
+  other.get();
 }
 
 void Traced(Session& session, const std::string& recipe) {
@@ -260,15 +340,7 @@ void Traced(Session& session, const std::string& recipe) {
 void AnyThread(Session& session, const std::string& recipe) {
   const Probe probe(session, recipe);
   const auto elsewhere = [](const std::function<void()>& work) {
-    std::exception_ptr problem;
-    std::thread([&] {
-      try {
-        work();
-      } catch (...) {
-        problem = std::current_exception();
-      }
-    }).join();
-    if (problem) std::rethrow_exception(problem);
+    std::async(std::launch::async, work).get();
   };
   std::optional<Executor> executor;
   elsewhere(
@@ -322,6 +394,10 @@ constexpr auto kProgramCases = std::to_array<ProgramCase>({
     {"run/cancel", Cancel},
     {"run/trace", Traced},
     {"run/any-thread", AnyThread},
+    {"run/compile-at-once", CompileAtOnce},
+    {"run/precision", TwoPrecisions},
+    {"run/after-failure", AfterFailure},
+    {"leaks/failures", FailureLeaks},
     {"cache/weights", CachedWeights},
 });
 

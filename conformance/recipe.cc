@@ -241,6 +241,7 @@ class Expander {
         dims.push_back(input.formulas[i].size() == 1 ? input.formulas[i] : "?");
       }
     }
+    if (ingredients_.free_ranks) dims = {"*"};
     return std::string(DTypeName(input.dtype)) + "[" + Join(dims, ",") + "] " + input.name;
   }
 

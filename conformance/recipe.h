@@ -49,6 +49,7 @@ struct Ingredients {
   bool free_dims = false;  // The graph's inputs leave open the variables that nothing pins.
   Restraint restraint;
   uint64_t seed = 0;
+  bool free_ranks = false;  // The graph's inputs have no rank.
 };
 
 struct Instance {

@@ -143,8 +143,9 @@ Trial MakeTrial(const std::string& recipe, DType dtype, const Device& device, ui
 Message Encode(const Trial& trial) {
   const Ingredients& ingredients = trial.ingredients;
   std::string flags;
-  for (const bool flag : {ingredients.free_dims, ingredients.restraint.half,
-                          ingredients.restraint.tame, trial.decomposed, trial.unguarded}) {
+  for (const bool flag :
+       {ingredients.free_dims, ingredients.restraint.half, ingredients.restraint.tame,
+        trial.decomposed, trial.unguarded, ingredients.free_ranks}) {
     flags += flag ? '1' : '0';
   }
   Message message = {ingredients.recipe,
@@ -164,7 +165,8 @@ Trial Decode(const Message& message) {
                               static_cast<Constants>(std::stoi(message.at(1))),
                               flag(0),
                               {flag(1), flag(2)},
-                              std::stoull(message.at(2))},
+                              std::stoull(message.at(2)),
+                              flag(5)},
               .op = message.at(4),
               .decomposed = flag(3),
               .unguarded = flag(4),

@@ -22,6 +22,7 @@ foreach(row IN LISTS rows)
   endif()
   add_dependencies(tenon_faults ${target})
 endforeach()
+target_link_libraries(tenon_fault_links_libtenon PRIVATE -Wl,--no-as-needed Tenon::tenon)
 
 # A sanitizer would catch many of these faults before the suite does.
 tenon_python_test(conform_faults faults_test.py ARGS -k "not whole_tier" LABELS unsanitized)

@@ -3,6 +3,7 @@
 #ifndef TENON_CONFORMANCE_FAULTS_FAULT_H_
 #define TENON_CONFORMANCE_FAULTS_FAULT_H_
 
+#include <cstdlib>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,10 @@ extern "C" const char kFaultKind[];  // "host", "device" or "compiler".
 namespace tenon::faults {
 
 inline bool IsKind(std::string_view kind) { return kind == kFaultKind; }
+
+inline void Leak() { [[maybe_unused]] void* volatile lost = std::malloc(24); }
+
+inline tn_claim* first_claim = nullptr;
 
 // The memory of one launch.
 struct Frame {
@@ -61,7 +66,7 @@ std::span<const OpRow> OpRows();
 // The kernel of every op: its `user` is the OpRow.
 class Kernel {
  public:
-  explicit Kernel(sdk::Creating& creating) : row_(creating.user<OpRow>()) {}
+  explicit Kernel(sdk::Creating& creating);
   Work Prepare(sdk::Preparing& preparing) const;
   static void Launch(const sdk::Call& call, const Work& work);
 

@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cfenv>
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "conformance/faults/fault.h"
 
@@ -43,6 +45,10 @@ T Combine(char op, T x, T y) {
   return op == 'A' ? x + y : op == 'S' ? x - y : x * y;
 }
 
+float Half(float value) { return DecodeFloat(TN_F16, EncodeFloat(TN_F16, value)); }
+
+bool anyone_allows_half = false;
+
 Work Binary(Planning& planning) {
   const sdk::Node& node = planning.node;
   const char op = node.op()[0];
@@ -54,12 +60,14 @@ Work Binary(Planning& planning) {
     right[i] = i % node.input(1).count();
   }
   if (FAULT(crashes_on_scalar) && node.output().rank() == 0) std::raise(SIGSEGV);
+  if (FAULT(precision_in_a_global) && node.context().fast_precision()) anyone_allows_half = true;
   if (node.output().dtype() == TN_F32) {
     return [=](const Frame& frame) {
       for (int64_t i = 0; i < count; ++i) {
         const float x = frame.in(0)[left[i]];
         const float y = frame.in(1)[right[i]];
         frame.out()[i] = swap ? Combine(op, y, x) : Combine(op, x, y);
+        if (anyone_allows_half) frame.out()[i] = Half(frame.out()[i]);
       }
     };
   }
@@ -76,9 +84,7 @@ Work Binary(Planning& planning) {
 
 Work Relu(Planning& planning) {
   const int64_t count = planning.node.output().count();
-  if (FAULT(leaks_plan)) {
-    [[maybe_unused]] void* volatile lost = std::malloc(24);
-  }
+  if (FAULT(leaks_plan)) Leak();
   if (FAULT(leaks_descriptor)) open("/dev/null", O_RDONLY);
   return [=](const Frame& frame) {
     for (int64_t i = 0; i < count; ++i) {
@@ -174,8 +180,6 @@ Work Reduce(Planning& planning) {
     }
   };
 }
-
-float Half(float value) { return DecodeFloat(TN_F16, EncodeFloat(TN_F16, value)); }
 
 // A constant matrix, stored with its rows or its columns together.
 const float* Packed(const Planning& planning, size_t input, int64_t rows, int64_t columns) {
@@ -367,13 +371,17 @@ Work Gather(Planning& planning) {
   const sdk::Node& node = planning.node;
   const sdk::AxisSplit split = sdk::SplitAt(node.input(0).dims(), node.attributes().Int("axis"));
   const DType index_type = node.input(1).dtype();
+  const auto spoilt = std::make_shared<bool>();
   return [=, count = node.input(1).count()](const Frame& frame) {
     for (int64_t at = 0; at < split.outer * count; ++at) {
       int64_t index = LoadInt(index_type, frame.inputs[1], at % count);
       if (index < 0 && !FAULT(clamps_negative_index)) index += split.length;
       const int64_t safe = std::clamp<int64_t>(index, 0, split.length - 1);
       const bool lenient = FAULT(accepts_bad_index) || FAULT(clamps_negative_index);
-      if (safe != index && frame.context != nullptr && !lenient) sdk::Invalid("a bad index");
+      if (*spoilt || (safe != index && !lenient)) {
+        if (FAULT(failure_spoils_plan)) *spoilt = true;
+        sdk::Invalid("a bad index");
+      }
       std::copy_n(frame.in(0) + (at / count * split.length + safe) * split.inner, split.inner,
                   frame.out() + at * split.inner);
     }
@@ -385,6 +393,19 @@ Work Scale(Planning& planning) {
   return [=, count = planning.node.output().count()](const Frame& frame) {
     for (int64_t i = 0; i < count; ++i) frame.out()[i] = frame.in(0)[i] * by;
   };
+}
+
+void ReportProgress(const sdk::Context& context) {
+  const auto log = [&](int64_t = 0, uint32_t = 0) { context.Log(TN_LOG_DEBUG, "planning"); };
+  if (FAULT(logs_on_own_thread)) std::thread(log).join();
+  if (FAULT(logs_in_task)) context.ParallelFor(1, log);
+  if (FAULT(calls_out_of_phase)) context.host().count_items(context.raw(), nullptr);
+  try {
+    context.Progress("planning", 0);
+  } catch (const sdk::Error& error) {
+    if (FAULT(leaks_when_cancelled)) Leak();
+    throw sdk::Error(FAULT(cancel_is_an_error) ? TN_INTERNAL : error.code(), error.what());
+  }
 }
 
 constexpr DTypeSet kF32 = DTypes(TN_F32);
@@ -412,9 +433,29 @@ constexpr auto kOpRows = std::to_array<OpRow>({
 
 std::span<const OpRow> OpRows() { return kOpRows; }
 
+Kernel::Kernel(sdk::Creating& creating) : row_(creating.user<OpRow>()) {
+  if (FAULT(skips_input_that_it_reads) && row_.plan == Binary && creating.input(1).is_constant()) {
+    creating.SkipInput(1);
+  }
+  if (FAULT(needs_rank_in_create) && creating.input(0).rank() < 0) sdk::Invalid("a negative rank");
+}
+
 Work Kernel::Prepare(sdk::Preparing& preparing) const {
+  ReportProgress(preparing);
   Planning planning{preparing.node(), &preparing};
   Work work = row_.plan(planning);
+  if (FAULT(prepares_in_a_global) && preparing.node().op() == "Add") {
+    static std::atomic<int64_t> count;
+    count = preparing.output().count();
+    usleep(10000);
+    if (count != preparing.output().count()) work = [](const Frame&) {};
+  }
+  if (FAULT(keeps_node)) {
+    work = [work, node = preparing.node()](const Frame& frame) {
+      if (node.num_outputs() > 0) work(frame);
+    };
+  }
+  if (FAULT(declines_with_wrong_code) && preparing.output().rank() == 0) sdk::Invalid("no scalars");
   preparing.SetScratch(planning.scratch_bytes);
   if (FAULT(keeps_first_shape) && row_.plan == Transpose) {
     if (!first_plan_) first_plan_ = work;
@@ -429,6 +470,7 @@ void Kernel::Launch(const sdk::Call& call, const Work& work) {
   if (FAULT(demands_exact_size) && call.raw_call()->size != sizeof(tn_call)) {
     sdk::Invalid("tn_call has the wrong size");
   }
+  if (FAULT(leaks_in_launch)) Leak();
   if (IsKind("device")) return Enqueue(call, work);
   Frame frame{.scratch = call.scratch().data(), .context = call.raw()};
   for (size_t i = 0; i < call.num_inputs(); ++i) frame.inputs.push_back(call.input(i).data());

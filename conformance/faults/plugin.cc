@@ -13,7 +13,9 @@ void Register(sdk::Registry& registry) {
       {.name = "faulty.Scale",
        .definition =
            "<float by = 1.0>(x) => (y) { s = Constant<value_float = @by>()  y = Mul(x, s) }",
-       .examples = {{"(f32[2,9] x) => (y) { y = faulty.Scale<by = 2.5>(x) }", nullptr}}});
+       .examples = {{"(f32[2,9] x) => (y) { y = faulty.Scale<by = 2.5>(x) }", nullptr}},
+       .flags = FAULT(op_has_unknown_flag) ? 1U << 20 : 0});
+  if (FAULT(misspells_claim)) registry.ClaimForRewrite("ReLU", DTypes(TN_F32));
   for (const OpRow& row : OpRows()) {
     sdk::AcceptFunction accept = row.accept;
     if (FAULT(declines_everything))
@@ -24,7 +26,8 @@ void Register(sdk::Registry& registry) {
     if (IsKind("compiler")) {
       registry.ClaimForRewrite(row.op, row.dtypes, accept);
     } else {
-      registry.Claim<Kernel>(row.op, row.dtypes, &row, accept);
+      tn_claim& claim = registry.Claim<Kernel>(row.op, row.dtypes, &row, accept);
+      if (first_claim == nullptr) first_claim = &claim;
     }
   }
   IsKind("device") ? AddDevice(registry) : registry.HostDevice("Plain <loops> & \"friends\"");
@@ -39,11 +42,14 @@ tn_status* Init(tn_context* context, const tn_backend** backend) {
     return context->host->error(TN_UNSUPPORTED, "the host has another version");
   }
   if (tn_status* status = sdk::Registry::Init<Register>(context, backend)) return status;
-  if (FAULT(extension_of_any_version)) {
+  if (FAULT(new_backend_for_each_init)) *backend = new tn_backend(**backend);
+  if (FAULT(extension_of_any_version) || FAULT(extension_lacks_callback)) {
     static const tn_backend* const kRight = *backend;
     static tn_backend wrong = *kRight;
-    wrong.get_extension = [](tn_context* open, const char* name, uint32_t /*version*/) {
-      return kRight->get_extension(open, name, 1);
+    wrong.get_extension = [](tn_context* open, const char* name, uint32_t version) -> const void* {
+      if (FAULT(extension_of_any_version)) return kRight->get_extension(open, name, 1);
+      static const tn_timestamp_api kEmpty = {.size = sizeof(tn_timestamp_api)};
+      return std::string_view(name) == TN_TIMESTAMP_EXTENSION && version == 1 ? &kEmpty : nullptr;
     };
     *backend = &wrong;
   }

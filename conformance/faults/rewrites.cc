@@ -1,4 +1,5 @@
 // A few fusions for the host kind, and a compiler of whole subgraphs.
+#include <algorithm>
 #include <map>
 
 #include "conformance/faults/fault.h"
@@ -92,10 +93,48 @@ Work Pair(Planning& planning) {
   };
 }
 
+// Exp keeps its result back to front, as a layout.
+constexpr uint64_t kReversed = 1;
+
+Work ReversedExp(Planning& planning) {
+  planning.preparing->SetOutputBytes(0, planning.node.output().bytes());
+  return [count = planning.node.output().count(), body = Body(planning)](const Frame& frame) {
+    body(frame);
+    std::reverse(frame.out(), frame.out() + count);
+  };
+}
+
+Work Convert(Planning& planning) {
+  const sdk::Value output = planning.node.output();
+  planning.preparing->SetOutputBytes(0, output.bytes());
+  const int64_t row =
+      FAULT(converts_by_rows) && output.rank() > 0 ? output.dim(-1) : output.count();
+  return [row, count = output.count()](const Frame& frame) {
+    for (int64_t at = 0; at < count; at += row) {
+      std::reverse_copy(frame.in(0) + at, frame.in(0) + at + row, frame.out() + at);
+    }
+  };
+}
+
+// A converter is registered with no `user`.
+struct Converter {
+  static Work Prepare(sdk::Preparing& preparing) {
+    Planning planning{preparing.node(), &preparing};
+    return Convert(planning);
+  }
+  static void Launch(const sdk::Call& call, const Work& work) { Kernel::Launch(call, work); }
+};
+
 void FusePairs(sdk::Rewriter& rewriter) {
   for (const sdk::Node& node : rewriter.nodes()) {
     if (FAULT(expands_wrongly) && node.op() == "Neg") {
       return rewriter.Expand(node, "(x) => (y) { y = Sub(x, Add(x, x)) }");
+    }
+    if (node.op() == "Exp" && IsKind("host")) {
+      rewriter.Fuse({.op = "faulty.ReversedExp",
+                     .nodes = {node},
+                     .outputs = {node.output()},
+                     .output_layouts = {kReversed}});
     }
     if (node.op() != "Relu" && node.op() != "Sub") continue;
     for (const sdk::Value& input : node.inputs()) {
@@ -147,6 +186,9 @@ class CompiledKernel : public Kernel {
 void AddFusions(sdk::Registry& registry) {
   static constexpr OpRow kPair = {"faulty.Pair", 0, Pair};
   registry.PrivateOp<Kernel>(kPair.op, &kPair);
+  static constexpr OpRow kExp = {"faulty.ReversedExp", 0, ReversedExp};
+  registry.PrivateOp<Kernel>(kExp.op, &kExp);
+  registry.LayoutConverter<Converter>();
   registry.Rewrite(FusePairs);
 }
 

@@ -1,0 +1,62 @@
+// One node on vectors, taken through every phase of its kernel by hand.
+#ifndef TENON_CONFORMANCE_BARE_KERNEL_H_
+#define TENON_CONFORMANCE_BARE_KERNEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "conformance/bench.h"
+#include "tenon/attributes.hpp"
+
+namespace tenon::conformance {
+
+// The plugin's claim of the op in f32 with a kernel, or null.
+const tn_claim* FindClaim(const Bench& bench, std::string_view op);
+
+class BareKernel {
+ public:
+  static constexpr int64_t kCount = 37;  // Of each input, and of the one output, which is f32.
+
+  // Each kernel has a queue of its own. With `fleeting`, what a callback was shown is wiped as soon
+  // as the ABI allows.
+  BareKernel(Bench& bench, const tn_claim* claim, std::vector<DType> inputs,
+             Attributes attributes = {}, bool fleeting = false);
+  BareKernel(const BareKernel&) = delete;
+  BareKernel& operator=(const BareKernel&) = delete;
+  // Releases all that was made on the bench's device.
+  ~BareKernel() { bench_.device.ReleaseAll(); }
+
+  void* queue() const { return call_->queue; }
+  tn_status* TryLaunch();
+  void Launch() { BareHost::Succeed(TryLaunch(), "launch"); }
+
+  // These enqueue a write of start, start + step, ...
+  void SetInput(size_t input, int start, int step = 1);
+  void ClearOutput();
+  void ExpectOutput(int start, int step, const std::string& when);
+
+ private:
+  // Calls a callback that is shown the node, and ends the case if that fails.
+  void Show(const std::string& name,
+            const std::function<tn_status*(tn_context*, const tn_node*)>& callback);
+  void Undo(void (*release)(tn_context*, void*), void* object);
+  const tn_arg* MakeArg(DType dtype, const int64_t* count);
+
+  Bench& bench_;
+  Structs& structs_;
+  tn_claim claim_;
+  tn_kernel kernel_;
+  std::vector<DType> dtypes_;  // Of the inputs, and then of the output.
+  Attributes attributes_;
+  bool fleeting_;
+  tn_call* call_;
+  std::vector<const tn_arg*> args_;
+  std::vector<OpenDevice::Block> blocks_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_BARE_KERNEL_H_
