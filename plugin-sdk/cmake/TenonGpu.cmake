@@ -1,9 +1,9 @@
-# For plugins that are built on tenon/sdk/gpu.
+# For plugins that are built on tenon/sdk/internal/gpu.
 
 # The headers are beside this file's folder in the checkout, and further up in an installed tree.
 foreach(root .. ../../..)
   get_filename_component(TENON_GPU_SHADER_DIR
-    "${CMAKE_CURRENT_LIST_DIR}/${root}/include/tenon/sdk/gpu/shaders" ABSOLUTE)
+    "${CMAKE_CURRENT_LIST_DIR}/${root}/include/tenon/sdk/internal/gpu/shaders" ABSOLUTE)
   if(EXISTS "${TENON_GPU_SHADER_DIR}")
     break()
   endif()

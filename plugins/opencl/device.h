@@ -1,4 +1,4 @@
-// An open OpenCL device, as tenon/sdk/gpu/backend.hpp asks for it.
+// An open OpenCL device, as tenon/sdk/internal/gpu/backend.hpp asks for it.
 #ifndef TENON_PLUGINS_OPENCL_DEVICE_H_
 #define TENON_PLUGINS_OPENCL_DEVICE_H_
 
@@ -12,7 +12,7 @@
 
 #include "plugins/opencl/driver.h"
 #include "tenon/sdk/device.hpp"
-#include "tenon/sdk/gpu/driver.hpp"
+#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::opencl {
 

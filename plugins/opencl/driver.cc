@@ -5,7 +5,7 @@
 #include <bit>
 #include <tuple>
 
-#include "tenon/sdk/gpu/driver.hpp"
+#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::opencl {
 namespace {

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "tenon/sdk/gpu/limits.hpp"
+#include "tenon/sdk/internal/gpu/limits.hpp"
 
 namespace tenon::opencl {
 

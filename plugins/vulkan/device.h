@@ -1,4 +1,5 @@
-// An open Vulkan device, as tenon/sdk/gpu/backend.hpp asks for it. Its queues are in queue.h.
+// An open Vulkan device, as tenon/sdk/internal/gpu/backend.hpp asks for it. Its queues are in
+// queue.h.
 #ifndef TENON_PLUGINS_VULKAN_DEVICE_H_
 #define TENON_PLUGINS_VULKAN_DEVICE_H_
 
@@ -15,7 +16,7 @@
 
 #include "plugins/vulkan/driver.h"
 #include "tenon/sdk/device.hpp"
-#include "tenon/sdk/gpu/driver.hpp"
+#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::vulkan {
 

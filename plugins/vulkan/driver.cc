@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "tenon/sdk/gpu/driver.hpp"
+#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::vulkan {
 namespace {

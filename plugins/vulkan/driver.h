@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/gpu/limits.hpp"
+#include "tenon/sdk/internal/gpu/limits.hpp"
 
 namespace tenon::vulkan {
 

@@ -6,18 +6,18 @@
 //   int64_t Pipeline::max_group_size() const;  // optional: where it may be below the device's
 //   class Binding { Binding(Device&, const Pipeline&, const Dispatch&, const Buffers&); };
 //   void Queue::Run(const Binding&);
-#ifndef TENON_SDK_GPU_BACKEND_HPP_
-#define TENON_SDK_GPU_BACKEND_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_BACKEND_HPP_
+#define TENON_SDK_INTERNAL_GPU_BACKEND_HPP_
 
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/gpu/elementwise.hpp"
-#include "tenon/sdk/gpu/movement.hpp"
-#include "tenon/sdk/gpu/product.hpp"
-#include "tenon/sdk/gpu/reduction.hpp"
+#include "tenon/sdk/internal/gpu/elementwise.hpp"
+#include "tenon/sdk/internal/gpu/movement.hpp"
+#include "tenon/sdk/internal/gpu/product.hpp"
+#include "tenon/sdk/internal/gpu/reduction.hpp"
 #include "tenon/sdk/registry.hpp"
 
 namespace tenon::sdk::gpu {
@@ -156,4 +156,4 @@ void Register(Registry& registry) {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_BACKEND_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_BACKEND_HPP_

@@ -1,6 +1,6 @@
 // What the driver layers of GPU plugins have in common.
-#ifndef TENON_SDK_GPU_DRIVER_HPP_
-#define TENON_SDK_GPU_DRIVER_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_DRIVER_HPP_
+#define TENON_SDK_INTERNAL_GPU_DRIVER_HPP_
 
 #include <dlfcn.h>
 
@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "tenon/sdk/context.hpp"
-#include "tenon/sdk/gpu/dispatch.hpp"
+#include "tenon/sdk/internal/gpu/dispatch.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -170,4 +170,4 @@ class PipelineTable {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_DRIVER_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_DRIVER_HPP_

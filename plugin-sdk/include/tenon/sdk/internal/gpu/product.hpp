@@ -1,15 +1,15 @@
 // MatMul, Gemm and Conv, alone or with the additions and the activation that follow them.
-#ifndef TENON_SDK_GPU_PRODUCT_HPP_
-#define TENON_SDK_GPU_PRODUCT_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_
+#define TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_
 
 #include <algorithm>
 #include <cmath>
 #include <string>
 #include <vector>
 
-#include "tenon/sdk/gpu/elementwise.hpp"
-#include "tenon/sdk/gpu/product_schedule.hpp"
-#include "tenon/sdk/gpu/reduction.hpp"
+#include "tenon/sdk/internal/gpu/elementwise.hpp"
+#include "tenon/sdk/internal/gpu/product_schedule.hpp"
+#include "tenon/sdk/internal/gpu/reduction.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -260,4 +260,4 @@ inline constexpr OpRow kProductRows[] = {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_PRODUCT_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_

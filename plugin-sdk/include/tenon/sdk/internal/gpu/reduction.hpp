@@ -1,13 +1,13 @@
 // Ops that combine the elements of a line or a window: reductions, softmax, normalisations, scans,
 // TopK and pooling.
-#ifndef TENON_SDK_GPU_REDUCTION_HPP_
-#define TENON_SDK_GPU_REDUCTION_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_
+#define TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_
 
 #include <algorithm>
 #include <limits>
 #include <vector>
 
-#include "tenon/sdk/gpu/lowering.hpp"
+#include "tenon/sdk/internal/gpu/lowering.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -271,4 +271,4 @@ inline constexpr OpRow kReductionRows[] = {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_REDUCTION_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_

@@ -1,13 +1,13 @@
 // Chooses the shader for a batch of matrix products, and its tiles.
-#ifndef TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_
-#define TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_
+#define TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/gpu/lowering.hpp"
+#include "tenon/sdk/internal/gpu/lowering.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -185,4 +185,4 @@ class ProductSchedule {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_PRODUCT_SCHEDULE_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_

@@ -1,6 +1,6 @@
 // What the lowering has to know of a device, and the options that narrow it.
-#ifndef TENON_SDK_GPU_LIMITS_HPP_
-#define TENON_SDK_GPU_LIMITS_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_LIMITS_HPP_
+#define TENON_SDK_INTERNAL_GPU_LIMITS_HPP_
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include "tenon/sdk/context.hpp"
-#include "tenon/sdk/gpu/dispatch.hpp"
+#include "tenon/sdk/internal/gpu/dispatch.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -147,4 +147,4 @@ struct Limits {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_LIMITS_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_LIMITS_HPP_

@@ -1,6 +1,6 @@
 // Ops that rearrange elements: by strides (the move shader) or by indices (the index shader).
-#ifndef TENON_SDK_GPU_MOVEMENT_HPP_
-#define TENON_SDK_GPU_MOVEMENT_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_
+#define TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_
 
 #include <algorithm>
 #include <cstring>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "tenon/sdk/gpu/lowering.hpp"
+#include "tenon/sdk/internal/gpu/lowering.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -345,4 +345,4 @@ inline constexpr OpRow kMovementRows[] = {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_MOVEMENT_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_

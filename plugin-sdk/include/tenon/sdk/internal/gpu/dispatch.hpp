@@ -1,6 +1,6 @@
 // What a node becomes on a GPU: dispatches of the shaders in shaders/, with plain parameters.
-#ifndef TENON_SDK_GPU_DISPATCH_HPP_
-#define TENON_SDK_GPU_DISPATCH_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_
+#define TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_
 
 #include <array>
 #include <compare>
@@ -17,7 +17,7 @@ namespace tenon::sdk::gpu {
 
 #define TN_GPU_CODE(name, value) inline constexpr int name = value;
 #define TN_GPU_RECORD(name) struct name
-#include "tenon/sdk/gpu/shaders/interface.inc"
+#include "tenon/sdk/internal/gpu/shaders/interface.inc"
 #undef TN_GPU_CODE
 #undef TN_GPU_RECORD
 
@@ -80,4 +80,4 @@ using Buffers = std::array<tn_buffer, kSlots>;
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_DISPATCH_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_

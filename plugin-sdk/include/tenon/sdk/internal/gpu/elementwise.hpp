@@ -1,6 +1,6 @@
 // Element-wise ops, alone and in chains: all are programs of the map shader.
-#ifndef TENON_SDK_GPU_ELEMENTWISE_HPP_
-#define TENON_SDK_GPU_ELEMENTWISE_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
+#define TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
 
 #include <algorithm>
 #include <optional>
@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/gpu/lowering.hpp"
+#include "tenon/sdk/internal/gpu/lowering.hpp"
 #include "tenon/sdk/rewriter.hpp"
 
 namespace tenon::sdk::gpu {
@@ -321,4 +321,4 @@ inline void FuseChains(Rewriter& rewriter, const std::string& op) {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_ELEMENTWISE_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_

@@ -1,6 +1,6 @@
 // Collects the dispatches of one node. The op families in this folder are written against it.
-#ifndef TENON_SDK_GPU_LOWERING_HPP_
-#define TENON_SDK_GPU_LOWERING_HPP_
+#ifndef TENON_SDK_INTERNAL_GPU_LOWERING_HPP_
+#define TENON_SDK_INTERNAL_GPU_LOWERING_HPP_
 
 #include <algorithm>
 #include <bit>
@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "tenon/sdk/geometry.hpp"
-#include "tenon/sdk/gpu/dispatch.hpp"
-#include "tenon/sdk/gpu/limits.hpp"
+#include "tenon/sdk/internal/gpu/dispatch.hpp"
+#include "tenon/sdk/internal/gpu/limits.hpp"
 #include "tenon/sdk/kernel.hpp"
 
 namespace tenon::sdk::gpu {
@@ -211,4 +211,4 @@ struct OpRow {
 
 }  // namespace tenon::sdk::gpu
 
-#endif  // TENON_SDK_GPU_LOWERING_HPP_
+#endif  // TENON_SDK_INTERNAL_GPU_LOWERING_HPP_
