@@ -51,7 +51,7 @@ TEST(ThreadPool, HandsLoopsToTheApplicationsPool) {
     ++*static_cast<int*>(user);
     for (uint64_t i = 0; i < count; ++i) task(task_user, i, i % 3);
   };
-  ThreadPool pool(3, {run, &loops, 3});
+  ThreadPool pool(3, {run, {std::shared_ptr<void>(), &loops}, 3});
   ExpectEachIndexOnce(pool);
   EXPECT_EQ(loops, 198) << "all but the nested ones, and those of no or one piece";
 }

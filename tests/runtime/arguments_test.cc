@@ -226,7 +226,7 @@ TEST(Arguments, NumbersOutOfRangeAreRefused) {
         << "call " << position << " gave " << code;
     ++position;
   }
-  EXPECT_TRUE(tensor == nullptr && text == nullptr && part == nullptr);
+  EXPECT_TRUE(tensor == nullptr && type == nullptr && part == nullptr);
   EXPECT_EQ(static_cast<const uint8_t*>(Tensor(TN_BOOL, {2}, not_bools).data())[1], 1);
 }
 
