@@ -235,7 +235,8 @@ def table_page(ops: list[Op]) -> str:
         kind = "Primitive" if op["primitive"] else "Composite" if op["decomposes"] else "Other"
         sections["Host" if on_host else kind].append(op)
     intros = {
-        "Primitive": "A device that has these runs every composite op as well.",
+        "Primitive": "A device that has these runs the composite ops as well, "
+        "[a few within limits](ops.md#decompositions).",
         "Composite": "A device is offered the whole op first, then its parts. *Needs* lists the "
         "primitives that the parts can lead to; one node seldom needs them all.",
         "Host": "Tenon does these itself, on every device.",
