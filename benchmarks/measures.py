@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from model_set import MODELS, Inputs, cache_dir, cache_names
+from model_set import MODELS, Inputs, Model, cache_dir, cache_names
 from runtimes import ONNX_RUNTIME, OPENVINO, Outputs, Session
 
 # How long one round repeats a short run, in seconds.
@@ -55,6 +55,8 @@ class Measure:
     optimize: bool = True
     # Of the largest value of each of ONNX Runtime's outputs.
     tolerance: float = 2e-4
+    # The model, if it is one that quantized.py has to check.
+    quantized: Model | None = None
     in_mean: bool = False
     # Whether each round starts a new process, and whether the figure is how long that took.
     fresh: bool = False
@@ -255,7 +257,11 @@ MEASURES = {
             )
             for case in _HEADLINE
         ),
-        _vary(_on_model("", _steady, "minilm_int8", (1, 128)), goal=1.15, tolerance=2e-2),
+        _vary(
+            _on_model("", _steady, "minilm_int8", MODELS["minilm_int8"].shapes[0]),
+            goal=1.15,
+            quantized=MODELS["minilm_int8"],
+        ),
         Measure("minilm new lengths", _new_lengths, (MODELS["minilm"].ensure,), 1.0),
         *(
             _vary(_on_model(" first result", _first_result, *case), fresh=True, times_start=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import functools
 import json
 import math
 import statistics
@@ -18,11 +19,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import quantized
 import report
 from contender import Contender
 from measures import MEAN_GOAL, MEASURES, MOST_ROUNDS, Measure
 from report import Result
-from runtimes import ONNX_RUNTIME, RELEASE_BUILD, TENON, Outputs, Settings
+from runtimes import ONNX_RUNTIME, RELEASE_BUILD, TENON, Outputs, Settings, Tenon
 
 
 def relative_error(actual: Outputs, expected: Outputs) -> float:
@@ -60,8 +62,12 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
                 fresh = measure.fresh or runtime not in running
                 contender = start(runtime) if fresh else running[runtime]
                 figures.append(contender.start_ms if measure.times_start else contender.sample())
-        expected = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs()
-        error = relative_error(running[TENON].outputs(), expected)
+        if model := measure.quantized:
+            load = functools.partial(Tenon, settings=settings)
+            expected, error = quantized.follow(model.path, model.inputs(), load)
+        else:
+            expected, error = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs(), 0
+        error = max(error, relative_error(running[TENON].outputs(), expected))
     medians = {runtime: statistics.median(figures) for runtime, figures in samples.items()}
     ratio = medians[TENON] / min((medians[peer] for peer in measure.peers), default=1)
     right = error <= measure.tolerance

@@ -8,9 +8,12 @@ import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
+import quantized
 import report
 import run
+from runtimes import Settings, Tenon
 
 
 @pytest.mark.parametrize(
@@ -27,6 +30,41 @@ import run
 def test_error_is_relative_to_each_outputs_largest_value(actual, error):
     expected = [np.array([1.0, -4.0]), np.array([1.0])]
     assert run.relative_error([np.array(output) for output in actual], expected) == error
+
+
+TWO_QUANTIZERS = """
+<ir_version: 8, opset_import: ["" : 17]> main (float[4096] x) => (float[4096] y)
+<float first = {%r}, float second = {%r}> {
+  a = Add(x, first)
+  q, scale, zero = DynamicQuantizeLinear(a)
+  b = DequantizeLinear(q, scale, zero)
+  c = Mul(b, x)
+  r, scale2, zero2 = DynamicQuantizeLinear(c)
+  d = DequantizeLinear(r, scale2, zero2)
+  y = Add(d, second)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "right"),
+    [(0.0, 0.0, True), (1e-4, 0.0, True), (3e-3, 0.0, False), (0.0, 3e-3, False)],
+)
+def test_a_quantised_model_may_differ_only_at_near_ties(first, second, right, tmp_path):
+    """The runtime under test is wrong by `first` before a rounding, and `second` after the last."""
+    path, flawed = tmp_path / "model.onnx", tmp_path / "flawed.onnx"
+    onnx.save(onnx.parser.parse_model(TWO_QUANTIZERS % (0.0, 0.0)), path)
+
+    def load(source):
+        model = onnx.load(source)
+        for constant, value in zip(model.graph.initializer, (first, second), strict=True):
+            constant.float_data[0] = value
+        onnx.save(model, flawed)
+        return Tenon(flawed, Settings(1, build=os.environ["TENON_BUILD_DIR"]))
+
+    inputs = {"x": np.random.default_rng(0).uniform(-1, 2, 4096).astype(np.float32)}
+    expected, error = quantized.follow(path, inputs, load)
+    error = max(error, run.relative_error(load(path).run(inputs), expected))
+    assert (error <= 2e-4) == right
 
 
 def test_a_row_shows_a_missed_goal_and_a_wrong_output():
