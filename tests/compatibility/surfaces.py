@@ -195,18 +195,21 @@ def reports() -> Surface:
         found = make_files(folder)
         digits = (ROOT / "samples/digits/digits.onnx", "--shape", "1x1x8x8")
         model = (*digits, "--plugin", PLUGIN, "--device", "frozen,reference")
+        (folder / "broken").mkdir()
+        (folder / "broken/broken.json").write_text("Not a manifest.")
         for words in [
             ("devices", "--plugin", PLUGIN),
             ("ops", "Softmax", "--device", "reference"),
             ("inspect", *model),
             ("bench", *model, "--runs", "1"),
         ]:
-            found[f"tenon {words[0]}"] = json.loads(run(TENON, *words, "--json"))
+            said = run(TENON, *words, "--json", TENON_PLUGIN_PATH=str(folder / "broken"))
+            found[f"tenon {words[0]}"] = json.loads(said)
         for name in ("passed", "failed"):
             found[f"tenon conform, {name}"] = json.loads((folder / f"{name}.json").read_text())
     # What the other plugins say depends on the machine.
     plugins = found["tenon devices"]["plugins"]
-    plugins[:] = [plugin for plugin in plugins if plugin["name"] == "frozen"]
+    plugins[:] = [plugin for plugin in plugins if plugin["name"] in ("frozen", "broken")]
     pairs = {pair for name, report in found.items() for pair in fields(name.split(",")[0], report)}
     return Surface(versions()[0], {f"{path} += {field}": "" for path, field in sorted(pairs)})
 
