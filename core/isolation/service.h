@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "core/isolation/codec.h"
 #include "core/isolation/server.h"
@@ -26,7 +27,7 @@ class Service {
   // Writes an answer. It is run once the work is over, which may have sent messages of its own.
   using Answer = std::function<void(Writer&)>;
 
-  Service(SettingsParser parse, Caller caller) : parse_(parse), caller_(caller) {}
+  Service(SettingsParser parse, Caller caller) : parse_(parse), caller_(std::move(caller)) {}
 
   StatusOr<Answer> Handle(Kind kind, Reader& in);
   // Frees everything, and so closes the devices.
