@@ -37,8 +37,8 @@ def build_project(folder, tree, language, body):
     return folder / "b"
 
 
-def classify(program, tree, **environment):
-    return output(program, tree / "lib/tenon/plugins/cpu.json", MODEL, **environment)
+def classify(program, tree):
+    return output(program, tree / "lib/tenon/plugins/cpu.json", MODEL)
 
 
 def test_the_command_uses_the_library_and_plugins_beside_it(tree):
@@ -107,10 +107,11 @@ def test_every_header_is_installed_and_a_gpu_plugin_finds_the_shaders(tree, tmp_
     assert '"map.inc"' in (built / "shaders.cc").read_text()
 
 
-def test_an_application_builds_with_pkg_config(tree, tmp_path):
+def test_an_application_builds_with_pkg_config(tree, tmp_path, monkeypatch):
     folder = str(tree / "lib/pkgconfig")
     flags = shlex.split(output("pkg-config", "--cflags", "--libs", "tenon", PKG_CONFIG_PATH=folder))
     app = tmp_path / "app"
     source = SOURCE / "samples/c/classify.c"
     output(os.environ["CC"], "-std=c99", "-pedantic-errors", source, "-o", app, *flags)
-    assert "This is a 7" in classify(app, tree, LD_LIBRARY_PATH=str(tree / "lib"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tree / "lib"), prepend=":")
+    assert "This is a 7" in classify(app, tree)

@@ -77,7 +77,7 @@ def test_lists_a_simulated_half_precision_npu():
 
 def test_says_what_to_install_without_a_loader(tmp_path, monkeypatch):
     (tmp_path / "libze_loader.so.1").write_text("not a library")
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
     reason = reason_for_no_device()
     assert "no Level Zero loader" in reason
     assert "libze1" in reason

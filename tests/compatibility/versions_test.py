@@ -5,6 +5,7 @@ and written nothing past their sizes. The tests with `pretend_host` in their nam
 """
 
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from surfaces import APPLICATION, BUILD, PLUGIN, TENON, run
 PRETEND = surfaces.PROGRAMS / "pretend"
 FROZEN = gate.FROZEN / "1.0"
 NEWER_PLUGIN = Path(__file__).with_name("newer_plugin.c")
-ON_PRETEND = {"LD_LIBRARY_PATH": str(PRETEND)}
+ON_PRETEND = {"LD_LIBRARY_PATH": f"{PRETEND}:{os.getenv('LD_LIBRARY_PATH', '')}".rstrip(":")}
 NOW = surfaces.versions()[1]
 NEXT = (NOW[0], NOW[1] + 1)
 HOSTS = pytest.mark.parametrize("host", [{}, ON_PRETEND], ids=["real", "pretend_host"])
