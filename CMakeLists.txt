@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Tenon VERSION 1.0.0 LANGUAGES C CXX)
+project(Tenon VERSION 1.1.0 LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the tests" ON)
 option(TENON_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)

@@ -37,7 +37,7 @@ extern "C" {
 #define TN_ABI_MAJOR(version) ((version) / 65536U)
 #define TN_ABI_MINOR(version) ((version) % 65536U)
 /* The version of this header. A minor version only appends. */
-#define TN_ABI_VERSION TN_MAKE_ABI_VERSION(1, 0)
+#define TN_ABI_VERSION TN_MAKE_ABI_VERSION(1, 1)
 
 typedef struct tn_host tn_host;
 

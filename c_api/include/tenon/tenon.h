@@ -64,12 +64,16 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            isolate           "true" runs all plugins in a worker process: docs/isolation.md.
  *            isolate_timeout_ms  A worker that is silent this long has hung. Default 60000.
  *   load     external_dir      Where a model in memory has its external weights.
+ *            map_files         "true" reads weights from the files themselves, not from a copy.
+ *                              Nobody may then write to them while the graph or a program lives.
  *   compile  devices           "vulkan:1,cpu", in order of preference. Default "cpu".
  *            threads           0, the default, uses the processors that the process may use.
  *            share_threads     "true" uses one pool for all such programs with that many threads.
  *            precision         "exact", the default, or "fast".
  *            shape:INPUT       "1x3x224x224" replaces what the model declares; "?" frees one.
  *            max_shape:INPUT   The largest shape. Smaller runs then allocate no tensor memory.
+ *            replace:INPUT     "true" makes an input that has a default an ordinary one. It follows
+ *                              the others, and must be bound.
  *            memory_budget     The most bytes that the program and its executors hold on a device.
  *            compile_timeout_ms  Then the compile ends with TN_CANCELLED. 0, the default, is never.
  *            run_timeout_ms    What tn_executor_set_timeout starts from. Default 0.
@@ -210,8 +214,8 @@ enum { TN_NO_VALUE = -1 };
 TN_API tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph);
 /* Values keep their numbers, and constants are shared. */
 TN_API tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy);
-/* Imports an ONNX file. Weights are mapped, so do not rewrite the files in place while the graph or
- * a program made from it lives. Ops of plugins need their plugin loaded, or on the path. */
+/* Imports an ONNX file. What happens to it and its external data afterwards has no effect on the
+ * graph. Ops of plugins need their plugin loaded, or on the path. */
 TN_API tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
                                 tn_graph** graph);
 TN_API tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, uint64_t bytes,
@@ -219,7 +223,7 @@ TN_API tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, ui
 /* From graph text (docs/graph-text.md): "(f32[n,3] x) => (y) { y = Relu(x) }". */
 TN_API tn_status* tn_graph_parse(tn_runtime* runtime, const char* text, tn_graph** graph);
 /* Writes standard ONNX at the lowest opset that fits, atomically. Weights that would take the file
- * past 2 GiB go to PATH.data. */
+ * past 2 GiB go to PATH.data or, if that holds something else, to PATH.2.data and so on. */
 TN_API tn_status* tn_graph_save(const tn_graph* graph, const char* path);
 TN_API tn_status* tn_graph_save_memory(const tn_graph* graph, tn_text** bytes);
 
@@ -254,8 +258,10 @@ TN_API tn_status* tn_graph_add_output(tn_graph* graph, int32_t value, const char
 TN_API int32_t tn_graph_value_count(const tn_graph* graph);
 /* The type, as far as it is known before a run. */
 TN_API tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_type** type);
-/* JSON: the inputs and outputs and, if `with_nodes`, every node and value. */
+/* JSON: the inputs, outputs and metadata and, if `with_nodes`, every node and value. */
 TN_API tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text** json);
+/* The entry `key` of a loaded model's metadata_props, or TN_NOT_FOUND. */
+TN_API tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** value);
 /* The part that computes `outputs` from `inputs`, constants, and those of the graph's own inputs
  * that it needs, which come last. */
 TN_API tn_status* tn_graph_extract(const tn_graph* graph, const int32_t* inputs,
@@ -278,7 +284,8 @@ TN_API tn_status* tn_program_graph(const tn_program* program, tn_graph** graph);
 TN_API tn_status* tn_program_statistics(const tn_program* program, tn_text** json);
 /* Takes the timeline so far, in the Trace Event format that Perfetto reads. */
 TN_API tn_status* tn_program_trace(tn_program* program, tn_text** json);
-/* These give 0 or null for a null program or an index past the end. Names last as the program. */
+/* These give 0 or null for a null program or an index past the end. Names last as the program.
+ * Inputs that have a default are not counted. Their indices lie apart, and are found by name. */
 TN_API uint32_t tn_program_input_count(const tn_program* program);
 TN_API uint32_t tn_program_output_count(const tn_program* program);
 TN_API const char* tn_program_input_name(const tn_program* program, uint32_t index);
@@ -294,7 +301,7 @@ TN_API void tn_program_release(tn_program* program);
 
 TN_API tn_status* tn_executor_create(const tn_program* program, tn_executor** executor);
 /* The tensor stays bound until it is replaced, and each run reads its contents afresh. It may be
- * an earlier output, on any device. */
+ * an earlier output, on any device. For an input that has a default, null restores that. */
 TN_API tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index,
                                          const tn_tensor* tensor);
 /* Runs write the output into this host tensor, whose type must match. Null undoes it. */

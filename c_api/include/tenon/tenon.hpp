@@ -215,6 +215,10 @@ class Graph : public internal::Handle<tn_graph, tn_graph_release> {
   std::string DescribeJson(bool with_nodes = false) const {
     return internal::Text(tn_graph_describe, raw(), with_nodes ? 1 : 0);
   }
+  // An entry of the model's metadata_props. Throws TN_NOT_FOUND if there is none with that key.
+  std::string Metadata(const std::string& key) const {
+    return internal::Text(tn_graph_metadata, raw(), key.c_str());
+  }
   Graph Extract(const std::vector<int32_t>& inputs, const std::vector<int32_t>& outputs) const {
     return Graph(internal::Make<tn_graph>(tn_graph_extract, raw(), inputs.data(),
                                           internal::Count(inputs), outputs.data(),
