@@ -4,7 +4,8 @@ find_package(hwy CONFIG REQUIRED)
 add_library(tenon_cpu_compute STATIC
   simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
   compute/attention.cc compute/convolution.cc compute/gemm.cc compute/machine.cc
-  compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc)
+  compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
+  compute/winograd_guard.cc)
 target_include_directories(tenon_cpu_compute PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
 # The routines say where they want a fused multiply-add, so that results do not hang on a compiler.

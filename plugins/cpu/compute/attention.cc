@@ -37,9 +37,9 @@ void Attention::Run(const Machine& machine, const Workers& workers, const float*
       Gemm(machine, {}, q + head.q + first * q_stride, {.count = rows, .step = q_stride}, keys,
            packed_keys, {}, scores, stride);
       for (size_t row = 0; row < rows; ++row) {
-        machine.rows.softmax(scores + row * stride, scale,
-                             OffsetOrNull(mask, head.mask + (first + row) * mask_stride),
-                             scores + row * stride, keys.columns);
+        machine.rows.attention_softmax(scores + row * stride, scale,
+                                       OffsetOrNull(mask, head.mask + (first + row) * mask_stride),
+                                       scores + row * stride, keys.columns);
       }
       Gemm(machine, {}, scores, {.count = rows, .step = stride}, values, packed_values, {},
            y + head.y + first * y_stride, y_stride);

@@ -26,7 +26,7 @@ void WidenBytes(const uint8_t* from, size_t count, uint8_t flip, void* to) {
 }  // namespace
 
 Convolution::Convolution(const Machine& machine, const Window& window, const Panels& panels,
-                         InputType input, bool bounded, size_t threads)
+                         InputType input, const WinogradGuard* guard, size_t threads)
     : machine_(machine), window_(window), panels_(panels), input_(input) {
   const Axis& height = window.height;
   const Axis& width = window.width;
@@ -58,8 +58,8 @@ Convolution::Convolution(const Machine& machine, const Window& window, const Pan
     }
   }
   if (staged_) scratch_words_ = window.batch * rows_.image_step;
-  if (bounded && Winograd::Pays(window, panels)) {
-    winograd_.emplace(machine, window, panels, threads);
+  if (guard != nullptr && Winograd::Pays(window, panels)) {
+    winograd_.emplace(machine, window, panels, *guard, threads);
     scratch_words_ = std::max(scratch_words_, winograd_->scratch_words());
   }
 }

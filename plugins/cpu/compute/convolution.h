@@ -19,10 +19,10 @@ enum class InputType : uint8_t { kF32, kU8, kI8 };
 // The plan for one shape, which has at least one output.
 class Convolution {
  public:
-  // `input` is kF32 exactly if the panels hold floats. `bounded` says that all weights are known
-  // to be below kWinogradLimit.
+  // `input` is kF32 exactly if the panels hold floats. `guard` is that of the weights, and outlives
+  // the plan. If it is null, Winograd's method is not used.
   Convolution(const Machine& machine, const Window& window, const Panels& panels, InputType input,
-              bool bounded, size_t threads);
+              const WinogradGuard* guard, size_t threads);
 
   size_t scratch_words() const { return scratch_words_; }
 

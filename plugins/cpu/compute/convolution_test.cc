@@ -87,7 +87,9 @@ class ConvolutionTest : public testing::TestWithParam<Isa> {
   void Convolve(InputType type, const void* x, const std::vector<Word>& packed,
                 const Epilogue& epilogue, std::vector<float>& y) {
     const size_t threads = Pick(1, 3);
-    const Convolution convolution(machine_, window_, panels_, type, true, threads);
+    const auto guard = WinogradGuard::ForWeights(machine_, panels_, packed.data());
+    const Convolution convolution(machine_, window_, panels_, type, guard ? &*guard : nullptr,
+                                  threads);
     std::vector<Word> scratch(convolution.scratch_words(), std::nanf(""));
     convolution.Run(BackwardWorkers(threads), x, packed.data(), epilogue, y.data(), scratch.data());
   }
@@ -110,6 +112,18 @@ class ConvolutionTest : public testing::TestWithParam<Isa> {
         ASSERT_NEAR(y[i], expected, tolerance) << i;
       }
     }
+  }
+
+  // Whether Winograd's method takes the input, rather than leave all of it to the direct one.
+  bool WinogradRuns() {
+    std::vector<Word> packed(panels_.words());
+    PackFloats(machine_, {}, panels_, w_.data(), Order(), nullptr, packed.data());
+    const auto guard = WinogradGuard::ForWeights(machine_, panels_, packed.data());
+    if (!guard || !Winograd::Pays(window_, panels_)) return false;
+    const Winograd winograd(machine_, window_, panels_, *guard, 1);
+    std::vector<float> scratch(winograd.scratch_words());
+    std::vector<float> y(OutputCount());
+    return winograd.Run({}, x_.data(), packed.data(), {}, y.data(), scratch.data());
   }
 
   static constexpr Activation kRelu{Unary::kClamp, 0, kInfinity};
@@ -145,10 +159,35 @@ TEST_P(ConvolutionTest, WinogradByTilesAndByPanels) {
     machine_.l2_bytes = cache;
     for (const size_t size : {11, 23}) {
       Shape({2, MakeAxis(size, 3, 1, 1, 1, 1), MakeAxis(size - 2, 3, 1, 1, 0, 2)}, 1, 96, 80);
-      ASSERT_TRUE(Winograd::Pays(window_, panels_));
+      ASSERT_TRUE(WinogradRuns());
       CheckFloats(size == 11 ? kRelu : kAbs, 29);
     }
   }
+}
+
+TEST_P(ConvolutionTest, WinogradLeavesOnlyUnsafeTilesToTheDirectMethod) {
+  for (const size_t size : {11, 23}) {
+    Shape({2, MakeAxis(size, 3, 1, 1, 1, 1), MakeAxis(size - 2, 3, 1, 1, 0, 2)}, 1, 32, 80);
+    // Beside a pixel of zeros any other is too strong. The last is in a tile that is cut off.
+    const size_t pixels = window_.input_pixels();
+    for (const size_t pixel : {size_t{0}, pixels / 3, pixels * 3 / 4, pixels - 1}) {
+      if (size > 11 || pixel != pixels / 3) std::fill_n(&x_[pixel * 32], 32, 0.0F);
+    }
+    ASSERT_TRUE(WinogradRuns());
+    CheckFloats(size == 11 ? kRelu : kAbs, 7);
+    for (size_t pixel = 0; pixel < pixels; pixel += 2) x_[pixel * 32] = 1e6;
+    EXPECT_FALSE(WinogradRuns());
+  }
+}
+
+TEST_P(ConvolutionTest, WinogradTakesRectifiedImagesOfAnyScale) {
+  Shape({3, MakeAxis(14, 3, 1, 1, 1, 1), MakeAxis(14, 3, 1, 1, 1, 1)}, 1, 64, 64);
+  for (size_t i = 0; i < x_.size(); ++i) {
+    const size_t image = i / (x_.size() / 3);
+    x_[i] = std::max(x_[i] - 1, 0.0F) * std::pow(1e8F, static_cast<float>(image) - 1);
+  }
+  std::fill_n(w_.begin(), 64 * 9, 0.0F);  // A filter that training has killed.
+  EXPECT_TRUE(WinogradRuns());
 }
 
 TEST_P(ConvolutionTest, NanReachesOnlyTheOutputsThatDependOnIt) {

@@ -51,9 +51,12 @@ class Product {
         segment_depth_(panels.depth() / rows.segments.size()) {
     // A slice of a panel stays in the L2 cache while the rows pass by and the next slice arrives.
     // Integer sums cannot be carried from slice to slice in `y`, but their panels are small.
-    const size_t limit = integer_ || rows.count <= kTileRows
-                             ? SIZE_MAX / 2
-                             : machine.l2_bytes / 8 / sizeof(Word) / panels.panel_columns;
+    // Few rows pass only once, and are sliced only because a long running sum rounds badly.
+    constexpr size_t kLongestSum = 4096;
+    size_t limit = integer_ ? SIZE_MAX / 2 : kLongestSum;
+    if (!integer_ && rows.count > kTileRows) {
+      limit = std::min(limit, machine.l2_bytes / 8 / sizeof(Word) / panels.panel_columns);
+    }
     const size_t depth = std::max<size_t>(segment_depth_, 1);
     slice_segments_ = std::clamp<size_t>(limit / depth, 1, rows.segments.size());
     slice_depth_ = DivideUp(depth, DivideUp(depth, limit));

@@ -1,11 +1,14 @@
 #include "plugins/cpu/compute/winograd.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 
 namespace tenon::cpu {
 namespace {
+
+// The most unsafe tiles that are multiplied together.
+constexpr size_t kDirectBlock = 6;
+constexpr size_t kTileOutputs = kWinogradOutput * kWinogradOutput;
 
 size_t TilesAlong(const Axis& axis) { return DivideUp(axis.output, kWinogradOutput); }
 size_t CountTiles(const Window& window) {
@@ -21,11 +24,7 @@ bool Winograd::Pays(const Window& window, const Panels& panels) {
   const auto fits = [](const Axis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  if (!fits(window.height) || !fits(window.width) || panels.operand != Operand::kF32 ||
-      panels.groups != 1 || panels.channels % panels.lanes != 0 ||
-      panels.columns % panels.lanes != 0) {
-    return false;
-  }
+  if (!fits(window.height) || !fits(window.width)) return false;
   // What each transform costs, measured in multiply-adds.
   constexpr size_t kFilter = 150;
   constexpr size_t kInput = 250;
@@ -38,11 +37,11 @@ bool Winograd::Pays(const Window& window, const Panels& panels) {
 }
 
 Winograd::Winograd(const Machine& machine, const Window& window, const Panels& panels,
-                   size_t threads)
+                   const WinogradGuard& guard, size_t threads)
     : machine_(machine),
       window_(window),
       panels_(panels),
-      threads_(threads),
+      guard_(guard),
       tiles_(CountTiles(window)),
       zeros_(panels.channels) {
   const size_t filter_bytes = kWinogradPositions * panels.channels * panels.columns * sizeof(float);
@@ -57,15 +56,32 @@ Winograd::Winograd(const Machine& machine, const Window& window, const Panels& p
   product_step_ = PositionStep(block_ * panels.panel_columns);
   shared_words_ = kWinogradPositions * (by_tiles_ ? filter_step_ : input_step_);
   own_words_ = kWinogradPositions * (product_step_ + (by_tiles_ ? input_step_ : filter_step_));
+  flag_words_ = RoundUp(DivideUp(tiles_, sizeof(Word)), kMaxLanes);
+  const size_t direct_words =
+      std::min(kDirectBlock, tiles_ / 2) *
+      (kWinogradPositions * panels.channels + kTileOutputs * panels.columns);
+  work_words_ = std::max({shared_words_ + threads * own_words_, direct_words,
+                          window.input_pixels() * sizeof(Range) / sizeof(Word)});
 }
 
 bool Winograd::Run(const Workers& workers, const float* x, const Word* packed,
                    const Epilogue& epilogue, float* y, float* scratch) const {
-  if (!Bounded(workers, x)) return false;
+  auto* const unsafe = reinterpret_cast<uint8_t*>(scratch);
+  scratch += flag_words_;
+  size_t left = FindUnsafe(workers, x, unsafe, scratch);
+  if (left > tiles_ / 2) return false;
   if (by_tiles_) {
-    RunByTiles(workers, x, packed, epilogue, y, scratch);
+    RunByTiles(workers, x, packed, epilogue, unsafe, y, scratch);
   } else {
-    RunByPanels(workers, x, packed, epilogue, y, scratch);
+    RunByPanels(workers, x, packed, epilogue, unsafe, y, scratch);
+  }
+  std::array<size_t, kDirectBlock> block{};
+  for (size_t tile = 0, count = 0; left > 0; ++tile) {
+    if (unsafe[tile] == 0) continue;
+    block[count++] = tile;
+    if (--left > 0 && count < block.size()) continue;
+    RunDirectly(workers, x, packed, epilogue, std::span(block).first(count), y, scratch);
+    count = 0;
   }
   return true;
 }
@@ -77,15 +93,34 @@ Winograd::Place Winograd::Locate(size_t tile) const {
           tile % across * kWinogradOutput};
 }
 
-bool Winograd::Bounded(const Workers& workers, const float* x) const {
-  std::atomic<bool> bounded = true;
-  workers.Split(window_.input_pixels() * panels_.channels, 1, [&](size_t at, size_t end, size_t) {
-    if (!machine_.rows.bounded(x + at, end - at, kWinogradLimit)) bounded = false;
+size_t Winograd::FindUnsafe(const Workers& workers, const float* x, uint8_t* unsafe,
+                            float* scratch) const {
+  const Axis& height = window_.height;
+  const Axis& width = window_.width;
+  auto* const strengths = reinterpret_cast<Range*>(scratch);
+  workers.Split(window_.input_pixels(), panels_.channels, [&](size_t at, size_t end, size_t) {
+    guard_.Measure(machine_, x + at * panels_.channels, end - at, strengths + at);
   });
-  return bounded;
+  // The part of a tile's six pixels along an axis that lies in the image.
+  const auto inside = [](const Axis& axis, size_t start) -> Axis::Taps {
+    const size_t end = axis.pad_before + axis.input;
+    const size_t first = std::clamp(start, axis.pad_before, end);
+    return {first - axis.pad_before, std::clamp(start + kWinogradInput, first, end) - first};
+  };
+  workers.Split(tiles_, kWinogradPositions, [&](size_t tile, size_t end, size_t) {
+    for (; tile < end; ++tile) {
+      const Place place = Locate(tile);
+      const Axis::Taps rows = inside(height, place.y);
+      const Axis::Taps columns = inside(width, place.x);
+      const size_t at = (place.image * height.input + rows.first) * width.input + columns.first;
+      unsafe[tile] =
+          WinogradGuard::IsSafe(strengths + at, rows.count, columns.count, width.input) ? 0 : 1;
+    }
+  });
+  return static_cast<size_t>(std::count(unsafe, unsafe + tiles_, 1));
 }
 
-void Winograd::TransformInput(const float* x, size_t tile, float* inputs) const {
+std::array<const float*, kWinogradPositions> Winograd::PixelsOf(const float* x, size_t tile) const {
   const Axis& height = window_.height;
   const Axis& width = window_.width;
   const Place place = Locate(tile);
@@ -101,16 +136,65 @@ void Winograd::TransformInput(const float* x, size_t tile, float* inputs) const 
               : zeros_.data();
     }
   }
-  machine_.pixels.winograd_input(pixels, panels_.channels, inputs, input_step_);
+  return pixels;
+}
+
+void Winograd::TransformInput(const float* x, size_t tile, float* inputs) const {
+  machine_.pixels.winograd_input(PixelsOf(x, tile), panels_.channels, inputs, input_step_);
+}
+
+// Copies each tile's pixels into a small image of its own, convolves those as a batch, and copies
+// the results to their places.
+void Winograd::RunDirectly(const Workers& workers, const float* x, const Word* packed,
+                           const Epilogue& epilogue, std::span<const size_t> tiles, float* y,
+                           float* scratch) const {
+  const size_t channels = panels_.channels;
+  const size_t columns = panels_.columns;
+  const size_t height = window_.height.output;
+  const size_t width = window_.width.output;
+  float* results = scratch;
+  for (const size_t tile : tiles) {
+    for (const float* pixel : PixelsOf(x, tile)) results = std::copy_n(pixel, channels, results);
+  }
+  // Calls `visit(offset in y, the same in the results, count)` for each row of outputs.
+  const auto for_rows = [&](const auto& visit) {
+    for (size_t i = 0; i < tiles.size(); ++i) {
+      const Place place = Locate(tiles[i]);
+      for (size_t row = 0; row < std::min(kWinogradOutput, height - place.y); ++row) {
+        visit(((place.image * height + place.y + row) * width + place.x) * columns,
+              results + (i * kTileOutputs + row * kWinogradOutput) * columns,
+              std::min(kWinogradOutput, width - place.x) * columns);
+      }
+    }
+  };
+  Epilogue in_scratch = epilogue;
+  if (epilogue.addend != nullptr) {
+    for_rows([&](size_t at, float* row, size_t count) {
+      std::copy_n(epilogue.addend + at, count, row);
+    });
+    in_scratch.addend = results;
+  }
+  const size_t line = kWinogradInput * channels;
+  const std::array<size_t, 3> segments = {0, line, 2 * line};
+  const RowGrid rows{.count = tiles.size() * kTileOutputs,
+                     .step = channels,
+                     .per_line = kWinogradOutput,
+                     .line_step = line,
+                     .lines_per_image = kWinogradOutput,
+                     .image_step = kWinogradPositions * channels,
+                     .segments = segments};
+  Gemm(machine_, workers, scratch, rows, panels_, packed, in_scratch, results, columns);
+  for_rows([&](size_t at, const float* row, size_t count) { std::copy_n(row, count, y + at); });
 }
 
 void Winograd::TransformOutputs(const float* products, size_t first, size_t count,
                                 const Panels::Panel& panel, const Epilogue& epilogue,
-                                float* y) const {
+                                const uint8_t* unsafe, float* y) const {
   const size_t height = window_.height.output;
   const size_t width = window_.width.output;
   const Range clamp = ClampOf(epilogue.activation);
   for (size_t i = 0; i < count; ++i) {
+    if (unsafe[first + i] != 0) continue;
     const Place place = Locate(first + i);
     const size_t at =
         ((place.image * height + place.y) * width + place.x) * panels_.columns + panel.column;
@@ -133,7 +217,8 @@ void Winograd::TransformOutputs(const float* products, size_t first, size_t coun
 }
 
 void Winograd::RunByTiles(const Workers& workers, const float* x, const Word* packed,
-                          const Epilogue& epilogue, float* y, float* scratch) const {
+                          const Epilogue& epilogue, const uint8_t* unsafe, float* y,
+                          float* scratch) const {
   const size_t channels = panels_.channels;
   float* const filters = scratch;
   workers.Split(panels_.per_group() * channels, kWinogradPositions * panels_.panel_columns,
@@ -169,7 +254,7 @@ void Winograd::RunByTiles(const Workers& workers, const float* x, const Word* pa
           MultiplyRows(machine_, Operand::kF32, inputs + position * input_step_, {.step = channels},
                        0, count, tile, channels * panel.width * sizeof(float));
         }
-        TransformOutputs(products, first, count, panel, epilogue, y);
+        TransformOutputs(products, first, count, panel, epilogue, unsafe, y);
       }
     }
   });
@@ -199,7 +284,8 @@ void Winograd::MultiplyPanel(const float* inputs, size_t tiles, const Word* taps
 }
 
 void Winograd::RunByPanels(const Workers& workers, const float* x, const Word* packed,
-                           const Epilogue& epilogue, float* y, float* scratch) const {
+                           const Epilogue& epilogue, const uint8_t* unsafe, float* y,
+                           float* scratch) const {
   const size_t channels = panels_.channels;
   float* const inputs = scratch;
   for (size_t first = 0; first < tiles_; first += block_) {
@@ -214,7 +300,7 @@ void Winograd::RunByPanels(const Workers& workers, const float* x, const Word* p
                       const Panels::Panel panel = panels_[p];
                       MultiplyPanel(inputs, count, packed + panel.offset, panel.width, products,
                                     products + kWinogradPositions * product_step_);
-                      TransformOutputs(products, first, count, panel, epilogue, y);
+                      TransformOutputs(products, first, count, panel, epilogue, unsafe, y);
                     }
                   });
   }

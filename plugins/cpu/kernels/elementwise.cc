@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string_view>
 #include <vector>
 
@@ -135,17 +136,25 @@ class BinaryKernel {
 
 class BatchNormKernel {
  public:
-  struct Plan {
-    Broadcast multiply;
-    Broadcast add;
-  };
+  using Plan = std::vector<Broadcast>;  // One for each pass.
 
   explicit BatchNormKernel(sdk::Creating& creating) : activation_(ReadActivation(creating.node())) {
     const sdk::Node node = PrincipalOf(creating.node());
+    const float epsilon = node.attributes().Float("epsilon");
     Affine affine(Size(node.input(1).count()));
-    affine.Then(Step::kBatchNorm, node, 1, node.attributes().Float("epsilon"));
-    scale_.assign(affine.scale.begin(), affine.scale.end());
-    shift_.assign(affine.shift.begin(), affine.shift.end());
+    affine.Then(Step::kBatchNorm, node, 1, epsilon);
+    if (affine.IsModerate()) {
+      AddPass(Binary::kMul, affine.scale);
+      AddPass(Binary::kAdd, affine.shift);
+      return;
+    }
+    // Step by step, as ONNX defines it.
+    std::vector<double> deviation = node.input(4).ReadDoubles();
+    for (double& value : deviation) value = std::sqrt(value + static_cast<double>(epsilon));
+    AddPass(Binary::kSub, node.input(3).ReadDoubles());
+    AddPass(Binary::kDiv, deviation);
+    AddPass(Binary::kMul, node.input(1).ReadDoubles());
+    AddPass(Binary::kAdd, node.input(2).ReadDoubles());
   }
 
   Plan Prepare(sdk::Preparing& preparing) const {
@@ -155,20 +164,35 @@ class BatchNormKernel {
     Steps channel(y.dims().size());
     if (channel.size() > 1) channel[1] = 1;
     const std::vector<Loop> loops = LoopsOver(y.dims(), StepsOf(y), StepsOf(y), channel);
-    return {{MachineOf(preparing), Binary::kMul, loops},
-            {MachineOf(preparing), Binary::kAdd, loops, activation_}};
+    Plan plan;
+    for (const Pass& pass : passes_) {
+      plan.emplace_back(MachineOf(preparing), pass.kind, loops,
+                        &pass == &passes_.back() ? activation_ : Activation{});
+    }
+    return plan;
   }
 
   void Launch(const sdk::Call& call, const Plan& plan) const {
     auto* y = call.output().data<float>();
-    plan.multiply.Run(WorkersOf(call), call.input(0).data<float>(), scale_.data(), y);
-    plan.add.Run(WorkersOf(call), y, shift_.data(), y);
+    for (size_t i = 0; i < plan.size(); ++i) {
+      plan[i].Run(WorkersOf(call), i == 0 ? call.input(0).data<float>() : y,
+                  passes_[i].operand.data(), y);
+    }
   }
 
  private:
+  // Combines the result so far with one number for each channel.
+  struct Pass {
+    Binary kind;
+    std::vector<float> operand;
+  };
+
+  void AddPass(Binary kind, const std::vector<double>& operand) {
+    passes_.push_back({kind, {operand.begin(), operand.end()}});
+  }
+
   Activation activation_;
-  std::vector<float> scale_;
-  std::vector<float> shift_;
+  std::vector<Pass> passes_;
 };
 
 }  // namespace

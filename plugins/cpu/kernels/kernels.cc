@@ -1,5 +1,6 @@
 #include "plugins/cpu/kernels/kernels.h"
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -37,6 +38,17 @@ sdk::Node PrincipalOf(const sdk::Node& node) {
     }
   }
   return node;
+}
+
+// The largest is above the 316 by which batch normalisation multiplies a channel with no variance.
+bool IsModerateScale(double scale) {
+  return scale == 0 || (std::abs(scale) >= 0x1p-40 && std::abs(scale) <= 0x1p10);
+}
+
+// A large shift is there to cancel something, and would leave its own rounding error behind.
+bool Affine::IsModerate() const {
+  return std::ranges::all_of(scale, IsModerateScale) &&
+         std::ranges::all_of(shift, [](double value) { return std::abs(value) <= 0x1p10; });
 }
 
 void Affine::Then(Step step, const sdk::Node& node, size_t first, float epsilon) {

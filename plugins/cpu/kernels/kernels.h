@@ -74,15 +74,25 @@ void AcceptUnless(const sdk::Node& node) {
   if (const char* reason = kObjection(node)) sdk::Decline(reason);
 }
 
+// Whether a constant factor may be applied at another point of a calculation than the graph has it.
+// With a larger one the terms of a sum could overflow before they cancel, so that (x * w + b) *
+// -3e38 is NaN where it should be 0. With a smaller one they could underflow.
+bool IsModerateScale(double scale);
+
 // y = x * scale + shift, for each channel.
 struct Affine {
   explicit Affine(size_t channels) : scale(channels, 1), shift(channels, 0) {}
   // Follows the map with a step, whose constants start at input `first` of `node`.
   void Then(Step step, const sdk::Node& node, size_t first, float epsilon = 0);
+  // Whether every scale and shift is moderate.
+  bool IsModerate() const;
 
   std::vector<double> scale;
   std::vector<double> shift;
 };
+
+// What a product itself does to its sums: Gemm's alpha, and a bias if that is constant.
+Affine AffineOf(const sdk::Node& product);
 
 // The open device.
 class Processor : public Machine {

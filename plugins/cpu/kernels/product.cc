@@ -1,7 +1,10 @@
 // Convolutions, and products with a constant matrix, in floats and in integers.
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -70,7 +73,7 @@ class ProductKernel {
     }
     if (packed_ == nullptr) plan.packed_at = scratch.Reserve(FloatWords() * sizeof(Word));
     if (!depthwise_) {
-      plan.convolution.emplace(machine_, plan.window, panels_, input_, bounded_,
+      plan.convolution.emplace(machine_, plan.window, panels_, input_, guard_ ? &*guard_ : nullptr,
                                preparing.threads());
       plan.work_at = scratch.Reserve(plan.convolution->scratch_words() * sizeof(Word));
     }
@@ -154,44 +157,53 @@ class ProductKernel {
     }
   }
 
+  bool HasWinogradShape(const sdk::Node& node) const {
+    const auto ones = [&](const char* name) {
+      return std::ranges::all_of(node.attributes().Ints(name), [](int64_t n) { return n == 1; });
+    };
+    return panels_.taps == 9 && panels_.groups == 1 && ones("strides") && ones("dilations");
+  }
+
   // Whether bf16 would be faster. On layers with few channels, which are those with many pixels,
   // Winograd's method in f32 gains more.
   bool PrefersBf16(const sdk::Node& node) const {
     constexpr size_t kFewChannels = 128;
-    const auto ones = [&](const char* name) {
-      return std::ranges::all_of(node.attributes().Ints(name), [](int64_t n) { return n == 1; });
-    };
-    const bool winograd = panels_.taps == 9 && panels_.groups == 1 && ones("strides") &&
-                          ones("dilations") && panels_.channels <= kFewChannels;
+    const bool winograd = HasWinogradShape(node) && panels_.channels <= kFewChannels;
     return machine_.isa.bf16_dot && !depthwise_ && !winograd;
+  }
+
+  // The scales are moderate, but may still take extreme weights out of the range of f32.
+  void CheckScaledWeights(std::span<const float> weights, std::span<const float> scales) const {
+    const Range range = machine_.rows.range(weights.data(), weights.size());
+    const double largest = std::max(-range.low, range.high);
+    for (const float scale : scales) {
+      const double scaled = largest * std::abs(static_cast<double>(scale));
+      if (scaled > 0x1p127 || (scaled != 0 && scaled < 0x1p-100)) {
+        sdk::Decline("its weights would overflow or underflow if they were scaled");
+      }
+    }
   }
 
   void StoreFloats(sdk::Creating& creating, const sdk::Node& node) {
     if (creating.fast_precision() && PrefersBf16(node)) panels_.operand = Operand::kBf16;
-    const float alpha = node.attributes().Float("alpha", 1);
-    const float beta = node.attributes().Float("beta", 1);
     Key key = KeyOf(node);
-    key.tag += " " + Bits(alpha);
-    Affine affine(OutputCount());
-    std::ranges::fill(affine.scale, alpha);
+    key.tag += " " + Bits(node.attributes().Float("alpha", 1));
+    Affine affine = AffineOf(node);
     const sdk::Value bias = node.input(2);
-    if (bias && bias.is_constant() && beta != 0) {
-      affine.Then(Step::kAdd, node, 2);
-      for (double& shift : affine.shift) shift *= static_cast<double>(beta);
-    }
     FoldSteps(creating.node(), affine, key);
     if (!bias || bias.is_constant()) bias_.assign(affine.shift.begin(), affine.shift.end());
 
     const std::vector<float> scales(affine.scale.begin(), affine.scale.end());
     const bool scaled = std::ranges::any_of(scales, [](float scale) { return scale != 1; });
     const auto fill = [&](void* destination) {
-      Pack(WorkersOf(creating), node.input(1).Read<float>(), scaled ? scales.data() : nullptr,
+      const std::span weights(node.input(1).Read<float>(), Size(node.input(1).count()));
+      if (scaled) CheckScaledWeights(weights, scales);
+      Pack(WorkersOf(creating), weights.data(), scaled ? scales.data() : nullptr,
            static_cast<Word*>(destination));
     };
     packed_ = creating.StoreWeight(key.sources, key.tag, FloatWords() * sizeof(Word), fill)
                   .data<const Word>();
-    bounded_ = panels_.taps == 9 && panels_.operand == Operand::kF32 &&
-               machine_.rows.bounded(packed_, FloatWords(), kWinogradLimit);
+    if (HasWinogradShape(node)) guard_ = WinogradGuard::ForWeights(machine_, panels_, packed_);
     creating.SkipInput(1);
   }
 
@@ -239,7 +251,7 @@ class ProductKernel {
   Panels panels_;
   MatrixOrder order_;
   bool depthwise_ = false;
-  bool bounded_ = false;
+  std::optional<WinogradGuard> guard_;
   const Word* packed_ = nullptr;  // Null if the weights are not constant.
   std::vector<float> bias_;       // Empty if the bias is not constant.
   std::vector<float> ones_;
@@ -249,6 +261,18 @@ class ProductKernel {
 
 int64_t OutputChannels(const sdk::Node& node) {
   return node.input(1).dim(IsTransposed(node) ? 0 : 1);
+}
+
+Affine AffineOf(const sdk::Node& product) {
+  Affine affine(Size(OutputChannels(product)));
+  if (IsInteger(product)) return affine;
+  std::ranges::fill(affine.scale, product.attributes().Float("alpha", 1));
+  const double beta = product.attributes().Float("beta", 1);
+  if (const sdk::Value bias = product.input(2); bias && bias.is_constant() && beta != 0) {
+    affine.Then(Step::kAdd, product, 2);
+    for (double& shift : affine.shift) shift *= beta;
+  }
+  return affine;
 }
 
 const char* ObjectToProduct(const sdk::Node& node) {
@@ -262,6 +286,9 @@ const char* ObjectToProduct(const sdk::Node& node) {
   if (node.op() == "Conv") return nullptr;
   if (!weights.is_constant()) return "its weights are not constant";
   if (node.attributes().Int("transA") != 0) return "its first input is transposed";
+  if (!IsModerateScale(node.attributes().Float("alpha", 1))) {
+    return "its alpha is too large or small to fold into the weights";
+  }
   if (!IsConstantRow(node.input(floats ? 2 : 3), OutputChannels(node))) {
     return "its bias or its weights' zero point is not a constant row";
   }

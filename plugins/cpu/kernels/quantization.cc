@@ -25,7 +25,7 @@ void QuantizeDynamically(const sdk::Call& call) {
   }
 
   constexpr float kSteps = 255;
-  const float scale = (all.high == all.low ? 1 : all.high - all.low) / kSteps;
+  const float scale = all.high == all.low ? 1 : (all.high - all.low) / kSteps;
   const float zero_point = std::nearbyint(std::fmin(std::fmax(-all.low / scale, 0.0F), kSteps));
   if (call.output(1)) *call.output(1).data<float>() = scale;
   if (call.output(2)) *call.output(2).data<uint8_t>() = static_cast<uint8_t>(zero_point);

@@ -31,7 +31,7 @@ class ReduceKernel {
     size_t outer = 1;
     size_t length = 1;
     size_t inner = 1;
-    float divisor = 1;
+    double divisor = 1;
     std::optional<StridedCopy> reorder;
   };
 
@@ -49,7 +49,7 @@ class ReduceKernel {
     for (size_t i = 0; i < reduced.size(); ++i) {
       (reduced[i] ? plan.length : plan.outer) *= Size(x.dims()[i]);
     }
-    if (node.op() != "ReduceSum") plan.divisor = static_cast<float>(plan.length);
+    if (node.op() != "ReduceSum") plan.divisor = static_cast<double>(plan.length);
     // The rewrite gives this layout only to reductions over all of an image's pixels.
     if (x.layout() == kChannelsLast) {
       plan.inner = Size(x.dim(1));
@@ -77,7 +77,7 @@ class ReduceKernel {
     WorkersOf(call).Split(plan.outer, block, [&](size_t i, size_t end, size_t) {
       for (; i < end; ++i) {
         if (plan.inner == 1) {
-          y[i] = machine.rows.sum(x + i * block, plan.length) / plan.divisor;
+          y[i] = static_cast<float>(machine.rows.sum(x + i * block, plan.length) / plan.divisor);
         } else {
           machine.pixels.sum({.x = x + i * block,
                               .rows = 1,
@@ -85,7 +85,7 @@ class ReduceKernel {
                               .column_step = plan.inner,
                               .channels = plan.inner,
                               .y = y + i * plan.inner,
-                              .divisor = plan.divisor});
+                              .divisor = static_cast<float>(plan.divisor)});
         }
       }
     });
@@ -182,8 +182,8 @@ class LayerNormKernel {
     auto* y = call.output().data<float>();
     WorkersOf(call).Split(plan.rows, 2 * plan.length, [&](size_t row, size_t end, size_t) {
       for (size_t at = row * plan.length; row < end; ++row, at += plan.length) {
-        const float mean =
-            centered_ ? routines.sum(x + at, plan.length) / static_cast<float>(plan.length) : 0;
+        const double sum = centered_ ? routines.sum(x + at, plan.length) : 0;
+        const auto mean = static_cast<float>(sum / static_cast<double>(plan.length));
         const float variance =
             routines.squares(x + at, mean, plan.length) / static_cast<float>(plan.length);
         routines.normalize(x + at, mean, 1 / std::sqrt(variance + epsilon_), scale, bias, y + at,

@@ -53,12 +53,16 @@ std::optional<Scaled> ScalingOf(const Node& node) {
   return by && node.op() == "Mul" ? std::optional(Scaled{node.input(1), *by}) : std::nullopt;
 }
 
-// Goes back through scalings, up to `stop` if it is met.
+// Whether a fused kernel may apply the factor at another point than the graph does. That may be
+// earlier or later, so the inverse must be moderate too.
+bool IsMovable(double factor) { return IsModerateScale(factor) && IsModerateScale(1 / factor); }
+
+// Goes back through scalings that may be moved, up to `stop` if it is met.
 Scaled Unscale(const Value& value, Nodes& nodes, const Value& stop = {}) {
   Scaled scaled{value};
   while (scaled.value != stop && scaled.value.sole_consumer()) {
     const std::optional<Scaled> earlier = ScalingOf(scaled.value.producer());
-    if (!earlier) break;
+    if (!earlier || !IsMovable(scaled.factor * earlier->factor)) break;
     nodes.push_back(scaled.value.producer());
     scaled = {earlier->value, scaled.factor * earlier->factor};
   }
@@ -114,6 +118,7 @@ bool FindGating(ActivationPattern& pattern, double wanted) {
     const Node node = pattern.y.sole_consumer();
     if (const std::optional<Scaled> scaled = ScalingOf(node)) {
       factor *= scaled->factor;
+      if (!IsMovable(factor)) return false;
     } else if (node.op() == "Mul" && !gated) {
       const Scaled other = Unscale(OtherOperand(node, pattern.y), pattern.nodes, pattern.x);
       if (other.value != pattern.x) return false;

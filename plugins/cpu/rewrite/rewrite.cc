@@ -157,23 +157,28 @@ class Sweep {
     return true;
   }
 
-  void TakeSteps(Fusion& fusion, int64_t channels, int from_end, bool floats) const {
+  // Takes the scales and shifts that follow, for as long as they are safe to fold into `affine`.
+  void TakeSteps(Fusion& fusion, Affine affine, int from_end, bool floats) const {
+    const int64_t channels = std::ssize(affine.scale);
     std::vector<int64_t> steps;
     std::vector<float> epsilons;
-    for (Node next = NextOf(fusion); next; next = NextOf(fusion)) {
+    for (Node next = NextOf(fusion); next && affine.IsModerate(); next = NextOf(fusion)) {
       const Value y = fusion.outputs[0];
       Step step = next.op() == "Mul" ? Step::kMul : Step::kAdd;
+      const size_t first = next.input(0) == y ? 1 : 0;  // Of the step's constants.
+      size_t count = 1;
       if (floats && ObjectToBatchNorm(next) == nullptr && y.rank() - 2 == from_end &&
           next.input(1).count() == channels) {
         step = Step::kBatchNorm;
-        for (size_t i = 1; i <= 4; ++i) fusion.inputs.push_back(next.input(i));
-      } else if ((next.op() == "Add" || (floats && next.op() == "Mul")) &&
-                 OtherOperand(next, y).is_constant() &&
-                 IsPerChannel(OtherOperand(next, y), y, channels, from_end)) {
-        fusion.inputs.push_back(OtherOperand(next, y));
-      } else {
+        count = 4;
+      } else if ((next.op() != "Add" && (!floats || next.op() != "Mul")) ||
+                 !next.input(first).is_constant() ||
+                 !IsPerChannel(next.input(first), y, channels, from_end)) {
         break;
       }
+      affine.Then(step, next, first, next.attributes().Float("epsilon"));
+      if (!affine.IsModerate()) break;
+      for (size_t i = 0; i < count; ++i) fusion.inputs.push_back(next.input(first + i));
       steps.push_back(static_cast<int64_t>(step));
       epsilons.push_back(next.attributes().Float("epsilon"));
       Extend(fusion, next);
@@ -191,7 +196,7 @@ class Sweep {
     if (floats || TakeScale(fusion, channels, from_end)) {
       const Value bias = floats ? node.input(2) : Value();
       if (node.input(1).is_constant() && (!bias || bias.is_constant())) {
-        TakeSteps(fusion, channels, from_end, floats);
+        TakeSteps(fusion, AffineOf(node), from_end, floats);
       }
       // What is left treats all elements alike, so a change of shape is no obstacle.
       Fusion longer = fusion;

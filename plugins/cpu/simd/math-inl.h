@@ -68,6 +68,12 @@ HWY_INLINE Floats Exp(Floats x) {
                  PowerOfTwo(hn::Sub(split.exponent, half)));
 }
 
+// For x <= 0, or NaN. Keeps subnormal results, but spares masked elements the slow way to zero.
+HWY_INLINE Floats ExpDownToZero(Floats x) {
+  const auto vanishes = hn::Lt(x, Splat(-104.0F));
+  return hn::IfThenZeroElse(vanishes, Exp(hn::IfThenZeroElse(vanishes, x)));
+}
+
 HWY_INLINE Floats Sigmoid(Floats x) {
   const Floats small = ExpOfNegative(hn::Neg(hn::Abs(x)));
   const Floats one = Splat(1.0F);

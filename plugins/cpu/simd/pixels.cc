@@ -18,9 +18,27 @@ enum class Fold : uint8_t { kMax, kSum, kWeigh };
 
 constexpr size_t kChains = 4;
 
+// A running sum in f32 rounds away more of each term as it grows, so one of more terms than this is
+// made of blocks that are added up in f64.
+constexpr size_t kBlockTerms = 256;
+
+// Adds the lanes of `sum` to `totals`, and clears it.
+HWY_INLINE void EndBlock(Floats& sum, double (&totals)[kLanes]) {
+  float lanes[kLanes];
+  StoreLanes(sum, lanes);
+  for (size_t i = 0; i < kLanes; ++i) totals[i] += static_cast<double>(lanes[i]);
+  sum = Splat(0.0F);
+}
+
+HWY_INLINE Floats Narrow(const double (&totals)[kLanes]) {
+  float lanes[kLanes];
+  for (size_t i = 0; i < kLanes; ++i) lanes[i] = static_cast<float>(totals[i]);
+  return LoadLanes(lanes);
+}
+
 // Folds `kVectors` vectors at once, so that their chains of operations overlap: the same channels
 // of several pixels, which share their weights, or else several channels of one pixel.
-template <Fold kFold, size_t kVectors, bool kAcrossPixels, typename Lanes>
+template <Fold kFold, bool kInBlocks, size_t kVectors, bool kAcrossPixels, typename Lanes>
 HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, Lanes lanes) {
   constexpr size_t kChannelStep = kAcrossPixels ? 0 : kLanes;
   const size_t x_step = kAcrossPixels ? patch.step : kLanes;
@@ -30,6 +48,8 @@ HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, La
   for (size_t v = 0; v < kVectors; ++v) {
     folded[v] = Splat(kFold == Fold::kMax ? -std::numeric_limits<float>::infinity() : 0.0F);
   }
+  [[maybe_unused]] double totals[kVectors][kLanes] = {};
+  [[maybe_unused]] size_t terms = 0;
   for (size_t row = 0; row < patch.rows; ++row) {
     for (size_t column = 0; column < patch.columns; ++column) {
       const float* x = patch.x + pixel * patch.step + row * patch.row_step +
@@ -45,12 +65,18 @@ HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, La
           folded[v] = hn::MulAdd(value, factor, folded[v]);
         }
       }
+      if constexpr (kInBlocks) {
+        if (++terms % kBlockTerms != 0) continue;
+#pragma GCC unroll 4
+        for (size_t v = 0; v < kVectors; ++v) EndBlock(folded[v], totals[v]);
+      }
     }
   }
 #pragma GCC unroll 4
   for (size_t v = 0; v < kVectors; ++v) {
     const size_t at = pixel * patch.channels + channel + v * y_step;
     Floats value = folded[v];
+    if constexpr (kInBlocks) value = hn::Add(value, Narrow(totals[v]));
     if constexpr (kFold == Fold::kSum) value = hn::Div(value, Splat(patch.divisor));
     if constexpr (kFold == Fold::kWeigh) {
       if (patch.bias != nullptr) {
@@ -63,24 +89,33 @@ HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, La
   }
 }
 
-template <Fold kFold>
+template <Fold kFold, bool kInBlocks>
 HWY_FLATTEN void FoldPatch(const Patch& shared) {
   const Patch patch = shared;
   size_t pixel = 0;
   for (; pixel + kChains <= patch.count; pixel += kChains) {
     ForVectors(patch.channels, [&](size_t channel, auto lanes) HWY_ATTR {
-      FoldVectors<kFold, kChains, true>(patch, pixel, channel, lanes);
+      FoldVectors<kFold, kInBlocks, kChains, true>(patch, pixel, channel, lanes);
     });
   }
   for (; pixel < patch.count; ++pixel) {
     size_t channel = 0;
     for (; channel + kChains * kLanes <= patch.channels; channel += kChains * kLanes) {
-      FoldVectors<kFold, kChains, false>(patch, pixel, channel, Whole{});
+      FoldVectors<kFold, kInBlocks, kChains, false>(patch, pixel, channel, Whole{});
     }
     for (; channel < patch.channels; channel += kLanes) {
-      FoldVectors<kFold, 1, false>(patch, pixel, channel,
-                                   HWY_MIN(kLanes, patch.channels - channel));
+      FoldVectors<kFold, kInBlocks, 1, false>(patch, pixel, channel,
+                                              HWY_MIN(kLanes, patch.channels - channel));
     }
+  }
+}
+
+template <Fold kFold>
+void SumPatch(const Patch& patch) {
+  if (patch.rows * patch.columns > kBlockTerms) {
+    FoldPatch<kFold, true>(patch);
+  } else {
+    FoldPatch<kFold, false>(patch);
   }
 }
 
@@ -197,13 +232,52 @@ HWY_FLATTEN void WinogradOutputTile(const float* positions, size_t step, size_t 
   }
 }
 
+HWY_INLINE Floats Magnitude(Floats value) { return hn::AndNot(hn::SignBit(kF32), value); }
+
+// As integers, magnitudes keep their order and NaN is above them all.
+HWY_INLINE Ints LargerBits(Ints largest, Floats magnitude) {
+  return hn::Max(largest, hn::BitCast(kI32, magnitude));
+}
+
+HWY_FLATTEN bool LargestTap(const float* taps, size_t count, float limit, float* largest) {
+  Ints overall = hn::Zero(kI32);
+  for (size_t i = 0; i < count; i += kLanes) {
+    Ints bits = hn::Zero(kI32);
+    for (size_t tap = 0; tap < 9; ++tap) {
+      bits = LargerBits(bits, Magnitude(LoadLanes(taps + tap * count + i)));
+    }
+    StoreLanes(hn::BitCast(kF32, bits), largest + i);
+    overall = hn::Max(overall, bits);
+  }
+  return hn::AllTrue(kI32, hn::Lt(overall, hn::BitCast(kI32, Splat(limit))));
+}
+
+HWY_FLATTEN void Strengths(const float* x, size_t pixels, size_t count, const float* least,
+                           const float* most, Range* strengths) {
+  const auto largest_lane = [](Ints bits) HWY_ATTR {
+    return hn::GetLane(hn::BitCast(kF32, hn::MaxOfLanes(kI32, bits)));
+  };
+  for (size_t pixel = 0; pixel < pixels; ++pixel, x += count) {
+    Ints low = hn::Zero(kI32);
+    Ints high = low;
+    for (size_t i = 0; i < count; i += kLanes) {
+      const Floats magnitude = Magnitude(LoadLanes(x + i));
+      low = LargerBits(low, hn::Mul(magnitude, LoadLanes(least + i)));
+      high = LargerBits(high, hn::Mul(magnitude, LoadLanes(most + i)));
+    }
+    strengths[pixel] = {largest_lane(low), largest_lane(high)};
+  }
+}
+
 PixelRoutines Routines() {
-  return {.max = &FoldPatch<Fold::kMax>,
-          .sum = &FoldPatch<Fold::kSum>,
-          .weigh = &FoldPatch<Fold::kWeigh>,
+  return {.max = &FoldPatch<Fold::kMax, false>,
+          .sum = &SumPatch<Fold::kSum>,
+          .weigh = &SumPatch<Fold::kWeigh>,
           .winograd_input = &WinogradInput,
           .winograd_filter = &WinogradFilter,
-          .winograd_output = &WinogradOutputTile};
+          .winograd_output = &WinogradOutputTile,
+          .largest_tap = &LargestTap,
+          .strengths = &Strengths};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "plugins/cpu/simd/isa.h"
+#include "plugins/cpu/simd/rows.h"
 
 namespace tenon::cpu {
 
@@ -66,6 +67,13 @@ struct PixelRoutines {
                           size_t step) = nullptr;
   void (*winograd_output)(const float* positions, size_t step, size_t count,
                           const WinogradOutput& output) = nullptr;
+  // The largest magnitude among nine taps, which are `count` apart. False unless all are numbers
+  // below `limit`.
+  bool (*largest_tap)(const float* taps, size_t count, float limit, float* largest) = nullptr;
+  // For each pixel: the largest of its `count` magnitudes times `least`, and the same with `most`.
+  // The latter is NaN if any of them is.
+  void (*strengths)(const float* x, size_t pixels, size_t count, const float* least,
+                    const float* most, Range* strengths) = nullptr;
 };
 
 PixelRoutines SelectPixelRoutines(Target target);

@@ -103,8 +103,20 @@ HWY_INLINE float SumTerms(size_t count, const Term& term) {
   return static_cast<float>(total);
 }
 
-HWY_FLATTEN float Sum(const float* x, size_t count) {
-  return SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR { return LoadLanes(x + i, lanes); });
+HWY_FLATTEN double Sum(const float* x, size_t count) {
+  constexpr hn::ScalableTag<double> kF64;
+  constexpr hn::Rebind<float, hn::ScalableTag<double>> kNarrow;
+  constexpr size_t kStep = hn::MaxLanes(kF64);
+  auto even = hn::Zero(kF64);
+  auto odd = even;
+  size_t i = 0;
+  for (; i + 2 * kStep <= count; i += 2 * kStep) {
+    even = hn::Add(even, hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + i)));
+    odd = hn::Add(odd, hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + i + kStep)));
+  }
+  double total = hn::GetLane(hn::SumOfLanes(kF64, hn::Add(even, odd)));
+  for (; i < count; ++i) total += static_cast<double>(x[i]);
+  return total;
 }
 
 HWY_FLATTEN float Squares(const float* x, float mean, size_t count) {
@@ -125,16 +137,6 @@ HWY_FLATTEN Range RangeOf(const float* x, size_t count) {
   return {hn::GetLane(hn::MinOfLanes(kF32, low)), hn::GetLane(hn::MaxOfLanes(kF32, high))};
 }
 
-HWY_FLATTEN bool Bounded(const float* x, size_t count, float limit) {
-  // As integers, magnitudes keep their order and NaN is above them all.
-  Ints largest = hn::Zero(kI32);
-  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
-    const Floats magnitude = hn::AndNot(hn::SignBit(kF32), LoadLanes(x + i, lanes));
-    largest = hn::Max(largest, hn::BitCast(kI32, magnitude));
-  });
-  return hn::AllTrue(kI32, hn::Lt(largest, hn::BitCast(kI32, Splat(limit))));
-}
-
 HWY_FLATTEN void Normalize(const float* x, float shift, float factor, const float* scale,
                            const float* bias, float* y, size_t count) {
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
@@ -145,6 +147,7 @@ HWY_FLATTEN void Normalize(const float* x, float shift, float factor, const floa
   });
 }
 
+template <Floats (*kExp)(Floats)>
 HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* y, size_t count) {
   const Floats lowest = Splat(-std::numeric_limits<float>::infinity());
   Floats largest = lowest;
@@ -156,7 +159,7 @@ HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* 
   });
   largest = hn::MaxOfLanes(kF32, largest);
   const float sum = SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
-    const Floats power = ExpOfNegative(hn::Sub(LoadLanes(y + i, lanes), largest));
+    const Floats power = kExp(hn::Sub(LoadLanes(y + i, lanes), largest));
     StoreLanes(power, y + i, lanes);
     return power;
   });
@@ -262,8 +265,9 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
     .binary = {{{&MapBinary<static_cast<Binary>(kBinary), Repeated::kNeither>,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kFirst>,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kSecond>}...}},
-    .sum = &Sum, .squares = &Squares, .range = &RangeOf, .bounded = &Bounded,
-    .normalize = &Normalize, .softmax = &Softmax, .quantize = &Quantize,
+    .sum = &Sum, .squares = &Squares, .range = &RangeOf, .normalize = &Normalize,
+    .softmax = &Softmax<ExpDownToZero>, .attention_softmax = &Softmax<ExpOfNegative>,
+    .quantize = &Quantize,
 #if HWY_TARGET == HWY_AVX3
     .to_bf16 = &ToBf16, .to_bf16_pairs = &ToBf16Pairs,
 #endif

@@ -60,19 +60,21 @@ struct RowRoutines {
              static_cast<size_t>(Binary::kCount)>
       binary{};
 
-  float (*sum)(const float* x, size_t count) = nullptr;
+  // In f64, so that the mean of equal numbers is that number. A normalisation would magnify any
+  // error in it, since it divides by a deviation that is then next to nothing.
+  double (*sum)(const float* x, size_t count) = nullptr;
   // The sum of (x - mean)^2.
   float (*squares)(const float* x, float mean, size_t count) = nullptr;
   // The smallest range that holds zero and every element but NaN.
   Range (*range)(const float* x, size_t count) = nullptr;
-  // Whether every element is a number of magnitude below `limit`.
-  bool (*bounded)(const float* x, size_t count, float limit) = nullptr;
 
   // y = (x - shift) * factor * scale + bias, where a null array is left out.
   void (*normalize)(const float* x, float shift, float factor, const float* scale,
                     const float* bias, float* y, size_t count) = nullptr;
   // y = softmax(x * scale + mask), where a null mask is left out.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, size_t count) = nullptr;
+  // The same with 0 for the weights below 2e-38, which add nothing to a sum and would slow it down.
+  decltype(softmax) attention_softmax = nullptr;
 
   // y = x / scale + zero_point, rounded to even and saturated to signed or unsigned bytes.
   void (*quantize)(const float* x, float scale, int32_t zero_point, bool is_signed, uint8_t* y,
