@@ -164,9 +164,8 @@ Message WriteValue(const OrtValueInfo* value) {
   const auto* tensor =
       is_tensor ? Get<const OrtTensorTypeAndShapeInfo*>(Api().CastTypeInfoToTensorInfo, type)
                 : nullptr;
-  const DType dtype =
-      tensor != nullptr ? Get<ONNXTensorElementDataType>(Api().GetTensorElementType, tensor) : 0;
-  if (!IsDType(dtype) || dtype == TN_STRING) {
+  const DType dtype = tensor != nullptr ? DTypeOf(tensor) : 0;
+  if (dtype == 0) {
     throw Error(TN_UNSUPPORTED, '"' + name + "\" is not a tensor of numbers that Tenon has");
   }
   Message tensor_type;

@@ -56,6 +56,9 @@ OrtStatus* Guard(const Body& body) noexcept {
 
 void Log(const OrtLogger* logger, OrtLoggingLevel level, const std::string& message) noexcept;
 
+// The dtype of a tensor's elements. 0 for strings, and for what Tenon lacks.
+DType DTypeOf(const OrtTensorTypeAndShapeInfo* tensor);
+
 // A tensor of numbers in ONNX Runtime's memory.
 struct TensorView {
   DType dtype = 0;

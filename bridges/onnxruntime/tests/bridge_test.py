@@ -156,6 +156,43 @@ def test_an_initializer_that_is_an_input_too_can_be_overridden():
     ]
 
 
+# Four values for each dtype that can be cast to and from FLOAT, which the test passes anyway.
+SIGNED, UNSIGNED, POWERS = [-2, -1, 0, 1], [0, 1, 2, 3], [0.5, 1, 2, 4]
+VALUES = {
+    **dict.fromkeys(["INT2", "INT4", "INT8", "INT16", "INT32", "INT64"], SIGNED),
+    **dict.fromkeys(["UINT2", "UINT4"], UNSIGNED),
+    **dict.fromkeys(["UINT8", "UINT16", "UINT32", "UINT64"], UNSIGNED),
+    **dict.fromkeys(["DOUBLE", "FLOAT16", "BFLOAT16", "FLOAT4E2M1"], POWERS),
+    **dict.fromkeys(["FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ"], POWERS),
+    "FLOAT8E8M0": POWERS,
+    "BOOL": [0, 1, 1, 0],
+}
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_every_dtype_crosses_as_a_weight_an_input_and_an_output(name):
+    dtype, values = getattr(onnx.TensorProto, name), VALUES[name]
+    # The branch is a part of its own, so `narrow` leaves Tenon and comes back.
+    model = parse(
+        f"""(float[4] x, bool c) => (float[4] weight, float[4] back) {{
+            weight = Cast<to = 1>(w)  narrow = Cast<to = {dtype}>(x)
+            back = If<then_branch = t () => (float[4] r) {{ r = Cast<to = 1>(narrow) }},
+                      else_branch = f () => (float[4] r) {{ r = Neg(x) }}>(c) }}""",
+        '"" : 25',
+    )
+    array = np.array(values).astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(array, "w"))
+    opened = session(model)
+    assert left(opened) == {"If"}
+    results = opened.run(None, {"x": np.float32(values), "c": np.array(True)})
+    assert [result.tolist() for result in results] == [values, values]
+
+
+def test_a_bool_that_is_neither_0_nor_1_is_true():
+    opened = session(parse("(bool[3] x) => (float[3] y) { y = Cast<to = 1>(x) }"))
+    assert opened.run(None, {"x": np.uint8([0, 2, 255]).view(bool)})[0].tolist() == [0, 1, 1]
+
+
 def test_weights_may_lie_in_another_file(tmp_path):
     path = tmp_path / "model.onnx"
     onnx.save(onnx.load(DIGITS), path, save_as_external_data=True, size_threshold=0)
