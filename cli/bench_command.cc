@@ -1,7 +1,6 @@
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <map>
 
 #include "cli/command.h"
@@ -68,6 +67,17 @@ double Quantile(const std::vector<double>& sorted, double fraction) {
   return sorted[below] + (above - sorted[below]) * (position - static_cast<double>(below));
 }
 
+// Of this program alone, or 0 without /proc. The ru_maxrss of getrusage survives exec, and so
+// starts at the peak of whatever process launched this one.
+int64_t PeakResidentBytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kibibytes;
+  }
+  return kibibytes * 1024;
+}
+
 Json Measure(const Model& model, const std::vector<Tensor>& inputs, const BenchOptions& options,
              double import_ms) {
   Stopwatch stopwatch;
@@ -79,8 +89,7 @@ Json Measure(const Model& model, const std::vector<Tensor>& inputs, const BenchO
   const double first_run_ms = stopwatch.Lap();
   const std::vector<double> times = TimeRuns(executor, options);
 
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
+  const int64_t peak_resident_bytes = PeakResidentBytes();
   const Json statistics = Json::Parse(program.StatisticsJson());
   int64_t peak_bytes = 0;
   for (const Json& memory : statistics["memory"].items())
@@ -103,7 +112,7 @@ Json Measure(const Model& model, const std::vector<Tensor>& inputs, const BenchO
       .Set("p90_ms", Quantile(times, 0.9))
       .Set("max_ms", times.back())
       .Set("peak_bytes", peak_bytes)
-      .Set("peak_resident_bytes", int64_t{usage.ru_maxrss} * 1024)
+      .Set("peak_resident_bytes", peak_resident_bytes)
       .Set("statistics", statistics);
 }
 

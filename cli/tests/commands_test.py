@@ -107,6 +107,12 @@ def test_the_page_is_self_contained_and_names_stay_text():
     assert not re.search(r"\b(src|href)=|url\(|@import", page)
 
 
+def test_bench_leaves_out_the_memory_of_the_process_that_starts_it():
+    ballast = np.ones(512 << 20, np.uint8)
+    result = report("bench", DIGITS, "--input", IMAGES, "--runs", 1)
+    assert 0 < result["peak_resident_bytes"] < ballast.nbytes
+
+
 def test_bench_reports_times_memory_and_ops():
     flags = ["--input", IMAGES, "--runs", 8, "--option", "fuse=false", "--trace", "trace.json"]
     result = report("bench", DIGITS, *flags)
