@@ -57,8 +57,14 @@ StatusOr<Node> ReadNode(const tn_graph& handle, const tn_node_spec& spec) {
   }
   TN_ASSIGN_OR_RETURN(const auto attributes, ReadArray(spec.attributes, spec.num_attributes));
   for (const tn_attribute* raw : attributes) {
-    const tn_attribute attribute = raw != nullptr ? CopyTable(raw) : tn_attribute{};
+    tn_attribute attribute = raw != nullptr ? CopyTable(raw) : tn_attribute{};
     TN_RETURN_IF_ERROR(CheckAttribute(attribute));
+    Tensor bools;  // Each 0 or 1.
+    if (attribute.type == TN_ATTRIBUTE_TENSOR && attribute.dtype == TN_BOOL) {
+      const Dims flat = {static_cast<int64_t>(attribute.count)};
+      TN_ASSIGN_OR_RETURN(bools, Tensor::Copy(TN_BOOL, flat, attribute.data));
+      attribute.data = bools.data();
+    }
     node.attributes.Set(attribute);
   }
   TN_ASSIGN_OR_RETURN(const auto bodies, ReadArray(spec.bodies, spec.num_bodies));

@@ -31,12 +31,8 @@ tn_status* tn_tensor_create(int32_t dtype, int32_t rank, const int64_t* dims, co
                             tn_tensor** tensor) {
   const auto body = [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const DimSpan shape, ReadShape(rank, dims));
-    TN_ASSIGN_OR_RETURN(Tensor made, data != nullptr ? Tensor::Copy(dtype, shape, data)
-                                                     : Tensor::Create(dtype, shape));
-    // Kernels may count on a bool being 0 or 1.
-    const std::span bools(static_cast<uint8_t*>(made.mutable_data()),
-                          dtype == TN_BOOL && data != nullptr ? made.count() : 0);
-    for (uint8_t& byte : bools) byte = byte != 0 ? 1 : 0;
+    TN_ASSIGN_OR_RETURN(const Tensor made, data != nullptr ? Tensor::Copy(dtype, shape, data)
+                                                           : Tensor::Create(dtype, shape));
     return GiveTensor(Writable(made), tensor);
   };
   return Guard(__func__, body, tensor);

@@ -1,6 +1,7 @@
 #include "core/runtime/bindings.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace tenon::core {
 namespace {
@@ -39,6 +40,21 @@ std::string Advice(const Datum& datum, const TypeSpec& type) {
              : "";
 }
 
+bool HasLooseBools(const Datum& datum) {
+  if (!datum.is_tensor()) return std::ranges::any_of(*datum.items, HasLooseBools);
+  if (datum.device() != nullptr) return false;  // A kernel wrote it.
+  const auto* bytes = static_cast<const uint8_t*>(datum.data());
+  const uint64_t count = datum.bytes();
+  uint64_t bits = 0;
+  uint64_t at = 0;
+  for (uint64_t word = 0; at + sizeof word <= count; at += sizeof word) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    bits |= word;
+  }
+  for (; at < count; ++at) bits |= bytes[at];
+  return (bits & ~uint64_t{0x0101010101010101}) != 0;
+}
+
 }  // namespace
 
 Status CheckInputBinding(Ports inputs, uint32_t index, const Datum& datum) {
@@ -66,6 +82,19 @@ Status CheckAllBound(Ports inputs, std::span<const std::optional<Datum>> bound) 
   return missing.empty() ? Ok()
                          : Invalid(missing.size() == 1 ? "an input is" : "inputs are",
                                    " not bound: ", Join(missing, ", "));
+}
+
+StatusOr<Datum> WithStrictBools(const Datum& input) {
+  if (!HasLooseBools(input)) return input;
+  if (input.is_tensor()) {
+    TN_ASSIGN_OR_RETURN(const Tensor copy, Tensor::Copy(TN_BOOL, input.dims, input.data()));
+    return Datum::Borrowing(copy);
+  }
+  std::vector<Datum> items;
+  for (const Datum& item : *input.items) {
+    TN_ASSIGN_OR_RETURN(items.emplace_back(), WithStrictBools(item));
+  }
+  return Datum::Container(input.kind, TN_BOOL, std::move(items));
 }
 
 Status CheckOutputIndex(Ports outputs, uint32_t index) {

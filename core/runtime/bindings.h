@@ -13,6 +13,9 @@ using Ports = std::span<const Program::Port>;
 
 Status CheckInputBinding(Ports inputs, uint32_t index, const Datum& datum);
 Status CheckAllBound(Ports inputs, std::span<const std::optional<Datum>> bound);
+// An input of bools as kernels need it: itself if each byte is 0 or 1, or else a copy in which they
+// are. Its owner may write to it between runs, so every run asks again.
+StatusOr<Datum> WithStrictBools(const Datum& input);
 
 Status CheckOutputIndex(Ports outputs, uint32_t index);
 // Null undoes a binding.

@@ -64,7 +64,7 @@ StatusOr<TypeSpec> Executor::OutputType(uint32_t index) const {
       continue;
     }
     TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(*inputs_[i]));
-    value.constant = host.ToHostValue().tensor;
+    TN_ASSIGN_OR_RETURN(value.constant, Tensor::Copy(host.dtype, host.dims, host.data()));
   }
   Folder folder(workspace_.target.evaluate);
   TN_RETURN_IF_ERROR(Optimize(graph, workspace_.target.catalog->ops(), &folder));
@@ -145,7 +145,14 @@ Status Executor::RunFrame() {
     frame.destinations[i].Clear();
     if (destination && !in_place) frame.destinations[i] = *destination;
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) frame.SetInput(i, *inputs_[i]);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i]->dtype == TN_BOOL) {
+      TN_ASSIGN_OR_RETURN(const Datum strict, WithStrictBools(*inputs_[i]));
+      frame.SetInput(i, strict);
+    } else {
+      frame.SetInput(i, *inputs_[i]);
+    }
+  }
   TN_RETURN_IF_ERROR(frame.Run());
   if (overlaps) TN_RETURN_IF_ERROR(workspace_.FinishAll());
   // A result may be an input's own memory, so those are set aside before any destination is

@@ -47,6 +47,9 @@ StatusOr<Tensor> Tensor::Copy(DType dtype, DimSpan dims, const void* data) {
   }
   TN_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateHostMemory(bytes + text_bytes));
   if (bytes > 0) std::memcpy(memory.get(), data, bytes);
+  // Other libraries take any byte but 0 for true, and kernels count on 1.
+  const std::span bools(static_cast<uint8_t*>(memory.get()), dtype == TN_BOOL ? bytes : 0);
+  for (uint8_t& byte : bools) byte = byte != 0 ? 1 : 0;
   // The text follows the elements.
   char* next = static_cast<char*>(memory.get()) + bytes;
   for (size_t i = 0; i < strings.size(); ++i) {

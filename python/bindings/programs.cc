@@ -101,6 +101,19 @@ class BoundExecutor {
     brief_ = brief_ && tensor.bytes() <= before && tensor.kind() == TN_KIND_TENSOR;
   }
 
+  // For `bind_input`. What may have to be converted, such as an array that is not dense, is
+  // converted again for each run, so that the run sees what was written to it meanwhile.
+  void BindForGood(uint32_t index, nb::handle object) {
+    Bind(index, program.ToInput(index, object));
+    const bool shared = nb::isinstance<Value>(object) || ViewOfArray(object).raw() != nullptr;
+    inputs_[index].source = shared ? nb::object() : nb::borrow(object);
+  }
+  void Refresh() {
+    for (uint32_t i = 0; i < inputs_.size(); ++i) {
+      if (const nb::object source = inputs_[i].source) Bind(i, program.ToInput(i, source));
+    }
+  }
+
   // Inputs come in order, by name, or as one dict. With `all`, none may be left out.
   nb::list Run(const nb::args& listed, const nb::kwargs& named, bool all) {
     for (Input& input : inputs_) input.given = false;
@@ -111,6 +124,7 @@ class BoundExecutor {
     }
     GiveByName(named);
     if (all) CheckAllGiven();
+    Refresh();
     RunAndTime();
     nb::list outputs;
     for (uint32_t i = 0; i < program.program.num_outputs(); ++i) {
@@ -126,10 +140,12 @@ class BoundExecutor {
   struct Input {
     uint64_t bytes = 0;
     bool given = false;  // To the run in hand.
+    nb::object source;   // What Refresh converts, if anything.
   };
 
   void Give(uint32_t index, nb::handle object) {
-    Bind(index, WithStrictBools(program.ToInput(index, object)));
+    Bind(index, program.ToInput(index, object));
+    inputs_[index].source.reset();
     if (std::exchange(inputs_[index].given, true)) {
       throw Error(TN_INVALID, "input " + program.DescribeInput(index) + " is given twice");
     }
@@ -257,9 +273,7 @@ void BindExecutor(nb::module_& module) {
       .def(
           "bind_input",
           [](Self& self, nb::handle key, nb::handle value) {
-            // An array is shared whatever it holds now, since it may yet be filled.
-            const uint32_t index = self.program.InputIndex(key);
-            self.Bind(index, self.program.ToInput(index, value));
+            self.BindForGood(self.program.InputIndex(key), value);
           },
           nb::arg("key"), nb::arg("value").none(),
           "The value stays bound until it is replaced, and each run reads its contents afresh.")
@@ -278,6 +292,7 @@ void BindExecutor(nb::module_& module) {
           "Whether runs leave the output on the device that made it.")
       .def("_output_type",
            [](Self& self, nb::handle key) {
+             self.Refresh();
              return self.executor.OutputType(self.program.OutputIndex(key));
            })
       .def(
@@ -293,7 +308,11 @@ void BindExecutor(nb::module_& module) {
           "set_timeout", [](Self& self, uint64_t ms) { self.executor.SetTimeout(ms); },
           nb::arg("milliseconds"), "Later runs raise CancelledError after this long. 0 is never.")
       .def(
-          "start", [](Self& self) { self.executor.Start(); },
+          "start",
+          [](Self& self) {
+            self.Refresh();
+            self.executor.Start();
+          },
           "Starts a run on the bound inputs, and returns.")
       .def(
           "wait", [](Self& self) { InterruptibleRunner::Wait(self.executor); },

@@ -160,6 +160,50 @@ def test_a_bound_array_of_bools_is_shared_whatever_it_holds():
     assert y.tobytes() == b"\0\1\1\0"
 
 
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+@pytest.mark.parametrize("give", [np.asarray, Producer, tenon.asarray])
+def test_any_byte_but_0_that_is_written_to_bound_bools_is_true(device, give):
+    text = "(bool[11] x) => (x, a, b, c) { a = Not(x)  b = Cast<to = f32>(x)  c = Xor(x, true) }"
+    executor = tenon.Executor(tenon.Graph.parse(text).compile(device))
+    raw = np.zeros(11, np.uint8)
+    executor.bind_input("x", give(raw.view(bool)))
+    for place, byte in ((3, 2), (10, 255), (0, 1)):
+        raw[:] = 0
+        raw[place] = byte
+        truth = raw != 0
+        want = [truth, ~truth, truth.astype(np.float32), ~truth]
+        assert [y.numpy().tobytes() for y in executor.run()] == [y.tobytes() for y in want]
+        assert raw[place] == byte
+
+
+def test_such_bytes_are_true_in_a_sequence_a_constant_and_an_attribute():
+    raw = np.zeros(1, np.uint8)
+    flag = tenon.asarray(raw.view(bool))
+    items = tenon.sequence([flag])
+    raw[0] = 2
+    text = "(sequence<bool[1]> s) => (y) { y = Cast<to = f32>(SequenceAt(s, 0)) }"
+    assert tenon.Graph.parse(text).compile().run(items)[0].tolist() == [1]
+    assert tenon.function(lambda: flag.astype("f32"))().tolist() == [1]
+    assert tenon.ops.ConstantOfShape([2], value=flag).numpy().tobytes() == b"\1\1"
+
+
+@pytest.mark.parametrize("give", [np.asarray, Producer])
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_bound_array_that_has_to_be_copied_is_read_afresh_too(give, step):
+    graph = tenon.Graph.parse("(bool[2] x) => (y) { y = Cast<to = f32>(x) }")
+    executor = tenon.Executor(graph.compile())
+    raw = np.full(2 * step, 7, np.uint8)[::step]
+    executor.bind_input("x", give(raw.view(bool)))
+    raw[:] = [0, 9]
+    assert executor.run()[0].tolist() == [0, 1]
+    raw[:] = [1, 0]
+    executor.start()
+    executor.wait()
+    assert executor.output("y").tolist() == [1, 0]
+    executor.run([False, False])
+    assert executor.run()[0].tolist() == [0, 0]
+
+
 def test_an_output_is_bound_only_to_memory_that_its_owner_sees_written():
     executor = tenon.Executor(tenon.Graph.parse("(f32[2,3] x) => (y) { y = Neg(x) }").compile())
     for target in (Producer(numbers()), OldProducer(numbers())):

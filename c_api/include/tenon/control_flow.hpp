@@ -29,7 +29,10 @@ inline const Value& CheckOne(const Value& value, DType dtype, const char* what) 
 
 template <typename T>
 T Fetch(const Value& value) {
-  return value.tensor().ToHost().elements<T>()[0];
+  const Tensor host = value.tensor().ToHost();
+  // The owner of wrapped memory may write any byte but 0 for true, which a C++ bool cannot hold.
+  if constexpr (std::is_same_v<T, bool>) return *static_cast<const uint8_t*>(host.data()) != 0;
+  return host.elements<T>()[0];
 }
 
 inline TypeSpec CommonType(const TypeSpec& a, const TypeSpec& b, const char* rule) {
