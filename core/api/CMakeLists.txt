@@ -1,5 +1,6 @@
 tenon_core_layer(api
-  SOURCES executor.cc graph.cc op.cc options.cc program.cc runtime.cc tensor.cc type.cc worker.cc
+  SOURCES executor.cc graph.cc op.cc options.cc process.cc program.cc runtime.cc tensor.cc type.cc
+          worker.cc
   LAYERS isolation onnx)
 target_compile_definitions(core_api PRIVATE TN_BUILDING_LIBRARY)
 set_source_files_properties(runtime.cc PROPERTIES COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")

@@ -59,6 +59,8 @@ class Kit {
       return &item_;
     } else if constexpr (std::is_same_v<T, const tn_graph* const*>) {
       return &body_;
+    } else if constexpr (std::is_same_v<T, const void**>) {
+      return &address_;
     } else if constexpr (std::is_pointer_v<Target> && !std::is_const_v<Target>) {
       release_result_ = Release<Target>;
       return reinterpret_cast<T>(&result_);
@@ -95,6 +97,7 @@ class Kit {
   Executor executor_;
   tn_type* type_ = nullptr;
   void* result_ = nullptr;
+  const void* address_ = nullptr;
   void (*release_result_)(void*) = nullptr;
   std::array<uint64_t, 64> zeros_{};
 };

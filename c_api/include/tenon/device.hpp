@@ -2,8 +2,7 @@
 //
 //   const tenon::DeviceScope scope(tenon::Device("vulkan,cpu"));
 //
-// The choice is kept in variables of this header, so a shared library that hides its symbols has a
-// choice of its own.
+// The choice holds in every shared library of the process.
 #ifndef TENON_DEVICE_HPP_
 #define TENON_DEVICE_HPP_
 
@@ -15,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "tenon/internal/process_wide.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon {
@@ -31,7 +31,8 @@ class Runner {
   virtual Program Compile(const Graph& graph, Options& options) { return Program(graph, options); }
   virtual void Run(Executor& executor) { executor.Run(); }
 
-  // It is never deleted.
+  // It is never deleted. Each shared library has its own, since a binding's is of use only on the
+  // threads of its interpreter.
   static std::atomic<Runner*>& Current() {
     static std::atomic<Runner*> runner = new Runner;
     return runner;
@@ -65,6 +66,13 @@ class Device {
     if (!Scopes().empty()) return Scopes().back();
     Default& shared = TheDefault();
     const std::lock_guard lock(shared.mutex);
+    const void* chosen = ChosenDefault().load();
+    if (OpenScopes() > 0 || (chosen != nullptr && chosen != &shared)) {
+      throw Error(TN_UNSUPPORTED,
+                  "the current device was chosen by code that was built with another C++ standard "
+                  "library or version of Tenon; build both alike, or use a DeviceScope here with "
+                  "a Device that is given its Runtime");
+    }
     if (shared.device == nullptr) shared.device = std::make_unique<Device>(Runtime(), "cpu");
     return *shared.device;
   }
@@ -73,11 +81,17 @@ class Device {
     auto other = std::make_unique<Device>(device);
     const std::lock_guard lock(TheDefault().mutex);
     other.swap(TheDefault().device);
+    ChosenDefault() = &TheDefault();
   }
   // Makes this the thread's current device, until the matching Leave. DeviceScope calls both.
-  void Enter() const { Scopes().push_back(*this); }
+  void Enter() const {
+    Scopes().push_back(*this);
+    ++OpenScopes();
+  }
   static void Leave() {
-    if (!Scopes().empty()) Scopes().pop_back();
+    if (Scopes().empty()) return;
+    Scopes().pop_back();
+    --OpenScopes();
   }
 
   const Runtime& runtime() const { return data_->runtime; }
@@ -103,14 +117,35 @@ class Device {
     std::unique_ptr<Device> device;
   };
 
-  static Default& TheDefault() {
+  static Default& OwnDefault() {
     static auto* const kDefault = new Default;
     return *kDefault;
   }
-  static std::vector<Device>& Scopes() {
+  static Default& TheDefault() {
+    return internal::ProcessWide<OwnDefault>("default_device", internal::kClassLayout);
+  }
+  static std::vector<Device>& OwnScopes() {
     thread_local std::vector<Device> scopes;
     return scopes;
   }
+  static std::vector<Device>& Scopes() {
+    return internal::ProcessWide<OwnScopes>("device_scopes", internal::kClassLayout);
+  }
+
+  // These two are shared even with code whose classes have another layout, so that its choice is
+  // noticed, though it cannot be read: the Default that was set last, and this thread's scopes.
+  static std::atomic<const void*>& OwnChosenDefault() {
+    static std::atomic<const void*> chosen = nullptr;
+    return chosen;
+  }
+  static std::atomic<const void*>& ChosenDefault() {
+    return internal::ProcessWide<OwnChosenDefault>("chosen_default");
+  }
+  static uint64_t& OwnOpenScopes() {
+    thread_local uint64_t count = 0;
+    return count;
+  }
+  static uint64_t& OpenScopes() { return internal::ProcessWide<OwnOpenScopes>("open_scopes"); }
 
   // There is a program for each op and shape, and they must not each have threads.
   Options MakeOptions() const {

@@ -43,6 +43,10 @@ typedef struct tn_executor tn_executor; /* Runs a program, with its own memory. 
 TN_API const char* tn_version(void);
 /* The plugin ABI that the library speaks: the major version << 16, plus the minor. */
 TN_API uint32_t tn_abi_version(void);
+/* Since 1.1. Gives the first `address` that any code in the process offered under `name`, and keeps
+ * the shared library that holds `address` loaded for good. Header-only code, such as the C++ API,
+ * uses it to have one variable for all libraries. Names that start with "tenon." are Tenon's. */
+TN_API tn_status* tn_process_share(const char* name, const void* address, const void** first);
 
 TN_API int32_t tn_status_code(const tn_status* status);
 /* Valid until the status is released. */
@@ -172,7 +176,7 @@ TN_API void tn_type_release(tn_type* type);
 TN_API tn_status* tn_tensor_create(int32_t dtype, int32_t rank, const int64_t* dims,
                                    const void* data, tn_tensor** tensor);
 /* Uses the caller's memory, with no copy, until `release`. It is aligned to the size of an element,
- * or to 8 if that is less, and bools in it are 0 or 1. */
+ * or to 8 if that is less. A bool is true unless it is 0; runs copy any that are not 0 or 1. */
 TN_API tn_status* tn_tensor_wrap(int32_t dtype, int32_t rank, const int64_t* dims, void* data,
                                  void (*release)(void* user), void* user, tn_tensor** tensor);
 /* A sequence of tensors of `dtype`, or an optional that holds none or one item. */

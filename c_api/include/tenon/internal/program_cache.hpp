@@ -75,10 +75,10 @@ class Compiled {
   // An idle executor holds on to its last inputs and outputs, so it is kept only if they come to at
   // most `most_bytes_held`.
   std::vector<Value> Run(const std::vector<Tensor>& inputs, uint64_t most_bytes_held = UINT64_MAX) {
-    // ONNX's random ops must not repeat themselves when an executor or a program is made anew.
-    static std::atomic<uint64_t> runs = 0;
     std::unique_ptr<Executor> executor = TakeExecutor();
-    executor->SetSeed(runs++);
+    // ONNX's random ops must not repeat themselves in a new executor or program, or another
+    // library.
+    executor->SetSeed(ProcessWide<OwnRuns>("runs")++);
     bool small = true;
     uint64_t held = 0;
     const auto hold = [&](const Tensor& tensor) -> const Tensor& {
@@ -98,6 +98,11 @@ class Compiled {
   }
 
  private:
+  static std::atomic<uint64_t>& OwnRuns() {
+    static std::atomic<uint64_t> runs = 0;
+    return runs;
+  }
+
   std::unique_ptr<Executor> TakeExecutor() {
     if (const std::lock_guard lock(mutex_); !idle_.empty()) {
       std::unique_ptr<Executor> executor = std::move(idle_.back());

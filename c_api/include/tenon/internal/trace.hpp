@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "tenon/internal/process_wide.hpp"
 #include "tenon/tenon.hpp"
 
 namespace tenon::internal {
@@ -48,10 +49,7 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  static Trace*& Current() {
-    thread_local Trace* current = nullptr;
-    return current;
-  }
+  static Trace*& Current() { return ProcessWide<OwnCurrent>("trace", kClassLayout); }
 
   const Graph& graph() const { return graph_; }
   // The values of the outer trace that this one reads.
@@ -110,6 +108,11 @@ class Trace {
   }
 
  private:
+  static Trace*& OwnCurrent() {
+    thread_local Trace* current = nullptr;
+    return current;
+  }
+
   Runtime runtime_;
   Graph graph_;
   Trace* outer_ = nullptr;
