@@ -10,6 +10,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Testing)
 
+add_subdirectory(support)
 add_subdirectory(c_api)
 add_subdirectory(plugin-sdk)
 add_subdirectory(core)

@@ -194,7 +194,7 @@ std::string Text(const Json& result) {
 
 int Bench(const BenchOptions& options) {
   Stopwatch stopwatch;
-  const Model model(options.model);
+  Model model(options.model);
   const double import_ms = stopwatch.Lap();
   const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
   Json result = Measure(model, inputs, options, import_ms);

@@ -29,7 +29,7 @@ std::string RerunCommand(const CompareOptions& options) {
 }
 
 int Compare(const CompareOptions& options) {
-  const Model model(options.model);
+  Model model(options.model);
   const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
   const Program program = model.Compile(model.CompileOptions());
   const auto [steps, divergence] = conformance::Compare(

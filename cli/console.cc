@@ -10,7 +10,7 @@
 #include <string>
 
 #include "cli/text.h"
-#include "conformance/file.h"
+#include "support/atomic_file.h"
 #include "tenon/tenon.hpp"
 
 namespace tenon::cli {
@@ -30,14 +30,14 @@ void PrintMessage(const std::string& label, const std::string& colour, std::stri
   const bool coloured = OnTerminal() && (plain == nullptr || *plain == '\0');
   std::string text = coloured ? "\x1b[1;" + colour + "m" + label + "\x1b[0m " : label + " ";
   for (const std::string& line : Split(message, '\n')) text += Printable(line) + "\n";
-  conformance::WriteAll(STDERR_FILENO, text);
+  support::WriteAll(STDERR_FILENO, text);
 }
 
 }  // namespace
 
 void Print(std::string_view text) {
   ClearProgress();
-  if (!conformance::WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
+  if (!support::WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
     throw Error(TN_INTERNAL, std::string("cannot write the results: ") + std::strerror(errno));
   }
 }
@@ -52,12 +52,12 @@ void ShowProgress(std::string_view what, double fraction) {
   std::string bar(fraction > 0 ? static_cast<size_t>(std::min(fraction, 1.0) * kCells) : 0, '#');
   bar.resize(kCells, '.');
   progress_shown = true;
-  conformance::WriteAll(STDERR_FILENO,
-                        std::string(kEraseLine) + "[" + bar + "] " + Printable(what.substr(0, 52)));
+  support::WriteAll(STDERR_FILENO,
+                    std::string(kEraseLine) + "[" + bar + "] " + Printable(what.substr(0, 52)));
 }
 
 void ClearProgress() {
-  if (progress_shown.exchange(false)) conformance::WriteAll(STDERR_FILENO, kEraseLine);
+  if (progress_shown.exchange(false)) support::WriteAll(STDERR_FILENO, kEraseLine);
 }
 
 }  // namespace tenon::cli

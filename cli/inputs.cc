@@ -87,7 +87,9 @@ std::string Mismatch(const InputSpec& input, const Tensor& tensor) {
 class InputReader {
  public:
   InputReader(const Model& model, const std::vector<std::string>& flags)
-      : specs_(model.inputs()), tensors_(specs_.size()) {
+      : specs_(model.inputs()), num_ordinary_(static_cast<int>(specs_.size())) {
+    specs_.insert(specs_.end(), model.defaults().begin(), model.defaults().end());
+    tensors_.resize(specs_.size());
     // Named files first, so that the others take the inputs that are left.
     std::vector<std::string> unnamed;
     for (const std::string& flag : flags) {
@@ -104,13 +106,24 @@ class InputReader {
     for (const std::string& path : unnamed) Read(path, -1);
   }
 
-  const std::vector<Tensor>& tensors() const { return tensors_; }
+  // One for each of the model's inputs, which from now on include the defaults that were given.
+  std::vector<Tensor> TensorsFor(Model& model) const {
+    std::vector<Tensor> tensors(tensors_.begin(), tensors_.begin() + num_ordinary_);
+    std::set<std::string> replaced;
+    for (size_t i = num_ordinary_; i < specs_.size(); ++i) {
+      if (tensors_[i].raw() == nullptr) continue;
+      replaced.insert(specs_[i].name);
+      tensors.push_back(tensors_[i]);
+    }
+    model.ReplaceDefaults(replaced);
+    return tensors;
+  }
 
  private:
   void Read(const std::string& path, int index) {
     const std::string bytes = conformance::ReadFile(path);
     try {
-      if (IsZip(bytes)) return ReadArchive(ZipArchive(bytes), index);
+      if (IsZip(bytes)) return ReadArchive(path, ZipArchive(bytes), index);
       if (!IsNpy(bytes) && !path.ends_with(".pb")) RefuseFormat(bytes);
       if (index < 0) index = FirstUnset();
       Set(index, IsNpy(bytes) ? ParseNpy(bytes) : Tensor::FromOnnx(bytes, specs_[index].kind));
@@ -119,7 +132,7 @@ class InputReader {
     }
   }
 
-  void ReadArchive(const ZipArchive& archive, int index) {
+  void ReadArchive(const std::string& path, const ZipArchive& archive, int index) {
     const std::vector<std::string> members = archive.Names();
     if (std::any_of(members.begin(), members.end(),
                     [](const std::string& name) { return name.ends_with("/data.pkl"); })) {
@@ -129,17 +142,23 @@ class InputReader {
     const auto has = [&](const std::string& name) {
       return std::count(members.begin(), members.end(), name + ".npy") > 0;
     };
-    bool used = false;
+    std::vector<std::string> unused = members;
     for (int i = 0; i < std::ssize(specs_); ++i) {
       if (index >= 0 ? i != index : tensors_[i].raw() != nullptr) continue;
       // numpy.savez numbers the arrays that it is given no names for.
-      const std::string name = has(specs_[i].name) ? specs_[i].name : "arr_" + std::to_string(i);
+      const bool by_name = has(specs_[i].name) || i >= num_ordinary_;
+      const std::string name = by_name ? specs_[i].name : "arr_" + std::to_string(i);
       if (!has(name)) continue;
       Set(i, ParseNpy(archive.Read(name + ".npy")));
-      used = true;
+      std::erase(unused, name + ".npy");
     }
-    if (used) return;
-    if (members.size() == 1 && (index >= 0 || specs_.size() == 1)) {
+    if (unused.size() < members.size()) {
+      // A misspelt name gives no other sign, if the input has a default.
+      if (index < 0 && !unused.empty() && std::ssize(specs_) > num_ordinary_)
+        PrintNote(path + " has arrays that are not used: " + Printable(Join(unused, ", ")));
+      return;
+    }
+    if (members.size() == 1 && (index >= 0 || num_ordinary_ == 1)) {
       return Set(index >= 0 ? index : FirstUnset(), ParseNpy(archive.Read(members[0])));
     }
     const std::string& wanted = specs_[index >= 0 ? index : FirstUnset()].name;
@@ -148,11 +167,10 @@ class InputReader {
   }
 
   int FirstUnset() const {
-    for (int i = 0; i < std::ssize(tensors_); ++i) {
+    for (int i = 0; i < num_ordinary_; ++i) {
       if (tensors_[i].raw() == nullptr) return i;
     }
-    throw Error(TN_INVALID,
-                "one file too many: the model takes " + Count(std::ssize(specs_), "input"));
+    throw Error(TN_INVALID, "one file too many: the model takes " + Count(num_ordinary_, "input"));
   }
 
   void Set(int index, Tensor tensor) {
@@ -167,7 +185,8 @@ class InputReader {
     tensors_[index] = tensor;
   }
 
-  const std::vector<InputSpec>& specs_;
+  std::vector<InputSpec> specs_;  // The ordinary inputs, and then those that have a default.
+  int num_ordinary_;
   std::vector<Tensor> tensors_;
 };
 
@@ -211,8 +230,8 @@ void InputFlags::AddTo(std::vector<Flag>& flags) {
                 {"--seed", "N", &seed, "Seeds made-up inputs and random ops (default: 0)"}});
 }
 
-std::vector<Tensor> ReadInputs(const Model& model, const InputFlags& flags) {
-  std::vector<Tensor> tensors = InputReader(model, flags.files).tensors();
+std::vector<Tensor> ReadInputs(Model& model, const InputFlags& flags) {
+  std::vector<Tensor> tensors = InputReader(model, flags.files).TensorsFor(model);
   std::vector<std::string> missing;
   Table table("  ");
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -227,8 +246,8 @@ std::vector<Tensor> ReadInputs(const Model& model, const InputFlags& flags) {
                               "Give a .npy, .npz or .pb file for each: " + missing[0]);
 }
 
-std::vector<Tensor> ReadOrSeedInputs(const Model& model, const InputFlags& flags) {
-  std::vector<Tensor> tensors = InputReader(model, flags.files).tensors();
+std::vector<Tensor> ReadOrSeedInputs(Model& model, const InputFlags& flags) {
+  std::vector<Tensor> tensors = InputReader(model, flags.files).TensorsFor(model);
   std::map<std::string, int64_t> sizes = NamedSizes(model, tensors);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const InputSpec& input = model.inputs()[i];

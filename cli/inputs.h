@@ -21,12 +21,12 @@ struct InputFlags {
 };
 
 // Every input, in the model's order and checked against its type. One with no file is an error.
-std::vector<Tensor> ReadInputs(const Model& model, const InputFlags& flags);
+std::vector<Tensor> ReadInputs(Model& model, const InputFlags& flags);
 
 // The same, but an input with no file is made from the seed: floats in [-1, 1), and 0 or 1 for the
 // rest, which are valid as indices and masks. A free dimension takes the size that another input
 // gives its name, or else 1, with a note.
-std::vector<Tensor> ReadOrSeedInputs(const Model& model, const InputFlags& flags);
+std::vector<Tensor> ReadOrSeedInputs(Model& model, const InputFlags& flags);
 
 }  // namespace tenon::cli
 

@@ -159,16 +159,24 @@ Model::Model(ModelFlags flags)
     : flags_(std::move(flags)),
       runtime_(OpenRuntime(flags_.compile.plugins, flags_.compile.ToOptions())),
       graph_(Graph::Load(runtime_, flags_.path, flags_.compile.ToOptions())) {
-  for (const Json& input : Json::Parse(graph_.DescribeJson())["inputs"].items()) {
-    inputs_.push_back(ParseInput(input));
-  }
+  const Json description = Json::Parse(graph_.DescribeJson());
+  for (const Json& input : description["inputs"].items()) inputs_.push_back(ParseInput(input));
+  for (const Json& input : description["defaults"].items())
+    defaults_.emplace_back(ParseInput(input)).has_default = true;
   for (const std::string& shape : flags_.shapes) OverrideShape(shape);
+}
+
+void Model::ReplaceDefaults(const std::set<std::string>& names) {
+  const auto is_named = [&](const InputSpec& input) { return names.contains(input.name); };
+  std::ranges::copy_if(defaults_, std::back_inserter(inputs_), is_named);
+  std::erase_if(defaults_, is_named);
 }
 
 std::pair<int, std::string> Model::SplitAtInput(const std::string& text) const {
   std::pair<int, std::string> best = {-1, text};
-  for (int i = 0; i < std::ssize(inputs_); ++i) {
-    const std::string prefix = inputs_[i].name + "=";
+  for (int i = 0; i < std::ssize(inputs_) + std::ssize(defaults_); ++i) {
+    const InputSpec& input = i < std::ssize(inputs_) ? inputs_[i] : defaults_[i - inputs_.size()];
+    const std::string prefix = input.name + "=";
     if (text.starts_with(prefix) && text.size() - prefix.size() < best.second.size()) {
       best = {i, text.substr(prefix.size())};
     }
@@ -183,9 +191,10 @@ void Model::RefuseInputName(const std::string& name) const {
     names.push_back(input.name);
     table.Add({input.name, input.type});
   }
-  throw Error(TN_NOT_FOUND,
-              "the model has no input " + Quote(name) + Suggestion(name, names) +
-                  (names.empty() ? "\nIt takes no inputs." : "\nIts inputs are:\n" + table.Text()));
+  for (const InputSpec& input : defaults_) names.push_back(input.name);
+  throw Error(TN_NOT_FOUND, "the model has no input " + Quote(name) + Suggestion(name, names) +
+                                (inputs_.empty() ? "\nIt takes no inputs."
+                                                 : "\nIts inputs are:\n" + table.Text()));
 }
 
 void Model::OverrideShape(const std::string& flag) {
@@ -198,7 +207,8 @@ void Model::OverrideShape(const std::string& flag) {
     }
     index = 0;
   }
-  InputSpec& input = inputs_[index];
+  InputSpec& input =
+      index < std::ssize(inputs_) ? inputs_[index] : defaults_[index - inputs_.size()];
   if (input.overridden) throw Error(TN_INVALID, "--shape is given twice for " + Quote(input.name));
   input.dims = ParseDims(flag, dims);
   input.ranked = input.overridden = true;
@@ -211,7 +221,14 @@ Options Model::CompileOptions() const {
   options.Set("devices", flags_.devices);
   if (!flags_.trace.empty()) options.Set("trace", "true");
   for (const InputSpec& input : inputs_) {
+    if (input.has_default) options.Set("replace:" + input.name, "true");
     if (input.overridden) options.Set("shape:" + input.name, Join(input.dims, "x"));
+  }
+  for (const InputSpec& input : defaults_) {
+    if (!input.overridden) continue;
+    throw Error(TN_INVALID, "--shape is given for " + Quote(input.name) +
+                                ", whose default is used" + "\nReplace that too: --input " +
+                                input.name + "=FILE");
   }
   return options;
 }

@@ -3,6 +3,7 @@
 #define TENON_CLI_MODEL_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -55,6 +56,7 @@ struct InputSpec {
   std::vector<std::string> dims;           // Each a number, a name or "?".
   std::vector<std::string> declared_dims;  // Before --shape.
   bool overridden = false;
+  bool has_default = false;
 };
 
 // From any value of a graph's description that has a name and a type.
@@ -71,10 +73,16 @@ class Model {
 
   const Runtime& runtime() const { return runtime_; }
   const Graph& graph() const { return graph_; }
+  // The inputs that need a value: the ordinary ones, and then those of ReplaceDefaults.
   const std::vector<InputSpec>& inputs() const { return inputs_; }
+  // The inputs that have a default, and keep it.
+  const std::vector<InputSpec>& defaults() const { return defaults_; }
+  // Moves those of `defaults` that have these names to `inputs`.
+  void ReplaceDefaults(const std::set<std::string>& names);
 
-  // Splits a flag's NAME=VALUE into the input's index and the value. The index is -1 if the text
-  // does not start with an input's name, which may itself hold '='.
+  // Splits a flag's NAME=VALUE into the value and the input's index, in `inputs` and then
+  // `defaults`. The index is -1 if the text does not start with an input's name, which may itself
+  // hold '='.
   std::pair<int, std::string> SplitAtInput(const std::string& text) const;
   [[noreturn]] void RefuseInputName(const std::string& name) const;
 
@@ -92,6 +100,7 @@ class Model {
   Runtime runtime_;
   Graph graph_;
   std::vector<InputSpec> inputs_;
+  std::vector<InputSpec> defaults_;
 };
 
 }  // namespace tenon::cli

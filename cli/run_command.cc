@@ -86,7 +86,7 @@ std::string Save(const Tensor& tensor, const std::string& stem) {
 }
 
 int Run(const RunOptions& options) {
-  const Model model(options.model);
+  Model model(options.model);
   const std::vector<Tensor> inputs = ReadInputs(model, options.inputs);
   const Program program = model.Compile(model.CompileOptions());
   if (!options.output_dir.empty()) conformance::MakeFolder(options.output_dir);

@@ -10,6 +10,7 @@
 
 #include "cli/command.h"
 #include "conformance/file.h"
+#include "support/atomic_file.h"
 
 namespace tenon::cli {
 namespace {
@@ -58,15 +59,15 @@ void OnFatalSignal(int number, siginfo_t* /*info*/, void* context) {
   alarm(2);
   for (const FatalSignal& fatal : kFatalSignals) {
     if (fatal.number != number) continue;
-    conformance::WriteAll(STDERR_FILENO, isatty(STDERR_FILENO) != 0 ? "\nerror: " : "error: ");
-    conformance::WriteAll(STDERR_FILENO, fatal.message);
+    support::WriteAll(STDERR_FILENO, isatty(STDERR_FILENO) != 0 ? "\nerror: " : "error: ");
+    support::WriteAll(STDERR_FILENO, fatal.message);
     Dl_info library{};
     if (fatal.is_crash && number != SIGABRT &&
         dladdr(FaultingInstruction(*static_cast<ucontext_t*>(context)), &library) != 0) {
-      conformance::WriteAll(STDERR_FILENO, " in ");
-      conformance::WriteAll(STDERR_FILENO, library.dli_fname);
+      support::WriteAll(STDERR_FILENO, " in ");
+      support::WriteAll(STDERR_FILENO, library.dli_fname);
     }
-    conformance::WriteAll(STDERR_FILENO, "\n");
+    support::WriteAll(STDERR_FILENO, "\n");
   }
   _exit(kExitFailed);
 }

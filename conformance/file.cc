@@ -1,6 +1,5 @@
 #include "conformance/file.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include <memory>
 
 #include "conformance/text.h"
+#include "support/atomic_file.h"
 #include "tenon/error.hpp"
 
 namespace tenon::conformance {
@@ -32,10 +32,9 @@ std::atomic<bool> writing = false;
               std::string("cannot ") + action + " " + path + ": " + std::strerror(error));
 }
 
-bool WriteAndClose(int descriptor, std::string_view contents) {
-  if (descriptor < 0) return false;
-  const bool written = WriteAll(descriptor, contents);
-  return close(descriptor) == 0 && written;
+void NoteDraft(const std::string& draft) {
+  std::snprintf(temporary_path.data(), temporary_path.size(), "%s", draft.c_str());
+  writing = true;
 }
 
 }  // namespace
@@ -67,31 +66,11 @@ std::string ReadTypedText(const std::string& path) {
 }
 
 void WriteFile(const std::string& path, std::string_view contents) {
-  struct stat info {};
-  const bool exists = stat(path.c_str(), &info) == 0;
-  // /dev/stdout may lead to a regular file that the shell holds open.
-  if (exists && (!S_ISREG(info.st_mode) || path == "/dev/stdout" || path == "/dev/stderr")) {
-    if (!WriteAndClose(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), contents)) {
-      Fail("write", path);
-    }
-    return;
-  }
-  std::array<char, PATH_MAX> resolved;
-  const std::string target = realpath(path.c_str(), resolved.data()) ? resolved.data() : path;
-  const std::string folder = target.substr(0, target.rfind('/') + 1);
-  std::snprintf(temporary_path.data(), temporary_path.size(), "%s.tenon-%d.tmp", folder.c_str(),
-                getpid());
-  unlink(temporary_path.data());
-  writing = true;
-  const int descriptor = open(temporary_path.data(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                              exists ? info.st_mode & 0777 : 0666);
-  if (!WriteAndClose(descriptor, contents) || rename(temporary_path.data(), target.c_str()) != 0) {
-    const int error = errno;
-    AbandonWrite();
-    errno = error;
-    Fail("write", path);
-  }
+  const std::error_code error =
+      support::WriteFileAtomically(path, {&contents, 1}, {.on_draft = NoteDraft});
   writing = false;
+  errno = error.value();
+  if (error) Fail("write", path);
 }
 
 void AbandonWrite() {
@@ -113,15 +92,6 @@ void MakeFolder(const std::string& path) {
     errno = error;
     Fail("make the folder", path);
   }
-}
-
-bool WriteAll(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return true;
 }
 
 }  // namespace tenon::conformance

@@ -12,8 +12,7 @@ std::string ReadFile(const std::string& path);
 // A file that a person wrote: without its byte-order mark, and with every line ending in LF.
 std::string ReadTypedText(const std::string& path);
 
-// The file appears complete or not at all, even on Ctrl-C. A pipe or device is written directly.
-// For one thread at a time.
+// As support::WriteFileAtomically. For one thread at a time.
 void WriteFile(const std::string& path, std::string_view contents);
 
 // Removes what WriteFile has half written. Safe in a signal handler.
@@ -23,9 +22,6 @@ bool IsFolder(const std::string& path);
 
 // Makes the folder and its parents, as far as they are missing.
 void MakeFolder(const std::string& path);
-
-// False, with errno set, if the descriptor did not take it all. Safe in a signal handler.
-bool WriteAll(int descriptor, std::string_view bytes);
 
 }  // namespace tenon::conformance
 

@@ -16,7 +16,7 @@ import pytest
 
 BUILD = Path(os.environ["TENON_BUILD_DIR"])
 DIGITS = Path(os.environ["TENON_SOURCE_DIR"]) / "samples/digits/digits.onnx"
-NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+NODE_CASES = BUILD / "onnx-cases/node"
 
 
 @pytest.fixture(autouse=True)

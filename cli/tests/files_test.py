@@ -34,6 +34,27 @@ def identity(arrays):
     return save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]))
 
 
+WITH_DEFAULT = "(float[n] b, float[n] a) => (float[n] y) <float[1] b = {3}> { y = Sub(a, b) }"
+
+
+def test_an_input_with_a_default_is_replaced_only_by_name():
+    model = save(WITH_DEFAULT)
+    np.save("a.npy", A)
+    np.save("b.npy", B)
+    np.savez("both.npz", a=A, b=B)
+    np.savez("only.npz", b=B)
+    np.savez("misspelt.npz", a=A, B=B)
+    assert "[2, 4]" in tenon("run", model, "--input", "a.npy").stdout
+    for inputs in (["both.npz"], ["b=b.npy", "a.npy"], ["only.npz", "a.npy"]):
+        flags = [f"--input={each}" for each in inputs]
+        assert "[4, 5]" in tenon("run", model, *flags).stdout
+    assert "agree" in tenon("compare", model, "--input", "both.npz").stdout
+    assert '"b"' in tenon("bench", model, "--input", "both.npz", "--runs", 1, "--json").stdout
+    assert "B.npy" in tenon("run", model, "--input", "misspelt.npz").stderr
+    assert "too many" in error("run", model, "--input", "a.npy", "--input", "b.npy")
+    assert "--input b=FILE" in error("run", model, "--input", "a.npy", "--shape", "b=2")
+
+
 def npy(array, version=None):
     stream = io.BytesIO()
     np.lib.format.write_array(stream, array, version)

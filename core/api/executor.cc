@@ -50,8 +50,12 @@ tn_status* tn_executor_create(const tn_program* program, tn_executor** executor)
 }
 
 tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
+  if (tensor == nullptr && index >= kFirstDefault)
+    return GuardAlone(__func__, executor,
+                      [&](auto& self) { return self.BindInput(index, nullptr); });
   return GuardAlone(
-      __func__, executor, [&](auto& self) { return self.BindInput(index, tensor->datum); }, tensor);
+      __func__, executor, [&](auto& self) { return self.BindInput(index, &tensor->datum); },
+      tensor);
 }
 
 tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, tn_tensor* tensor) {

@@ -144,7 +144,8 @@ tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* typ
       return Invalid("an input cannot be a composite: add each of its parts");
     Graph& target = graph->graph;
     const auto has_name = [&](ValueId id) { return target.values[id].name == name; };
-    if (*name == '\0' || std::any_of(target.inputs.begin(), target.inputs.end(), has_name)) {
+    if (*name == '\0' || std::ranges::any_of(target.inputs, has_name) ||
+        std::ranges::any_of(target.defaults, [&](auto& it) { return it.input.name == name; })) {
       return Invalid("the input name ", Quoted(name), " is empty or taken");
     }
     *value = target.AddInput(name, std::move(parsed));
@@ -216,6 +217,19 @@ tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text*
   return Guard(
       __func__, [&] { return GiveText(DescribeGraph(graph->graph, with_nodes != 0), json); }, graph,
       json);
+}
+
+tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** value) {
+  const auto body = [&]() -> Status {
+    if (const ModelInfo* model = graph->graph.model.get()) {
+      const auto& entries = model->notes.metadata;
+      const auto last = std::find_if(entries.rbegin(), entries.rend(),
+                                     [&](const auto& entry) { return entry.first == key; });
+      if (last != entries.rend()) return GiveText(last->second, value);
+    }
+    return NotFound("the model has no metadata with the key ", Quoted(key));
+  };
+  return Guard(__func__, body, graph, key, value);
 }
 
 tn_status* tn_graph_extract(const tn_graph* graph, const int32_t* inputs, uint32_t num_inputs,

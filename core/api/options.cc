@@ -22,6 +22,14 @@ Status ReadChoice(std::string_view text, std::string_view no, std::string_view y
   return Ok();
 }
 
+Status ReadMembership(std::string_view text, const std::string& name, std::set<std::string>& set) {
+  bool is_member = false;
+  TN_RETURN_IF_ERROR(ReadChoice(text, "false", "true", is_member));
+  set.erase(name);
+  if (is_member) set.insert(name);
+  return Ok();
+}
+
 Status ReadShape(std::string_view text, const std::string& input,
                  std::map<std::string, Dims>& shapes) {
   Dims dims;
@@ -60,6 +68,9 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   if (key == "optimize") return ReadChoice(value, "false", "true", compile.optimize);
   if (key == "validate") return ReadChoice(value, "false", "true", compile.validate);
   if (key == "trace") return ReadChoice(value, "false", "true", compile.trace);
+  if (key == "map_files") return ReadChoice(value, "false", "true", options.load.map_files);
+  if (key.starts_with("replace:"))
+    return ReadMembership(value, key.substr(key.find(':') + 1), compile.replaced);
   if (key.starts_with("shape:"))
     return ReadShape(value, key.substr(key.find(':') + 1), compile.shapes);
   if (key.starts_with("max_shape:"))

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/api/handles.h"
 #include "core/runtime/reports.h"
 
@@ -11,6 +13,10 @@ const std::vector<Program::Port>& InputsOf(const tn_program& handle) {
 
 const std::vector<Program::Port>& OutputsOf(const tn_program& handle) {
   return handle.isolated ? handle.isolated->outputs() : handle.program->outputs();
+}
+
+const std::vector<Program::Port>& DefaultsOf(const tn_program& handle) {
+  return handle.isolated ? handle.isolated->defaults() : handle.program->defaults();
 }
 
 const char* NameAt(const std::vector<Program::Port>& ports, uint32_t index) {
@@ -104,16 +110,23 @@ uint32_t tn_program_output_count(const tn_program* program) {
 }
 
 const char* tn_program_input_name(const tn_program* program, uint32_t index) {
-  return IsUsable(program) ? NameAt(InputsOf(*program), index) : nullptr;
+  if (!IsUsable(program)) return nullptr;
+  const Program::Port* port = FindInputPort(InputsOf(*program), DefaultsOf(*program), index);
+  return port != nullptr ? port->name.c_str() : nullptr;
 }
 const char* tn_program_output_name(const tn_program* program, uint32_t index) {
   return IsUsable(program) ? NameAt(OutputsOf(*program), index) : nullptr;
 }
 
 tn_status* tn_program_find_input(const tn_program* program, const char* name, uint32_t* index) {
-  return Guard(
-      __func__, [&] { return Find(InputsOf(*program), "input", name, index); }, program, name,
-      index);
+  const auto body = [&] {
+    const std::vector<Program::Port>& defaults = DefaultsOf(*program);
+    const auto found = std::ranges::find(defaults, name, &Program::Port::name);
+    if (found == defaults.end()) return Find(InputsOf(*program), "input", name, index);
+    *index = kFirstDefault + (found - defaults.begin());
+    return Ok();
+  };
+  return Guard(__func__, body, program, name, index);
 }
 tn_status* tn_program_find_output(const tn_program* program, const char* name, uint32_t* index) {
   return Guard(

@@ -1,9 +1,9 @@
 tenon_core_layer(base
-  SOURCES container.cc digest.cc file.cc fork.cc host_memory.cc json_writer.cc log.cc mutex.cc
-          status.cc stop.cc text.cc thread_pool.cc trace.cc
+  SOURCES container.cc digest.cc file.cc file_snapshot.cc fork.cc host_memory.cc json_writer.cc
+          log.cc mutex.cc status.cc stop.cc text.cc thread_pool.cc trace.cc
   # Not Abseil's hash tables: one whose growth runs out of memory cannot even be destroyed.
-  LIBRARIES tenon_headers absl::cleanup absl::inlined_vector absl::status absl::statusor
-            Threads::Threads)
+  LIBRARIES tenon_headers tenon_support absl::cleanup absl::inlined_vector absl::status
+            absl::statusor Threads::Threads)
 if(TENON_SANITIZE)
   set_source_files_properties(host_memory.cc PROPERTIES COMPILE_DEFINITIONS TENON_SANITIZED)
 endif()

@@ -2,6 +2,10 @@
 #ifndef TENON_CORE_BASE_FILE_H_
 #define TENON_CORE_BASE_FILE_H_
 
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,14 +13,24 @@
 #include <vector>
 
 #include "core/base/status.h"
+#include "support/atomic_file.h"
 
 namespace tenon::core {
+
+// "cannot ACTION PATH: CAUSE", with the code that suits the cause.
+Status FileError(std::string_view action, const std::string& path, int error = errno);
+
+// Opens a regular file to read, for as long as `use` runs.
+Status WithRegularFile(const std::string& path,
+                       const std::function<Status(int descriptor, const struct stat& about)>& use);
 
 // A regular file, mapped read-only.
 class MappedFile {
  public:
   // The error names the path and the cause.
   static StatusOr<std::shared_ptr<const MappedFile>> Open(const std::string& path);
+  // Null, with errno set, if it fails. The descriptor may be closed afterwards.
+  static std::shared_ptr<const MappedFile> Map(int descriptor, size_t bytes);
 
   explicit MappedFile(std::string_view mapping) : bytes_(mapping) {}
   MappedFile(const MappedFile&) = delete;
@@ -41,8 +55,9 @@ std::vector<std::string> ListFolder(const std::string& path);
 // Absolute, with links followed.
 StatusOr<std::string> RealPath(const std::string& path);
 
-// Writes `parts`, one after another, so that `path` has either its old contents or all the new.
-Status WriteFileAtomically(const std::string& path, std::span<const std::string_view> parts);
+// support::WriteFileAtomically, with an error that names the path.
+Status WriteFile(const std::string& path, std::span<const std::string_view> parts,
+                 const support::WriteOptions& options = {});
 
 }  // namespace tenon::core
 

@@ -61,7 +61,7 @@ ContainerLimits LimitsWith(std::initializer_list<std::pair<const char*, const ch
   const std::filesystem::path root = Cat(::testing::TempDir(), "tenon-container-test-", getpid());
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
-    EXPECT_TRUE(WriteFileAtomically(root / name, std::array<std::string_view, 1>{text}).ok());
+    EXPECT_TRUE(WriteFile(root / name, std::array<std::string_view, 1>{text}).ok());
   }
   const ContainerLimits limits = ReadContainerLimits(root);
   std::filesystem::remove_all(root);

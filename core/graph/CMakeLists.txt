@@ -1,1 +1,1 @@
-tenon_core_layer(graph SOURCES graph.cc LAYERS types)
+tenon_core_layer(graph SOURCES defaults.cc graph.cc LAYERS types)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/graph/defaults.h"
+
 namespace tenon::core {
 namespace {
 
@@ -71,10 +73,13 @@ Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
   Graph part = graph;
   part.inputs.clear();
   part.outputs.clear();
+  part.notes = nullptr;
+  part.model = nullptr;
   std::vector<bool> given(graph.values.size());
   for (const ValueId id : inputs) {
     if (!given[id]) part.inputs.push_back(id);
     given[id] = true;
+    part.values[id].is_default = false;
   }
   for (const ValueId id : outputs) part.outputs.push_back({"", id});
   const std::vector<bool> needed = KeepNeededNodes(part, given);
@@ -89,7 +94,9 @@ Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
     }
   }
 
+  RemoveUnusedDefaults(part);
   std::unordered_set<std::string> taken;
+  for (const Default& kept : part.defaults) taken.insert(kept.input.name);
   const auto distinct = [&](ValueId id) {
     std::string name = part.values[id].name.empty() ? Cat("value_", id) : part.values[id].name;
     while (!taken.insert(name).second) name += '_';

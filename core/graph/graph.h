@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -22,10 +23,34 @@ using NodeId = int32_t;   // An index into Graph::nodes.
 using ValueIds = absl::InlinedVector<ValueId, 4>;
 inline constexpr int32_t kNone = -1;
 
+// What a file says about one of its parts, for people and tools. It has no effect on a run.
+struct Notes {
+  std::string doc;
+  std::vector<std::pair<std::string, std::string>> metadata;
+};
+
+// What a file says about the model as a whole.
+struct ModelInfo {
+  std::string producer;
+  std::string producer_version;
+  std::string domain;
+  int64_t version = 0;
+  Notes notes;
+};
+
 struct Value {
   std::string name;  // May be empty or repeated: only a graph's inputs and outputs need one.
   TypeSpec type;
   Tensor constant;  // Set for a constant, which no node produces. There is no Constant node.
+  // The constant is the default of the model's input of this name. In a body too.
+  bool is_default = false;
+  std::shared_ptr<const Notes> notes = {};  // Null for none, here and below.
+};
+
+// An input that the caller need not bind. See defaults.h.
+struct Default {
+  Value input;  // With the type that a replacement must have.
+  Value initializer;
 };
 
 struct Node {
@@ -43,6 +68,7 @@ struct Node {
   int32_t origin = kNone;
   // The version of `op` at which the node's device claimed it. Null stands for `op`, the newest.
   const OpDef* shown_as = nullptr;
+  std::shared_ptr<const Notes> notes = {};
 
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNone; }
   ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNone; }
@@ -51,6 +77,7 @@ struct Node {
 struct Output {
   std::string name;
   ValueId value = kNone;  // Any value: an input, a constant, or one that is another output too.
+  std::shared_ptr<const Notes> notes = {};
 };
 
 // Copies share constants and bodies. Values that nothing uses may be left in `values`.
@@ -63,6 +90,9 @@ struct Graph {
   // i64[2], a key and a counter, which the executor supplies anew each time the graph runs. Like an
   // input, but not among `inputs`. Only decomposing ONNX's random ops makes it.
   ValueId random_state = kNone;
+  std::vector<Default> defaults;  // These are not among `inputs`.
+  std::shared_ptr<const Notes> notes;
+  std::shared_ptr<const ModelInfo> model;  // Null unless the graph was loaded.
 
   ValueId AddValue(std::string value_name, TypeSpec type = {});
   ValueId AddInput(std::string input_name, TypeSpec type);
@@ -81,6 +111,7 @@ void RemoveDeadNodes(Graph& graph);
 
 // The part of `graph` that computes `outputs` from `inputs`, constants, and those of the graph's
 // own inputs that it needs, which come last. The part's inputs and outputs get distinct names.
+// It is no longer the model, and has none of that one's metadata.
 Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
               std::span<const ValueId> outputs);
 

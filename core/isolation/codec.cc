@@ -83,7 +83,8 @@ bool NamesOnlyItsValues(const Graph& graph) {
 
 }  // namespace
 
-static auto FieldsOf(Value& x) { return std::tie(x.name, x.type, x.constant); }
+static auto FieldsOf(Value& x) { return std::tie(x.name, x.type, x.constant, x.is_default); }
+static auto FieldsOf(Default& x) { return std::tie(x.input, x.initializer); }
 static auto FieldsOf(Output& x) { return std::tie(x.name, x.value); }
 
 void Write(Writer& out, const std::map<std::string, std::string>& map) {
@@ -192,12 +193,14 @@ void Read(Reader& in, Node& node) {
 }
 
 void Write(Writer& out, const Graph& graph) {
-  out(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state);
+  out(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state,
+      graph.defaults);
 }
 
 void Read(Reader& in, Graph& graph) {
   const Deeper deeper(in);
-  in(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state);
+  in(graph.name, graph.values, graph.nodes, graph.inputs, graph.outputs, graph.random_state,
+     graph.defaults);
   in.Require(NamesOnlyItsValues(graph));
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "core/runtime/bindings.h"
 #include "core/runtime/lane.h"
 
 namespace tenon::core {
@@ -22,7 +21,7 @@ StatusOr<HostValue> DeepCopy(HostValue value) {
 
 IsolatedExecutor::IsolatedExecutor(std::shared_ptr<IsolatedProgram> program)
     : program_(std::move(program)),
-      inputs_(program_->inputs().size()),
+      inputs_(program_->inputs(), program_->defaults()),
       outputs_(program_->outputs().size()),
       timeout_ms_(program_->options().run_timeout_ms) {}
 
@@ -30,14 +29,8 @@ IsolatedExecutor::~IsolatedExecutor() {
   if (const std::shared_ptr<Worker> worker = host_.lock()) worker->Release(number_);
 }
 
-Status IsolatedExecutor::BindInput(uint32_t index, const Datum& datum) {
-  TN_RETURN_IF_ERROR(CheckInputBinding(program_->inputs(), index, datum));
-  inputs_[index] = datum;
-  return Ok();
-}
-
 Status IsolatedExecutor::BindOutput(uint32_t index, const Datum* datum) {
-  TN_RETURN_IF_ERROR(CheckOutputBinding(program_->outputs(), index, datum));
+  TN_RETURN_IF_ERROR(inputs_.CheckOutput(program_->outputs(), index, datum));
   outputs_[index].destination = datum != nullptr ? std::optional(*datum) : std::nullopt;
   return Ok();
 }
@@ -48,7 +41,7 @@ Status IsolatedExecutor::KeepOnDevice(uint32_t index, bool /*keep*/) const {
 
 Status IsolatedExecutor::Perform(Call call) {
   std::vector<HostValue> inputs;
-  for (const std::optional<Datum>& input : inputs_) {
+  for (const std::optional<Datum>& input : inputs_.values()) {
     TN_ASSIGN_OR_RETURN(const Datum on_host, CopyToHost(*input));
     inputs.push_back(on_host.ToHostValue());
   }
@@ -56,7 +49,7 @@ Status IsolatedExecutor::Perform(Call call) {
   host_ = worker;
   const auto write_rest = std::move(call.write);
   call.write = [&](Writer& out) {
-    out(program_->number(), number_, inputs);
+    out(program_->number(), number_, inputs_.replaced(), inputs);
     write_rest(out);
   };
   call.progress = program_->options().progress;
@@ -65,7 +58,7 @@ Status IsolatedExecutor::Perform(Call call) {
 
 StatusOr<TypeSpec> IsolatedExecutor::OutputType(uint32_t index) {
   TN_RETURN_IF_ERROR(CheckOutputIndex(program_->outputs(), index));
-  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
+  TN_RETURN_IF_ERROR(inputs_.CheckAllBound());
   TypeSpec type;
   TN_RETURN_IF_ERROR(Perform(
       {Kind::kOutputType, "while inferring types", [&](Writer& out) { out(index); }, Into(type)}));
@@ -73,7 +66,7 @@ StatusOr<TypeSpec> IsolatedExecutor::OutputType(uint32_t index) {
 }
 
 Status IsolatedExecutor::Run() {
-  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
+  TN_RETURN_IF_ERROR(inputs_.CheckAllBound());
   has_results_ = false;
   for (OutputState& output : outputs_) output.result.Clear();
   auto random_state = random_state_;

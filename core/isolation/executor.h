@@ -9,6 +9,7 @@
 
 #include "core/base/stop.h"
 #include "core/isolation/program.h"
+#include "core/runtime/bindings.h"
 
 namespace tenon::core {
 
@@ -21,7 +22,7 @@ class IsolatedExecutor {
   IsolatedExecutor& operator=(const IsolatedExecutor&) = delete;
   ~IsolatedExecutor();
 
-  Status BindInput(uint32_t index, const Datum& datum);
+  Status BindInput(uint32_t index, const Datum* datum) { return inputs_.Bind(index, datum); }
   Status BindOutput(uint32_t index, const Datum* datum);
   // Outputs come to the host all the same, since a device's memory goes with the worker.
   Status KeepOnDevice(uint32_t index, bool keep) const;
@@ -49,7 +50,7 @@ class IsolatedExecutor {
   const std::shared_ptr<IsolatedProgram> program_;
   const uint64_t number_ = NewNumber();
   std::weak_ptr<Worker> host_;  // The one that has memory for it.
-  std::vector<std::optional<Datum>> inputs_;
+  InputBindings inputs_;
   std::vector<OutputState> outputs_;
   std::array<uint64_t, 2> random_state_ = {};
   uint64_t timeout_ms_;

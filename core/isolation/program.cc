@@ -49,11 +49,14 @@ Status IsolatedProgram::CompileIn(Worker& worker) {
   const auto read = [&](Reader& in) {
     std::vector<Program::Port> inputs;
     std::vector<Program::Port> outputs;
-    in(inputs, outputs);
-    in.Require(inputs.size() == graph_.inputs.size() && outputs.size() == graph_.outputs.size());
+    std::vector<Program::Port> defaults;
+    in(inputs, defaults, outputs);
+    in.Require(inputs.size() + defaults.size() == graph_.inputs.size() + graph_.defaults.size() &&
+               outputs.size() == graph_.outputs.size());
     // Only the first compile has no other thread beside it.
     if (outputs_.empty()) {
       inputs_ = std::move(inputs);
+      defaults_ = std::move(defaults);
       outputs_ = std::move(outputs);
     }
     return Ok();

@@ -26,6 +26,7 @@ class IsolatedProgram {
   const CompileOptions& options() const { return options_; }
   const std::vector<Program::Port>& inputs() const { return inputs_; }
   const std::vector<Program::Port>& outputs() const { return outputs_; }
+  const std::vector<Program::Port>& defaults() const { return defaults_; }
   uint64_t number() const { return number_; }
 
   // A worker that has the program.
@@ -48,6 +49,7 @@ class IsolatedProgram {
   Settings settings_;
   std::vector<Program::Port> inputs_;
   std::vector<Program::Port> outputs_;
+  std::vector<Program::Port> defaults_;
   Mutex compiling_;
   Mutex mutex_;  // Guards `host_`.
   std::weak_ptr<Worker> host_;

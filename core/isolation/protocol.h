@@ -15,12 +15,12 @@
 namespace tenon::core {
 
 // The library's file may be replaced while an application runs, and a new worker loads the new one.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 inline constexpr int kControlSocket = 3;
 
 // Each comment gives what a request holds -> what its answer holds. The application numbers
-// programs and executors.
+// programs and executors. `Inputs` are the two lists of InputBindings: replaced, then values.
 enum class Kind : uint32_t {
   kNewChannel,  // On the first socket.
 
@@ -33,13 +33,13 @@ enum class Kind : uint32_t {
   kRegisterOp,    // CompositeOp
   kInfer,         // Node, SentOperands, types -> types
   kReportOps,     // Device -> JSON
-  kCompile,       // Program, Settings, Graph -> Ports, Ports
+  kCompile,       // Program, Settings, Graph -> Ports of inputs, defaults and outputs
   kPlacement,     // Program -> JSON
   kStatistics,    // Program -> JSON
   kTrace,         // Program -> JSON
   kPlacedGraph,   // Program -> Graph
-  kOutputType,    // Program, executor, inputs, index -> type
-  kRun,           // Program, executor, inputs, timeout, random state -> random state, outputs
+  kOutputType,    // Program, executor, Inputs, index -> type
+  kRun,           // Program, executor, Inputs, timeout, random state -> random state, outputs
   kRelease,       // Program or executor
   kQuit,          // There is no answer.
 

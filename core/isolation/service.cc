@@ -1,5 +1,7 @@
 #include "core/isolation/service.h"
 
+#include <algorithm>
+
 #include "core/ops/infer.h"
 #include "core/runtime/reports.h"
 
@@ -15,6 +17,22 @@ template <typename... Items>
 Status ReadRequest(Reader& in, Items&... items) {
   return in(items...) ? Ok()
                       : Internal("the worker process cannot read a request, or lacks its ops");
+}
+
+// The last of `values` replace those defaults, and the other defaults are restored.
+Status BindInputs(Executor& executor, const std::vector<uint32_t>& replaced,
+                  const std::vector<HostValue>& values) {
+  for (const uint32_t place : std::vector(executor.replaced_defaults())) {
+    if (!std::ranges::binary_search(replaced, place))
+      TN_RETURN_IF_ERROR(executor.BindInput(kFirstDefault + place, nullptr));
+  }
+  const size_t ordinary = values.size() - replaced.size();
+  for (uint32_t i = 0; i < values.size(); ++i) {
+    const Datum datum = Datum::FromHost(values[i]);
+    TN_RETURN_IF_ERROR(
+        executor.BindInput(i < ordinary ? i : kFirstDefault + replaced[i - ordinary], &datum));
+  }
+  return Ok();
 }
 
 }  // namespace
@@ -114,7 +132,7 @@ StatusOr<Service::Answer> Service::Compile(Reader& in) {
   TN_ASSIGN_OR_RETURN(const auto program, Program::Compile(std::move(graph), catalog_, options));
   const std::lock_guard lock(mutex_);
   programs_.emplace(number, program);
-  return AnswerWith(program->inputs(), program->outputs());
+  return AnswerWith(program->inputs(), program->defaults(), program->outputs());
 }
 
 StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
@@ -138,8 +156,9 @@ StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
 StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
                                                      const std::shared_ptr<Program>& program) {
   uint64_t number = 0;
+  std::vector<uint32_t> replaced;
   std::vector<HostValue> values;
-  TN_RETURN_IF_ERROR(ReadRequest(in, number, values));
+  TN_RETURN_IF_ERROR(ReadRequest(in, number, replaced, values));
   const std::shared_ptr<Running> running = [&] {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Running>& entry = executors_[number];
@@ -147,8 +166,7 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
   }();
   const std::lock_guard lock(running->mutex);
   Executor& executor = running->executor;
-  for (uint32_t i = 0; i < values.size(); ++i)
-    TN_RETURN_IF_ERROR(executor.BindInput(i, Datum::FromHost(values[i])));
+  TN_RETURN_IF_ERROR(BindInputs(executor, replaced, values));
   if (kind == Kind::kOutputType) {
     uint32_t index = 0;
     TN_RETURN_IF_ERROR(ReadRequest(in, index));

@@ -1,8 +1,8 @@
 tenon_core_layer(onnx
   SOURCES decode.cc downgrade.cc export.cc import.cc survey.cc tensor_reader.cc upgrade.cc values.cc
-          wire.cc
+          weights_file.cc wire.cc
   LAYERS ops)
 
-tenon_test(onnx_test SOURCES onnx_test.cc LIBRARIES core_onnx)
+tenon_test(onnx_test SOURCES onnx_test.cc weights_file_test.cc LIBRARIES core_onnx)
 tenon_command_test(onnx_history_test
   COMMAND ${TENON_PYTHON} "${CMAKE_CURRENT_SOURCE_DIR}/write_history.py" --check LABELS unsanitized)

@@ -3,6 +3,7 @@
 #include <climits>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <tuple>
 #include <unordered_map>
@@ -11,12 +12,15 @@
 
 #include "core/base/file.h"
 #include "core/base/limits.h"
+#include "core/graph/defaults.h"
 #include "core/onnx/decode.h"
 #include "core/onnx/downgrade.h"
 #include "core/onnx/onnx.h"
 #include "core/onnx/survey.h"
 #include "core/onnx/values.h"
+#include "core/onnx/weights_file.h"
 #include "core/ops/build.h"
+#include "core/ops/infer.h"
 
 namespace tenon::core {
 namespace {
@@ -164,21 +168,40 @@ void WriteAttribute(const tn_attribute& attribute, wire::Attribute& proto) {
   }
 }
 
+// The file must hold whatever replaces a default, so nothing in it may depend on a default's data.
+StatusOr<Graph> WithDefaultsAsInputs(Graph graph) {
+  if (graph.defaults.empty()) return graph;
+  std::vector<uint32_t> all(graph.defaults.size());
+  std::iota(all.begin(), all.end(), 0);
+  MakeDefaultsInputs(graph, all);
+  TN_RETURN_IF_ERROR(InferTypes(graph));
+  return graph;
+}
+
 class Exporter {
  public:
   Status Build(const Graph& original, const OpRegistry& registry) {
     if (original.outputs.empty()) return Invalid("the graph has no outputs");
     Standardizer standardizer(registry);
-    TN_ASSIGN_OR_RETURN(const Graph graph, standardizer.Run(original, false));
+    TN_ASSIGN_OR_RETURN(Graph graph, WithDefaultsAsInputs(original));
+    TN_ASSIGN_OR_RETURN(graph, standardizer.Run(std::move(graph), false));
     opset_ = standardizer.opsets().at("");
     model_.ir_version = IrVersion(opset_);
     model_.producer_name = "Tenon";
+    if (const ModelInfo* info = original.model.get()) {
+      model_.domain = info->domain;
+      model_.version = info->version;
+      WriteNotes(&info->notes, model_);
+    }
     for (const auto& [domain, version] : standardizer.opsets()) {
       wire::Opset& opset = model_.opsets.emplace_back();
       opset.domain = domain;
       opset.version = version;
     }
     WriteGraph(graph, {}, model_.graph.Edit());
+    const auto ports = std::span(model_.graph->inputs).last(original.defaults.size());
+    for (size_t i = 0; i < ports.size(); ++i)
+      WriteInitializer(original.defaults[i].initializer, ports[i].name, model_.graph.Edit());
     return Ok();
   }
 
@@ -195,26 +218,22 @@ class Exporter {
     return Serialize(model_);
   }
 
-  // Writes the weights to `path`, which lies beside the model.
-  StatusOr<std::string> SerializeWithWeightsIn(const std::string& path) {
+  Status SaveInTwoFiles(const std::string& path) {
     static constexpr char kPadding[kExternalAlignment] = {};
     std::vector<std::string_view> parts;
     uint64_t offset = 0;
     for (const auto& [index, tensor] : weights_) {
       wire::Tensor& proto = initializers()[index];
       proto.is_external = 1;
-      for (const auto& [key, value] : {std::pair{"location", path.substr(path.rfind('/') + 1)},
-                                       {"offset", Cat(offset)},
-                                       {"length", Cat(tensor.bytes())}}) {
-        proto.external.push_back({key, value});
-      }
+      proto.external = {{"location"}, {"offset", Cat(offset)}, {"length", Cat(tensor.bytes())}};
       parts.push_back(BytesOf(tensor));
       parts.emplace_back(kPadding, -tensor.bytes() % kExternalAlignment);
       offset += tensor.bytes() + parts.back().size();
     }
-    TN_ASSIGN_OR_RETURN(std::string bytes, Serialize(model_));
-    TN_RETURN_IF_ERROR(WriteFileAtomically(path, parts));
-    return bytes;
+    return SaveWithWeightsFile(path, parts, [&](const std::string& location) {
+      for (const auto& weight : weights_) initializers()[weight.first].external[0].value = location;
+      return Serialize(model_);
+    });
   }
 
  private:
@@ -235,6 +254,7 @@ class Exporter {
   void WriteGraph(const Graph& graph, std::span<const std::string> captures, wire::Graph& proto) {
     Scope scope{graph, proto, std::vector<std::string>(graph.values.size())};
     proto.name = graph.name.empty() ? "graph" : graph.name;
+    WriteNotes(graph.notes.get(), proto);
     const size_t own_inputs = graph.inputs.size() - captures.size();
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const ValueId input = graph.inputs[i];
@@ -242,10 +262,12 @@ class Exporter {
         scope.names[input] = captures[i - own_inputs];
       } else {
         WritePort(scope, input, graph.values[input].name, proto.inputs.emplace_back());
+        WriteNotes(graph.values[input].notes.get(), proto.inputs.back());
       }
     }
     for (const Output& output : graph.outputs) {
       WritePort(scope, output.value, output.name, proto.outputs.emplace_back());
+      WriteNotes(output.notes.get(), proto.outputs.back());
     }
     for (const Node& node : graph.nodes) WriteNode(scope, Downgraded(graph, node, opset_));
   }
@@ -256,6 +278,20 @@ class Exporter {
     WriteType(scope.graph.NamedType(value), port.type.Edit());
   }
 
+  static bool IsWeight(const Tensor& tensor) {
+    return tensor.bytes() >= kSmallestWeight && tensor.dtype() != TN_STRING;
+  }
+
+  // A weight goes to the model's graph, and any other constant to `graph`.
+  void WriteInitializer(const Value& value, const std::string& name, wire::Graph& graph) {
+    const bool is_weight = IsWeight(value.constant);
+    wire::Tensor& proto = (is_weight ? initializers() : graph.initializers).emplace_back();
+    (is_weight ? WriteTensorHeader : WriteTensor)(value.constant, proto);
+    proto.name = name;
+    WriteNotes(value.notes.get(), proto);
+    if (is_weight) weights_.emplace_back(initializers().size() - 1, value.constant);
+  }
+
   // Writes a constant when it is first read.
   std::string InputName(Scope& scope, ValueId id) {
     if (id == kNone) return "";
@@ -263,20 +299,13 @@ class Exporter {
     if (!name.empty()) return name;
     const Value& value = scope.graph.values[id];
     const Tensor& tensor = value.constant;
-    if (tensor.bytes() < kSmallestWeight || tensor.dtype() == TN_STRING) {
-      wire::Tensor& proto = scope.proto.initializers.emplace_back();
-      WriteTensor(tensor, proto);
-      proto.name = name = value_names_.Take(value.name);
-      return name;
+    std::string& written =
+        IsWeight(tensor) ? weight_names_[{tensor.data(), tensor.dtype(), tensor.dims()}] : name;
+    if (written.empty()) {
+      written = value_names_.Take(value.name);
+      WriteInitializer(value, written, scope.proto);
     }
-    std::string& shared = weight_names_[{tensor.data(), tensor.dtype(), tensor.dims()}];
-    if (shared.empty()) {
-      wire::Tensor& proto = initializers().emplace_back();
-      WriteTensorHeader(tensor, proto);
-      proto.name = shared = value_names_.Take(value.name);
-      weights_.emplace_back(initializers().size() - 1, tensor);
-    }
-    return name = shared;
+    return name = written;
   }
 
   void WriteNode(Scope& scope, const Node& node) {
@@ -285,6 +314,7 @@ class Exporter {
     proto.op = op.substr(op.rfind('.') + 1);
     if (!IsStandard(*node.op)) proto.domain = op.substr(0, op.rfind('.'));
     if (!node.name.empty()) proto.name = node_names_.Take(node.name);
+    WriteNotes(node.notes.get(), proto);
     std::vector<std::string> captures;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_capture = i + node.num_captures >= node.inputs.size();
@@ -294,6 +324,10 @@ class Exporter {
     for (const ValueId output : node.outputs) {
       if (output != kNone && scope.names[output].empty()) {
         scope.names[output] = value_names_.Take(scope.graph.values[output].name);
+        if (const Notes* notes = scope.graph.values[output].notes.get()) {
+          WritePort(scope, output, "", scope.proto.inner_values.emplace_back());
+          WriteNotes(notes, scope.proto.inner_values.back());
+        }
       }
       proto.outputs.push_back(output != kNone ? scope.names[output] : "");
     }
@@ -329,11 +363,10 @@ Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& 
   Exporter exporter;
   const Status status = exporter.Build(graph, registry);
   if (!status.ok()) return Within(status, "cannot save ", path);
-  TN_ASSIGN_OR_RETURN(const std::string bytes,
-                      exporter.FitsOneFile() ? exporter.SerializeWhole()
-                                             : exporter.SerializeWithWeightsIn(path + ".data"));
+  if (!exporter.FitsOneFile()) return exporter.SaveInTwoFiles(path);
+  TN_ASSIGN_OR_RETURN(const std::string bytes, exporter.SerializeWhole());
   const std::string_view parts[] = {bytes};
-  return WriteFileAtomically(path, parts);
+  return WriteFile(path, parts);
 }
 
 StatusOr<std::string> SerializeModel(const Graph& graph, const OpRegistry& registry) {

@@ -207,6 +207,8 @@
 {.ops = "Loop", .opset = 24, .what = kTypes, .slots = 0x10004, .holder = kTensor, .dtypes = 0x1000000},
 {.ops = "Pad", .opset = 24, .what = kTypes, .slots = 0x10005, .holder = kTensor, .dtypes = 0x1000000},
 {.ops = "DequantizeLinear QuantizeLinear", .opset = 24, .what = kTypes, .slots = 0x2, .holder = kTensor, .dtypes = 0x1000000},
+{.ops = "Attention", .opset = 25, .what = kAttribute, .name = "left_window_size"},
+{.ops = "Attention", .opset = 25, .what = kAttribute, .name = "right_window_size"},
 {.ops = "Shape Size", .opset = 25, .what = kTypes, .slots = 0x1, .holder = kTensor, .dtypes = 0x6000000},
 {.ops = "If", .opset = 25, .what = kTypes, .slots = 0x10000, .holder = kOptional, .dtypes = 0x6000000},
 {.ops = "If", .opset = 25, .what = kTypes, .slots = 0x10000, .holder = kSequence, .dtypes = 0x6000000},

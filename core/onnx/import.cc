@@ -72,6 +72,8 @@ ValueId Capture(Frame& frame, const Frame& owner, ValueId value) {
     const Value& outer = frame.outer->graph.values[value];
     entry->second = outer.constant ? frame.graph.AddConstant(outer.constant, outer.name)
                                    : frame.graph.AddValue(outer.name, Loosened(outer.type, true));
+    frame.graph.values[entry->second].is_default = outer.is_default;
+    if (outer.constant) frame.graph.values[entry->second].notes = outer.notes;
   }
   return entry->second;
 }
@@ -197,6 +199,28 @@ void CloseBodies(const Graph& graph, std::vector<Frame>& frames, Node& node) {
     node.bodies.push_back(std::make_shared<Graph>(std::move(frame.graph)));
 }
 
+// What a value that replaces `initializer` must be. Exporters often declare the type of a weight
+// carelessly, or not at all. The rank is fixed, since older ops are upgraded by it.
+TypeSpec ReplacementType(const wire::Type& declared, const TypeSpec& initializer) {
+  const StatusOr<TypeSpec> type = ReadType(declared);
+  if (!type.ok() || !type->IsCompatibleWith(initializer)) return initializer;
+  return type->has_rank() ? *type : Loosened(initializer, true);
+}
+
+// A function's notes would be repeated for each call, without any limit, so they are left out.
+std::shared_ptr<const Notes> NotesIn(const Scope& scope, const wire::Annotated& proto) {
+  return scope.arguments == nullptr ? ReadNotes(proto) : nullptr;
+}
+
+// For an input or inner value, where the declaration has notes and the value has none yet.
+void Annotate(Scope& scope, const wire::Port& declaration) {
+  std::shared_ptr<const Notes> notes = NotesIn(scope, declaration);
+  const auto found = notes != nullptr ? scope.names.find(declaration.name) : scope.names.end();
+  if (found == scope.names.end() || found->second == kNone) return;
+  Value& value = scope.frame->graph.values[found->second];
+  if (value.notes == nullptr && !value.is_default) value.notes = std::move(notes);
+}
+
 class Importer {
  public:
   Importer(const Survey& survey, ModelSource source, const OpRegistry& registry)
@@ -207,9 +231,11 @@ class Importer {
     Scope scope{.frame = &frame, .opset = survey_.Opset(nullptr)};
     TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
     for (const wire::Port& input : proto.inputs) {
-      // An input with an initializer is a weight.
       const auto known = scope.names.find(input.name);
-      if (known != scope.names.end() && frame.graph.values[known->second].constant) continue;
+      if (known != scope.names.end() && frame.graph.values[known->second].constant) {
+        AddDefault(frame.graph, input, frame.graph.values[known->second]);
+        continue;
+      }
       if (input.name.empty()) return Invalid("an input of the model has no name");
       StatusOr<TypeSpec> type = ReadType(*input.type);
       if (!type.ok()) return Within(type.status(), "input ", Quoted(input.name));
@@ -233,29 +259,44 @@ class Importer {
     return tensor;
   }
 
-  static Status DefineInitializer(Scope& scope, const std::string& name, StatusOr<Tensor> tensor) {
-    if (!tensor.ok()) return Within(tensor.status(), "initializer ", Quoted(name));
-    return Define(scope, name, scope.frame->graph.AddConstant(*std::move(tensor), name));
+  static void AddDefault(Graph& graph, const wire::Port& port, Value& initializer) {
+    if (std::exchange(initializer.is_default, true)) return;
+    const Value input{.name = port.name,
+                      .type = ReplacementType(*port.type, initializer.type),
+                      .notes = ReadNotes(port)};
+    graph.defaults.push_back({input, initializer});
+  }
+
+  static Status DefineInitializer(Scope& scope, const wire::Tensor& proto,
+                                  StatusOr<Tensor> tensor) {
+    if (!tensor.ok()) return Within(tensor.status(), "initializer ", Quoted(proto.name));
+    Graph& graph = scope.frame->graph;
+    const ValueId id = graph.AddConstant(*std::move(tensor), proto.name);
+    graph.values[id].notes = NotesIn(scope, proto);
+    return Define(scope, proto.name, id);
   }
 
   Status AddInitializers(const wire::Graph& proto, Scope& scope) {
     for (const wire::Tensor& tensor : proto.initializers) {
-      TN_RETURN_IF_ERROR(DefineInitializer(scope, tensor.name, ReadOnce(tensor)));
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, tensor, ReadOnce(tensor)));
     }
     for (const wire::SparseTensor& sparse : proto.sparse_initializers) {
-      TN_RETURN_IF_ERROR(DefineInitializer(scope, sparse.values->name, ReadOnce(sparse)));
+      TN_RETURN_IF_ERROR(DefineInitializer(scope, *sparse.values, ReadOnce(sparse)));
     }
     return Ok();
   }
 
   Status AddNodesAndOutputs(const wire::Graph& proto, Scope& scope) {
     scope.frame->graph.name = proto.name;
+    scope.frame->graph.notes = NotesIn(scope, proto);
     TN_RETURN_IF_ERROR(AddNodes(proto.nodes, scope));
+    for (const wire::Port& input : proto.inputs) Annotate(scope, input);
+    for (const wire::Port& inner : proto.inner_values) Annotate(scope, inner);
     for (const wire::Port& output : proto.outputs) {
       const StatusOr<ValueId> value = Lookup(scope, output.name);
       if (!value.ok()) return Within(value.status(), "output ", Quoted(output.name));
       if (*value == kNone) return Invalid("the output ", Quoted(output.name), " has no value");
-      scope.frame->graph.outputs.push_back({output.name, *value});
+      scope.frame->graph.outputs.push_back({output.name, *value, NotesIn(scope, output)});
     }
     return Ok();
   }
@@ -296,6 +337,7 @@ class Importer {
       return true;
     }
     if (!proto.name.empty()) node.name = scope.prefix + proto.name;
+    node.notes = NotesIn(scope, proto);
     std::vector<BoundAttribute> bodies;
     for (const std::string_view name : BodyNames(op)) {
       const auto body = attributes.extract(name);
@@ -368,9 +410,10 @@ class Importer {
     }
     const auto& [name, attribute] = *attributes.begin();
     TN_ASSIGN_OR_RETURN(Tensor tensor, ReadConstant(name, *attribute.proto));
-    const std::string& output = proto.outputs[0];
-    return Define(scope, output,
-                  scope.frame->graph.AddConstant(std::move(tensor), scope.prefix + output));
+    Graph& graph = scope.frame->graph;
+    const ValueId id = graph.AddConstant(std::move(tensor), scope.prefix + proto.outputs[0]);
+    graph.values[id].notes = NotesIn(scope, proto);
+    return Define(scope, proto.outputs[0], id);
   }
 
   Status AddCall(const wire::Node& call, const wire::Function& function, const ValueIds& inputs,
@@ -471,7 +514,13 @@ StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
   TN_RETURN_IF_ERROR(DecodeModel(source.bytes, model));
   Survey survey(model, registry);
   TN_RETURN_IF_ERROR(survey.Check());
-  return Importer(survey, std::move(source), registry).Import(*model.graph);
+  TN_ASSIGN_OR_RETURN(Graph graph,
+                      Importer(survey, std::move(source), registry).Import(*model.graph));
+  const std::shared_ptr<const Notes> notes = ReadNotes(model);
+  graph.model = std::make_shared<ModelInfo>(ModelInfo{model.producer_name, model.producer_version,
+                                                      model.domain, model.version,
+                                                      notes != nullptr ? *notes : Notes()});
+  return graph;
 }
 
 }  // namespace
@@ -481,15 +530,15 @@ StatusOr<Graph> LoadModel(const std::string& path, const ImportOptions& options,
   if (RealPath(path + "/saved_model.pb").ok())
     return Invalid("cannot load ", path,
                    ": it is a TensorFlow SavedModel; convert it with tf2onnx");
-  TN_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  StatusOr<Graph> graph = Import({file->bytes(), file, path, options}, registry);
+  TN_ASSIGN_OR_RETURN(const FileContents file, OpenModelFile(path, options));
+  StatusOr<Graph> graph = Import({file.view(), file, path, options}, registry);
   if (!graph.ok()) return Within(graph.status(), "cannot load ", path);
   return graph;
 }
 
 StatusOr<Graph> ParseModel(std::string_view bytes, const ImportOptions& options,
                            const OpRegistry& registry) {
-  StatusOr<Graph> graph = Import({bytes, nullptr, "", options}, registry);
+  StatusOr<Graph> graph = Import({bytes, {}, "", options}, registry);
   if (!graph.ok()) return Within(graph.status(), "cannot load the model");
   return graph;
 }

@@ -3,22 +3,18 @@
 #define TENON_CORE_ONNX_ONNX_H_
 
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 
+#include "core/base/file_snapshot.h"
 #include "core/ops/registry.h"
 
 namespace tenon::core {
 
-struct ExternalData {
-  std::shared_ptr<const void> data;
-  uint64_t bytes = 0;
-};
-
 struct ImportOptions {
   std::string external_dir;  // For a model in memory. A file's is its own folder.
-  std::map<std::string, ExternalData> external_data;  // By location. These come before files.
+  std::map<std::string, FileContents> external_data;  // By location. These come before files.
+  bool map_files = false;                             // In place of taking snapshots of them.
 };
 
 // The graph has every op at Tenon's version, and inferred types. Unknown ops are Unsupported, all

@@ -63,12 +63,12 @@ std::string MappingOf(const void* address) {
   return "";
 }
 
-TEST_F(OnnxTest, WeightsStayInTheFileAndBodiesShareThem) {
+TEST_F(OnnxTest, MappedWeightsStayInTheFileAndBodiesShareThem) {
   const Tensor weight = Tensor::FromInts(Dims(1000, 7));
   const std::string name = Cat("tenon_weights_", getpid(), ".onnx");
   const std::string path = testing::TempDir() + name;
   ASSERT_TRUE(SaveModel(Branching(weight), path, registry_).ok());
-  const Graph graph = LoadModel(path, {}, registry_).value();
+  const Graph graph = LoadModel(path, {.map_files = true}, registry_).value();
   std::remove(path.c_str());
 
   const auto weight_of = [&](int branch) {

@@ -110,6 +110,10 @@ int64_t DensePosition(const Tensor& indices, int64_t entry, DimSpan dims) {
 
 }  // namespace
 
+StatusOr<FileContents> OpenModelFile(const std::string& path, const ImportOptions& options) {
+  return options.map_files ? MapFileInPlace(path) : SnapshotFile(path);
+}
+
 Status CheckDType(int32_t dtype) {
   if (IsDType(dtype)) return Ok();
   if (dtype <= 0) return Invalid("it has no element type");
@@ -134,8 +138,8 @@ StatusOr<Tensor> TensorReader::ReadElements(DType dtype, DimSpan dims,
   constexpr size_t kSmallestBorrowed = 1024;
   const std::string_view data = elements.bytes();
   TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, data.size()));
-  if (source_.file != nullptr && elements.borrowed.size() >= kSmallestBorrowed)
-    return Tensor::Borrow(dtype, dims, {source_.file, data.data()}, /*in_file=*/true);
+  if (source_.file.data != nullptr && elements.borrowed.size() >= kSmallestBorrowed)
+    return Tensor::Borrow(dtype, dims, {source_.file.data, data.data()}, source_.file.is_mapped);
   return Tensor::Copy(dtype, dims, data.data());
 }
 
@@ -176,8 +180,8 @@ StatusOr<Tensor> TensorReader::ReadExternal(const wire::Tensor& proto, DimSpan d
   }
   TN_RETURN_IF_ERROR(CheckBytes(dtype, dims, length));
   const auto given = source_.options.external_data.find(location);
-  const bool in_file = given == source_.options.external_data.end();
-  const StatusOr<ExternalData> whole = in_file ? MapExternal(location) : given->second;
+  const StatusOr<FileContents> whole =
+      given != source_.options.external_data.end() ? given->second : OpenExternal(location);
   if (!whole.ok()) return Within(whole.status(), "external data ", Quoted(location));
   if (offset > whole->bytes || length > whole->bytes - offset) {
     return Invalid("external data ", Quoted(location), " is truncated: it has ", whole->bytes,
@@ -185,10 +189,10 @@ StatusOr<Tensor> TensorReader::ReadExternal(const wire::Tensor& proto, DimSpan d
   }
   if (length == 0) return Tensor::Create(dtype, dims);
   const char* data = static_cast<const char*>(whole->data.get()) + offset;
-  return Tensor::Borrow(dtype, dims, {whole->data, data}, in_file);
+  return Tensor::Borrow(dtype, dims, {whole->data, data}, whole->is_mapped);
 }
 
-StatusOr<ExternalData> TensorReader::MapExternal(const std::string& location) {
+StatusOr<FileContents> TensorReader::OpenExternal(const std::string& location) {
   TN_RETURN_IF_ERROR(CheckLocation(location));
   const bool in_memory = source_.path.empty();
   if (in_memory && source_.options.external_dir.empty()) {
@@ -198,17 +202,17 @@ StatusOr<ExternalData> TensorReader::MapExternal(const std::string& location) {
   const std::string folder =
       in_memory ? source_.options.external_dir + "/" : FolderOf(source_.path);
   std::string path = Resolved(folder + location);
-  if (const auto known = mapped_.find(path); known != mapped_.end()) return known->second;
+  if (const auto known = opened_.find(path); known != opened_.end()) return known->second;
   if (path.empty()) {
     path = folder + location;  // Opening it says why it cannot be resolved.
   } else if (!IsInside(path, folder) && !IsCachedBlob(path, folder) &&
              (in_memory || !IsInside(path, FolderOf(Resolved(source_.path))))) {
     return Invalid("it is a link to ", path, ", which is outside the model's folder");
   }
-  TN_ASSIGN_OR_RETURN(const auto file, MappedFile::Open(path));
-  if (file->bytes().starts_with("version https://git-lfs"))
+  TN_ASSIGN_OR_RETURN(const FileContents file, OpenModelFile(path, source_.options));
+  if (file.view().starts_with("version https://git-lfs"))
     return Invalid("it is a Git LFS pointer; fetch the weights themselves with `git lfs pull`");
-  return mapped_[path] = {{file, file->bytes().data()}, file->bytes().size()};
+  return opened_[path] = file;
 }
 
 StatusOr<Tensor> TensorReader::Read(const wire::SparseTensor& proto) {

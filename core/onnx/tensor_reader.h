@@ -17,8 +17,8 @@ namespace tenon::core {
 // Where a model came from.
 struct ModelSource {
   std::string_view bytes;
-  std::shared_ptr<const MappedFile> file;  // Holds `bytes`. If null, weights are copied from them.
-  std::string path;                        // Empty for a model in memory.
+  FileContents file;  // Holds `bytes`. If it has no data, weights are copied from them.
+  std::string path;   // Empty for a model in memory.
   ImportOptions options;
 };
 
@@ -37,12 +37,15 @@ class TensorReader {
   StatusOr<Tensor> ReadElements(DType dtype, DimSpan dims,
                                 const wire::Elements<kWidth>& elements) const;
   StatusOr<Tensor> ReadExternal(const wire::Tensor& proto, DimSpan dims);
-  StatusOr<ExternalData> MapExternal(const std::string& location);
+  StatusOr<FileContents> OpenExternal(const std::string& location);
 
   ModelSource source_;
-  std::map<std::string, ExternalData> mapped_;  // By real path.
+  std::map<std::string, FileContents> opened_;  // By real path.
   uint64_t densified_bytes_ = 0;
 };
+
+// A model's file, or one of its external data, in the way that the options ask for.
+StatusOr<FileContents> OpenModelFile(const std::string& path, const ImportOptions& options);
 
 // Refuses, by its number, a dtype that Tenon lacks.
 Status CheckDType(int32_t dtype);

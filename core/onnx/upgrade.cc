@@ -41,9 +41,10 @@ class Draft {
   TypeSpec InputType(size_t i) const {
     return node.input(i) == kNone ? TypeSpec() : graph.type(node.input(i));
   }
-  // No tensor unless the input is a constant.
+  // No tensor unless the input is a constant that no caller can replace.
   Tensor InputData(size_t i) const {
-    return node.input(i) == kNone ? Tensor() : graph.values[node.input(i)].constant;
+    const Value* value = node.input(i) == kNone ? nullptr : &graph.values[node.input(i)];
+    return value == nullptr || value->is_default ? Tensor() : value->constant;
   }
   void SetInput(size_t i, ValueId value) {
     if (node.inputs.size() <= i) node.inputs.resize(i + 1, kNone);
@@ -200,6 +201,13 @@ void StatisticsPerElement(Draft& draft) {
   draft.FinishFlattened(1);
 }
 
+// An input of rank 1 is a batch with one channel.
+void VectorAsColumn(Draft& draft) {
+  if (draft.InputType(0).rank() != 1) return;
+  draft.SetInput(0, draft.Add("Unsqueeze", {draft.node.input(0), draft.Ints({1})}));
+  draft.FinishThrough(0, "Squeeze", {draft.Ints({1})}, {});
+}
+
 // ONNX Runtime takes this for NOTSET.
 void WithoutEmptyAutoPad(Draft& draft) {
   if (draft.String("auto_pad").empty()) draft.node.attributes.Erase("auto_pad");
@@ -285,15 +293,37 @@ void WithoutEmptyInputs(Draft& draft) {
   }
 }
 
-// This mode's coordinates are half a pixel past half_pixel's, which another rounding makes up for.
+// tf_half_pixel_for_nn reads output i at (i + 0.5) / scale. That is where an asymmetric Resize to
+// twice the size reads output 2i + 1. Axes that keep their size are left alone, as in ONNX Runtime.
+void AsOddPixelsOfTwiceTheSize(Draft& draft) {
+  if (draft.Int("antialias") != 0 || draft.attributes().Has("axes") ||
+      draft.String("keep_aspect_ratio_policy", "stretch") != "stretch") {
+    return draft.Fail(Unsupported("tf_half_pixel_for_nn was removed in opset 13, and has no ",
+                                  "meaning with the attributes that came later"));
+  }
+  const size_t slot = draft.node.input(2) != kNone ? 2 : 3;
+  const ValueId given = draft.node.input(slot);
+  if (given == kNone) return draft.Fail(Invalid("it needs either scales or sizes"));
+  const ValueId unchanged = slot == 2 ? draft.Constant(Tensor::Scalar(TN_F32, 1))
+                                      : draft.Add("Shape", {draft.node.input(0)});
+  const ValueId is_kept = draft.Add("Equal", {given, unchanged});
+  const auto by_axis = [&](int64_t if_kept, int64_t if_resized) {
+    return draft.Add("Where", {is_kept, draft.Ints({if_kept}), draft.Ints({if_resized})});
+  };
+  draft.SetInput(slot, draft.Add("Where", {is_kept, given, draft.Add("Add", {given, given})}));
+  draft.node.attributes.SetString("coordinate_transformation_mode", "asymmetric");
+  draft.FinishThrough(0, "Slice",
+                      {by_axis(0, 1), by_axis(INT64_MAX, INT64_MAX), kNone, by_axis(1, 2)}, {});
+}
+
 void WithoutTensorFlowPixels(Draft& draft) {
   if (draft.String("coordinate_transformation_mode") != "tf_half_pixel_for_nn") return;
   const std::string_view rounding = draft.String("nearest_mode", "round_prefer_floor");
   if (draft.String("mode", "nearest") != "nearest" ||
       !IsAmong(rounding, "floor round_prefer_floor")) {
-    return draft.Fail(Unsupported("tf_half_pixel_for_nn is imported only with the mode nearest, ",
-                                  "and floor or round_prefer_floor"));
+    return AsOddPixelsOfTwiceTheSize(draft);
   }
+  // The coordinates are half a pixel past half_pixel's, which here another rounding makes up for.
   draft.node.attributes
       .SetString("nearest_mode", rounding == "floor" ? "round_prefer_ceil" : "ceil")
       .SetString("coordinate_transformation_mode", "half_pixel");
@@ -460,6 +490,7 @@ constexpr struct {
      WithoutEmptyAutoPad},
     {"BatchNormalization", {1, 13}, TrainingFromOutputs},
     {"BatchNormalization", {1, 8}, StatisticsPerElement},
+    {"BatchNormalization", {1, kLastKnownOpset}, VectorAsColumn},
     {"Clip", {6, 10}, FiniteBounds},
     {"DFT", {17, 19}, TransformSecondAxis},
     {"Dropout", {1, 9}, MaskOfDataType},

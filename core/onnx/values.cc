@@ -115,6 +115,19 @@ void WriteType(const TypeSpec& type, wire::Type& proto) {
   }
 }
 
+std::shared_ptr<const Notes> ReadNotes(const wire::Annotated& proto) {
+  if (proto.doc.empty() && proto.metadata.empty()) return nullptr;
+  const auto notes = std::make_shared<Notes>(Notes{proto.doc});
+  for (const auto& [key, value] : proto.metadata) notes->metadata.emplace_back(key, value);
+  return notes;
+}
+
+void WriteNotes(const Notes* notes, wire::Annotated& proto) {
+  if (notes == nullptr) return;
+  proto.doc = notes->doc;
+  for (const auto& [key, value] : notes->metadata) proto.metadata.push_back({key, value});
+}
+
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto) {
   proto.dtype = tensor.dtype();
   proto.dims.assign(tensor.dims().begin(), tensor.dims().end());

@@ -1,9 +1,11 @@
-// Converts types and tensors to and from ONNX's messages.
+// Converts types, tensors and notes to and from ONNX's messages.
 #ifndef TENON_CORE_ONNX_VALUES_H_
 #define TENON_CORE_ONNX_VALUES_H_
 
+#include <memory>
+
+#include "core/graph/graph.h"
 #include "core/onnx/wire.h"
-#include "core/types/tensor.h"
 
 namespace tenon::core {
 
@@ -16,6 +18,10 @@ void WriteType(const TypeSpec& type, wire::Type& proto);
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto);
 // Writes those, and a copy of the data.
 void WriteTensor(const Tensor& tensor, wire::Tensor& proto);
+
+// Null stands for none.
+std::shared_ptr<const Notes> ReadNotes(const wire::Annotated& proto);
+void WriteNotes(const Notes* notes, wire::Annotated& proto);
 
 }  // namespace tenon::core
 

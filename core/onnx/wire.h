@@ -54,12 +54,18 @@ struct Entry {
   std::string value;
 };
 
-struct Tensor {
+// The doc_string and metadata_props that many messages have, each under numbers of its own.
+struct Annotated {
+  std::string doc;
+  std::vector<Entry> metadata;
+};
+
+struct Tensor : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.dims), field(2, m.dtype), field(3, m.segment), field(4, m.floats);
     field(5, m.int32s), field(6, m.strings), field(7, m.int64s), field(8, m.name);
-    field(9, m.raw), field(10, m.doubles), field(11, m.uint64s), field(13, m.external);
-    field(14, m.is_external);
+    field(9, m.raw), field(10, m.doubles), field(11, m.uint64s), field(12, m.doc);
+    field(13, m.external), field(14, m.is_external), field(16, m.metadata);
   }
 
   std::string name;
@@ -142,8 +148,10 @@ struct Container {
   Box<Type> element;
 };
 
-struct Port {
-  static void Fields(auto& m, auto field) { field(1, m.name), field(2, m.type); }
+struct Port : Annotated {
+  static void Fields(auto& m, auto field) {
+    field(1, m.name), field(2, m.type), field(3, m.doc), field(4, m.metadata);
+  }
 
   std::string name;
   Box<Type> type;
@@ -174,10 +182,11 @@ struct Attribute {
   Box<Type> value_type;
 };
 
-struct Node {
+struct Node : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.inputs), field(2, m.outputs), field(3, m.name), field(4, m.op);
-    field(5, m.attributes), field(7, m.domain), field(8, m.overload);
+    field(5, m.attributes), field(6, m.doc), field(7, m.domain), field(8, m.overload);
+    field(9, m.metadata);
   }
 
   std::string name;
@@ -189,10 +198,11 @@ struct Node {
   std::vector<Attribute> attributes;
 };
 
-struct Graph {
+struct Graph : Annotated {
   static void Fields(auto& m, auto field) {
-    field(1, m.nodes), field(2, m.name), field(5, m.initializers), field(11, m.inputs);
-    field(12, m.outputs), field(15, m.sparse_initializers);
+    field(1, m.nodes), field(2, m.name), field(5, m.initializers), field(10, m.doc);
+    field(11, m.inputs), field(12, m.outputs), field(13, m.inner_values);
+    field(15, m.sparse_initializers), field(16, m.metadata);
   }
 
   std::string name;
@@ -201,6 +211,7 @@ struct Graph {
   std::vector<SparseTensor> sparse_initializers;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<Port> inner_values;
 };
 
 struct Opset {
@@ -226,14 +237,18 @@ struct Function {
   std::vector<Opset> opsets;
 };
 
-struct Model {
+struct Model : Annotated {
   static void Fields(auto& m, auto field) {
-    field(1, m.ir_version), field(2, m.producer_name), field(7, m.graph), field(8, m.opsets);
-    field(25, m.functions);
+    field(1, m.ir_version), field(2, m.producer_name), field(3, m.producer_version);
+    field(4, m.domain), field(5, m.version), field(6, m.doc), field(7, m.graph);
+    field(8, m.opsets), field(14, m.metadata), field(25, m.functions);
   }
 
   int64_t ir_version = 0;
   std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  int64_t version = 0;
   Box<Graph> graph;
   std::vector<Opset> opsets;
   std::vector<Function> functions;

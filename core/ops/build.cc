@@ -206,6 +206,10 @@ StatusOr<ValueIds> AddNode(Graph& graph, Node node) {
 }
 
 Status CheckExpressible(const Graph& graph, Node node, const OpDef& older) {
+  for (const OpDef* later = node.op; later != &older; later = later->previous) {
+    const std::string_view wrong = later->erratum != nullptr ? later->erratum(graph, node) : "";
+    if (!wrong.empty()) return Unsupported(wrong);
+  }
   const OpDef& newest = *std::exchange(node.op, &older);
   for (const tn_attribute* usual : newest.defaults.view()) {
     const tn_attribute* given = node.attributes.view().Find(usual->name);

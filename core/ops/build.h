@@ -16,8 +16,8 @@ namespace tenon::core {
 StatusOr<ValueIds> AddNode(Graph& graph, Node node);
 
 // Whether `older`, an earlier version of the node's op, can say the same: the node fits its
-// signature, and leaves each attribute that came later out or at its default. The error says why
-// not, without naming the node.
+// signature, leaves each attribute that came later out or at its default, and is touched by no
+// later erratum. The error says why not, without naming the node.
 Status CheckExpressible(const Graph& graph, Node node, const OpDef& older);
 // Removes the outputs that `older` does not have and that the node leaves out.
 void DropUnknownOutputs(Node& node, const OpDef& older);
@@ -25,9 +25,9 @@ void DropUnknownOutputs(Node& node, const OpDef& older);
 // Appends to `graph.nodes` simpler nodes that compute the outputs of `node`, under the same value
 // numbers. `node` reads and writes values of `graph`, and is not among its nodes. The new nodes
 // have its `origin` and names made from its own, and may have decompositions in turn, but never in
-// a circle. They have no data-dependent shape unless `node` has. Dimensions may be unknown. If it
-// cannot be done, say for an unknown rank, this is Unsupported with the reason and `graph.nodes` is
-// as it was.
+// a circle: one that has the op of `node` is of a simpler form. They have no data-dependent shape
+// unless `node` has. Dimensions may be unknown. If it cannot be done, say for an unknown rank, this
+// is Unsupported with the reason and `graph.nodes` is as it was.
 Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry);
 
 // The same, with graph text as the decomposition.

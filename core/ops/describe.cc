@@ -6,11 +6,26 @@
 namespace tenon::core {
 namespace {
 
-void WriteGraph(const Graph& graph, bool with_nodes, JsonWriter& json) {
+// What only a whole model has, and no body.
+void WriteModelFields(const Graph& graph, JsonWriter& json) {
+  json.Key("defaults").BeginArray();
+  for (const auto& [input, initializer] : graph.defaults)
+    json.BeginObject().Field("name", input.name).Field("type", input.type.ToString()).End();
+  const ModelInfo none;
+  const ModelInfo& info = graph.model != nullptr ? *graph.model : none;
+  json.End().Field("doc", graph.notes != nullptr ? graph.notes->doc : "");
+  json.Key("model").BeginObject().Field("producer", info.producer);
+  json.Field("producer_version", info.producer_version).Field("domain", info.domain);
+  json.Field("version", info.version).Field("doc", info.notes.doc).Key("metadata").BeginObject();
+  for (const auto& [key, value] : info.notes.metadata) json.Field(key, value);
+  json.End().End();
+}
+
+void WriteGraphFields(const Graph& graph, bool with_nodes, JsonWriter& json) {
   const auto begin_value = [&](std::string_view name, ValueId id) -> JsonWriter& {
     return json.BeginObject().Field("name", name).Field("type", graph.NamedType(id).ToString());
   };
-  json.BeginObject().Field("name", graph.name).Key("inputs").BeginArray();
+  json.Field("name", graph.name).Key("inputs").BeginArray();
   for (const ValueId id : graph.inputs) {
     begin_value(graph.values[id].name, id).Field("value", id).End();
   }
@@ -30,12 +45,14 @@ void WriteGraph(const Graph& graph, bool with_nodes, JsonWriter& json) {
       json.BeginObject().Field("name", node.name).Field("op", node.op->name);
       json.Key("inputs").List(node.inputs).Key("outputs").List(node.outputs);
       json.Key("bodies").BeginArray();
-      for (const auto& body : node.bodies) WriteGraph(*body, true, json);
+      for (const auto& body : node.bodies) {
+        WriteGraphFields(*body, true, json.BeginObject());
+        json.End();
+      }
       json.End().End();
     }
     json.End();
   }
-  json.End();
 }
 
 // The names whose bits are set.
@@ -91,8 +108,9 @@ int MainVariable(const OpDef& op) {
 
 std::string DescribeGraph(const Graph& graph, bool with_nodes) {
   JsonWriter json;
-  WriteGraph(graph, with_nodes, json);
-  return json.Take();
+  WriteGraphFields(graph, with_nodes, json.BeginObject());
+  WriteModelFields(graph, json);
+  return json.End().Take();
 }
 
 DTypeSet MainDTypes(const OpDef& op) { return op.variables[MainVariable(op)]; }

@@ -61,6 +61,9 @@ struct OpDef {
   uint32_t version = 1;
   // The version before, which only plugins' claims use. Null for the first, and for a plugin's op.
   const OpDef* previous = nullptr;
+  // Where ONNX corrected the op's meaning: what the version before gets wrong in this node, or
+  // nothing if the two agree on it. Null if they always do.
+  std::string_view (*erratum)(const Graph&, const Node&) = nullptr;
   uint32_t traits = 0;
   // Bit i: the data of input i decides a shape, so it is known before `prepare`.
   uint32_t plan_time_inputs = 0;

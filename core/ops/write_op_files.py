@@ -176,9 +176,18 @@ def cpp_inputs(op: Op) -> tuple[list[str], str]:
     return parameters, f"internal::Join({listed}, {rest})" if single and rest else rest or listed
 
 
+def first_version(op: Op, attribute: str) -> int:
+    """The version of the op that brought the attribute."""
+    earlier = op.get("previous")
+    if earlier and any(each["name"] == attribute for each in earlier["attributes"]):
+        return first_version(earlier, attribute)
+    return int(op["version"])
+
+
 def cpp_function(op: Op) -> str:
     name = op["name"].replace("tenon.", "Stateless")
-    attributes = sorted(op["attributes"], key=lambda attribute: attribute["name"])
+    # Those of a later version come last, so that an initialiser without names keeps its meaning.
+    attributes = sorted(op["attributes"], key=lambda a: (first_version(op, a["name"]), a["name"]))
     parameters, inputs = cpp_inputs(op)
     arguments = [json.dumps(op["name"]), *inputs.split(", ")]
     required = sum(not output["optional"] for output in op["outputs"])

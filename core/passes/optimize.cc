@@ -53,9 +53,22 @@ bool IsSpent(const Graph& graph, const Node& node) {
                      [&](ValueId id) { return id == kNone || graph.values[id].constant; });
 }
 
+// The upgrade of an old Resize leaves one such, if it cannot know the scales.
+bool KeepsEverySize(const Graph& graph, const Node& resize) {
+  if (resize.input(2) == kNone ||
+      resize.attributes.view().String("coordinate_transformation_mode") != "asymmetric") {
+    return false;
+  }
+  const Tensor& scales = graph.values[resize.input(2)].constant;
+  bool all_ones = scales && scales.count() > 0;
+  for (int64_t i = 0; all_ones && i < scales.count(); ++i) all_ones = scales.DoubleAt(i) == 1;
+  return all_ones;
+}
+
 // Exporters leave casts to the same dtype, which would hide patterns from devices. The 8-bit floats
 // are left alone, since such a cast may saturate them.
 bool IsIdentity(const Graph& graph, const Node& node) {
+  if (node.op->name == "Resize") return KeepsEverySize(graph, node);
   if (node.op->name != "Cast") return node.op->name == "Identity";
   const DType dtype = graph.type(node.inputs[0]).dtype();
   return Contains(kNumbers | DTypes(TN_BOOL), dtype) && node.attributes.view().Int("to") == dtype;

@@ -62,7 +62,9 @@ void CompileCache::Put(const Digest& key, std::string_view entry) const {
   if (header.size() + entry.size() > max_bytes_) return;
   MakeFolders(folder_);
   MakeRoom(header.size() + entry.size());
-  WriteFileAtomically(PathOf(key), std::array<std::string_view, 2>{header, entry}).IgnoreError();
+  WriteFile(PathOf(key), std::array<std::string_view, 2>{header, entry},
+            {.mode = support::WriteMode::kDisposable})
+      .IgnoreError();
 }
 
 void CompileCache::MakeRoom(uint64_t bytes) const {

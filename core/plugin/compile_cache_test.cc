@@ -34,7 +34,7 @@ TEST_F(Cache, AnyDamageIsAMiss) {
     std::string flipped = whole;
     flipped[i] ^= 1;
     for (const std::string& damaged : {whole.substr(0, i), flipped}) {
-      ASSERT_TRUE(WriteFileAtomically(path, std::array<std::string_view, 1>{damaged}).ok());
+      ASSERT_TRUE(WriteFile(path, std::array<std::string_view, 1>{damaged}).ok());
       EXPECT_EQ(cache.Get(Key("a")), std::nullopt) << i;
     }
   }

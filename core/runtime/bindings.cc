@@ -55,12 +55,7 @@ bool HasLooseBools(const Datum& datum) {
   return (bits & ~uint64_t{0x0101010101010101}) != 0;
 }
 
-}  // namespace
-
-Status CheckInputBinding(Ports inputs, uint32_t index, const Datum& datum) {
-  if (index >= inputs.size())
-    return Invalid("there is no input ", index, ": the program has ", inputs.size());
-  const Program::Port& port = inputs[index];
+Status CheckInput(const Program::Port& port, const Datum& datum) {
   if (!Fits(datum, port.type)) {
     return Invalid("input ", Quoted(port.name), " must be ", port.type.ToString(), ", and is ",
                    datum.type().ToString(), Advice(datum, port.type));
@@ -73,11 +68,49 @@ Status CheckInputBinding(Ports inputs, uint32_t index, const Datum& datum) {
   return Ok();
 }
 
-Status CheckAllBound(Ports inputs, std::span<const std::optional<Datum>> bound) {
+}  // namespace
+
+const Program::Port* FindInputPort(Ports inputs, Ports defaults, uint32_t index) {
+  if (index < inputs.size()) return &inputs[index];
+  const bool is_default = index >= kFirstDefault && index - kFirstDefault < defaults.size();
+  return is_default ? &defaults[index - kFirstDefault] : nullptr;
+}
+
+Status InputBindings::Bind(uint32_t index, const Datum* datum) {
+  const Program::Port* port = FindInputPort(inputs_, defaults_, index);
+  if (port == nullptr)
+    return Invalid("there is no input ", index, ": the program has ", inputs_.size());
+  if (datum != nullptr) TN_RETURN_IF_ERROR(CheckInput(*port, *datum));
+  // All that can run out of memory comes before the first change.
+  std::optional<Datum> value = datum != nullptr ? std::optional(*datum) : std::nullopt;
+  ptrdiff_t place = index;
+  if (index >= kFirstDefault) {
+    replaced_.reserve(replaced_.size() + 1);
+    values_.reserve(values_.size() + 1);
+    const auto at = std::ranges::lower_bound(replaced_, index - kFirstDefault);
+    const bool was_replaced = at != replaced_.end() && *at == index - kFirstDefault;
+    place = std::ssize(inputs_) + (at - replaced_.begin());
+    if (value && !was_replaced) {
+      replaced_.insert(at, index - kFirstDefault);
+      values_.emplace(values_.begin() + place);
+    } else if (!value && was_replaced) {
+      replaced_.erase(at);
+      values_.erase(values_.begin() + place);
+      has_changed_ = true;
+    }
+  }
+  if (!value) return Ok();
+  has_changed_ |= !values_[place] || values_[place]->dims != value->dims;
+  value->dtype = port->type.dtype();
+  values_[place] = std::move(value);
+  return Ok();
+}
+
+Status InputBindings::CheckAllBound() const {
   std::vector<std::string> missing;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!bound[i])
-      missing.push_back(Cat(Quoted(inputs[i].name), " (", inputs[i].type.ToString(), ")"));
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!values_[i])
+      missing.push_back(Cat(Quoted(inputs_[i].name), " (", inputs_[i].type.ToString(), ")"));
   }
   return missing.empty() ? Ok()
                          : Invalid(missing.size() == 1 ? "an input is" : "inputs are",
@@ -103,7 +136,7 @@ Status CheckOutputIndex(Ports outputs, uint32_t index) {
              : Invalid("there is no output ", index, ": the program has ", outputs.size());
 }
 
-Status CheckOutputBinding(Ports outputs, uint32_t index, const Datum* datum) {
+Status InputBindings::CheckOutput(Ports outputs, uint32_t index, const Datum* datum) const {
   TN_RETURN_IF_ERROR(CheckOutputIndex(outputs, index));
   const Program::Port& port = outputs[index];
   if (datum != nullptr &&
@@ -113,7 +146,10 @@ Status CheckOutputBinding(Ports outputs, uint32_t index, const Datum* datum) {
         "output ", Quoted(port.name),
         " can be bound only to a tensor of numbers that the application created or wrapped");
   }
-  if (datum != nullptr && !Fits(*datum, port.type)) {
+  // A default may have decided the output's shape. If it is replaced, the run checks that.
+  const bool any_shape = !replaced_.empty() && port.type.is_tensor();
+  if (datum != nullptr &&
+      !(any_shape ? datum->dtype == port.type.dtype() : Fits(*datum, port.type))) {
     return Invalid("output ", Quoted(port.name), " is ", port.type.ToString(),
                    ", and cannot be bound to ", datum->type().ToString());
   }

@@ -4,7 +4,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/passes/optimize.h"
-#include "core/runtime/bindings.h"
 
 namespace tenon::core {
 namespace {
@@ -21,19 +20,11 @@ Executor::Executor(std::shared_ptr<Program> program)
     : program_(std::move(program)),
       workspace_(program_->target()),
       timeout_ms_(program_->target().run_timeout_ms),
-      inputs_(program_->inputs().size()),
+      inputs_(program_->inputs(), program_->defaults()),
       outputs_(program_->outputs().size()) {}
 
-Status Executor::BindInput(uint32_t index, const Datum& datum) {
-  TN_RETURN_IF_ERROR(CheckInputBinding(program_->inputs(), index, datum));
-  shapes_changed_ |= !inputs_[index] || inputs_[index]->dims != datum.dims;
-  inputs_[index] = datum;
-  inputs_[index]->dtype = program_->inputs()[index].type.dtype();
-  return Ok();
-}
-
 Status Executor::BindOutput(uint32_t index, const Datum* datum) {
-  TN_RETURN_IF_ERROR(CheckOutputBinding(program_->outputs(), index, datum));
+  TN_RETURN_IF_ERROR(inputs_.CheckOutput(program_->outputs(), index, datum));
   outputs_[index].destination = datum != nullptr ? std::optional(*datum) : std::nullopt;
   return Ok();
 }
@@ -47,14 +38,16 @@ Status Executor::KeepOnDevice(uint32_t index, bool keep) {
 // Folds a copy of the graph, with the inputs that a plan would read as constants.
 StatusOr<TypeSpec> Executor::OutputType(uint32_t index) const {
   TN_RETURN_IF_ERROR(CheckOutputIndex(program_->outputs(), index));
-  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
-  Graph graph = program_->graph();
+  TN_RETURN_IF_ERROR(inputs_.CheckAllBound());
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Program> program, ProgramForInputs());
+  Graph graph = program->graph();
   graph.outputs = {graph.outputs[index]};
   const std::vector<ValueId> inputs = std::exchange(graph.inputs, {});
-  const std::vector<Stage>& stages = program_->first()->schedule->stages;
+  const std::vector<Stage>& stages = program->first()->schedule->stages;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Value& value = graph.values[inputs[i]];
-    if (inputs_[i]->is_tensor()) value.type = inputs_[i]->type();
+    const Datum& bound = *inputs_.values()[i];
+    if (bound.is_tensor()) value.type = bound.type();
     const bool read = std::any_of(stages.begin(), stages.end(), [&](const Stage& stage) {
       const auto local = stage.indices.find(inputs[i]);
       return local != stage.indices.end() && stage.plan_time[local->second];
@@ -63,12 +56,32 @@ StatusOr<TypeSpec> Executor::OutputType(uint32_t index) const {
       graph.inputs.push_back(inputs[i]);
       continue;
     }
-    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(*inputs_[i]));
+    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(bound));
     TN_ASSIGN_OR_RETURN(value.constant, Tensor::Copy(host.dtype, host.dims, host.data()));
   }
   Folder folder(workspace_.target.evaluate);
   TN_RETURN_IF_ERROR(Optimize(graph, workspace_.target.catalog->ops(), &folder));
   return graph.type(graph.outputs[0].value);
+}
+
+StatusOr<std::shared_ptr<Program>> Executor::ProgramForInputs() const {
+  if (inputs_.replaced().empty()) return program_;
+  return program_->Replacing(inputs_.replaced());
+}
+
+Status Executor::ChooseVariant() {
+  TN_ASSIGN_OR_RETURN(std::shared_ptr<Program> program, ProgramForInputs());
+  if (program != running_) {
+    frames_.clear();
+    running_ = std::move(program);
+  }
+  input_key_.clear();
+  for (const std::optional<Datum>& input : inputs_.values())
+    AppendToKey(input_key_, input->dtype, input->dims, nullptr);
+  TN_ASSIGN_OR_RETURN(const auto variant, running_->VariantFor(input_key_));
+  Use(variant);
+  needs_variant_ = false;
+  return Ok();
 }
 
 void Executor::Use(const std::shared_ptr<const Variant>& variant) {
@@ -86,7 +99,7 @@ void Executor::Use(const std::shared_ptr<const Variant>& variant) {
 
 Status Executor::Run() {
   const Environment& environment = workspace_.target.environment;
-  TN_RETURN_IF_ERROR(CheckAllBound(program_->inputs(), inputs_));
+  TN_RETURN_IF_ERROR(inputs_.CheckAllBound());
   Count(environment.counters->runs);
   const TraceScope scope(environment.trace.get(), "run", "run");
   has_results_ = false;
@@ -103,13 +116,7 @@ Status Executor::Run() {
 
 // Runs have no effects, so one that meets a kernel that declines starts again on a new placement.
 Status Executor::RunAnyVariant() {
-  if (std::exchange(shapes_changed_, false)) {
-    input_key_.clear();
-    for (const std::optional<Datum>& input : inputs_)
-      AppendToKey(input_key_, input->dtype, input->dims, nullptr);
-    TN_ASSIGN_OR_RETURN(const auto variant, program_->VariantFor(input_key_));
-    Use(variant);
-  }
+  if (inputs_.TakeChange() || needs_variant_) TN_RETURN_IF_ERROR(ChooseVariant());
   for (const auto random_state = workspace_.random_state;; workspace_.random_state = random_state) {
     Status status = RunFrame();
     status.Update(workspace_.FinishAll());
@@ -119,14 +126,14 @@ Status Executor::RunAnyVariant() {
       return status;
     workspace_.target.environment.log.Write(TN_LOG_INFO,
                                             Cat("placing again, since ", MessageOf(status)));
-    TN_ASSIGN_OR_RETURN(const auto variant, program_->Refine(workspace_.denials, input_key_));
+    TN_ASSIGN_OR_RETURN(const auto variant, running_->Refine(workspace_.denials, input_key_));
     Use(variant);
   }
 }
 
 bool Executor::OverlapsAnInput(const Datum& destination) const {
   const auto start = reinterpret_cast<uintptr_t>(destination.data());
-  return std::any_of(inputs_.begin(), inputs_.end(), [&](const std::optional<Datum>& input) {
+  return std::ranges::any_of(inputs_.values(), [&](const std::optional<Datum>& input) {
     const auto other = reinterpret_cast<uintptr_t>(input->data());
     return !input->is_tensor() ||
            (start < other + input->bytes() && other < start + destination.bytes());
@@ -145,12 +152,13 @@ Status Executor::RunFrame() {
     frame.destinations[i].Clear();
     if (destination && !in_place) frame.destinations[i] = *destination;
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i]->dtype == TN_BOOL) {
-      TN_ASSIGN_OR_RETURN(const Datum strict, WithStrictBools(*inputs_[i]));
+  for (size_t i = 0; i < inputs_.values().size(); ++i) {
+    const Datum& input = *inputs_.values()[i];
+    if (input.dtype == TN_BOOL) {
+      TN_ASSIGN_OR_RETURN(const Datum strict, WithStrictBools(input));
       frame.SetInput(i, strict);
     } else {
-      frame.SetInput(i, *inputs_[i]);
+      frame.SetInput(i, input);
     }
   }
   TN_RETURN_IF_ERROR(frame.Run());
@@ -161,7 +169,7 @@ Status Executor::RunFrame() {
     OutputState& output = outputs_[i];
     output.result = frame.output(i);
     if (!output.destination || (overlaps && output.result.block != output.destination->block)) {
-      const std::optional<Dims>& largest = program_->outputs()[i].largest;
+      const std::optional<Dims>& largest = running_->outputs()[i].largest;
       if (largest && output.pool.empty() && IsBorrowed(output.result)) {
         TN_RETURN_IF_ERROR(
             output.pool.Reserve(workspace_.target.spaces[kHostSpace],
@@ -220,7 +228,7 @@ void Executor::Reset() {
   workspace_.CloseLanes();
   workspace_.FreeArenas();
   for (OutputState& output : outputs_) output.pool.Clear();
-  shapes_changed_ = true;
+  needs_variant_ = true;
 }
 
 }  // namespace tenon::core

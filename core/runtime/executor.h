@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/runtime/bindings.h"
 #include "core/runtime/frame.h"
 #include "core/runtime/program.h"
 
@@ -20,7 +21,8 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
   ~Executor() { Reset(); }
 
-  Status BindInput(uint32_t index, const Datum& datum);
+  Status BindInput(uint32_t index, const Datum* datum) { return inputs_.Bind(index, datum); }
+  const std::vector<uint32_t>& replaced_defaults() const { return inputs_.replaced(); }
   Status BindOutput(uint32_t index, const Datum* datum);
   Status KeepOnDevice(uint32_t index, bool keep);
   StatusOr<TypeSpec> OutputType(uint32_t index) const;
@@ -55,6 +57,9 @@ class Executor {
     Frame frame;
   };
 
+  // `program_`, or the one that takes the defaults which are replaced now.
+  StatusOr<std::shared_ptr<Program>> ProgramForInputs() const;
+  Status ChooseVariant();
   void Use(const std::shared_ptr<const Variant>& variant);
   Status RunAnyVariant();
   Status RunFrame();
@@ -63,12 +68,13 @@ class Executor {
   Status Detach(Datum& datum, BlockPool& pool);
 
   const std::shared_ptr<Program> program_;
+  std::shared_ptr<Program> running_ = program_;  // The one that `frames_` are of.
   Workspace workspace_;
   uint64_t timeout_ms_;
-  std::vector<std::optional<Datum>> inputs_;
+  InputBindings inputs_;
   std::vector<OutputState> outputs_;
   std::list<Placed> frames_;  // The one in use first.
-  bool shapes_changed_ = true;
+  bool needs_variant_ = true;
   bool has_results_ = false;
   ShapeKey input_key_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/graph/defaults.h"
 #include "core/ops/infer.h"
 #include "core/passes/optimize.h"
 
@@ -10,6 +11,21 @@ namespace tenon::core {
 namespace {
 
 constexpr size_t kRefinementsKept = 16;
+constexpr size_t kReplacingKept = 4;
+
+// For the option "replace:INPUT".
+Status ReplaceDefaults(Graph& graph, const std::set<std::string>& names) {
+  if (names.empty()) return Ok();
+  std::set<std::string> unknown = names;
+  std::vector<uint32_t> chosen;
+  for (uint32_t i = 0; i < graph.defaults.size(); ++i) {
+    if (unknown.erase(graph.defaults[i].input.name) > 0) chosen.push_back(i);
+  }
+  if (!unknown.empty())
+    return NotFound("there is no input ", Quoted(*unknown.begin()), " with a default to replace");
+  MakeDefaultsInputs(graph, chosen);
+  return InferTypes(graph);
+}
 
 StatusOr<size_t> FindTensorInput(const Graph& graph, const std::string& name) {
   std::vector<std::string> names;
@@ -22,6 +38,10 @@ StatusOr<size_t> FindTensorInput(const Graph& graph, const std::string& name) {
       return Invalid("input ", Quoted(name), " is ", graph.type(id).ToString(),
                      ", which has no shape");
     }
+  }
+  if (std::ranges::any_of(graph.defaults, [&](auto& it) { return it.input.name == name; })) {
+    return Invalid("a shape is given for ", Quoted(name), ", whose default is used; also set the ",
+                   "option replace:", name, " to true");
   }
   return NotFound("a shape is given for ", Quoted(name), ", which is no input; the inputs are ",
                   Join(names, ", "));
@@ -52,7 +72,7 @@ void ArmForCompile(Stop& stop, const CompileOptions& options) {
 
 Program::~Program() {
   try {
-    if (first_ != nullptr)
+    if (first_ != nullptr && !replaces_defaults_)
       target_->catalog->WarnOfUnusedOptions(target_->environment, target_->devices);
   } catch (const std::exception&) {
     return;  // Only a warning is lost.
@@ -66,27 +86,52 @@ StatusOr<std::shared_ptr<Program>> Program::Compile(Graph graph, std::shared_ptr
   ArmForCompile(stop, options);
   auto program = std::make_shared<Program>();
   program->graph_ = std::move(graph);
+  program->graph_.notes = nullptr;
+  program->graph_.model = nullptr;
+  TN_RETURN_IF_ERROR(ReplaceDefaults(program->graph_, options.replaced));
   TN_RETURN_IF_ERROR(program->ReadInterface(options));
+  if (!program->defaults_.empty()) program->source_ = program->graph_;
   TN_ASSIGN_OR_RETURN(program->target_, Target::Open(std::move(catalog), options));
   // Not sooner: the runtime would remember a plugin whose loading was cut short as broken.
   const Stop::Scope stoppable(stop);
-  TN_RETURN_IF_ERROR(stop.Conclude(program->OptimizeAndPlace(options)));
+  TN_RETURN_IF_ERROR(stop.Conclude(program->OptimizeAndPlace()));
   for (const Space& space : program->target_->spaces)
     space.account->peak = space.account->bytes.load();
   return program;
 }
 
-Status Program::OptimizeAndPlace(const CompileOptions& options) {
+StatusOr<std::shared_ptr<Program>> Program::Replacing(const std::vector<uint32_t>& chosen) {
+  TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(target_->compiling));
+  for (const auto& [key, earlier] : replacing_) {
+    if (key == chosen) return earlier;
+  }
+  auto program = std::make_shared<Program>();
+  program->replaces_defaults_ = true;
+  program->target_ = target_;
+  program->graph_ = source_;
+  MakeDefaultsInputs(program->graph_, chosen);
+  TN_RETURN_IF_ERROR(InferTypes(program->graph_));
+  TN_RETURN_IF_ERROR(program->ReadInterface({}));
+  std::ranges::copy(inputs_, program->inputs_.begin());
+  TN_RETURN_IF_ERROR(program->OptimizeAndPlace());
+  replacing_.emplace_front(chosen, program);
+  if (replacing_.size() > kReplacingKept) replacing_.pop_back();
+  return program;
+}
+
+Status Program::OptimizeAndPlace() {
   const TraceScope scope(target_->environment.trace.get(), "plan", "place and create");
+  graph_.defaults.clear();
   ForgetRepeatedNames(graph_);
   Folder folder(target_->fold);
   TN_RETURN_IF_ERROR(
-      Optimize(graph_, target_->catalog->ops(), options.optimize ? &folder : nullptr));
+      Optimize(graph_, target_->catalog->ops(), target_->optimize ? &folder : nullptr));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const TypeSpec& folded = graph_.type(graph_.outputs[i].value);
     if (folded.has_shape()) outputs_[i].type = folded;
   }
-  if (!options.max_shapes.empty()) TN_RETURN_IF_ERROR(InferLargest());
+  if (std::ranges::any_of(inputs_, [](const Port& input) { return input.largest.has_value(); }))
+    TN_RETURN_IF_ERROR(InferLargest());
   TN_ASSIGN_OR_RETURN(first_, Build({}, /*plan_ahead=*/true));
   return Ok();
 }
@@ -107,6 +152,8 @@ Status Program::ReadInterface(const CompileOptions& options) {
     inputs_.push_back({graph_.values[id].name, graph_.type(id)});
   for (const Output& output : graph_.outputs)
     outputs_.push_back({output.name, graph_.NamedType(output.value)});
+  for (const Default& each : graph_.defaults)
+    defaults_.push_back({each.input.name, each.input.type});
   for (const auto& [name, dims] : options.max_shapes) {
     TN_ASSIGN_OR_RETURN(const size_t index, FindTensorInput(graph_, name));
     Port& input = inputs_[index];

@@ -47,6 +47,11 @@ class Program {
   const Graph& graph() const { return graph_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  // The inputs that have a default. `graph` holds them as constants.
+  const std::vector<Port>& defaults() const { return defaults_; }
+  // The program whose last inputs are the defaults at these places, which ascend. It is compiled
+  // when first asked for, and shares this one's devices, budget, counters and packed weights.
+  StatusOr<std::shared_ptr<Program>> Replacing(const std::vector<uint32_t>& chosen);
 
   const std::shared_ptr<const Variant>& first() const { return first_; }
   // The variant that last ran inputs of these shapes, or the first.
@@ -59,19 +64,24 @@ class Program {
  private:
   Status ReadInterface(const CompileOptions& options);
   Status InferLargest();
-  Status OptimizeAndPlace(const CompileOptions& options);
+  Status OptimizeAndPlace();
   // Places the graph again for as long as kernels decline.
   StatusOr<std::shared_ptr<const Variant>> Build(Denials denials, bool plan_ahead);
   Status PlanAhead(Variant& variant) const;
 
-  std::unique_ptr<Target> target_;
+  std::shared_ptr<Target> target_;
   Graph graph_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<Port> defaults_;
+  Graph source_;                   // The graph before it was optimised, if it has defaults.
   std::vector<TypeSpec> largest_;  // By value, if any largest shape was stated.
   std::shared_ptr<const Variant> first_;
   // The latest first. Guarded by Target::compiling.
   std::list<std::pair<ShapeKey, std::shared_ptr<const Variant>>> refined_;
+  // Likewise, by the defaults that they replace.
+  std::list<std::pair<std::vector<uint32_t>, std::shared_ptr<Program>>> replacing_;
+  bool replaces_defaults_ = false;  // It is in another program's `replacing_`.
 };
 
 }  // namespace tenon::core

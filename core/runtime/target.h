@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct CompileOptions {
   bool share_threads = false;
   ThreadPool::External pool;
   bool fast_precision = false;
+  std::set<std::string> replaced;
   std::map<std::string, Dims> shapes;
   std::map<std::string, Dims> max_shapes;
   uint64_t memory_budget = 0;

@@ -1,4 +1,5 @@
 // The ops of a transformer.
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -53,31 +54,50 @@ Heads ReadWithPast(const Call& call, Arg current, Arg past) {
   return all;
 }
 
-// Adds every kind of mask to scores of [batch, heads, queries, keys].
-void AddMasks(const Call& call, Floats& scores, const Ints& dims) {
+// Whether the attributes let a query see a key that lies `ahead` places after it.
+bool IsInWindow(AttributeView attributes, int64_t ahead) {
+  const int64_t left = attributes.Int("left_window_size", -1);
+  const int64_t right =
+      attributes.Int("is_causal") != 0 ? 0 : attributes.Int("right_window_size", -1);
+  return (left < 0 || -ahead <= left) && (right < 0 || ahead <= right);
+}
+
+// What all the kinds of mask add to scores of [batch, heads, queries, keys].
+Floats SumMasks(const Call& call, const Ints& dims) {
   const Arg mask = call.input(3);
+  const Arg past = call.input(4);
   const Floats mask_values = ReadFloats(mask);
+  const int64_t queries = dims[2];
   const int64_t keys = dims[3];
   const int64_t mask_keys = mask ? mask.dim(-1) : keys;
   const Ints mask_rows =
       BroadcastOffsets(mask ? mask.dims().first(mask.rank() - 1) : Dims(), Dims(dims).first(3));
-  const Ints unpadded = ReadInts(call.input(6));
-  const bool causal = call.attributes().Int("is_causal") != 0;
-  const int64_t past = call.input(4) ? call.input(4).dim(2) : 0;
-  for (int64_t i = 0; i < std::ssize(scores); ++i) {
+  Ints lengths = ReadInts(call.input(6));
+  for (int64_t& length : lengths) length = std::clamp<int64_t>(length, 0, INT64_MAX / 2);
+  Floats bias(ElementCount(dims));
+  for (int64_t i = 0; i < std::ssize(bias); ++i) {
     const int64_t row = i / keys;
     const int64_t key = i % keys;
-    bool hidden = key >= mask_keys || (causal && key > past + row % dims[2]) ||
-                  (!unpadded.empty() && key >= unpadded[row / dims[2] / dims[1]]);
-    if (mask && !hidden) {
+    const int64_t length = lengths.empty() ? keys : lengths[row / queries / dims[1]];
+    // The queries follow the past, or else are the last of the keys that are in use.
+    const int64_t first_query = past ? past.dim(2) : lengths.empty() ? 0 : length - queries;
+    if (key >= mask_keys || key >= length ||
+        !IsInWindow(call.attributes(), key - first_query - row % queries)) {
+      bias[i] = -kInfinity;
+    } else if (mask) {
       const double value = mask_values[mask_rows[row] * mask_keys + key];
-      if (mask.dtype() == TN_BOOL) {
-        hidden = value == 0;
-      } else {
-        scores[i] += value;
-      }
+      bias[i] = mask.dtype() != TN_BOOL ? value : value != 0 ? 0 : -kInfinity;
     }
-    if (hidden) scores[i] -= kInfinity;
+  }
+  return bias;
+}
+
+// Makes zeros of the rows of `values` whose queries see no key.
+void ClearMaskedRows(const Floats& bias, int64_t keys, Floats& values, int64_t width) {
+  for (int64_t row = 0; row * width < std::ssize(values); ++row) {
+    const auto first = bias.begin() + row * keys;
+    if (std::count(first, first + keys, -kInfinity) == keys)
+      std::fill_n(values.begin() + row * width, width, 0);
   }
 }
 
@@ -108,18 +128,20 @@ void Attention(const Call& call) {
                                                : 1 / std::sqrt(static_cast<double>(width));
   for (double& score : scores) score *= scale;
   report(0);
-  const Ints dims = {batch, q.dims[1], q.dims[2], keys};
-  AddMasks(call, scores, dims);
-  report(1);
   if (const double cap = attributes.Float("softcap"); cap > 0) {
     for (double& score : scores) score = cap * std::tanh(score / cap);
   }
+  report(1);
+  const Ints dims = {batch, q.dims[1], q.dims[2], keys};
+  const Floats bias = SumMasks(call, dims);
+  for (size_t i = 0; i < scores.size(); ++i) scores[i] += bias[i];
   report(2);
   scores = ChangeGroups(std::move(scores), dims, {3}, Softmax);
+  ClearMaskedRows(bias, keys, scores, keys);
   report(3);
-  WriteHeads(call.output(),
-             {{batch, q.dims[1], q.dims[2], v.dims[3]},
-              MatrixProduct(call, scores, Ints{batch, heads, rows, keys}, v.values, v.dims)});
+  Floats y = MatrixProduct(call, scores, Ints{batch, heads, rows, keys}, v.values, v.dims);
+  ClearMaskedRows(bias, keys, y, v.dims[3]);
+  WriteHeads(call.output(), {{batch, q.dims[1], q.dims[2], v.dims[3]}, std::move(y)});
 }
 
 void RotaryEmbedding(const Call& call) {
@@ -153,7 +175,7 @@ void RotaryEmbedding(const Call& call) {
 }
 
 constexpr Kernel kKernels[] = {
-    {"Attention", kFloats, Attention},
+    {"Attention", kFloats, Attention, 2},
     {"RotaryEmbedding", kFloats, RotaryEmbedding},
 };
 

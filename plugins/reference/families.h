@@ -13,6 +13,7 @@ struct Kernel {
   const char* op;
   DTypeSet dtypes;  // The host refuses those among them that ONNX does not allow.
   sdk::KernelFunction run;
+  uint32_t version = 1;  // Of the op: always the newest.
 };
 using Family = std::span<const Kernel>;
 

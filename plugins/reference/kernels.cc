@@ -40,7 +40,9 @@ void AddKernels(sdk::Registry& registry, uint32_t claim_flags, sdk::AcceptFuncti
         RecurrentKernels(), ReductionKernels(), ResizeKernels(), SamplingKernels(),
         SelectionKernels(), SignalKernels(), TextKernels()}) {
     for (const Kernel& kernel : family) {
-      registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel, accept).flags = claim_flags;
+      tn_claim& claim = registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel, accept);
+      claim.flags = claim_flags;
+      claim.version = kernel.version;
     }
   }
 }

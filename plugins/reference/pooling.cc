@@ -91,24 +91,10 @@ void MaxPool(const Call& call) {
 void MaxUnpool(const Call& call) {
   const Arg x = call.input(0);
   const Arg y = call.output();
-  const Dims kernel = call.attributes().Ints("kernel_shape");
-  const Dims strides = call.attributes().Ints("strides");
-  const Dims pads = call.attributes().Ints("pads");
-  Ints dims = ToInts(x.dims());
-  for (size_t i = 0; i < kernel.size(); ++i) {
-    dims[2 + i] = (dims[2 + i] - 1) * (strides.empty() ? 1 : strides[i]) + kernel[i] -
-                  (pads.empty() ? 0 : pads[i] + pads[kernel.size() + i]);
-  }
   const Ints indices = ReadInts(call.input(1));
   Ints sources(y.count(), kFill);
-  for (int64_t i = 0; i < std::ssize(indices); ++i) {
-    const Ints place = Coordinates(CheckedOffset(indices[i], ElementCount(dims)), dims);
-    int64_t target = 0;
-    for (int axis = 0; axis < y.rank(); ++axis) {
-      target = target * y.dim(axis) + place[axis];
-    }
-    sources[target] = i;
-  }
+  for (int64_t i = 0; i < std::ssize(indices); ++i)
+    sources[CheckedOffset(indices[i], y.count())] = i;
   CopyByOffsets(x, sources, y);
 }
 
@@ -116,7 +102,7 @@ constexpr Kernel kKernels[] = {
     {"AveragePool", kFloats, AveragePool},
     {"LpPool", kFloats, LpPool},
     {"MaxPool", kFloats | DTypes(TN_I8, TN_U8), MaxPool},
-    {"MaxUnpool", kFloats, MaxUnpool},
+    {"MaxUnpool", kFloats, MaxUnpool, 2},
 };
 
 }  // namespace

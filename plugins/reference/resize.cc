@@ -77,9 +77,7 @@ std::optional<double> Source(AttributeView attributes, const ResizedAxis& axis, 
   };
 
   if (mode == "asymmetric") return unscale(x);
-  if (mode == "align_corners") {
-    return index == 0 ? 0 : x * (input - 1) / ((axis.scale_is_given ? unrounded : output) - 1);
-  }
+  if (mode == "align_corners") return index == 0 ? 0 : x * (input - 1) / (output - 1);
   if (mode == "tf_crop_and_resize") {
     const double span = (axis.end - axis.start) * (input - 1);
     const double at = axis.start * (input - 1) + (output > 1 ? x * span / (output - 1) : span / 2);
@@ -176,7 +174,7 @@ void Resize(const Call& call) {
   }
 }
 
-constexpr Kernel kKernels[] = {{"Resize", kAllDTypes, Resize}};
+constexpr Kernel kKernels[] = {{"Resize", kAllDTypes, Resize, 2}};
 
 }  // namespace
 

@@ -46,16 +46,34 @@ void RegexFullMatch(const Call& call) {
   Write(call.output(), matches);
 }
 
+// The bytes of the white space character that starts `text`, or 0. They are those of Python.
+size_t SpaceAt(std::string_view text) {
+  static constexpr std::string_view kAscii = " \t\n\v\f\r\x1c\x1d\x1e\x1f";
+  static constexpr std::u32string_view kOthers = U"\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000";
+  if (text.empty()) return 0;
+  if (static_cast<unsigned char>(text[0]) < 0x80)
+    return kAscii.find(text[0]) != kAscii.npos ? 1 : 0;
+  const char32_t c = DecodeUtf8(text.substr(0, 3))[0];
+  const bool is_space = (c >= 0x2000 && c <= 0x200a) || kOthers.find(c) != kOthers.npos;
+  return !is_space ? 0 : c < 0x800 ? 2 : 3;
+}
+
+size_t FindSpace(std::string_view text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (SpaceAt(text.substr(at)) > 0) return at;
+  }
+  return std::string_view::npos;
+}
+
 // As Python's str.split: without a delimiter any run of white space divides, and none is empty.
 Texts SplitText(std::string_view text, std::string_view delimiter, int64_t most_splits) {
-  constexpr std::string_view kSpace = " \t\n\v\f\r";
   Texts parts;
   while (true) {
     if (delimiter.empty()) {
-      text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+      while (const size_t space = SpaceAt(text)) text.remove_prefix(space);
       if (text.empty()) return parts;
     }
-    size_t end = delimiter.empty() ? text.find_first_of(kSpace) : text.find(delimiter);
+    size_t end = delimiter.empty() ? FindSpace(text) : text.find(delimiter);
     if (std::ssize(parts) == most_splits) end = std::string_view::npos;
     parts.push_back(text.substr(0, end));
     if (end == std::string_view::npos) return parts;
@@ -84,24 +102,35 @@ void StringSplit(const Call& call) {
   if (call.output(1)) Write(call.AllocateOutput(1, x.dims()), counts);
 }
 
-std::string ChangeCase(std::string_view text, std::string_view action) {
+std::string ChangeCase(std::string_view text, std::string_view action, std::string_view locale) {
   if (action == "NONE") return std::string(text);
+  // The one-to-one mappings are the same in all languages but these, whose i keeps its dot.
+  const std::string_view language = locale.substr(0, locale.find_first_of("_-.@"));
+  const bool is_turkic = language == "tr" || language == "az";
   std::u32string characters = DecodeUtf8(text);
-  for (char32_t& c : characters) c = action == "UPPER" ? ToUpper(c) : ToLower(c);
+  for (char32_t& c : characters) {
+    if (action == "UPPER") {
+      c = is_turkic && c == U'i' ? U'\u0130' : ToUpper(c);
+    } else {
+      c = is_turkic && c == U'I' ? U'\u0131' : ToLower(c);
+    }
+  }
   return EncodeUtf8(characters);
 }
 
 void StringNormalizer(const Call& call) {
   const AttributeView attributes = call.attributes();
   const std::string_view fold = attributes.Int("is_case_sensitive") != 0 ? "NONE" : "LOWER";
+  const std::string_view locale = attributes.String("locale");
   std::set<std::string> stopwords;
   for (const std::string_view word : ToTexts(attributes.Strings("stopwords"))) {
-    stopwords.insert(ChangeCase(word, fold));
+    stopwords.insert(ChangeCase(word, fold, locale));
   }
   std::vector<tn_string> kept;
   for (const std::string_view word : ReadTexts(call.input(0))) {
-    if (stopwords.contains(ChangeCase(word, fold))) continue;
-    kept.push_back(call.MakeString(ChangeCase(word, attributes.String("case_change_action"))));
+    if (stopwords.contains(ChangeCase(word, fold, locale))) continue;
+    kept.push_back(
+        call.MakeString(ChangeCase(word, attributes.String("case_change_action"), locale)));
   }
   if (kept.empty()) kept.emplace_back();
   Ints dims = ToInts(call.input(0).dims());

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
+#include <map>
 
 #include "interrupts.h"
 #include "module.h"
@@ -15,6 +16,7 @@ namespace {
 using WithoutLock = nb::call_guard<Unlocked>;
 // Keys and values are bytes, since they may be paths.
 using Settings = std::vector<std::pair<nb::bytes, nb::bytes>>;
+using NamesAndTypes = std::vector<std::pair<std::string, std::string>>;
 
 Options MakeOptions(const Settings& settings) {
   Options options;
@@ -55,12 +57,16 @@ struct BoundProgram {
     throw nb::type_error("an input or output is known by its name, or by its place from 0");
   }
 
+  bool HasDefault(uint32_t index) const { return default_types.contains(index); }
+  const std::string& InputType(uint32_t index) const {
+    if (index < input_types.size()) return input_types[index];
+    if (HasDefault(index)) return default_types.at(index);
+    throw Error(TN_INVALID, "there is no input " + std::to_string(index) + ": the program has " +
+                                std::to_string(input_types.size()));
+  }
+
   Tensor ToInput(uint32_t index, nb::handle object) const {
-    if (index >= input_types.size()) {
-      throw Error(TN_INVALID, "there is no input " + std::to_string(index) + ": the program has " +
-                                  std::to_string(input_types.size()));
-    }
-    const std::string& type = input_types[index];
+    const std::string& type = InputType(index);
     if (type.back() == ']') {
       if (Tensor view = ViewOfArray(object); view.raw() != nullptr) return view;
       if (nb::isinstance<Value>(object)) return nb::cast<const Value&>(object).tensor();
@@ -71,7 +77,7 @@ struct BoundProgram {
   }
 
   std::string DescribeInput(uint32_t index) const {
-    return '"' + std::string(program.input_name(index)) + "\" (" + input_types[index] + ')';
+    return '"' + std::string(program.input_name(index)) + "\" (" + InputType(index) + ')';
   }
 
   // With it, one brief run says nothing of the next. It is looked up only after such a run, since
@@ -85,7 +91,8 @@ struct BoundProgram {
   }
 
   Program program;
-  std::vector<std::string> input_types;
+  std::vector<std::string> input_types = {};
+  std::map<uint32_t, std::string> default_types = {};  // Of the inputs that have one, by index.
   mutable std::optional<bool> has_control_flow = {};
 };
 
@@ -97,6 +104,11 @@ class BoundExecutor {
 
   void Bind(uint32_t index, const Tensor& tensor) {
     executor.BindInput(index, tensor);
+    if (index >= inputs_.size()) {
+      replaced_.try_emplace(index);
+      brief_ = false;  // The next run may compile.
+      return;
+    }
     const uint64_t before = std::exchange(inputs_[index].bytes, tensor.bytes());
     brief_ = brief_ && tensor.bytes() <= before && tensor.kind() == TN_KIND_TENSOR;
   }
@@ -104,26 +116,43 @@ class BoundExecutor {
   // For `bind_input`. What may have to be converted, such as an array that is not dense, is
   // converted again for each run, so that the run sees what was written to it meanwhile.
   void BindForGood(uint32_t index, nb::handle object) {
+    if (object.is_none() && program.HasDefault(index)) return RestoreDefault(index);
     Bind(index, program.ToInput(index, object));
     const bool shared = nb::isinstance<Value>(object) || ViewOfArray(object).raw() != nullptr;
-    inputs_[index].source = shared ? nb::object() : nb::borrow(object);
+    InputAt(index).source = shared ? nb::object() : nb::borrow(object);
   }
   void Refresh() {
     for (uint32_t i = 0; i < inputs_.size(); ++i) {
       if (const nb::object source = inputs_[i].source) Bind(i, program.ToInput(i, source));
     }
+    for (const auto& [index, input] : replaced_) {
+      if (const nb::object source = input.source) Bind(index, program.ToInput(index, source));
+    }
   }
 
-  // Inputs come in order, by name, or as one dict. With `all`, none may be left out.
+  void RestoreDefault(uint32_t index) {
+    executor.BindInput(index, Tensor());
+    replaced_.erase(index);
+    brief_ = false;
+  }
+
+  // Inputs come in order, by name, or as one dict. With `all`, nothing of an earlier run is used:
+  // an input that is left out takes its default, or is an error.
   nb::list Run(const nb::args& listed, const nb::kwargs& named, bool all) {
     for (Input& input : inputs_) input.given = false;
+    for (auto& [index, input] : replaced_) input.given = false;
     if (listed.size() == 1 && nb::isinstance<nb::dict>(listed[0])) {
       GiveByName(nb::borrow<nb::dict>(listed[0]));
     } else {
       for (uint32_t i = 0; i < listed.size(); ++i) Give(i, listed[i]);
     }
     GiveByName(named);
-    if (all) CheckAllGiven();
+    if (all) {
+      CheckAllGiven();
+      for (const auto& [index, input] : std::map(replaced_)) {
+        if (!input.given) RestoreDefault(index);
+      }
+    }
     Refresh();
     RunAndTime();
     nb::list outputs;
@@ -143,10 +172,13 @@ class BoundExecutor {
     nb::object source;   // What Refresh converts, if anything.
   };
 
+  Input& InputAt(uint32_t index) {
+    return index < inputs_.size() ? inputs_[index] : replaced_[index];
+  }
   void Give(uint32_t index, nb::handle object) {
     Bind(index, program.ToInput(index, object));
-    inputs_[index].source.reset();
-    if (std::exchange(inputs_[index].given, true)) {
+    InputAt(index).source.reset();
+    if (std::exchange(InputAt(index).given, true)) {
       throw Error(TN_INVALID, "input " + program.DescribeInput(index) + " is given twice");
     }
   }
@@ -173,14 +205,23 @@ class BoundExecutor {
   }
 
   std::vector<Input> inputs_;
-  bool brief_ = false;  // The last run was, and no input has grown since.
+  std::map<uint32_t, Input> replaced_;  // The inputs whose defaults are not in use, by index.
+  bool brief_ = false;                  // The last run was, and no input has grown since.
 };
 
 // Lends an executor to each thread that runs it.
 class SharedProgram : public BoundProgram {
  public:
-  SharedProgram(const Graph& graph, const Settings& settings, std::vector<std::string> types)
-      : BoundProgram{Compile(graph, MakeOptions(settings)), std::move(types)} {}
+  SharedProgram(const Graph& graph, const Settings& settings,
+                const std::vector<std::string>& ordinary, const NamesAndTypes& defaults)
+      : BoundProgram{Compile(graph, MakeOptions(settings))} {
+    // The graph's own inputs come first. The option `replace` may have made inputs of the rest.
+    input_types.assign(ordinary.begin(), ordinary.end());
+    for (const auto& [name, type] : defaults) {
+      const uint32_t index = program.FindInput(name);
+      (index < program.num_inputs() ? input_types.emplace_back() : default_types[index]) = type;
+    }
+  }
   SharedProgram(const SharedProgram&) = delete;
   SharedProgram& operator=(const SharedProgram&) = delete;
 
@@ -332,7 +373,8 @@ void BindPrograms(nb::module_& module) {
   BindRuntime(module);
   using Self = SharedProgram;
   nb::class_<Self>(module, "Program")
-      .def(nb::init<const Graph&, const Settings&, std::vector<std::string>>())
+      .def(nb::init<const Graph&, const Settings&, const std::vector<std::string>&,
+                    const NamesAndTypes&>())
       .def("run", &Self::Run,
            "Runs on every input, given in order, by name or as one dict, and returns the outputs."
            "\n\nAny number of threads may call this at once.")

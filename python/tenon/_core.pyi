@@ -160,7 +160,12 @@ class Graph:
 
 class Program:
     def __init__(
-        self, graph: Graph, settings: Sequence[tuple[bytes, bytes]], input_types: Sequence[str], /
+        self,
+        graph: Graph,
+        settings: Sequence[tuple[bytes, bytes]],
+        input_types: Sequence[str],
+        defaults: Sequence[tuple[str, str]],
+        /,
     ) -> None: ...
     def run(self, /, *inputs: Any, **named: Any) -> list[Tensor]:
         """Runs on every input, given in order, by name or as one dict, and returns the outputs."""

@@ -54,7 +54,7 @@ class Graph:
         external_data: Mapping[str, bytes] | None = None,
         **options: object,
     ) -> Self:
-        """Imports ONNX from a file, whose weights are mapped, or from memory.
+        """Imports ONNX from a file, which may change or go afterwards, or from memory.
 
         A model in memory finds its external weights in `external_data`, by their locations, or in
         the folder that the option `external_dir` names.
@@ -127,6 +127,16 @@ class Graph:
         """The types of the outputs, by name and in order."""
         return _ports(self.describe(with_nodes=False)["outputs"])
 
+    @property
+    def defaults(self) -> dict[str, TypeSpec]:
+        """The types of the inputs that have a default, which a run may replace by name."""
+        return _ports(self.describe(with_nodes=False)["defaults"])
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """A copy of the model's `metadata_props`. `describe` has its version and doc string."""
+        return dict(self.describe(with_nodes=False)["model"]["metadata"])
+
     def compile(self, devices: str | DeviceInfo | None = None, **options: object) -> Program:
         """See Program."""
         return Program(self, devices, **options)
@@ -166,8 +176,10 @@ class Program(_core.Program):
         names = devices.id if isinstance(devices, DeviceInfo) else devices
         self._source = graph.copy()
         self._options = dict(flat_options({**options, "devices": names}))
-        types = [port["type"] for port in self._source.describe(with_nodes=False)["inputs"]]
-        super().__init__(self._source._raw, c_options(self._options), types)
+        ports = self._source.describe(with_nodes=False)
+        types = [port["type"] for port in ports["inputs"]]
+        defaults = [(port["name"], port["type"]) for port in ports["defaults"]]
+        super().__init__(self._source._raw, c_options(self._options), types, defaults)
 
     def report(self) -> Report:
         """Where each node runs and why, the copies, and the memory. See docs/reports.md."""

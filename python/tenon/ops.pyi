@@ -61,13 +61,15 @@ def Attention(
     *,
     is_causal: int = 0,
     kv_num_heads: int | None = None,
+    left_window_size: int = -1,
     q_num_heads: int | None = None,
     qk_matmul_output_mode: int = 0,
+    right_window_size: int = -1,
     scale: float | None = None,
     softcap: float = 0,
     softmax_precision: int | None = None,
 ) -> Tensor:
-    """Scaled dot-product attention, with grouped heads, masks and a cache."""
+    """Scaled dot-product attention, with grouped heads, masks, a sliding window and a cache."""
 
 @overload
 def Attention(
@@ -81,8 +83,10 @@ def Attention(
     *,
     is_causal: int = 0,
     kv_num_heads: int | None = None,
+    left_window_size: int = -1,
     q_num_heads: int | None = None,
     qk_matmul_output_mode: int = 0,
+    right_window_size: int = -1,
     scale: float | None = None,
     softcap: float = 0,
     softmax_precision: int | None = None,

@@ -22,7 +22,10 @@ void tenon::fuzz::TryInput(std::string_view bytes) {
   const std::string header = whole.substr(0, whole.size() - bytes.size());
   for (const std::string& file :
        {std::string(bytes), header + std::string(bytes.substr(bytes.size() / 2))}) {
-    Require(core::WriteFileAtomically(path, std::array<std::string_view, 1>{file}).ok(), path);
+    Require(core::WriteFile(path, std::array<std::string_view, 1>{file},
+                            {.mode = support::WriteMode::kDisposable})
+                .ok(),
+            path);
     const std::optional<std::string> entry = cache.Get(key);
     if (!entry) continue;
     cache.Put(key, *entry);

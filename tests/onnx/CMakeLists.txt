@@ -5,24 +5,46 @@ execute_process(
           "from importlib.util import find_spec; print(find_spec('onnx').submodule_search_locations[0])"
   OUTPUT_VARIABLE onnx_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 
+# Without the package there is no such folder, and the tests that read it are skipped.
+set(cases "${PROJECT_BINARY_DIR}/onnx-cases")
+if(onnx_package)
+  set(writer "${PROJECT_SOURCE_DIR}/scripts/write_onnx_cases.py")
+  add_custom_command(OUTPUT "${cases}/written" DEPENDS "${writer}" "${onnx_package}/__init__.py"
+    COMMAND ${CMAKE_COMMAND} -E rm -rf "${cases}"
+    COMMAND ${TENON_PYTHON} -B "${writer}" "${cases}"
+    COMMAND ${CMAKE_COMMAND} -E touch "${cases}/written")
+  add_custom_target(onnx_case_files ALL DEPENDS "${cases}/written")
+endif()
+
 add_executable(onnx_cases onnx_cases.cc)
 set_target_properties(onnx_cases PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-bin")
-target_compile_definitions(onnx_cases PRIVATE "TENON_ONNX_DATA=\"${onnx_package}/backend/test/data\"")
+target_compile_definitions(onnx_cases PRIVATE "TENON_ONNX_DATA=\"${cases}\"")
 target_compile_options(onnx_cases PRIVATE -O0)
 target_link_libraries(onnx_cases PRIVATE tenon nlohmann_json::nlohmann_json)
 
 set(listed --expected "${CMAKE_CURRENT_SOURCE_DIR}/expected_failures.txt")
 foreach(device reference cpu)
   tenon_command_test(onnx_node_cases_${device} COMMAND onnx_cases --devices ${device} ${listed})
-  # Small whole models, most of them at opset 6.
   tenon_command_test(onnx_model_cases_${device}
-    COMMAND onnx_cases --devices ${device} ${listed}
-            --suite simple --suite pytorch-converted --suite pytorch-operator)
+    COMMAND onnx_cases --devices ${device} ${listed} --suite simple)
 endforeach()
 
-foreach(topic bad_files empty_batch external_data import upgrade wire)
+foreach(topic bad_files changing_files defaults disputed empty_batch errata external_data import
+              metadata upgrade wire)
   tenon_python_test(onnx_${topic} ${topic}_test.py LABELS unsanitized)
 endforeach()
+foreach(device opencl vulkan)
+  if(TARGET tenon_plugin_${device})
+    tenon_python_test(onnx_errata_${device} errata_test.py ARGS -k ${device} LABELS unsanitized
+                      ENVIRONMENT TENON_TEST_DEVICES=${device})
+  endif()
+endforeach()
+if(TARGET tenon_npu_simulator)
+  tenon_command_test(onnx_errata_level_zero LABELS unsanitized
+    ENVIRONMENT TENON_TEST_DEVICES=level_zero,cpu
+    COMMAND "${PROJECT_SOURCE_DIR}/scripts/with-npu-simulator.sh" ${TENON_PYTHON} -m pytest -q
+            -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}/errata_test.py" -k level_zero)
+endif()
 set(large "gibibytes or model_set")
 tenon_python_test(onnx_save save_test.py ARGS -k "not (${large})" LABELS unsanitized)
 tenon_python_test(onnx_save_large save_test.py ARGS -k "${large}" LABELS unsanitized slow)

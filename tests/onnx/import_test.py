@@ -80,13 +80,6 @@ def test_short_forms_of_constant(run, name, value):
     assert run(make_model([node], {}, ["w"]))[0].tolist() == value
 
 
-def test_input_with_an_initializer_is_a_weight():
-    model = make_model([make_node("Add", ["x", "w"], ["y"])], {"w": X, "x": X}, ["y"], 9, {"w": X})
-    program = tenon.load(model).compile("reference")
-    assert list(program.inputs) == ["x"]
-    assert_array_equal(program.run(X)[0].numpy(), 2 * X)
-
-
 def test_declared_types_of_results_are_not_believed():
     model = parse_model(HEADER + "g (float[n,3] x) => (float[9] y) <int8[7] t> {t=Neg(x) y=Neg(t)}")
     assert tenon.load(model).describe()["outputs"][0]["type"] == "f32[n,3]"

@@ -1,11 +1,12 @@
 """ONNX's node cases, for tests that do more with them than run them."""
 
+import os
 from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
 
-FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
+FOLDER = Path(os.environ["TENON_BUILD_DIR"]) / "onnx-cases/node"
 _LISTED = {
     line.partition(":")[0]
     for line in Path(__file__).with_name("expected_failures.txt").read_text().splitlines()

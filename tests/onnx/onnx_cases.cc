@@ -29,12 +29,12 @@ constexpr const char* kUsage = R"(usage: onnx_cases [OPTION VALUE]...
   --devices LIST      as for `tenon --device` (default: reference)
   --plugin PATH       loads a plugin first
   --option KEY=VALUE  a compile option
-  --suite NAME        node (the default), simple, pytorch-converted or pytorch-operator; repeatable
+  --suite NAME        node (the default) or simple; repeatable
   --filter TEXT       only cases with TEXT in their name; repeatable
   --expected FILE     lines of `CASE: reason`: these must not pass; repeatable
   --at-least N        for a device that lacks ops: cases may be unsupported, but N must pass
   --tolerance X       allows floats an error of X times the output's largest value
-  --data FOLDER       the package's backend/test/data
+  --data FOLDER       what scripts/write_onnx_cases.py wrote
 )";
 constexpr int kSkipped = 77;
 constexpr unsigned kSecondsForACase = 120;
@@ -123,6 +123,7 @@ std::string ElementAt(const Tensor& tensor, int64_t i) {
 int64_t FirstDifference(const Tensor& got, const Tensor& want, double of_largest) {
   const DType dtype = want.dtype();
   const bool is_float = Contains(kFloats | kTinyFloats, dtype);
+  const double relative = dtype == TN_BF16 ? 0x1p-6 : 1e-3;
   double absolute = 1e-7;
   for (int64_t i = 0; is_float && of_largest > 0 && i < want.count(); ++i) {
     const double value = std::fabs(LoadDouble(dtype, want.data(), i));
@@ -136,7 +137,7 @@ int64_t FirstDifference(const Tensor& got, const Tensor& want, double of_largest
     } else {
       const double a = LoadDouble(dtype, got.data(), i);
       const double b = LoadDouble(dtype, want.data(), i);
-      const bool close = std::isfinite(b) && std::fabs(a - b) <= absolute + 1e-3 * std::fabs(b);
+      const bool close = std::isfinite(b) && std::fabs(a - b) <= absolute + relative * std::fabs(b);
       if (a != b && !close && !(std::isnan(a) && std::isnan(b))) return i;
     }
   }

@@ -377,7 +377,9 @@ def resize_by_scales(d, op):
         None,
         F32(scales),
         mode=mode,
-        coordinate_transformation_mode=d.pick("half_pixel", "pytorch_half_pixel", "asymmetric"),
+        coordinate_transformation_mode=d.pick(
+            "half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"
+        ),
         nearest_mode=d.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
         exclude_outside=d.flag() if mode == "cubic" else 0,
     )
@@ -388,7 +390,7 @@ def resize_to_sizes(d, op):
     transform = d.pick(*TRANSFORMS, "align_corners", "tf_crop_and_resize")
     mode = d.pick("linear", "cubic")
     cropped = transform == "tf_crop_and_resize"
-    policies = ("stretch", "not_larger", "not_smaller") if transform in TRANSFORMS else ("stretch",)
+    policies = ("stretch", "not_larger", "not_smaller")
     return Node(
         op,
         d.floats(*d.ints(2, 4, 6)),
@@ -492,13 +494,17 @@ def attention(d, op):
     past *= d.flag()
     q, k = d.floats(batch, heads * shared, queries, width), d.floats(batch, heads, keys, width)
     v = d.floats(batch, heads, keys, value_width)
-    mask = d.maybe(d.floats(*d.broadcastable(q.shape[:2]), queries, past + keys))
-    cache = [d.floats(batch, heads, past, n) for n in (width, value_width) if past]
+    mask = d.floats(*d.broadcastable(q.shape[:2]), queries, past + keys)
+    mask = d.pick(None, mask, mask > 0, np.where(mask > 0, mask, -np.inf).astype(mask.dtype))
+    cache = [d.floats(batch, heads, past, n) if past else None for n in (width, value_width)]
+    lengths = None if past else d.maybe(np.array(d.ints(batch, 0, keys)))
     return Node(
         op,
-        *(q, k, v, mask, *cache),
+        *(q, k, v, mask, *cache, lengths),
         outputs=4,
-        opset=23,
+        opset=25,
+        left_window_size=d.maybe(d.int(0, 2)),
+        right_window_size=d.maybe(d.int(0, 2)),
         is_causal=d.flag(),
         scale=d.maybe(0.3),
         softcap=d.pick(0.0, 1.5),

@@ -144,6 +144,19 @@ NAN_IMAGE = F32([[[1, NAN, 3, 2]]])
         case("Resize", np.uint8([0, 255]), None, F32([2]), mode="cubic", gives=[0, 58, 197, 255]),
         case("Resize", texts("a", "b"), None, F32([2]), gives=texts("a", "a", "b", "b")),
         case(
+            "StringSplit",
+            texts("\u3000a\xa0\u2003b\u200bc\x85é "),
+            gives=np.array(["\u3000a\xa0\u2003b\u200bc\x85é ".split()], object),
+        ),
+        case(
+            "StringNormalizer",
+            texts("iki", "IŞIK"),
+            case_change_action="UPPER",
+            stopwords=["\u0131ş\u0131k"],
+            locale="tr_TR.UTF-8",
+            gives=texts("İKİ"),
+        ),
+        case(
             "StringNormalizer",
             texts("Été", "жук"),
             case_change_action="UPPER",

@@ -185,8 +185,10 @@ struct AttentionAttributes {
   std::optional<float> scale = {};
   float softcap = 0.0F;
   std::optional<int64_t> softmax_precision = {};
+  int64_t left_window_size = -1;
+  int64_t right_window_size = -1;
 };
-// Scaled dot-product attention, with grouped heads, masks and a cache.
+// Scaled dot-product attention, with grouped heads, masks, a sliding window and a cache.
 template <uint32_t kOutputs = 1>
 auto Attention(const Value& q, const Value& k, const Value& v, const Value& mask = {},
     const Value& past_key = {}, const Value& past_value = {}, const Value& key_lengths = {},
@@ -195,7 +197,9 @@ auto Attention(const Value& q, const Value& k, const Value& v, const Value& mask
   pack("is_causal", attributes.is_causal)("kv_num_heads", attributes.kv_num_heads)
       ("q_num_heads", attributes.q_num_heads)
       ("qk_matmul_output_mode", attributes.qk_matmul_output_mode)("scale", attributes.scale)
-      ("softcap", attributes.softcap)("softmax_precision", attributes.softmax_precision);
+      ("softcap", attributes.softcap)("softmax_precision", attributes.softmax_precision)
+      ("left_window_size", attributes.left_window_size)
+      ("right_window_size", attributes.right_window_size);
   return internal::Build<kOutputs>("Attention", {q, k, v, mask, past_key, past_value, key_lengths},
       pack);
 }

@@ -198,11 +198,13 @@ Status MaxUnpool(Expansion& e) {
   const InferContext& c = e.context();
   TN_ASSIGN_OR_RETURN(const Window window, ReadWindow(c, c.attributes().Ints("kernel_shape")));
   NameWindow(e, window);
+  // ScatterElements would count a negative index from the end, so that is put out of its range.
   e.Run(
-      "s = Shape(x)  s = [s[:2], (s[2:] - 1) * strides + @kernel_shape - before - after]"
-      "  y = ScatterElements(Expand(CastLike(0, x), ReduceProd(s)), [indices], [x])"
-      "  y = Reshape<allowzero = 1>(y, s)");
-  if (c.has(2)) e.Run("y = Pad(y, [s * 0, output_shape - s])");
+      "s = Shape(x)"
+      "  s = output_shape ?? [s[:2], (s[2:] - 1) * strides + @kernel_shape - before - after]"
+      "  count = ReduceProd(s)  places = [Where(Less(indices, 0), count, indices)]"
+      "  y = Reshape<allowzero = 1>(ScatterElements(Expand(CastLike(0, x), count), places, [x]), "
+      "s)");
   return Ok();
 }
 
@@ -247,7 +249,7 @@ constexpr DecompositionRow kRows[] = {
     {"QLinearConv", kRanked, "", QLinearConv, "Add Cast ConvInteger Div Mul QuantizeLinear"},
     {"DeformConv", kRanked | kWiden, "", DeformConv,
      "Abs Add Clip Concat Equal Floor Gather Less MatMul Mul Or Range ReduceSum Relu Sub Where"},
-    {"MaxUnpool", kRanked, "", MaxUnpool, "Expand Pad ScatterElements"},
+    {"MaxUnpool", kRanked, "", MaxUnpool, "Expand Less ScatterElements Where"},
     {"Col2Im", 0, "", Col2Im, "Add Expand Mul Range ScatterElements Slice"},
 };
 

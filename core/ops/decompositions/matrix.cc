@@ -189,22 +189,32 @@ void JoinHeads(Expansion& e) {
       "  y = Reshape<allowzero = 1>(Transpose<perm = [0, 2, 1, 3]>(y), [s[0], s[2], s[1] * s[3]])");
 }
 
-// Masks `logits`, which have `keys` columns.
-void MaskLogits(Expansion& e) {
+// Gives `bias`, the sum of every kind of mask, which broadcasts to the logits and has `keys`
+// columns. False if there is no mask.
+bool SumMasks(Expansion& e) {
   const InferContext& c = e.context();
+  bool any = false;
+  const auto add = [&](std::string_view term) {
+    e.Run(std::exchange(any, true) ? "bias = bias + $0" : "bias = $0", term);
+  };
+  const auto hide = [&](std::string_view test) {
+    add(Cat("Where(", test, ", CastLike(-inf, q), 0)"));
+  };
   if (c.has(3)) {
     e.Run(c.dtype(3) == TN_BOOL ? "mask = Where(mask, CastLike(0, q), -inf)"
                                 : "mask = CastLike(mask, q)");
-    e.Run("logits = logits + Pad(mask, [0, keys - Shape(mask)[-1]], -inf, [-1])");
+    add("Pad(mask, [0, keys - Shape(mask)[-1]], -inf, [-1])");
   }
-  if (c.Int("is_causal") != 0) {
-    e.Run("future = Less($0 + $1, $2)  logits = logits + Where(future, CastLike(-inf, q), 0)",
-          Ramp("Shape(q)[2]", 1), c.has(4) ? "Shape(past_key)[2]" : "0", Ramp("keys"));
-  }
-  if (c.has(6)) {
-    e.Run("logits = logits + Where(Less($0, $1), CastLike(0, q), -inf)", Ramp("keys"),
-          Upright("key_lengths", 3));
-  }
+  // A query's place among the keys is after the past, or such that the last query is the last key.
+  e.Run("key = $0  query = $1", Ramp("keys"), Ramp("Shape(q)[2]", 1));
+  if (c.has(6)) e.Run("lengths = $0", Upright("key_lengths", 3));
+  if (c.has(4) || c.has(6))
+    e.Run("query = query + $0", c.has(4) ? "Shape(past_key)[2]" : "(lengths - Shape(q)[2])");
+  if (c.Int("is_causal") != 0) hide("Less(query, key)");
+  if (c.Int("left_window_size") >= 0) hide("Less(@left_window_size, query - key)");
+  if (c.Int("right_window_size") >= 0) hide("Less(@right_window_size, key - query)");
+  if (c.has(6)) add("Where(Less(key, lengths), CastLike(0, q), -inf)");
+  return any;
 }
 
 Status Attention(Expansion& e) {
@@ -221,14 +231,20 @@ Status Attention(Expansion& e) {
       "  logits = MatMul(Reshape<allowzero = 1>(q, [grouped, s[3]]), Transpose<perm = [0, 1, 3, "
       "2]>(k))"
       "  logits = Reshape<allowzero = 1>(logits, [s[:3], keys])  stage0 = logits");
-  MaskLogits(e);
-  e.Run("stage1 = logits");
   if (c.attributes().Float("softcap") > 0) e.Run("logits = Tanh(logits / @softcap) * @softcap");
+  e.Run("stage1 = logits  stage2 = logits");
+  if (SumMasks(e)) e.Run("stage2 = logits + bias");
+  // A query that sees no key gives zeros. Its row is left unmasked until then, so that no NaN
+  // arises and the products and Softmax stay in the pattern that devices fuse.
+  const bool may_see_nothing = c.has(3) || c.has(6) || c.Int("left_window_size") >= 0;
+  if (may_see_nothing) e.Run("empty = Equal(ReduceMax(bias, [-1]), -inf)");
   e.Run(
-      "stage2 = logits  stage3 = Softmax(logits)  scores = stage$0"
+      "stage3 = Softmax($0)"
       "  y = MatMul(Reshape<allowzero = 1>(stage3, [grouped, keys]), CastLike(v, q))"
       "  y = Reshape<allowzero = 1>(y, [s[:3], Shape(v)[3]])",
-      c.Int("qk_matmul_output_mode"));
+      may_see_nothing ? "logits + Where(empty, 0, bias)" : "stage2");
+  if (may_see_nothing) e.Run("y = Where(empty, 0, y)  stage3 = Where(empty, 0, stage3)");
+  e.Run("scores = stage$0", c.Int("qk_matmul_output_mode"));
   JoinHeads(e);
   return Ok();
 }
@@ -400,7 +416,7 @@ constexpr DecompositionRow kRows[] = {
      "Abs ArgMax Div Equal Expand Mul Range ReduceSum Slice Sub Where"},
     {"Einsum", kRanked, "", Einsum, "Cast Equal Expand MatMul Range ReduceSum Transpose Where"},
     {"Attention", kRanked | kWiden, "", Attention,
-     "Add Concat Div Less MatMul Mul Pad Range Softmax Tanh Transpose Where"},
+     "Add Concat Div Equal Less MatMul Mul Pad Range ReduceMax Softmax Sub Tanh Transpose Where"},
     {"RotaryEmbedding", kRanked | kWiden, "", RotaryEmbedding,
      "Add Concat Gather Mul Slice Sub Transpose"},
     {"RNN", kRanked | kWiden, "", [](Expansion& e) { return Recurrent(e, 1, {"Tanh"}); },

@@ -40,22 +40,24 @@ void NameScale(Expansion& e, size_t i, int64_t axis, bool by_scales) {
 // Gives `at`, the place in the input of each index of the output.
 void MapCoordinates(Expansion& e, size_t i, size_t count) {
   const std::string_view mode = e.context().String("coordinate_transformation_mode");
-  e.Run("o = CastLike(Range(0, out, 1), real)  exact = up * size / down  single = Equal(exact, 1)");
+  e.Run(
+      "o = CastLike(Range(0, out, 1), real)  last = CastLike(out - 1, real)  single = Equal(out, "
+      "1)");
   if (mode == "asymmetric") {
     e.Run("at = o * down / up");
   } else if (mode == "align_corners") {
-    e.Run("at = Where(single, 0, o * (size - 1) / (exact - 1))");
+    e.Run("at = Where(single, 0, o * (size - 1) / last)");
   } else if (mode == "tf_crop_and_resize") {
     e.Run(
         "from = CastLike(roi[$0], real)  span = (CastLike(roi[$1], real) - from) * (size - 1)"
-        "  at = from * (size - 1) + Where(single, span / 2, o * span / (exact - 1))"
+        "  at = from * (size - 1) + Where(single, span / 2, o * span / last)"
         "  beyond = Or(Less(at, 0), Less(size - 1, at))",
         i, count + i);
   } else {
     e.Run("at = (o + 0.5) * down / up - 0.5");
     if (mode == "pytorch_half_pixel") e.Run("at = Where(single, 0, at)");
     if (mode == "half_pixel_symmetric")
-      e.Run("at = at + size / 2 * (1 - CastLike(out, real) / exact)");
+      e.Run("at = at + size / 2 * (1 - CastLike(out, real) / (up * size / down))");
   }
 }
 
@@ -92,6 +94,24 @@ void ResampleAxis(Expansion& e, int64_t axis) {
       axis, List(Span(2, c.rank(0) + 1 - axis)));
 }
 
+// With aligned corners and no antialiasing, scales only decide the sizes. Saying so leaves a Resize
+// that a device which has version 1 of the op computes rightly.
+void ResizeBySizesInstead(Expansion& e, DimSpan axes) {
+  const InferContext& c = e.context();
+  std::vector<std::string> sizes;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const bool same = c.data(2) != nullptr && c.data(2)->DoubleAt(i) == 1;
+    sizes.push_back(
+        same ? Cat("s[", axes[i], "]")
+             : Cat("Cast<to = i64>(Cast<to = f32>(s[", axes[i], "]) * scales[", i, "])"));
+  }
+  e.Run(
+      "s = Shape(x)  y = Resize<coordinate_transformation_mode = \"align_corners\", axes = @axes,"
+      "    mode = @mode, nearest_mode = @nearest_mode, cubic_coeff_a = @cubic_coeff_a,"
+      "    exclude_outside = @exclude_outside>(x, _, _, [$0])",
+      Join(sizes, ", "));
+}
+
 Status Resize(Expansion& e) {
   const InferContext& c = e.context();
   TN_REQUIRE(c.String("mode") == "nearest" || Contains(kFloats, c.dtype(0)), c.Show(0),
@@ -100,6 +120,11 @@ Status Resize(Expansion& e) {
   const bool by_scales = may_be_given(2);
   TN_REQUIRE(by_scales != may_be_given(3), "it is not known whether scales or sizes is empty");
   TN_ASSIGN_OR_RETURN(const Dims axes, AxesOrAll(c));
+  if (by_scales && c.String("coordinate_transformation_mode") == "align_corners" &&
+      c.Int("antialias") == 0) {
+    ResizeBySizesInstead(e, axes);
+    return Ok();
+  }
   const std::string_view policy = by_scales ? "stretch" : c.String("keep_aspect_ratio_policy");
   const bool crops = c.String("coordinate_transformation_mode") == "tf_crop_and_resize";
   NameRealType(e, c.dtype(0));

@@ -136,6 +136,8 @@ TEST_F(DecompositionTest, ExamplesKeepTheirTypesAndUseOnlyDeclaredParts) {
   }
   for (const OpDef* op : registry_.All()) {
     EXPECT_EQ(used.contains(op->name), op->decompose != nullptr) << op->name;
+    // A node may become a simpler form of its own op, which has examples too.
+    used[op->name].erase(op->name);
     std::set<std::string> all = used[op->name];
     all.insert(op->parts.begin(), op->parts.end());
     EXPECT_EQ(all.size(), op->parts.size()) << op->name << " uses " << Join(used[op->name], " ");

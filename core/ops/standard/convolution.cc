@@ -154,8 +154,8 @@ Status InferMaxUnpool(InferContext& c) {
     TN_ASSIGN_OR_RETURN(const std::optional<Dims> given, c.ShapeIn(2));
     for (size_t i = 0; i < dims.size(); ++i) {
       const int64_t size = given ? (*given)[i] : kUnknown;
-      TN_REQUIRE(i >= 2 ? !IsKnown(size) || size >= dims[i] : Unify(dims[i], size), "output_shape ",
-                 DimsToString(*given), " does not hold what ", c.Show(0), " was pooled from");
+      TN_REQUIRE(i >= 2 || Unify(dims[i], size), "output_shape ", DimsToString(*given),
+                 " does not have the batch and channels of ", c.Show(0));
       if (i >= 2) dims[i] = size;
     }
   }
@@ -194,6 +194,15 @@ Status InferCol2Im(InferContext& c) {
 #define TN_CONV TN_AUTO_PAD "int group = 1, ints kernel_shape?, " TN_WINDOW
 #define TN_POOL "ints kernel_shape, " TN_AUTO_PAD "int ceil_mode = 0, " TN_WINDOW
 
+// Version 1 counts indices in the shape that the attributes give, and pads the result.
+std::string_view MaxUnpoolErratum(const Graph& /*graph*/, const Node& node) {
+  return node.input(2) != kNone ? "indices do not count in output_shape" : "";
+}
+
+constexpr std::string_view kMaxUnpool =
+    "<ints kernel_shape, ints pads?, ints strides?>(float x, i64 indices, i64 output_shape?!)"
+    " => (float y)";
+
 constexpr OpRow kOps[] = {
     {"Conv", "<" TN_CONV ">(float x, float w, float b?) => (float y)",
      "Convolves an image with filters.", InferConv, kPrimitive},
@@ -224,10 +233,10 @@ constexpr OpRow kOps[] = {
     {"GlobalAveragePool", "(float x) => (float y)", "The mean of each channel.", InferGlobalPool},
     {"GlobalLpPool", "<int p = 2>(float x) => (float y)", "The p-norm of each channel.",
      InferGlobalPool},
-    {"MaxUnpool",
-     "<ints kernel_shape, ints pads?, ints strides?>(float x, i64 indices, i64 output_shape?!)"
-     " => (float y)",
-     "Puts the results of MaxPool back in their places, among zeros.", InferMaxUnpool},
+    {"MaxUnpool", kMaxUnpool, "Puts the results of MaxPool back in their places, among zeros.",
+     InferMaxUnpool},
+    {"MaxUnpool", kMaxUnpool, "Puts the results of MaxPool back in their places, among zeros.",
+     InferMaxUnpool, 0, 2, MaxUnpoolErratum},
     {"Col2Im", "<" TN_WINDOW ">(plain x, i64 image_shape!, i64 block_shape!) => (plain y)",
      "Adds blocks, given as columns, into an image.", InferCol2Im},
 };

@@ -145,17 +145,32 @@ Status InferNonMaxSuppression(InferContext& c) {
   return Ok();
 }
 
-constexpr OpRow kOps[] = {
-    {"Resize",
-     R"(<int antialias = 0, ints axes?,
+// Version 1 puts the far corner at the size times the scale, before that is rounded down.
+std::string_view ResizeErratum(const Graph& graph, const Node& node) {
+  if (node.attributes.view().String("coordinate_transformation_mode") != "align_corners" ||
+      node.input(2) == kNone) {
+    return "";
+  }
+  const Tensor& scales = graph.values[node.input(2)].constant;
+  bool are_whole = scales || graph.type(node.input(2)).count() == 0;
+  for (int64_t i = 0; scales && i < scales.count(); ++i)
+    are_whole = are_whole && scales.DoubleAt(i) == std::floor(scales.DoubleAt(i));
+  return are_whole ? "" : "corners are aligned only for whole scales";
+}
+
+constexpr std::string_view kResize =
+    R"(<int antialias = 0, ints axes?,
          string coordinate_transformation_mode = "half_pixel"|"half_pixel_symmetric"
              |"pytorch_half_pixel"|"align_corners"|"asymmetric"|"tf_crop_and_resize",
          float cubic_coeff_a = -0.75, int exclude_outside = 0, float extrapolation_value = 0,
          string keep_aspect_ratio_policy = "stretch"|"not_larger"|"not_smaller",
          string mode = "nearest"|"linear"|"cubic",
          string nearest_mode = "round_prefer_floor"|"round_prefer_ceil"|"floor"|"ceil">
-        (plain x, float-bf16 roi?!, f32 scales?!, i64 sizes?!) => (plain y))",
-     "Resamples to another size.", InferResize},
+        (plain x, float-bf16 roi?!, f32 scales?!, i64 sizes?!) => (plain y))";
+
+constexpr OpRow kOps[] = {
+    {"Resize", kResize, "Resamples to another size.", InferResize},
+    {"Resize", kResize, "Resamples to another size.", InferResize, 0, 2, ResizeErratum},
     {"GridSample",
      R"(<int align_corners = 0, string mode = "linear"|"nearest"|"cubic",
          string padding_mode = "zeros"|"border"|"reflection">(plain x, float grid) => (plain y))",

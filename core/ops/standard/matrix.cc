@@ -114,6 +114,8 @@ Status InferAttention(InferContext& c) {
   TN_REQUIRE(
       precision == TN_F32 || precision == TN_F64 || precision == TN_F16 || precision == TN_BF16,
       "softmax_precision ", precision, " is not a floating-point dtype");
+  for (const char* side : {"left_window_size", "right_window_size"})
+    TN_REQUIRE(c.Int(side) >= -1, side, " ", c.Int(side), " is neither a size nor -1");
   TN_REQUIRE(c.has(4) == c.has(5), "past_key and past_value must come together");
   for (const size_t i : {1, 2}) {
     TN_REQUIRE(!c.ranked(0) || !c.ranked(i) || c.rank(0) == c.rank(i), c.Show(0), " and ",
@@ -207,6 +209,26 @@ Status InferRecurrent(InferContext& c, int64_t gates, size_t activations) {
   return Ok();
 }
 
+// Version 1 caps the scores after masking them, aligns a causal mask without regard to key_lengths,
+// gives NaN for a query that sees no key, and has the scores of modes 1 and 2 in its own order.
+std::string_view AttentionErratum(const Graph& /*graph*/, const Node& node) {
+  const AttributeView attributes = node.attributes.view();
+  if (node.input(3) != kNone || node.input(6) != kNone)
+    return "a query that a mask or key_lengths leaves no key gives NaN";
+  if (attributes.Int("is_causal") != 0 && attributes.Float("softcap") > 0)
+    return "softcap undoes the causal mask";
+  const int64_t mode = attributes.Int("qk_matmul_output_mode");
+  if (node.output(3) != kNone && (mode == 1 || mode == 2))
+    return "qk_matmul_output_mode has another meaning";
+  return "";
+}
+
+#define TN_ATTENTION                                                                       \
+  "int is_causal = 0, int kv_num_heads?, int q_num_heads?, int qk_matmul_output_mode = 0," \
+  " float scale?, float softcap = 0, int softmax_precision?>"                              \
+  "(float q, float k, float' v, number|bool mask?, float past_key?, float' past_value?,"   \
+  " i64 key_lengths?) => (float y, float present_key?, float' present_value?, float scores?)"
+
 #define TN_RECURRENT                                                              \
   "floats activation_alpha?, floats activation_beta?, float clip?, "              \
   R"(string direction = "forward"|"reverse"|"bidirectional", int hidden_size?, )" \
@@ -228,12 +250,11 @@ constexpr OpRow kOps[] = {
     {"Einsum", "<string equation>(number-bf16 xs...) => (number-bf16 y)",
      "Sums of products, in Einstein's notation.", InferEinsum},
     {"Det", "(float x) => (float y)", "The determinant of each matrix.", InferDet},
-    {"Attention",
-     "<int is_causal = 0, int kv_num_heads?, int q_num_heads?, int qk_matmul_output_mode = 0,"
-     " float scale?, float softcap = 0, int softmax_precision?>"
-     "(float q, float k, float' v, number|bool mask?, float past_key?, float' past_value?,"
-     " i64 key_lengths?) => (float y, float present_key?, float' present_value?, float scores?)",
+    {"Attention", "<" TN_ATTENTION,
      "Scaled dot-product attention, with grouped heads, masks and a cache.", InferAttention},
+    {"Attention", "<int left_window_size = -1, int right_window_size = -1, " TN_ATTENTION,
+     "Scaled dot-product attention, with grouped heads, masks, a sliding window and a cache.",
+     InferAttention, 0, 2, AttentionErratum},
     {"RotaryEmbedding",
      "<int interleaved = 0, int num_heads?, int rotary_embedding_dim = 0>"
      "(float-f64 x, float-f64 cos, float-f64 sin, i64 positions?) => (float-f64 y)",

@@ -45,6 +45,7 @@ Entry* FindEntry(std::string_view name) {
 Status Define(const OpRow& row, OpDef& op) {
   op.name = row.name;
   op.version = row.version;
+  op.erratum = row.erratum;
   op.doc = row.doc;
   op.traits = row.traits;
   op.infer = row.infer;

@@ -17,6 +17,7 @@ struct OpRow {
   Status (*infer)(InferContext&);
   uint32_t traits = 0;
   uint32_t version = 1;  // A released row stays as it is: see docs/compatibility.md.
+  decltype(OpDef::erratum) erratum = nullptr;
 };
 
 std::span<const OpRow> ElementwiseOps();
