@@ -7,7 +7,7 @@ tenon_core_layer(ops
           standard/signal.cc standard/table.cc
           decompositions/convolution.cc decompositions/elementwise.cc decompositions/matrix.cc
           decompositions/movement.cc decompositions/random.cc decompositions/reduction.cc
-          decompositions/sampling.cc decompositions/table.cc
+          decompositions/sampling.cc decompositions/scaling.cc decompositions/table.cc
   LAYERS graph)
 
 tenon_test(ops_test SOURCES graph_text_test.cc infer_test.cc decompositions/table_test.cc LIBRARIES core_ops)

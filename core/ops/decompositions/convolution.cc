@@ -1,7 +1,9 @@
 // Decompositions of the ops with a sliding window.
 #include <algorithm>
+#include <bit>
 
 #include "core/ops/decompositions/sampling.h"
+#include "core/ops/decompositions/scaling.h"
 #include "core/ops/decompositions/table.h"
 #include "core/ops/standard/geometry.h"
 
@@ -58,12 +60,15 @@ void SumWindows(Expansion& e, std::string_view name, bool padded = false) {
 Status AveragePool(Expansion& e) {
   const InferContext& c = e.context();
   TN_RETURN_IF_ERROR(BeginPool(e));
+  // With this in place of 1 in the filter, no sum is larger than its window's largest element.
+  const auto taps = static_cast<uint64_t>(ProductOfDims(c.attributes().Ints("kernel_shape")));
+  e.Run("share = 1.0 / $0  ones = Expand(CastLike(share, x), Shape(ones))", std::bit_ceil(taps));
   SumWindows(e, "planes");
   const bool with_pads = c.Int("count_include_pad") != 0;
   const DimSpan pads = c.attributes().Ints("pads");
   const bool padless = !PadsToSame(c) && std::count(pads.begin(), pads.end(), 0) == pads.size();
   if (!RoundsUp(c) && (with_pads || padless)) {
-    e.Run("taps = $0", ProductOfDims(c.attributes().Ints("kernel_shape")));
+    e.Run("taps = $0 * share", taps);
   } else {
     e.Run("taps = Expand(one, [1, 1, $0])", with_pads ? "size + before + after" : "size");
     SumWindows(e, "taps", with_pads);
@@ -72,16 +77,48 @@ Status AveragePool(Expansion& e) {
   return Ok();
 }
 
+// Each window needs a scale of its own, which a convolution cannot give. So along one axis after
+// another, the taps are gathered onto a new axis and their norm is taken.
 Status LpPool(Expansion& e) {
+  const InferContext& c = e.context();
   TN_RETURN_IF_ERROR(BeginPool(e));
-  e.Run("planes = Pow(Abs(planes), 1.0 * @p)");
-  SumWindows(e, "planes");
-  e.Run("planes = Pow(planes, 1.0 / @p)");
+  if (c.Int("p") == 1) {
+    e.Run("planes = Abs(planes)");
+    SumWindows(e, "planes");
+    e.Run(TN_END_POOL);
+    return Ok();
+  }
+  e.Run("kernel = @kernel_shape + strides * 0  extent = (kernel - 1) * dilations + 1");
+  if (PadsToSame(c)) {
+    e.Run(
+        "count = (size + strides - 1) / strides"
+        "  total = Max((count - 1) * strides + extent - size, 0)  before = $0",
+        c.String("auto_pad") == "SAME_UPPER" ? "total / 2" : "total - total / 2");
+  } else if (!RoundsUp(c)) {
+    e.Run("count = (size + before + after - extent + strides) / strides");
+  }
+  e.Run(
+      "windows = count  after = Max((windows - 1) * strides + extent - size - before, 0)"
+      "  y = Pad(x, [before, after], _, $0)",
+      List(Span(2, c.rank(0))));
+  for (int i = 0; i < c.rank(0) - 2; ++i) {
+    e.Run("v = Gather<axis = $0 + 2>(y, $1 * strides[$0] + $2 * dilations[$0])  axes = [$3]", i,
+          Ramp(Cat("windows[", i, "]"), 1), Ramp(Cat("kernel[", i, "]")), i + 3);
+    NameNorm(e, c.Int("p"));
+    e.Run("y = Squeeze(norm, axes)");
+  }
   return Ok();
 }
 
 Status NameSpatialAxes(Expansion& e) {
   e.Run("axes = $0", List(Span(2, e.context().rank(0))));
+  return Ok();
+}
+
+Status GlobalLpPool(Expansion& e) {
+  TN_RETURN_IF_ERROR(NameSpatialAxes(e));
+  e.Run("v = x");
+  NameNorm(e, e.context().Int("p"));
   return Ok();
 }
 
@@ -237,13 +274,14 @@ Status Col2Im(Expansion& e) {
 
 constexpr DecompositionRow kRows[] = {
     {"AveragePool", kRanked | kWiden, TN_END_POOL, AveragePool, "Conv Div Expand Slice"},
-    {"LpPool", kRanked | kWiden, TN_END_POOL, LpPool, "Abs Conv Expand Pow Slice"},
+    {"LpPool", kRanked | kWiden, "", LpPool,
+     "Abs Add Conv Div Expand Gather Less Mul Pad Pow Range ReduceL2 ReduceMax ReduceSum Slice "
+     "Where"},
     {"GlobalMaxPool", kRanked, "y = ReduceMax<noop_with_empty_axes = 1>(x, axes)", NameSpatialAxes},
     {"GlobalAveragePool", kRanked, "y = ReduceMean<noop_with_empty_axes = 1>(x, axes)",
      NameSpatialAxes},
-    {"GlobalLpPool", kRanked | kWiden,
-     "y = Pow(ReduceSum<noop_with_empty_axes = 1>(Pow(Abs(x), 1.0 * @p), axes), 1.0 / @p)",
-     NameSpatialAxes},
+    {"GlobalLpPool", kRanked | kWiden, "y = norm", GlobalLpPool,
+     "Abs Div Less Mul Pow ReduceL1 ReduceL2 ReduceMax ReduceSum Where"},
     {"ConvTranspose", kRanked, "", ConvTranspose, "Conv Pad Slice Transpose"},
     {"ConvInteger", kRanked, "", ConvInteger, "Add Cast Conv Floor Mul Round Sub"},
     {"QLinearConv", kRanked, "", QLinearConv, "Add Cast ConvInteger Div Mul QuantizeLinear"},

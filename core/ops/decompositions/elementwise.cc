@@ -1,4 +1,6 @@
 // Decompositions of the ops that work element by element, quantisation among them.
+#include <bit>
+
 #include "core/ops/decompositions/table.h"
 #include "tenon/elements.hpp"
 
@@ -25,8 +27,14 @@ Status Sum(Expansion& e) {
   const size_t count = c.operands().size();
   const bool mean = c.node().op->name == "Mean";
   const DType wide = c.dtype(0) == TN_F64 ? TN_F64 : mean || count > 2 ? TN_F32 : c.dtype(0);
-  Fold(e, Cat("y = Cast<to = ", wide, ">(y) + Cast<to = ", wide, ">(x)"));
-  if (mean) e.Run("y = y / $0", count);
+  // Terms are first divided by a power of two, so that no partial sum overflows.
+  const size_t room = mean || count > 2 ? std::bit_ceil(count) : 1;
+  for (size_t i = 0; i < count; ++i) {
+    e.SetInput("x", i);
+    e.Run(room > 1 ? "x = Cast<to = $0>(x) / $1" : "x = Cast<to = $0>(x)", wide, room);
+    e.Run(i == 0 ? "y = x" : "y = y + x");
+  }
+  if (room > 1) e.Run("y = y / ($0.0 / $1)", mean ? count : 1, room);
   e.Run("y = Cast<to = $0>(y)", c.dtype(0));
   return Ok();
 }
@@ -111,7 +119,6 @@ Status Dequantize(Expansion& e) {
   "u = 1 + v  "  \
   "log1p = Where(Equal(u, 1), v, Log(u) * Where(Less(v, 1), v / (u - 1), 1))  "
 #define TN_EXPM1 "expm1 = Tanh(v * 0.5) * (Exp(v) + 1)  "
-#define TN_LN2 "0.6931471805599453"
 
 constexpr DecompositionRow kRows[] = {
     {"Abs", 0, "y = Where(Less(0, x), x, 0 - x)"},
@@ -133,12 +140,15 @@ constexpr DecompositionRow kRows[] = {
     {"Acos", kWiden, "y = 2 * Atan(Sqrt((1 - x) / (1 + x)))"},
     {"Sinh", kWiden, "y = Tanh(x) * Cosh(x)"},
     {"Cosh", kWiden, "root = Exp(Abs(x) * 0.5)  y = 0.5 * root * root + 0.5 / (root * root)"},
+    // Past 2 the largest term is taken out of the logarithm, since its square could overflow.
     {"Asinh", kWiden,
-     "a = Abs(x)  v = a + a * a / (1 + Sqrt(1 + a * a))  " TN_LOG1P
-     "y = Sign(x) * Where(Less(1e9, a), Log(a) + " TN_LN2 ", log1p)"},
+     "a = Abs(x)  r = 1 / a  large = Less(2, a)"
+     "  v = Where(large, Sqrt(1 + r * r), a + a * a / (1 + Sqrt(1 + a * a)))  " TN_LOG1P
+     "y = Sign(x) * (log1p + Where(large, Log(a), 0))"},
     {"Acosh", kWiden,
-     "v = x - 1 + Sqrt(x - 1) * Sqrt(x + 1)  " TN_LOG1P "y = Where(Less(1e9, x), Log(x) + " TN_LN2
-     ", log1p)"},
+     "r = 1 / x  large = Less(2, x)"
+     "  v = Where(large, Sqrt(1 - r * r), x - 1 + Sqrt(x - 1) * Sqrt(x + 1))  " TN_LOG1P
+     "y = log1p + Where(large, Log(x), 0)"},
     {"Atanh", kWiden, "a = Abs(x)  v = 2 * a / (1 - a)  " TN_LOG1P "y = Sign(x) * 0.5 * log1p"},
     {"IsNaN", kWiden, "y = Not(Equal(x, x))"},
     {"IsInf", kWiden,
@@ -172,7 +182,7 @@ constexpr DecompositionRow kRows[] = {
 
     {"Max", 0, "", Extreme, "Equal Less Where"},
     {"Min", 0, "", Extreme, "Equal Less Where"},
-    {"Sum", 0, "", Sum, "Add Cast"},
+    {"Sum", 0, "", Sum, "Add Cast Div"},
     {"Mean", 0, "", Sum, "Add Cast Div"},
 
     {"LessOrEqual", 0, "y = Or(Less(a, b), Equal(a, b))"},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/decompositions/scaling.h"
 #include "core/ops/decompositions/table.h"
 #include "core/ops/standard/geometry.h"
 
@@ -13,14 +14,25 @@ constexpr int64_t kMaxSteps = 512;
 
 Status Gemm(Expansion& e) {
   const InferContext& c = e.context();
-  const float alpha = c.attributes().Float("alpha");
+  float alpha = c.attributes().Float("alpha");
   const float beta = c.has(2) ? c.attributes().Float("beta") : 0;
+  // A small `alpha` may be what brings the product into range, so the operands share it beforehand.
+  if (!Contains(kInts, c.dtype(0)) && alpha != 0 && std::fabs(alpha) < 1) {
+    const int exponent = std::ilogb(alpha);
+    NameReal(e, "left", std::ldexp(1.0, exponent - exponent / 2));
+    NameReal(e, "right", std::ldexp(1.0, exponent / 2));
+    e.Run("a = a * left  b = b * right");
+    alpha = std::ldexp(alpha, -exponent);
+    NameReal(e, "alpha", alpha);
+  } else {
+    e.Run("alpha = @alpha");
+  }
   e.Run("y = MatMul($0, $1)", c.Int("transA") != 0 ? "Transpose(a)" : "a",
         c.Int("transB") != 0 ? "Transpose(b)" : "b");
   if (Contains(kInts, c.dtype(0)) && (alpha != std::floor(alpha) || beta != std::floor(beta))) {
     e.Run("y = Cast<to = f64>(y)  c = Cast<to = f64>(c ?? 0)");
   }
-  if (alpha != 1) e.Run("y = y * @alpha");
+  if (alpha != 1) e.Run("y = y * alpha");
   if (beta != 0) e.Run(beta == 1 ? "y = y + c" : "y = y + c * @beta");
   return Ok();
 }

@@ -88,8 +88,9 @@ Status Dropout(Expansion& e) {
   return Ok();
 }
 
+// In halves, since the distance between the bounds may overflow.
 constexpr std::string_view kUniform =
-    "y = tenon.RandomUniform<dtype = dtype>(state, shape) * (@high - @low) + @low";
+    "y = (tenon.RandomUniform<dtype = dtype>(state, shape) * ((@high - @low) / 2) + @low / 2) * 2";
 constexpr std::string_view kNormal =
     "y = tenon.RandomNormal<dtype = dtype>(state, shape) * @scale + @mean";
 

@@ -1,6 +1,8 @@
 // Decompositions of reductions, losses and normalisations.
 #include <algorithm>
+#include <cmath>
 
+#include "core/ops/decompositions/scaling.h"
 #include "core/ops/decompositions/table.h"
 
 namespace tenon::core {
@@ -15,14 +17,81 @@ Status MakeReal(Expansion& e) {
   return Ok();
 }
 
+// Names `unit` and `count` for a reduction's own axes.
+void NameReductionUnit(Expansion& e) {
+  e.Run("v = x");
+  NameUnit(e, e.context().Int("noop_with_empty_axes") == 0);
+}
+
+// `unit`, with the axes that the reduction's `sum` has.
+#define TN_UNIT "Reshape<allowzero = 1>(unit, Shape(sum))"
+
 Status ReduceMean(Expansion& e) {
   const DType dtype = e.context().dtype(0);
-  const bool whole = Contains(kInts, dtype);
-  if (whole) e.Run("x = Cast<to = $0>(x)", Contains(kSignedInts, dtype) ? "i64" : "u64");
-  e.Run("sum = ReduceSum" TN_SAME "(x, axes)  count = Size(x) / Max(Size(sum), 1)");
-  const std::optional<Dims> axes = e.Ints("axes");
-  if (axes && !axes->empty()) e.Run("count = ReduceProd<keepdims = 0>(Shape(x)[[axes]])");
-  e.Run("y = sum / CastLike($0, x)", whole ? "Max(count, 1)" : "count");
+  if (Contains(kInts, dtype)) {
+    e.Run("v = Cast<to = $0>(x)  sum = ReduceSum" TN_SAME "(v, axes)",
+          Contains(kSignedInts, dtype) ? "i64" : "u64");
+    NameCount(e, "sum");
+    e.Run("y = sum / CastLike(Max(count, 1), v)");
+    return Ok();
+  }
+  // The plain sum is exact for whole numbers, so the scaled one serves only where that overflows.
+  NameReductionUnit(e);
+  e.Run("n = CastLike(count, x)$0  root = Sqrt(n)  sum = ReduceSum" TN_SAME
+        "(x, axes)"
+        "  scaled = ReduceSum" TN_SAME "(x / unit$0, axes) / root * (" TN_UNIT
+        " / root)"
+        "  y = Where(Less(Abs(sum), inf), sum$0 / n, scaled)",
+        DivisionByExcess(e));
+  return Ok();
+}
+
+Status ReduceL2(Expansion& e) {
+  // Scaling would round, and an integer's result is truncated. f64 holds any integer's square.
+  if (Contains(kInts, e.context().dtype(0))) {
+    e.Run("x = Cast<to = f64>(x)  y = Sqrt(ReduceSum" TN_SAME "(x * x, axes))");
+    return Ok();
+  }
+  NameReductionUnit(e);
+  const std::string shrink = DivisionByExcess(e);
+  e.Run("w = x / unit  sum = ReduceSum" TN_SAME "(w * w$0, axes)  y = Sqrt(sum)$1 * " TN_UNIT,
+        shrink, shrink.empty() ? "" : " * Sqrt(excess)");
+  return Ok();
+}
+
+// Gives `y`, the logarithm of the sum of `terms`, none of which is above 1.
+void LogOfSum(Expansion& e, std::string_view attributes) {
+  const std::string shrink = DivisionByExcess(e);
+  e.Run("sum = ReduceSum$0(terms$1, axes)  y = Log(sum)$2", attributes, shrink,
+        shrink.empty() ? "" : " + Log(excess)");
+}
+
+Status ReduceLogSum(Expansion& e) {
+  TN_RETURN_IF_ERROR(MakeReal(e));
+  NameReductionUnit(e);
+  e.Run("terms = x / unit");
+  LogOfSum(e, TN_SAME);
+  e.Run("plain = ReduceSum" TN_SAME
+        "(x, axes)  y = Where(Less(Abs(plain), inf), Log(plain), y + Log(" TN_UNIT "))");
+  return Ok();
+}
+
+Status ReduceLogSumExp(Expansion& e) {
+  TN_RETURN_IF_ERROR(MakeReal(e));
+  e.Run(
+      "v = x  top = ReduceMax<noop_with_empty_axes = @noop_with_empty_axes>(x, axes)"
+      "  top = Where(Less(Abs(top), inf), top, 0)  terms = Exp(x - top)");
+  NameCount(e, "top");
+  LogOfSum(e, TN_SAME);
+  e.Run("y = y + Reshape<allowzero = 1>(top, Shape(sum))");
+  return Ok();
+}
+
+Status LogSoftmax(Expansion& e) {
+  e.Run("axes = [@axis]  top = ReduceMax(x, axes)  v = x - top  terms = Exp(v)");
+  NameCount(e, "top");
+  LogOfSum(e, "");
+  e.Run("y = v - y");
   return Ok();
 }
 
@@ -75,9 +144,20 @@ Status CumProd(Expansion& e) {
     return Cat("Pad(y, ", c.Int("reverse") != 0 ? "[-1, 1]" : "[1, -1]", " * Min(n, ", by,
                "), 1, axis)");
   };
+  const auto scan = [&](std::string_view name, std::string_view factors) {
+    e.Run("y = $0", factors);
+    for (int64_t by = 1; by < longest; by *= 2) e.Run("y = y * $0", shifted(by));
+    e.Run("$0 = y", name);
+  };
   e.Run("y = x  axis = [axis]  n = Shape(x)[axis]");
-  if (c.Int("exclusive") != 0) e.Run("y = $0", shifted(1));
-  for (int64_t by = 1; by < longest; by *= 2) e.Run("y = y * $0", shifted(by));
+  if (c.Int("exclusive") != 0) e.Run("x = $0", shifted(1));
+  scan("plain", "x");
+  if (Contains(kInts, c.dtype(0))) return Ok();
+  // The product of a run in the middle is the ratio of two results, which may be out of range where
+  // both fit. Its square root is not, but rounds more, so it serves only where the two disagree.
+  scan("signs", "Sign(x)");
+  scan("roots", "Where(And(Equal(signs, 0), Less(Abs(x), inf)), 1, Sqrt(Abs(x)))");
+  e.Run("y = signs * roots * roots  y = Where(Less(Abs(plain - y), Abs(y) / 64), plain, y)");
   return Ok();
 }
 
@@ -141,21 +221,36 @@ Status NegativeLogLikelihood(Expansion& e) {
       "  picked = Squeeze(GatherElements<axis = 1>(x, Unsqueeze(target, [1])), [1])"
       "  loss = Where(ignored, 0, 0 - picked * w)",
       c.has(2) ? "weight[target]" : "Expand(CastLike(1, x), Shape(target))");
-  if (c.String("reduction") != "none") e.Run("loss = ReduceSum<keepdims = 0>(loss)");
-  if (c.String("reduction") == "mean") e.Run("loss = loss / ReduceSum<keepdims = 0>(w)");
+  if (c.String("reduction") == "sum") e.Run("loss = ReduceSum<keepdims = 0>(loss)");
+  if (c.String("reduction") == "mean") {
+    e.Run("loss = ReduceMean<keepdims = 0>(loss) / ReduceMean<keepdims = 0>(w)");
+  }
   return Ok();
 }
 
+// The norm may overflow, so it is taken of smaller values.
 Status LpNormalization(Expansion& e) {
-  e.Run("norm = ReduceL$0(x, [@axis])  y = Where(Equal(norm, 0), 0, x / norm)",
-        e.context().Int("p"));
+  e.Run("v = x  axes = [@axis]");
+  if (e.context().Int("p") == 1) {
+    NameUnit(e);
+    e.Run("v = x / unit$0  norm = ReduceL1(v, axes)  y = v / norm", DivisionByExcess(e));
+  } else {  // The 2-norm is at most `root` times the largest element, which need not be found.
+    e.Run(
+        "root = Sqrt(CastLike(Shape(x)[@axis], x))  norm = ReduceL2(x / root, axes)"
+        "  y = x / norm / root");
+  }
+  e.Run("y = Where(Equal(norm, 0), 0, y)");
   return Ok();
 }
 
-// From `x` and `axes`: `mean`, `centered` and `variance`.
-#define TN_MOMENTS                                                              \
-  "mean = ReduceMean<noop_with_empty_axes = 1>(x, axes)  centered = x - mean  " \
-  "variance = ReduceMean<noop_with_empty_axes = 1>(centered * centered, axes)  "
+// Names the `mean` of `x` along `axes`. `v` is half of each element's distance from it, since the
+// whole distance may overflow, and `rms` and `padded_rms` are half the standard deviation.
+void NameMoments(Expansion& e, double epsilon) {
+  e.Run("mean = ReduceMean<noop_with_empty_axes = 1>(x, axes)  v = x * 0.5 - mean * 0.5");
+  NameRootMeanSquare(e, epsilon / 4);
+}
+
+double EpsilonOf(const Expansion& e) { return e.context().attributes().Float("epsilon"); }
 
 Status NameLastAxes(Expansion& e) {
   e.Run("axes = $0", List(Span(AxisOf(e.context()), e.context().rank(0))));
@@ -164,10 +259,42 @@ Status NameLastAxes(Expansion& e) {
 
 Status LayerNormalization(Expansion& e) {
   TN_RETURN_IF_ERROR(NameLastAxes(e));
-  e.Run(TN_MOMENTS
-        "inverse_deviation = 1 / Sqrt(variance + @epsilon)"
-        "  y = centered * inverse_deviation * scale");
+  NameMoments(e, EpsilonOf(e));
+  e.Run("inverse_deviation = 0.5 / padded_rms  y = v / padded_rms * scale");
   if (e.context().has(2)) e.Run("y = y + bias");
+  return Ok();
+}
+
+Status RmsNormalization(Expansion& e) {
+  TN_RETURN_IF_ERROR(NameLastAxes(e));
+  e.Run("v = x");
+  NameRootMeanSquare(e, EpsilonOf(e));
+  e.Run("y = CastLike(x / padded_rms, scale) * scale");
+  return Ok();
+}
+
+// ONNX adds 1e-9 to the deviation, which is 0 in half precision.
+Status MeanVarianceNormalization(Expansion& e) {
+  e.Run("axes = $0",
+        e.context().attributes().Ints("axes").empty() ? "Range(0, Size(Shape(x)), 1)" : "@axes");
+  NameMoments(e, 0);
+  e.Run("y = v / Where(Equal(rms, 0), 1, rms + 0.5e-9)");
+  return Ok();
+}
+
+// The channels become the rows of an image, for a filter of ones to sum. `alpha` is usually tiny,
+// so its root is applied before squaring.
+Status Lrn(Expansion& e) {
+  const InferContext& c = e.context();
+  const double weight = c.attributes().Float("alpha") / static_cast<double>(c.Int("size"));
+  NameReal(e, "root", std::sqrt(std::fabs(weight)));
+  e.Run(
+      "s = Shape(x)  w = x * root"
+      "  squares = Reshape<allowzero = 1>(w * w, [s[0], 1, s[1], ReduceProd(s[2:])])"
+      "  ones = Expand(CastLike(1, x), [1, 1, @size, 1])"
+      "  sums = Conv<pads = [(@size - 1) / 2, 0, @size / 2, 0]>(squares, ones)"
+      "  y = x / Pow(@bias $0 Reshape<allowzero = 1>(sums, s), @beta)",
+      weight < 0 ? "-" : "+");
   return Ok();
 }
 
@@ -183,10 +310,13 @@ Status BatchNormalization(Expansion& e) {
   if (e.context().Int("training_mode") != 0) {
     Dims axes = Span(1, e.context().rank(0));
     axes[0] = 0;
-    e.Run("old_mean = mean  old_variance = variance  axes = $0  " TN_MOMENTS
-          "running_mean = [old_mean] * @momentum + [mean] * (1 - @momentum)"
-          "  running_variance = [old_variance] * @momentum + [variance] * (1 - @momentum)",
-          List(axes));
+    e.Run("old_mean = mean  old_variance = variance  axes = $0", List(axes));
+    NameMoments(e, EpsilonOf(e));
+    e.Run(
+        "running_mean = [old_mean] * @momentum + [mean] * (1 - @momentum)"
+        "  running_variance = [old_variance] * @momentum + [rms] * (4 * (1 - @momentum)) * [rms]"
+        "  y = v / padded_rms * scale + bias");
+    return Ok();
   }
   e.Run("y = (x - mean) * (scale / Sqrt(variance + @epsilon)) + bias");
   return Ok();
@@ -196,61 +326,50 @@ Status BatchNormalization(Expansion& e) {
 Status GroupNormalization(Expansion& e) {
   AlongChannels(e, {"scale", "bias"});
   e.Run(
-      "s = Shape(x)  groups = @num_groups ?? s[1]  axes = [2]"
-      "  x = Reshape<allowzero = 1>(x, [s[0], groups, ReduceProd(s[1:]) / Max(groups, 1)]) "
-      " " TN_MOMENTS
-      "y = Reshape<allowzero = 1>(centered / Sqrt(variance + @epsilon), s) * scale + bias");
+      "s = Shape(x)  groups = @num_groups ?? s[1]"
+      "  x = Reshape<allowzero = 1>(x, [s[0], groups, ReduceProd(s[1:]) / Max(groups, 1)])"
+      "  y = LayerNormalization<epsilon = @epsilon>(x, CastLike(1, x))"
+      "  y = Reshape<allowzero = 1>(y, s) * scale + bias");
   return Ok();
 }
 
+#define TN_RMS_PARTS "Abs Add Div Less Mul ReduceMax ReduceMean Sqrt Where"
+
 constexpr DecompositionRow kRows[] = {
-    {"ReduceMean", kWiden, "", ReduceMean, "Div ReduceSum"},
+    {"ReduceMean", kWiden, "", ReduceMean, "Abs Cast Div Less Mul ReduceMax ReduceSum Where"},
     {"ReduceMin", 0, "", ReduceMin, "BitwiseNot Neg Not ReduceMax"},
     {"ReduceProd", kRanked | kWiden, "", ReduceProd, "Mul Pad ReduceSum Slice"},
     {"ReduceL1", 0, "y = ReduceSum" TN_SAME "(Abs(x), axes)"},
     {"ReduceSumSquare", kWiden, "y = ReduceSum" TN_SAME "(x * x, axes)"},
-    {"ReduceL2", kWiden, "y = Sqrt(ReduceSum" TN_SAME "(x * x, axes))", MakeReal},
-    {"ReduceLogSum", kWiden, "y = Log(ReduceSum" TN_SAME "(x, axes))", MakeReal},
-    {"ReduceLogSumExp", kWiden,
-     "top = ReduceMax<noop_with_empty_axes = @noop_with_empty_axes>(x, axes)"
-     "  top = Where(Less(Abs(top), inf), top, 0)  sum = ReduceSum" TN_SAME "(Exp(x - top), axes)"
-     "  y = Log(sum) + Reshape<allowzero = 1>(top, Shape(sum))",
-     MakeReal},
+    {"ReduceL2", kWiden, "", ReduceL2, "Abs Cast Div Less Mul ReduceMax ReduceSum Sqrt Where"},
+    {"ReduceLogSum", kWiden, "", ReduceLogSum, "Abs Add Div Less Log ReduceMax ReduceSum Where"},
+    {"ReduceLogSumExp", kWiden, "", ReduceLogSumExp,
+     "Abs Add Div Exp Less Log ReduceMax ReduceSum Sub Where"},
     {"ArgMax", kRanked, "", ArgExtreme, "Cast Equal Range ReduceMax Sub Where"},
     {"ArgMin", kRanked, "", ArgExtreme, "Cast Equal Range ReduceMax ReduceMin Sub Where"},
-    {"CumProd", kRanked | kWiden, "", CumProd, "Mul Pad"},
+    {"CumProd", kRanked | kWiden, "", CumProd,
+     "Abs And Div Equal Less Mul Pad Sign Sqrt Sub Where"},
     {"TopK", kRanked, "", TopK,
      "Cast Equal Expand GatherElements Less Range ReduceSum ScatterElements Slice Where"},
     {"NegativeLogLikelihoodLoss", kWiden, "", NegativeLogLikelihood,
-     "Div Equal Expand Gather GatherElements Mul ReduceSum Sub Where"},
+     "Div Equal Expand Gather GatherElements Mul ReduceMean ReduceSum Sub Where"},
     {"SoftmaxCrossEntropyLoss", kWiden,
      "log_prob = LogSoftmax<axis = 1>(x)  loss = NegativeLogLikelihoodLoss"
      "<ignore_index = @ignore_index, reduction = @reduction>(log_prob, target, weight)"},
 
     {"Softmax", kWiden, "e = Exp(x - ReduceMax(x, [@axis]))  y = e / ReduceSum(e, [@axis])"},
-    {"LogSoftmax", kWiden,
-     "x = x - ReduceMax(x, [@axis])  y = x - Log(ReduceSum(Exp(x), [@axis]))"},
+    {"LogSoftmax", kWiden, "", LogSoftmax, "Add Div Exp Log ReduceMax ReduceSum Sub"},
     {"Hardmax", kRanked, "", Hardmax, "Cast Equal Range ReduceMax Sub Where"},
-    {"LpNormalization", kWiden, "", LpNormalization, "Div Equal ReduceL1 ReduceL2 Where"},
-    {"LayerNormalization", kRanked | kWiden, "", LayerNormalization,
-     "Add Div Mul ReduceMean Sqrt Sub"},
-    {"RMSNormalization", kRanked | kWiden,
-     "y = CastLike(x / Sqrt(ReduceMean(x * x, axes) + @epsilon), scale) * scale", NameLastAxes},
-    {"BatchNormalization", kRanked | kWiden, "", BatchNormalization,
-     "Add Div Mul ReduceMean Sqrt Sub"},
+    {"LpNormalization", kWiden, "", LpNormalization,
+     "Abs Div Equal Less ReduceL1 ReduceL2 ReduceMax Where"},
+    {"LayerNormalization", kRanked | kWiden, "", LayerNormalization, TN_RMS_PARTS " Sub"},
+    {"RMSNormalization", kRanked | kWiden, "", RmsNormalization, TN_RMS_PARTS},
+    {"BatchNormalization", kRanked | kWiden, "", BatchNormalization, TN_RMS_PARTS " Sub"},
     {"InstanceNormalization", kRanked | kWiden, "", GroupNormalization,
-     "Add Div Mul ReduceMean Sqrt Sub"},
-    {"GroupNormalization", kRanked | kWiden, "", GroupNormalization,
-     "Add Div Mul ReduceMean Sqrt Sub"},
-    {"MeanVarianceNormalization", kWiden,
-     "mean = ReduceMean(x, @axes)  centered = x - mean"
-     "  y = centered / (Sqrt(ReduceMean(centered * centered, @axes)) + 1e-9)"},
-    // The channels become the rows of an image, for a filter of ones to sum.
-    {"LRN", kWiden,
-     "s = Shape(x)  squares = Reshape<allowzero = 1>(x * x, [s[0], 1, s[1], ReduceProd(s[2:])])"
-     "  ones = Expand(CastLike(1, x), [1, 1, @size, 1])"
-     "  sums = Conv<pads = [(@size - 1) / 2, 0, @size / 2, 0]>(squares, ones)"
-     "  y = x / Pow(@bias + @alpha / @size * Reshape<allowzero = 1>(sums, s), @beta)"},
+     "Add LayerNormalization Mul"},
+    {"GroupNormalization", kRanked | kWiden, "", GroupNormalization, "Add LayerNormalization Mul"},
+    {"MeanVarianceNormalization", kWiden, "", MeanVarianceNormalization, TN_RMS_PARTS " Equal Sub"},
+    {"LRN", kWiden, "", Lrn, "Add Conv Div Expand Mul Pow Sub"},
 };
 
 }  // namespace

@@ -198,7 +198,8 @@ Status Dft(Expansion& e) {
       "  x = Reshape<allowzero = 1>(x, [outer, m, inner, s[-1]])"
       "  x = Pad(x, [0, 0, used - m, 2 - s[-1]], _, [1, 3])"
       "  re = Gather<axis = 3>(x, 0)  im = Gather<axis = 3>(x, 1)  k = Range(0, used, 1)"
-      "  turn = Mod(Unsqueeze(Range(0, out, 1), [1]) * k, n)  folded = 2 * Min(turn, n - turn)"
+      "  turn = Mod(Unsqueeze(Range(0, out, 1), [1]) * k, Max(n, 1))"
+      "  folded = 2 * Min(turn, n - turn)"
       "  unit = 3.141592653589793 / CastLike(n, x)"
       "  cos = Sin(CastLike(n - 2 * folded, x) * unit / 2)"
       "  sin = Sin(CastLike(Where(Less(2 * turn, n), $51, $61) * Min(folded, n - folded), x) * "
@@ -206,6 +207,8 @@ Status Dft(Expansion& e) {
       c.rank(0), inverse && onesided ? "2 * (m - 1)" : "m",
       onesided && !inverse ? "n / 2 + 1" : "n", onesided && inverse ? "n / 2 + 1" : "n",
       List(Span(0, c.rank(0))), inverse ? "" : "-", inverse ? "-" : "");
+  // Divided before the sums, which are n times the result.
+  if (inverse) e.Run("cos = cos / CastLike(n, x)  sin = sin / CastLike(n, x)");
   if (inverse && onesided) {  // Each frequency but 0 and n / 2 also stands for its mirror image.
     e.Run(
         "times = Where(Or(Equal(k, 0), Equal(2 * k, n)), CastLike(1, x), 2)"
@@ -215,7 +218,6 @@ Status Dft(Expansion& e) {
         "y = Concat<axis = 3>(Unsqueeze(MatMul(cos, re) - MatMul(sin, im), [3]),"
         "                     Unsqueeze(MatMul(sin, re) + MatMul(cos, im), [3]))  parts = 2");
   }
-  if (inverse) e.Run("y = y / CastLike(n, x)");
   e.Run("y = Reshape<allowzero = 1>(y, [Where(Equal($0, axis), out, s)[:-1], parts])",
         List(Span(0, c.rank(0))));
   return Ok();

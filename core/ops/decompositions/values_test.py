@@ -80,6 +80,49 @@ def test_decomposition_agrees_with_the_kernel(marks, text):
                 assert_same(*pair, elementwise=edges)
 
 
+def norm(x, p, axis=-1):
+    return (np.abs(x) ** p).sum(axis, keepdims=True) ** (1 / p)
+
+
+def standard(x, axis=-1):
+    return (x - x.mean(axis, keepdims=True)) / x.std(axis, keepdims=True)
+
+
+RANGES = {
+    "ReduceMean(x, [-1])": lambda x: x.mean(-1, keepdims=True),
+    "Mean(x, x, x)": lambda x: x,
+    "Sum(x, x, -x)": lambda x: x,
+    "ReduceL2(x, [-1])": lambda x: norm(x, 2),
+    "ReduceLogSum(x, [-1])": lambda x: np.log(x.sum(-1, keepdims=True)),
+    "GlobalLpPool<p = 5>(x)": lambda x: norm(x, 5),
+    "LpPool<kernel_shape = [8]>(x)": lambda x: norm(x, 2),
+    "AveragePool<kernel_shape = [8]>(x)": lambda x: x.mean(-1, keepdims=True),
+    "LpNormalization(x)": lambda x: x / norm(x, 2),
+    "LpNormalization<p = 1>(x)": lambda x: x / norm(x, 1),
+    "RMSNormalization<epsilon = 0>(x, 1)": lambda x: x / norm(x, 2) * np.sqrt(8),
+    "LayerNormalization<epsilon = 0>(x, 1)": standard,
+    "InstanceNormalization<epsilon = 0>(x, [1, 1], [0, 0])": standard,
+    "Gemm<alpha = 1e-30, transB = 1>(x[0], x[0])": lambda x: 1e-30 * x[0] @ x[0].T,
+}
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e25, 1e38])
+@pytest.mark.parametrize("text", RANGES)
+def test_inner_values_stay_in_range_where_the_result_does(text, size):
+    """plugins/level_zero/range_test.py does the same in half precision."""
+    x = (np.random.default_rng(0).uniform(0.1, 2, (1, 2, 8)) * size).astype(np.float32)
+    graph = tenon.Graph.parse(f"(f32[1,2,8] x) => (y) {{ y = {text} }}")
+    with np.errstate(over="ignore"):
+        expected = RANGES[text](x.astype(np.float64)).astype(np.float32)
+    (actual,) = run_program(graph.compile("primitives"), [x])
+    assert_same(actual, expected, elementwise=False)
+
+
+def test_uniform_numbers_may_span_more_than_the_largest_number():
+    (y,) = draw("y", "y = RandomUniform<shape = [99], dtype = f16, low = -6e4, high = 6e4>()")
+    assert -6e4 <= y.min() < -5e4 < 5e4 < y.max() <= 6e4
+
+
 def draw(outputs, statements):
     return run_program(
         tenon.Graph.parse(f"() => ({outputs}) {{ {statements} }}").compile("reference")

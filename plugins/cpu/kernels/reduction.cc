@@ -140,12 +140,17 @@ bool FitsRow(const sdk::Value& parameter, sdk::Dims row) {
          std::ranges::equal(dims.last(row.size()), row) && parameter.count() == ElementCount(row);
 }
 
+// Group normalisation decomposes into a layer normalisation with a scale of 1.
+bool IsOne(const sdk::Value& scale) {
+  return scale && scale.is_constant() && scale.ReadScalar() == 1.0;
+}
+
 sdk::Dims RowOf(const sdk::Node& node) {
   const sdk::Value x = node.input(0);
   const size_t axis = sdk::NormalizeAxis(node.attributes().Int("axis", -1), x.rank());
   if (axis >= x.dims().size()) sdk::Decline("the input's rank is not known");
   const sdk::Dims row = x.dims().subspan(axis);
-  if (!FitsRow(node.input(1), row) || !FitsRow(node.input(2), row)) {
+  if ((!IsOne(node.input(1)) && !FitsRow(node.input(1), row)) || !FitsRow(node.input(2), row)) {
     sdk::Decline("the scale or the bias is broadcast");
   }
   return row;
@@ -161,7 +166,8 @@ class LayerNormKernel {
   explicit LayerNormKernel(sdk::Creating& creating)
       : epsilon_(creating.attributes().Float("epsilon")),
         centered_(creating.node().op() == "LayerNormalization" ||
-                  creating.attributes().Int("centered") != 0) {}
+                  creating.attributes().Int("centered") != 0),
+        scaled_(!IsOne(creating.input(1))) {}
 
   static void Accept(const sdk::Node& node) {
     if (node.output(1) || node.output(2)) sdk::Decline("it gives its statistics");
@@ -177,7 +183,7 @@ class LayerNormKernel {
   void Launch(const sdk::Call& call, const Plan& plan) const {
     const RowRoutines& routines = MachineOf(call).rows;
     const auto* x = call.input(0).data<const float>();
-    const auto* scale = call.input(1).data<const float>();
+    const auto* scale = scaled_ ? call.input(1).data<const float>() : nullptr;
     const auto* bias = call.input(2).data<const float>();
     auto* y = call.output().data<float>();
     WorkersOf(call).Split(plan.rows, 2 * plan.length, [&](size_t row, size_t end, size_t) {
@@ -195,6 +201,7 @@ class LayerNormKernel {
  private:
   float epsilon_;
   bool centered_;
+  bool scaled_;
 };
 
 }  // namespace
