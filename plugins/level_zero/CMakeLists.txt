@@ -6,7 +6,8 @@ if(NOT TENON_LEVEL_ZERO_INCLUDE_DIR)
 endif()
 
 tenon_add_plugin(level_zero INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
-  SOURCES compiled_graph.cc device.cc ir.cc layer_types.cc loader.cc lowering.cc plugin.cc
+  SOURCES compiled_graph.cc device.cc formulas.cc hand_back.cc ir.cc layer_types.cc loader.cc
+          lowering.cc plugin.cc scaling.cc
           rules/elementwise.cc rules/movement.cc rules/reduction.cc rules/window.cc
   LIBRARIES ${CMAKE_DL_LIBS})
 target_include_directories(tenon_plugin_level_zero PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -28,6 +29,16 @@ set(command_test "${with_simulator}" --loader system ${pytest}
     "${CMAKE_CURRENT_SOURCE_DIR}/command_test.py")
 tenon_command_test(npu_command_test COMMAND ${command_test} -k "not big" LABELS unsanitized)
 tenon_command_test(npu_models_test COMMAND ${command_test} -k big -s LABELS slow unsanitized)
+set(range_test "${with_simulator}" ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/range_test.py")
+set(python_path "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests:${PROJECT_BINARY_DIR}/python")
+tenon_command_test(npu_range_test COMMAND ${range_test} -k "not test_decompositions"
+                   LABELS unsanitized ENVIRONMENT "${python_path}")
+# Without these layers, ops run by their decompositions, in half precision.
+string(JOIN "," composite_layers Acos Acosh Asin Asinh Atan Atanh AvgPool Cosh Elu Gelu HSwish
+       HardSigmoid LogSoftmax MVN Mish ReduceL1 ReduceL2 ReduceMean Selu Sigmoid Sinh SoftPlus
+       Softmax Swish)
+tenon_command_test(npu_decomposition_range_test COMMAND ${range_test} -k test_decompositions
+  LABELS unsanitized ENVIRONMENT "${python_path}" "TENON_NPU_SIMULATOR_WITHOUT=${composite_layers}")
 tenon_command_test(process_level_zero LABELS unsanitized ENVIRONMENT TENON_TEST_DEVICE=level_zero
   COMMAND "${with_simulator}" "$<TARGET_FILE:runtime_test>" --gtest_filter=AnyDevice*)
 

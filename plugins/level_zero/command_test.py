@@ -51,7 +51,7 @@ def with_loader(name):
     return wrapper
 
 
-def check_run(path, inputs, devices, folder):
+def check_run(path, inputs, devices, folder, tolerance=2e-2):
     """Runs a model, and compares each output with ONNX Runtime's."""
     flags = []
     for name, value in inputs.items():
@@ -61,7 +61,7 @@ def check_run(path, inputs, devices, folder):
     for i, expected in enumerate(onnxruntime.InferenceSession(path).run(None, inputs)):
         error = np.abs(np.load(folder / f"output_{i}.npy") - expected).max()
         print(f"{path.name} output {i}: error {error / np.abs(expected).max():.1e} of the largest")
-        assert error <= 2e-2 * np.abs(expected).max()
+        assert error <= tolerance * np.abs(expected).max()
 
 
 def kernel_steps(path, devices):
@@ -176,3 +176,9 @@ def test_big_minilm_has_every_matmul_on_the_npu(tmp_path, log):
     # No group was declined for its shapes and left to the processor.
     groups = sum(step["device"] == "level_zero:0" for step in steps)
     assert log.read_text().split().count("run") == groups
+
+
+def test_big_quantised_minilm_scales_its_sums_on_the_processor(tmp_path):
+    """Any rounding moves some activations by a whole step of 1/255, hence the tolerance."""
+    inputs = MODELS["minilm_int8"].inputs((2, 16))
+    check_run(model_path("minilm_int8"), inputs, "level_zero,cpu", tmp_path, tolerance=0.1)

@@ -94,11 +94,12 @@ void CompiledGraph::Initialize(uint32_t stages) {
   constexpr char kWhat[] = "initialising a graph";
   if ((stages & zegraph::kInitialize) != 0) Check(graphs_.initialize(graph_.get()), kWhat);
   if ((stages & zegraph::kAppendInitialize) == 0) return;
-  const auto list = device_.NewCommandList();
+  const Submission submission = {device_.NewCommandList()};
+  const auto& list = submission.list;
   Check(graphs_.append_initialize(list.get(), graph_.get(), nullptr, 0, nullptr), kWhat);
   Check(Loader().zeCommandListClose(list.get()), kWhat);
   Device::Queue queue(device_);
-  queue.Submit(list.get());
+  queue.Submit(submission);
   queue.Finish();
 }
 

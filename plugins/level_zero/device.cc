@@ -109,9 +109,12 @@ class Device::Timeline {
   explicit Timeline(const Device& device)
       : queue_(NewQueue(device)), fence_(NewFence(queue_.get())) {}
 
-  void Submit(ze_command_list_handle_t list) {
+  void Submit(const Submission& submission) {
     Guarded([&] {
       Drain();
+      for (const IndexCheck& check : submission.checks_before) check.Run();
+      checks_.assign(submission.checks_after.begin(), submission.checks_after.end());
+      ze_command_list_handle_t list = submission.list.get();
       Check(Loader().zeCommandQueueExecuteCommandLists(queue_.get(), 1, &list, fence_.get()),
             "submitting a graph");
       ++submitted_;
@@ -178,6 +181,7 @@ class Device::Timeline {
     // Intel's driver says this when the kernel fails the wait. The graph may still be running.
     Check(result == ZE_RESULT_NOT_READY ? ZE_RESULT_ERROR_DEVICE_LOST : result, "running a graph");
     Check(Loader().zeFenceReset(fence_.get()), "resetting a fence");
+    for (const IndexCheck& check : checks_) check.Run();
     for (const PendingCopy& copy : copies_) std::memcpy(copy.to, copy.from, copy.bytes);
     copies_.clear();
     finished_ = submitted_;
@@ -188,7 +192,9 @@ class Device::Timeline {
   std::mutex mutex_;
   uint64_t submitted_ = 0;
   uint64_t finished_ = 0;
-  std::vector<PendingCopy> copies_;  // They follow the submission in flight.
+  // These two follow the submission in flight.
+  std::vector<IndexCheck> checks_;
+  std::vector<PendingCopy> copies_;
   std::optional<sdk::Error> failure_;
 };
 
@@ -198,7 +204,7 @@ void Device::Event::Wait() {
 
 Device::Queue::Queue(Device& device) : timeline_(std::make_shared<Timeline>(device)) {}
 
-void Device::Queue::Submit(ze_command_list_handle_t list) { timeline_->Submit(list); }
+void Device::Queue::Submit(const Submission& submission) { timeline_->Submit(submission); }
 
 void Device::Queue::Write(const tn_buffer& to, const void* from) {
   timeline_->Copy(Address(to), from, to.bytes);

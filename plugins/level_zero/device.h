@@ -8,11 +8,20 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "index_check.h"
 #include "loader.h"
 #include "tenon/sdk/device.hpp"
 
 namespace tenon::level_zero {
+
+// One run of a graph.
+struct Submission {
+  Owned<ze_command_list_handle_t> list;  // Closed.
+  std::vector<IndexCheck> checks_before;
+  std::vector<IndexCheck> checks_after;
+};
 
 class Device {
  public:
@@ -61,8 +70,8 @@ class Device::Queue {
  public:
   explicit Queue(Device& device);
 
-  // The list is closed, and must live until the work is done.
-  void Submit(ze_command_list_handle_t list);
+  // The submission must live until the work is done.
+  void Submit(const Submission& submission);
   void Write(const tn_buffer& to, const void* from);
   void Read(void* to, const tn_buffer& from);
   void Finish();

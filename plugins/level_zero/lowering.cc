@@ -1,9 +1,11 @@
 #include "lowering.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <stdexcept>
+
+#include "device.h"
+#include "formulas.h"
 
 namespace tenon::level_zero {
 namespace {
@@ -12,20 +14,13 @@ namespace {
 // it recognises a normalisation or a GELU.
 constexpr int64_t kSmallConstant = 16;
 
-// Attention masks multiply 0 by the lowest float, which must not become 0 * infinity.
-float Saturate(float value) {
-  return std::isfinite(value) ? std::clamp(value, -kLargestHalf, kLargestHalf) : value;
-}
-
-// As EncodeFloat, of a saturated value, but fast enough for all of a model's weights.
-uint16_t ToHalf(float value) {
-  if (!std::isfinite(value)) return static_cast<uint16_t>(EncodeFloat(TN_F16, value));
-  const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16 & 0x8000;
-  const float size = std::min(std::fabs(value), kLargestHalf);
-  // The floats just above 0.5 are as far apart as subnormal halves, so the addition rounds.
-  if (size < 0x1p-14F) return sign | (std::bit_cast<uint32_t>(size + 0.5F) & 0x7ff);
-  const uint32_t bits = std::bit_cast<uint32_t>(size) - ((127 - 15) << 23);
-  return sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13;
+std::vector<std::string_view> LayerTypes(std::string_view layers) {
+  std::vector<std::string_view> types;
+  for (std::string_view rest = layers; !rest.empty();) {
+    types.push_back(rest.substr(0, rest.find(' ')));
+    rest.remove_prefix(std::min(types.back().size() + 1, rest.size()));
+  }
+  return types;
 }
 
 Tensor TypeOf(const sdk::Value& value) {
@@ -56,13 +51,24 @@ Tensor AddReshape(Ir& network, const Tensor& tensor, const Shape& dims) {
 
 }  // namespace
 
-std::vector<std::string_view> Rule::LayerTypes() const {
-  std::vector<std::string_view> types;
-  for (std::string_view rest = layers; !rest.empty();) {
-    types.push_back(rest.substr(0, rest.find(' ')));
-    rest.remove_prefix(std::min(types.back().size() + 1, rest.size()));
+std::string_view MissingLayer(const sdk::Context& context, std::string_view layers) {
+  for (const std::string_view type : LayerTypes(layers)) {
+    if (!context.device<Device>().Compiles(context, type)) return type;
   }
-  return types;
+  return {};
+}
+
+std::optional<double> KnownScalar(const sdk::Value& value) {
+  return value && IsBakedIn(value) ? value.ReadScalar() : std::nullopt;
+}
+
+std::optional<Scaling> ScalingOf(const sdk::Node& node) {
+  const bool divides = node.op() == "Div";
+  if (!divides && node.op() != "Mul") return std::nullopt;
+  const size_t side = divides || KnownScalar(node.input(1)) ? 1 : 0;
+  const std::optional<double> number = KnownScalar(node.input(side));
+  if (!number) return std::nullopt;
+  return Scaling{node.input(1 - side), divides ? 1 / *number : *number};
 }
 
 std::vector<const Rule*> AllRules() {
@@ -81,36 +87,80 @@ const Rule& FindRule(std::string_view op) {
 }
 
 LoweredGroup Lower(const sdk::Node& fused) {
+  // A formula skips the nodes within it, so those are lowered only if something else reads them.
+  const std::vector<sdk::Node> nodes = fused.body().nodes();
+  std::vector<std::optional<Formula>> formulas(nodes.size());
+  std::vector<bool> needed(fused.body().raw()->num_values);
+  for (const sdk::Value& output : fused.outputs()) needed[output.index()] = true;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    if (!needed[nodes[i].output().index()]) continue;
+    formulas[i] = FindFormula(nodes[i]);
+    for (const sdk::Value& input : formulas[i] ? formulas[i]->inputs : nodes[i].inputs()) {
+      if (input) needed[input.index()] = true;
+    }
+  }
+
   Lowering lowering(fused);
-  for (const sdk::Node& node : fused.body().nodes()) lowering.AddNode(node);
-  for (size_t i = 0; i < fused.num_outputs(); ++i) lowering.AddResult(i);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (needed[nodes[i].output().index()]) lowering.AddNode(nodes[i], formulas[i]);
+  }
+  for (size_t i = 0; i < fused.num_outputs(); ++i) {
+    const Tensor output = lowering.Get(fused.output(i));
+    if (output.empty()) continue;
+    lowering.AddResult(output);
+    lowering.group_.arguments.outputs.push_back(i);
+  }
+  for (const Tensor& indices : lowering.computed_indices_) lowering.AddResult(indices);
   return std::move(lowering.group_);
 }
 
 Lowering::Lowering(const sdk::Node& fused)
     : fused_(fused), tensors_(fused.body().raw()->num_values) {}
 
-void Lowering::AddNode(const sdk::Node& node) {
+void Lowering::AddNode(const sdk::Node& node, const std::optional<Formula>& formula) {
   const Tensor type = TypeOf(node.output());
   if (type.empty()) return;
   node_ = node;
-  rule_ = node.is_alias() ? nullptr : &FindRule(node.op());
   group_.network.SetSource(node.name().empty() ? node.op() : node.name());
-  const Tensor result = node.is_alias() ? input(0) : rule_->lower(*this);
+  Tensor result;
+  if (formula) {
+    layers_ = formula->layers;
+    result = formula->lower(*this);
+  } else if (node.is_alias()) {
+    result = input(0);
+  } else {
+    const Rule& rule = FindRule(node.op());
+    layers_ = rule.layers;
+    result = rule.lower(*this);
+  }
   tensors_[node.output().index()] = Reshape(result, type.dims);
 }
 
-void Lowering::AddResult(size_t index) {
-  const Tensor tensor = Get(fused_.output(index));
-  if (tensor.empty()) return;
+void Lowering::AddResult(const Tensor& tensor) {
   const Tensor type = ArgumentType(tensor);
   group_.network.SetSource("output");
   // Always a layer of its own, since the compiler names a result after the layer before it.
   group_.network.Result(AddReshape(group_.network, Convert(tensor, type.dtype), type.dims));
-  group_.outputs.push_back(index);
 }
 
-Tensor Lowering::input(size_t i) { return Get(node_.input(i)); }
+void Lowering::CheckIndices(const sdk::Value& indices, int64_t axis_size) {
+  const IndexCheck check = {indices.dtype(), indices.count(), axis_size};
+  sdk::Value source = indices;
+  while (source.producer().is_alias()) source = source.producer().input(0);
+  if (source.producer() || IsBakedIn(source)) {
+    computed_indices_.push_back(Get(indices));
+    group_.arguments.computed_indices.push_back(check);
+  } else {
+    group_.arguments.given_indices.emplace_back(PlaceOfInput(source), check);
+  }
+}
+
+size_t Lowering::PlaceOfInput(const sdk::Value& value) const {
+  const std::vector<sdk::Value> inputs = fused_.inputs();
+  const auto place = std::find(inputs.begin(), inputs.end(), value);
+  if (place == inputs.end()) throw std::logic_error(std::string(value.name()) + " has no layer");
+  return place - inputs.begin();
+}
 
 // Inputs enter the network when a rule first asks for them, so it has none that it does not read.
 Tensor Lowering::Get(const sdk::Value& value) {
@@ -119,15 +169,13 @@ Tensor Lowering::Get(const sdk::Value& value) {
   Tensor type = TypeOf(value);
   if (type.empty()) return type;
   if (IsBakedIn(value)) return tensor.emplace(Bake(value));
-  const std::vector<sdk::Value> inputs = fused_.inputs();
-  const auto place = std::find(inputs.begin(), inputs.end(), value);
-  if (place == inputs.end()) throw std::logic_error(std::string(value.name()) + " has no layer");
-  group_.inputs.push_back(place - inputs.begin());
+  group_.arguments.inputs.push_back(PlaceOfInput(value));
   const Tensor argument = ArgumentType(type);
   const Tensor parameter = group_.network.Parameter(argument.dtype, argument.dims);
   return tensor.emplace(Reshape(Convert(parameter, type.dtype), type.dims));
 }
 
+// A constant that is out of range gets here only where saturating it is harmless: see hand_back.h.
 Tensor Lowering::Bake(const sdk::Value& value) {
   const Tensor type = TypeOf(value);
   if (type.dtype != TN_F32) return Constant(type.dtype, type.dims, value.Read());
@@ -135,6 +183,7 @@ Tensor Lowering::Bake(const sdk::Value& value) {
   if (type.count() <= kSmallConstant) {
     std::vector<float> saturated(values.size());
     std::transform(values.begin(), values.end(), saturated.begin(), Saturate);
+    if (saturated.size() == 1) saturated[0] = KeepNonzero(saturated[0]);
     return Constant(TN_F32, type.dims, saturated.data());
   }
   std::vector<uint16_t> halves(values.size());
@@ -144,9 +193,9 @@ Tensor Lowering::Bake(const sdk::Value& value) {
 
 Tensor Lowering::Layer(std::string_view type, const std::vector<Tensor>& inputs, const Shape& dims,
                        const std::string& attributes, DType dtype) {
-  const std::vector<std::string_view> declared = rule_->LayerTypes();
+  const std::vector<std::string_view> declared = LayerTypes(layers_);
   if (std::find(declared.begin(), declared.end(), type) == declared.end()) {
-    throw std::logic_error("the rule for " + std::string(rule_->op) + " does not list " +
+    throw std::logic_error("the rule for " + std::string(node_.op()) + " does not list " +
                            std::string(type));
   }
   return group_.network.Layer(type, inputs, dtype != 0 ? dtype : inputs[0].dtype, dims, attributes);

@@ -7,8 +7,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "half.h"
+#include "index_check.h"
 #include "ir.h"
 #include "tenon/sdk/node.hpp"
 
@@ -19,9 +22,11 @@ inline constexpr DTypeSet kReals = DTypes(TN_F32, TN_F16);
 // What it can move unchanged, apart from that rounding. Its compiler silently narrows 64 bits
 // to 32.
 inline constexpr DTypeSet kStored = kReals | DTypes(TN_I32, TN_I8, TN_U8, TN_BOOL);
-inline constexpr float kLargestHalf = 65504;
+// The integers that go past half precision's range.
+inline constexpr DTypeSet kWideInts = DTypes(TN_I32, TN_I64);
 
 class Lowering;
+struct Formula;
 
 // How one op becomes layers.
 struct Rule {
@@ -33,9 +38,10 @@ struct Rule {
   // Gives the first output, in any shape with the right elements. That output is never empty.
   Tensor (*lower)(Lowering&);
   void (*accept)(const sdk::Node&) = nullptr;  // May decline, before shapes are known.
-
-  std::vector<std::string_view> LayerTypes() const;
 };
+
+// The first of these layer types that the driver's compiler lacks. Empty if it has them all.
+std::string_view MissingLayer(const sdk::Context& context, std::string_view layers);
 
 std::span<const Rule> ElementwiseRules();
 std::span<const Rule> MovementRules();
@@ -49,11 +55,29 @@ inline bool IsBakedIn(const sdk::Value& value) {
   return value.is_constant() || value.is_plan_time();
 }
 
-struct LoweredGroup {
-  Ir network;
+// The number, if the value has one element and is baked in.
+std::optional<double> KnownScalar(const sdk::Value& value);
+
+// What a node multiplies or divides by a known number, and the factor that this comes to.
+struct Scaling {
+  sdk::Value value;
+  double factor;
+};
+std::optional<Scaling> ScalingOf(const sdk::Node& node);
+
+struct GroupArguments {
   // For each of the network's parameters and results, its place among the fused node's.
   std::vector<size_t> inputs;
   std::vector<size_t> outputs;
+  // Indices that are inputs of the fused node, each with its place among those.
+  std::vector<std::pair<size_t, IndexCheck>> given_indices;
+  // Indices that the network computes. They are its further results, after `outputs`.
+  std::vector<IndexCheck> computed_indices;
+};
+
+struct LoweredGroup {
+  Ir network;
+  GroupArguments arguments;
 };
 
 LoweredGroup Lower(const sdk::Node& fused);
@@ -63,10 +87,11 @@ class Lowering {
  public:
   const sdk::Node& node() const { return node_; }
   AttributeView attributes() const { return node_.attributes(); }
-  Tensor input(size_t i);
+  Tensor input(size_t i) { return Get(node_.input(i)); }
+  Tensor Get(const sdk::Value& value);
   DType output_dtype() const { return node_.output().dtype(); }
   Shape output_dims() const { return {node_.output().dims().begin(), node_.output().dims().end()}; }
-  std::string_view first_layer_type() const { return rule_->LayerTypes().front(); }
+  std::string_view first_layer_type() const { return layers_.substr(0, layers_.find(' ')); }
 
   // Of the first input's dtype, unless another is given.
   Tensor Layer(std::string_view type, const std::vector<Tensor>& inputs, const Shape& dims,
@@ -90,19 +115,23 @@ class Lowering {
   // The node's output, with one value everywhere.
   Tensor Filled(double value) { return Broadcast(Scalar(output_dtype(), value), output_dims()); }
 
+  // Makes a run fail if one of these indices is outside an axis of this size.
+  void CheckIndices(const sdk::Value& indices, int64_t axis_size);
+
  private:
   friend LoweredGroup Lower(const sdk::Node& fused);
   explicit Lowering(const sdk::Node& fused);
 
-  Tensor Get(const sdk::Value& value);
+  size_t PlaceOfInput(const sdk::Value& value) const;
   Tensor Bake(const sdk::Value& value);
-  void AddNode(const sdk::Node& node);
-  void AddResult(size_t index);
+  void AddNode(const sdk::Node& node, const std::optional<Formula>& formula);
+  void AddResult(const Tensor& tensor);
 
   sdk::Node fused_;
   sdk::Node node_;
-  const Rule* rule_ = nullptr;
+  std::string_view layers_;  // The types that the rule or formula at hand has declared.
   std::vector<std::optional<Tensor>> tensors_;  // By the value's index in the body.
+  std::vector<Tensor> computed_indices_;
   LoweredGroup group_;
 };
 

@@ -6,6 +6,8 @@
 
 #include "compiled_graph.h"
 #include "device.h"
+#include "formulas.h"
+#include "hand_back.h"
 #include "lowering.h"
 #include "tenon/sdk/registry.hpp"
 
@@ -14,16 +16,20 @@ namespace {
 
 constexpr char kGroupOp[] = "level_zero.Graph";
 
+// The scratch memory that holds indices which a graph computes. Each tensor stays aligned.
+uint64_t ScratchBytes(const IndexCheck& indices) {
+  constexpr uint64_t kPage = 4096;
+  return (ByteSize(indices.dtype, indices.count) + kPage - 1) / kPage * kPage;
+}
+
 class GroupKernel {
  public:
   static constexpr uint32_t kFlags = TN_KERNEL_EXPENSIVE_PREPARE;
 
   struct Plan {
     CompiledGraph graph;
-    std::vector<size_t> inputs;
-    std::vector<size_t> outputs;
+    GroupArguments arguments;
   };
-  using Binding = Owned<ze_command_list_handle_t>;
 
   explicit GroupKernel(sdk::Creating& creating) {
     for (size_t i = 0; i < creating.node().num_inputs(); ++i) {
@@ -32,22 +38,40 @@ class GroupKernel {
   }
 
   Plan Prepare(sdk::Preparing& preparing) const {
+    CheckPlanTimeValues(preparing.node().body());
     LoweredGroup group = Lower(preparing.node());
+    uint64_t scratch = 0;
+    for (const IndexCheck& check : group.arguments.computed_indices) scratch += ScratchBytes(check);
+    preparing.SetScratch(scratch);
     const uint32_t count = preparing.node().body().raw()->num_nodes;
     const std::string what = std::to_string(count) + (count == 1 ? " node" : " nodes");
-    return {CompiledGraph(preparing, group.network, what + " for the NPU"), std::move(group.inputs),
-            std::move(group.outputs)};
+    return {CompiledGraph(preparing, group.network, what + " for the NPU"),
+            std::move(group.arguments)};
   }
 
-  Binding Bind(const sdk::Call& call, const Plan& plan) const {
+  Submission Bind(const sdk::Call& call, const Plan& plan) const {
     std::vector<void*> memory;
-    for (const size_t i : plan.inputs) memory.push_back(Device::Address(call.input(i).buffer()));
-    for (const size_t i : plan.outputs) memory.push_back(Device::Address(call.output(i).buffer()));
-    return plan.graph.Record(memory);
+    for (const size_t i : plan.arguments.inputs) {
+      memory.push_back(Device::Address(call.input(i).buffer()));
+    }
+    for (const size_t i : plan.arguments.outputs) {
+      memory.push_back(Device::Address(call.output(i).buffer()));
+    }
+    std::vector<IndexCheck> before;
+    for (const auto& [input, check] : plan.arguments.given_indices) {
+      before.emplace_back(check).data = Device::Address(call.input(input).buffer());
+    }
+    std::vector<IndexCheck> after = plan.arguments.computed_indices;
+    uint64_t offset = 0;
+    for (IndexCheck& check : after) {
+      check.data = memory.emplace_back(Device::Address(call.scratch().buffer()) + offset);
+      offset += ScratchBytes(check);
+    }
+    return {plan.graph.Record(memory), std::move(before), std::move(after)};
   }
 
-  void Launch(const sdk::Call& call, const Plan& /*plan*/, Binding& list) const {
-    call.queue<Device::Queue>().Submit(list.get());
+  void Launch(const sdk::Call& call, const Plan& /*plan*/, Submission& submission) const {
+    call.queue<Device::Queue>().Submit(submission);
   }
 };
 
@@ -63,20 +87,31 @@ bool IsStored(const sdk::Value& value) {
 void Accept(const sdk::Node& node) {
   const Rule& rule = FindRule(node.op());
   if (!IsStored(node.output())) sdk::Decline(NoSuchDType(node.output()));
-  if (rule.accept != nullptr) rule.accept(node);
-  const sdk::Context context = node.context();
-  for (const std::string_view type : rule.LayerTypes()) {
-    if (!context.device<Device>().Compiles(context, type)) {
-      sdk::Decline("the NPU's compiler has no " + std::string(type) + " layer");
+  // These become constants. The op's decomposition may still do without, or else is declined too.
+  for (const std::string_view name : {"alpha", "beta", "gamma"}) {
+    const float value = node.attributes().Float(name, 0);
+    if (node.op() != "LRN" && (OverflowsHalf(value) || UnderflowsHalf(value))) {
+      sdk::Decline("its " + std::string(name) + " is outside half precision's range");
     }
   }
+  if (rule.accept != nullptr) rule.accept(node);
+  const std::string_view missing = MissingLayer(node.context(), rule.layers);
+  if (!missing.empty())
+    sdk::Decline("the NPU's compiler has no " + std::string(missing) + " layer");
 }
 
-void Rewrite(sdk::Rewriter& rewriter) {
+void Rewrite(sdk::Rewriter& offered) {
+  // Groups are cut from a rewriter's order of nodes, so this one is given ours.
+  std::vector<const tn_node*> order;
+  for (const sdk::Node& node : KeepFormulasTogether(offered.nodes())) order.push_back(node.raw());
+  tn_subgraph reordered = *offered.graph().raw();
+  reordered.nodes = order.data();
+  sdk::Rewriter rewriter(offered.raw(), &reordered);
   // Within a graph, even a Reshape would narrow i64.
   for (const sdk::Node& node : rewriter.nodes()) {
     if (!IsStored(node.output())) rewriter.HandBack(node, NoSuchDType(node.output()));
   }
+  HandBackWhatHalfCannotHold(rewriter);
   rewriter.FuseLargestGroups(kGroupOp);
 }
 

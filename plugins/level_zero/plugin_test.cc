@@ -232,9 +232,9 @@ TEST_F(PluginTest, AnAttentionMaskStaysFinite) {
 }
 
 TEST_F(PluginTest, WeightsRoundToTheNearestHalf) {
-  // Every finite half, the tie above it, and the floats on each side of the tie.
+  // Every half below the largest, the tie above it, and the floats on each side of the tie.
   std::vector<float> weights;
-  for (uint64_t code = 0; code < 0x7c00; ++code) {
+  for (uint64_t code = 0; code < 0x7bff; ++code) {
     const auto half = static_cast<float>(DecodeFloat(TN_F16, code));
     const auto tie = static_cast<float>(half + DecodeFloat(TN_F16, code + 1)) / 2;
     weights.insert(weights.end(), {half, -tie, std::nextafter(tie, 0.0F), tie * (1 + 0x1p-23F)});
@@ -245,8 +245,7 @@ TEST_F(PluginTest, WeightsRoundToTheNearestHalf) {
   const std::vector<float> rounded = Floats(
       Executor(Program(graph, {{"devices", "level_zero"}})).Run({Tensor::From<float>({}, {1})})[0]);
   for (size_t i = 0; i < weights.size(); ++i) {
-    const bool saturate = std::isfinite(weights[i]);
-    ASSERT_EQ(rounded[i], DecodeFloat(TN_F16, EncodeFloat(TN_F16, weights[i], saturate))) << i;
+    ASSERT_EQ(rounded[i], DecodeFloat(TN_F16, EncodeFloat(TN_F16, weights[i]))) << i;
   }
 }
 

@@ -1,8 +1,10 @@
 // Ops that work on each element by itself.
 
+#include <algorithm>
 #include <cmath>
 
 #include "lowering.h"
+#include "scaling.h"
 
 namespace tenon::level_zero {
 namespace {
@@ -16,7 +18,48 @@ Tensor Direct(Lowering& l) {
   return l.Last(l.first_layer_type(), inputs);
 }
 
-Tensor Swapped(Lowering& l) { return l.Last(l.first_layer_type(), {l.input(1), l.input(0)}); }
+// An operand of a comparison. A constant outside half precision's range becomes the next half above
+// it, or else below it, and so compares with every half as it did before.
+Tensor Comparand(Lowering& l, size_t i, bool round_up) {
+  const double value = KnownScalar(l.node().input(i)).value_or(0);
+  const DType dtype = l.node().input(i).dtype();
+  const Shape dims(l.node().input(i).rank(), 1);
+  if (OverflowsHalf(value) && round_up == (value > 0)) {
+    return l.Reshape(l.Scalar(dtype, value * INFINITY), dims);
+  }
+  if (!UnderflowsHalf(value)) return l.input(i);
+  const double steps = value / kLeastHalf;
+  return l.Reshape(l.Scalar(dtype, (round_up ? std::ceil(steps) : std::floor(steps)) * kLeastHalf),
+                   dims);
+}
+
+Tensor Compare(Lowering& l) {
+  const size_t lower = l.node().op().starts_with("Less") ? 0 : 1;
+  const bool strict = l.first_layer_type() == "Less";
+  return l.Last(l.first_layer_type(),
+                {Comparand(l, lower, !strict), Comparand(l, 1 - lower, strict)});
+}
+
+// The factor of an attention mask is far outside half precision's range. It is applied in steps,
+// each of which saturates, so that 0 stays 0 and a product that fits is right.
+Tensor Multiply(Lowering& l) {
+  const std::optional<Scaling> scaling = ScalingOf(l.node());
+  if (!scaling || !OverflowsHalf(scaling->factor)) return Direct(l);
+  constexpr double kStep = 0x1p15;
+  const auto saturated = [&](const Tensor& x) {
+    return l.Layer("Clamp", {x}, x.dims,
+                   FloatAttribute("min", -kLargestHalf) + FloatAttribute("max", kLargestHalf));
+  };
+  Tensor x = l.Get(scaling->value);
+  // This much already takes the least half past the largest.
+  constexpr double kEnough = 0x1p40;
+  double rest = std::clamp(scaling->factor, -kEnough, kEnough);
+  while (OverflowsHalf(rest)) {
+    x = saturated(Times(l, x, kStep));
+    rest /= kStep;
+  }
+  return saturated(Times(l, x, rest));
+}
 
 Tensor Fold(Lowering& l) {
   Tensor result = l.input(0);
@@ -72,8 +115,7 @@ Tensor LeakyRelu(Lowering& l) { return Rectify(l, AttributeScalar(l, "alpha")); 
 
 Tensor Clip(Lowering& l) {
   const auto bound = [&](size_t i) {
-    const sdk::Value value = l.node().input(i);
-    return value && IsBakedIn(value) ? value.ReadScalar().value_or(NAN) : NAN;
+    return KeepNonzero(static_cast<float>(KnownScalar(l.node().input(i)).value_or(NAN)));
   };
   Tensor x = l.input(0);
   // The compiler folds a Clamp into the layer before it.
@@ -85,19 +127,7 @@ Tensor Clip(Lowering& l) {
   return x;
 }
 
-// A huge negative constant is a mask, which still works when it is saturated. A positive one is
-// meant as a number.
-void AcceptArithmetic(const sdk::Node& node) {
-  for (const sdk::Value& input : node.inputs()) {
-    const double value = input.is_constant() ? input.ReadScalar().value_or(0) : 0;
-    if (std::isfinite(value) && value > kLargestHalf) {
-      sdk::Decline('"' + std::string(input.name()) + "\" is past 65504, the largest half");
-    }
-  }
-}
-
 void AcceptPow(const sdk::Node& node) {
-  AcceptArithmetic(node);
   const sdk::Value exponent = node.input(1);
   if (Contains(kReals, exponent.dtype())) return;
   // Half precision has every integer up to this, and so keeps the sign of a negative base's power.
@@ -117,9 +147,11 @@ Tensor Pow(Lowering& l) {
                                                       : l.Scalar(dtype, *exponent.ReadScalar()));
 }
 
+// A cast of wide integers to f32 is accepted only to be handed back, together with its readers.
 void AcceptCast(const sdk::Node& node) {
   const DType from = node.input(0).dtype();
   const DType to = node.output().dtype();
+  if (from == TN_I64 && to != TN_F32) sdk::Decline("the NPU's compiler would narrow i64");
   if (Contains(kReals | kBool, to) || from == to || from == TN_BOOL) return;
   if (Contains(kReals, from))
     sdk::Decline("half precision would change the integers that it gives");
@@ -136,36 +168,36 @@ constexpr Rule kRules[] = {
     {"Abs", kReals, "Abs", Direct},
     {"Acos", kReals, "Acos", Direct},
     {"Acosh", kReals, "Acosh", Direct},
-    {"Add", kReals, "Add", Direct, AcceptArithmetic},
+    {"Add", kReals, "Add", Direct},
     {"And", kBool, "LogicalAnd", Direct},
     {"Asin", kReals, "Asin", Direct},
     {"Asinh", kReals, "Asinh", Direct},
     {"Atan", kReals, "Atan", Direct},
     {"Atanh", kReals, "Atanh", Direct},
-    {"Cast", kStored, "NotEqual", Cast, AcceptCast},
+    {"Cast", kStored | kWideInts, "NotEqual", Cast, AcceptCast},
     {"Ceil", kReals, "Ceiling", Direct},
     {"Clip", kReals, "Clamp Maximum Minimum", Clip},
     {"Cos", kReals, "Cos", Direct},
     {"Cosh", kReals, "Cosh", Direct},
-    {"Div", kReals, "Divide", Direct, AcceptArithmetic},
+    {"Div", kReals, "Divide", Direct},
     {"Elu", kReals, "Elu", Elu},
     {"Equal", kReals, "Equal", Direct},
     {"Erf", kReals, "Erf", Direct},
     {"Exp", kReals, "Exp", Direct},
     {"Floor", kReals, "Floor", Direct},
     {"Gelu", kReals, "Gelu", Gelu},
-    {"Greater", kReals, "Less", Swapped},
-    {"GreaterOrEqual", kReals, "LessEqual", Swapped},
+    {"Greater", kReals, "Less", Compare},
+    {"GreaterOrEqual", kReals, "LessEqual", Compare},
     {"HardSigmoid", kReals, "HardSigmoid", HardSigmoid},
     {"HardSwish", kReals, "HSwish", Direct},
     {"LeakyRelu", kReals, "PReLU", LeakyRelu},
-    {"Less", kReals, "Less", Direct},
-    {"LessOrEqual", kReals, "LessEqual", Direct},
+    {"Less", kReals, "Less", Compare},
+    {"LessOrEqual", kReals, "LessEqual", Compare},
     {"Log", kReals, "Log", Direct},
     {"Max", kReals, "Maximum", Fold},
     {"Min", kReals, "Minimum", Fold},
     {"Mish", kReals, "Mish", Direct},
-    {"Mul", kReals, "Multiply", Direct, AcceptArithmetic},
+    {"Mul", kReals, "Multiply Clamp", Multiply},
     {"Neg", kReals, "Negative", Direct},
     {"Not", kBool, "LogicalNot", Direct},
     {"Or", kBool, "LogicalOr", Direct},
@@ -180,7 +212,7 @@ constexpr Rule kRules[] = {
     {"Sinh", kReals, "Sinh", Direct},
     {"Softplus", kReals, "SoftPlus", Direct},
     {"Sqrt", kReals, "Sqrt", Direct},
-    {"Sub", kReals, "Subtract", Direct, AcceptArithmetic},
+    {"Sub", kReals, "Subtract", Direct},
     {"Swish", kReals, "Swish", Swish},
     {"Tan", kReals, "Tan", Direct},
     {"Tanh", kReals, "Tanh", Direct},

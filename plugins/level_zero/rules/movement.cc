@@ -65,21 +65,20 @@ Tensor Pick(Lowering& l, const Tensor& x, const Tensor& indices, int64_t axis) {
   return l.Layer("Gather", {x, indices, l.Scalar(TN_I64, axis)}, dims, Attribute("batch_dims", 0));
 }
 
-// An index that is in range fits 32 bits, as every dimension does. The IR's Gather gives 0 for one
-// that is out of range.
+// An index that is in range fits 32 bits, as every dimension does.
 Tensor Gather(Lowering& l) {
   const Tensor x = l.input(0);
   if (x.empty()) sdk::Invalid("Gather has indices into an empty axis");
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
   const sdk::Value given = l.node().input(1);
-  if (!IsBakedIn(given)) return Pick(l, x, l.Convert(l.input(1), TN_I32), axis);
   const int64_t size = x.dims[axis];
+  if (!IsBakedIn(given)) {
+    l.CheckIndices(given, size);
+    return Pick(l, x, l.Convert(l.input(1), TN_I32), axis);
+  }
   std::vector<int32_t> indices;
   for (const int64_t index : given.ReadInts()) {
-    if (index < -size || index >= size) {
-      sdk::Invalid("Gather's index " + std::to_string(index) + " is outside an axis of " +
-                   std::to_string(size));
-    }
+    CheckIndex(index, size);
     indices.push_back(static_cast<int32_t>(index < 0 ? index + size : index));
   }
   const Shape dims(given.dims().begin(), given.dims().end());

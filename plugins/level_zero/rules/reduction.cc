@@ -1,8 +1,10 @@
 // Ops that sum or compare along axes: reductions, normalisations and matrix products.
 
+#include <algorithm>
 #include <cmath>
 
 #include "lowering.h"
+#include "scaling.h"
 #include "tenon/sdk/geometry.hpp"
 
 namespace tenon::level_zero {
@@ -18,24 +20,34 @@ double ResultOfNothing(std::string_view op) {
 Tensor Reduce(Lowering& l) {
   Tensor x = l.input(0);
   if (x.empty()) return l.Filled(ResultOfNothing(l.node().op()));
-  const std::vector<bool> reduced = sdk::ReducedAxes(l.node());
-  Shape axes;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (reduced[axis]) axes.push_back(axis);
-  }
+  Shape axes = ReducedAxesOf(l.node());
   if (axes.empty()) {  // A norm of each element by itself is still its size.
     x = l.Reshape(x, {x.count(), 1});
     axes = {1};
   }
-  Shape dims = x.dims;
-  for (const int64_t axis : axes) dims[axis] = 1;
-  return l.Layer(l.first_layer_type(), {x, l.Ints(axes)}, dims, BoolAttribute("keep_dims", true));
+  return ReduceAxes(l, l.first_layer_type(), x, axes);
+}
+
+// Small elements' squares would underflow one by one.
+Tensor ReduceSumSquare(Lowering& l) {
+  const Tensor norm = Reduce(l);
+  return l.Combine("Multiply", norm, norm);
 }
 
 Tensor Softmax(Lowering& l) {
   const Tensor x = l.input(0);
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
   return l.Last("SoftMax", {x}, Attribute("axis", axis));
+}
+
+// The largest probability is 1 over the sum of the exponentials. Taken so, that sum stays within a
+// layer, where its many small terms do not underflow.
+Tensor LogSoftmax(Lowering& l) {
+  const Tensor x = l.input(0);
+  const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
+  const Tensor likeliest = ReduceAxes(l, "ReduceMax", Softmax(l), {axis});
+  return l.Combine("Add", l.Combine("Subtract", x, ReduceAxes(l, "ReduceMax", x, {axis})),
+                   l.Layer("Log", {likeliest}, likeliest.dims));
 }
 
 Tensor CumSum(Lowering& l) {
@@ -46,15 +58,8 @@ Tensor CumSum(Lowering& l) {
                     BoolAttribute("reverse", l.attributes().Int("reverse") != 0));
 }
 
-// Gives each of the first input's `rows` equal parts mean 0 and variance 1. As one layer, since the
-// squares of a decomposition would overflow half precision from 256 on.
-Tensor Standardize(Lowering& l, int64_t rows) {
-  const Tensor x = l.input(0);
-  const Shape dims = {1, rows, x.count() / rows};
-  const std::string attributes = FloatAttribute("eps", l.attributes().Float("epsilon")) +
-                                 BoolAttribute("normalize_variance", true) +
-                                 Attribute("eps_mode", "INSIDE_SQRT");
-  return l.Reshape(l.Layer("MVN", {l.Reshape(x, dims), l.Ints({2})}, dims, attributes), x.dims);
+Tensor StandardizeInput(Lowering& l, int64_t rows) {
+  return Standardize(l, l.input(0), rows, l.attributes().Float("epsilon"));
 }
 
 void AcceptLayerNormalization(const sdk::Node& node) {
@@ -64,34 +69,95 @@ void AcceptLayerNormalization(const sdk::Node& node) {
 
 Tensor LayerNormalization(Lowering& l) {
   const int64_t rows = sdk::SplitAt(l.node().input(0).dims(), l.attributes().Int("axis")).outer;
-  const Tensor scaled = l.Combine("Multiply", Standardize(l, rows), l.input(1));
+  const Tensor scaled = l.Combine("Multiply", StandardizeInput(l, rows), l.input(1));
   return l.node().input(2) ? l.Combine("Add", scaled, l.input(2)) : scaled;
 }
 
 // InstanceNormalization has a group for each channel.
 Tensor GroupNormalization(Lowering& l) {
   const sdk::Value x = l.node().input(0);
-  const Tensor standard = Standardize(l, x.dim(0) * l.attributes().Int("num_groups", x.dim(1)));
+  const Tensor standard =
+      StandardizeInput(l, x.dim(0) * l.attributes().Int("num_groups", x.dim(1)));
   const Tensor scaled = l.Combine("Multiply", standard, l.PerChannel(1));
   return l.Combine("Add", scaled, l.PerChannel(2));
+}
+
+void AcceptRmsNormalization(const sdk::Node& node) {
+  if (!SuitsNorm(node.attributes().Float("epsilon"))) sdk::Decline("its epsilon is out of range");
+}
+
+Tensor RmsNormalization(Lowering& l) {
+  const Tensor x = l.input(0);
+  const int64_t rows = sdk::SplitAt(x.dims, l.attributes().Int("axis")).outer;
+  const Tensor matrix = l.Reshape(x, {rows, x.count() / rows});
+  const Epsilon epsilon = {l.attributes().Float("epsilon")};
+  const Tensor normal =
+      l.Reshape(Normalize(l, matrix, {1}, 1 / CountAlong(matrix, {1}), epsilon), x.dims);
+  return l.Combine("Multiply", l.Convert(normal, l.output_dtype()), l.input(1));
+}
+
+void AcceptLpNormalization(const sdk::Node& node) {
+  if (node.attributes().Int("p") != 2) sdk::Decline("its rule is for the 2-norm");
+}
+
+// The lower bound on the norm leaves zeros as they are.
+Tensor LpNormalization(Lowering& l) {
+  const Tensor x = l.input(0);
+  const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
+  return Normalize(l, x, {axis}, 1, {kLeastHalf * kLeastHalf, false});
+}
+
+double LrnWeight(const sdk::Node& node) {
+  return node.attributes().Float("alpha") / static_cast<double>(node.attributes().Int("size"));
+}
+
+void AcceptLrn(const sdk::Node& node) {
+  if (!SuitsNorm(node.attributes().Float("bias")) || !SuitsNorm(LrnWeight(node)) ||
+      UnderflowsHalf(std::sqrt(LrnWeight(node)))) {
+    sdk::Decline("its alpha or bias is out of range");
+  }
+}
+
+// Each channel's neighbours are laid along a new axis, and the divisor is their norm to the power
+// of twice beta.
+Tensor Lrn(Lowering& l) {
+  const int64_t size = l.attributes().Int("size");
+  const auto [batch, channels, pixels] = sdk::SplitAt(l.input(0).dims, 1);
+  const int64_t before = std::min((size - 1) / 2, channels - 1);
+  const int64_t after = std::min(size / 2, channels - 1);
+  const int64_t taps = before + 1 + after;
+  std::vector<int32_t> neighbours;
+  for (int64_t i = 0; i < channels * taps; ++i) {
+    neighbours.push_back(static_cast<int32_t>(i / taps + i % taps));
+  }
+  const Tensor x = l.Reshape(l.input(0), {batch, channels, 1, pixels});
+  const Tensor padded =
+      l.Layer("Pad", {x, l.Ints({0, before, 0, 0}), l.Ints({0, after, 0, 0}), l.Scalar(x.dtype, 0)},
+              {batch, channels + taps - 1, 1, pixels}, Attribute("pad_mode", "constant"));
+  const Tensor indices = l.Constant(TN_I32, {channels * taps}, neighbours.data());
+  const Tensor windows = l.Layer("Gather", {padded, indices, l.Scalar(TN_I64, 1)},
+                                 {batch, channels * taps, 1, pixels}, Attribute("batch_dims", 0));
+  const Norm norm = ScaledNorm(l, l.Reshape(windows, {batch, channels, taps, pixels}), {2},
+                               LrnWeight(l.node()), {l.attributes().Float("bias")});
+  const Tensor beta = l.Scalar(x.dtype, l.attributes().Float("beta"));
+  const Tensor root = l.Combine("Multiply", l.Combine("Power", norm.unit, beta),
+                                l.Combine("Power", norm.root, beta));
+  return l.Combine("Divide", l.Combine("Divide", x, root), root);
 }
 
 // Also the product within Gemm.
 Tensor MatMul(Lowering& l) {
   if (l.node().input(0).count() == 0) return l.Filled(0);
-  return l.Last("MatMul", {l.input(0), l.input(1)},
-                BoolAttribute("transpose_a", l.attributes().Int("transA") != 0) +
-                    BoolAttribute("transpose_b", l.attributes().Int("transB") != 0));
+  return ScaledProduct(l, l.input(0), l.input(1), l.attributes().Float("alpha", 1), l.output_dims(),
+                       BoolAttribute("transpose_a", l.attributes().Int("transA") != 0) +
+                           BoolAttribute("transpose_b", l.attributes().Int("transB") != 0));
 }
 
 Tensor Gemm(Lowering& l) {
-  const auto scaled = [&](const Tensor& tensor, std::string_view name) {
-    const float factor = l.attributes().Float(name, 1);
-    return factor == 1 ? tensor : l.Combine("Multiply", tensor, l.Scalar(tensor.dtype, factor));
-  };
-  Tensor product = scaled(MatMul(l), "alpha");
-  if (!l.node().input(2) || l.attributes().Float("beta", 1) == 0) return product;
-  return l.Combine("Add", product, scaled(l.input(2), "beta"));
+  const float beta = l.attributes().Float("beta", 1);
+  if (!l.node().input(2) || beta == 0) return MatMul(l);
+  const Tensor product = MatMul(l);
+  return l.Combine("Add", product, Times(l, l.input(2), beta));
 }
 
 constexpr Rule kRules[] = {
@@ -99,9 +165,13 @@ constexpr Rule kRules[] = {
     {"Gemm", kReals, "MatMul Multiply Add", Gemm},
     {"GroupNormalization", kReals, "MVN Multiply Add", GroupNormalization},
     {"InstanceNormalization", kReals, "MVN Multiply Add", GroupNormalization},
+    {"LRN", kReals, "Gather Pad Power " TENON_NORM_LAYERS, Lrn, AcceptLrn},
     {"LayerNormalization", kReals, "MVN Multiply Add", LayerNormalization,
      AcceptLayerNormalization},
+    {"LogSoftmax", kReals, "SoftMax Add Log ReduceMax Subtract", LogSoftmax},
+    {"LpNormalization", kReals, TENON_NORM_LAYERS, LpNormalization, AcceptLpNormalization},
     {"MatMul", kReals, "MatMul", MatMul},
+    {"RMSNormalization", kReals, TENON_NORM_LAYERS, RmsNormalization, AcceptRmsNormalization},
     {"ReduceL1", kReals, "ReduceL1", Reduce},
     {"ReduceL2", kReals, "ReduceL2", Reduce},
     {"ReduceMax", kReals, "ReduceMax", Reduce},
@@ -109,6 +179,7 @@ constexpr Rule kRules[] = {
     {"ReduceMin", kReals, "ReduceMin", Reduce},
     {"ReduceProd", kReals, "ReduceProd", Reduce},
     {"ReduceSum", kReals, "ReduceSum", Reduce},
+    {"ReduceSumSquare", kReals, "ReduceL2 Multiply", ReduceSumSquare},
     {"Softmax", kReals, "SoftMax", Softmax},
 };
 

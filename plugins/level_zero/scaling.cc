@@ -1,0 +1,91 @@
+#include "scaling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tenon/sdk/geometry.hpp"
+
+namespace tenon::level_zero {
+namespace {
+
+// sqrt(a * a + b * b) in one layer, since the squares may underflow.
+Tensor Hypotenuse(Lowering& l, const Tensor& a, const Tensor& b) {
+  const Shape column = {a.count(), 1};
+  const Tensor pairs = l.Layer("Concat", {l.Reshape(a, column), l.Reshape(b, column)},
+                               {a.count(), 2}, Attribute("axis", 1));
+  return l.Reshape(ReduceAxes(l, "ReduceL2", pairs, {1}), a.dims);
+}
+
+}  // namespace
+
+Tensor ReduceAxes(Lowering& l, std::string_view type, const Tensor& x, const Shape& axes) {
+  Shape dims = x.dims;
+  for (const int64_t axis : axes) dims[axis] = 1;
+  return l.Layer(type, {x, l.Ints(axes)}, dims, BoolAttribute("keep_dims", true));
+}
+
+Shape ReducedAxesOf(const sdk::Node& reduction) {
+  const std::vector<bool> reduced = sdk::ReducedAxes(reduction);
+  Shape axes;
+  for (int64_t axis = 0; axis < std::ssize(reduced); ++axis) {
+    if (reduced[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
+double CountAlong(const Tensor& x, const Shape& axes) {
+  double count = 1;
+  for (const int64_t axis : axes) count *= static_cast<double>(x.dims[axis]);
+  return count;
+}
+
+Tensor Times(Lowering& l, const Tensor& x, double factor) {
+  return factor == 1 ? x : l.Combine("Multiply", x, l.Scalar(x.dtype, factor));
+}
+
+bool SuitsNorm(double epsilon) { return epsilon >= 0 && std::sqrt(epsilon) < kLargestHalf / 2; }
+
+Norm ScaledNorm(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon) {
+  const float least = KeepNonzero(static_cast<float>(std::sqrt(epsilon.value)));
+  const Tensor peak = ReduceAxes(l, "ReduceMax", l.Layer("Abs", {x}, x.dims), axes);
+  Norm norm;
+  norm.unit = l.Layer("Clamp", {peak}, peak.dims,
+                      FloatAttribute("min", std::max(least, kLeastNormalHalf)) +
+                          FloatAttribute("max", kLargestHalf));
+  const Tensor scaled = l.Combine("Divide", x, norm.unit);
+  norm.root = Times(l, ReduceAxes(l, "ReduceL2", scaled, axes), std::sqrt(weight));
+  if (least == 0) return norm;
+  const Tensor bound = l.Combine("Divide", l.Scalar(x.dtype, least), norm.unit);
+  norm.root =
+      epsilon.added ? Hypotenuse(l, norm.root, bound) : l.Combine("Maximum", norm.root, bound);
+  return norm;
+}
+
+// The root of a sum may overflow. That of a mean cannot, and is often far below `unit`, by which
+// small elements would underflow.
+Tensor Normalize(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon) {
+  const Norm norm = ScaledNorm(l, x, axes, weight, epsilon);
+  if (weight < 1) return l.Combine("Divide", x, l.Combine("Multiply", norm.unit, norm.root));
+  return l.Combine("Divide", l.Combine("Divide", x, norm.unit), norm.root);
+}
+
+Tensor Standardize(Lowering& l, const Tensor& x, int64_t rows, float epsilon) {
+  const Shape dims = {1, rows, x.count() / rows};
+  const std::string attributes = FloatAttribute("eps", epsilon) +
+                                 BoolAttribute("normalize_variance", true) +
+                                 Attribute("eps_mode", "INSIDE_SQRT");
+  return l.Reshape(l.Layer("MVN", {l.Reshape(x, dims), l.Ints({2})}, dims, attributes), x.dims);
+}
+
+// A factor below 1 may be what brings the product into range, so the operands share it beforehand.
+// They take it as powers of two, which round nothing.
+Tensor ScaledProduct(Lowering& l, const Tensor& a, const Tensor& b, double factor,
+                     const Shape& dims, const std::string& attributes) {
+  const int exponent = factor != 0 && std::fabs(factor) < 1 ? std::ilogb(factor) : 0;
+  const Tensor left = Times(l, a, std::ldexp(1.0, exponent - exponent / 2));
+  const Tensor right = Times(l, b, std::ldexp(1.0, exponent / 2));
+  return Times(l, l.Layer("MatMul", {left, right}, dims, attributes),
+               std::ldexp(factor, -exponent));
+}
+
+}  // namespace tenon::level_zero

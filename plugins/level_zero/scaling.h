@@ -1,0 +1,54 @@
+// Norms and products, as layers whose results stay in half precision's range whenever the inputs
+// and the final result do. Rules and formulas share them.
+#ifndef TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
+#define TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
+
+#include <string>
+
+#include "lowering.h"
+
+// The layer types that ScaledNorm adds.
+#define TENON_NORM_LAYERS "Abs Clamp Concat Divide Maximum Multiply ReduceL2 ReduceMax"
+
+namespace tenon::level_zero {
+
+// Reduces `axes` to size 1.
+Tensor ReduceAxes(Lowering& l, std::string_view type, const Tensor& x, const Shape& axes);
+// The axes that a reduction node reduces.
+Shape ReducedAxesOf(const sdk::Node& reduction);
+// How many elements lie along these axes together.
+double CountAlong(const Tensor& x, const Shape& axes);
+
+// Adds no layer for a factor of 1.
+Tensor Times(Lowering& l, const Tensor& x, double factor);
+
+// What keeps a number from 0: an addition, or else a lower bound.
+struct Epsilon {
+  double value = 0;
+  bool added = true;
+};
+
+// Whether ScaledNorm takes this epsilon.
+bool SuitsNorm(double epsilon);
+
+// sqrt(weight * sum(x * x) + epsilon), as the product of `unit` and `root`. Squares overflow from
+// 256 on, so `x` is first divided by `unit`, which is its largest element.
+struct Norm {
+  Tensor unit;
+  Tensor root;
+};
+Norm ScaledNorm(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon);
+
+// `x` over that norm.
+Tensor Normalize(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon);
+
+// Gives each of the `rows` equal parts of `x` mean 0 and variance 1, with the layer MVN.
+Tensor Standardize(Lowering& l, const Tensor& x, int64_t rows, float epsilon);
+
+// factor * MatMul(a, b), with the layers MatMul and Multiply.
+Tensor ScaledProduct(Lowering& l, const Tensor& a, const Tensor& b, double factor,
+                     const Shape& dims, const std::string& attributes);
+
+}  // namespace tenon::level_zero
+
+#endif  // TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
