@@ -1,6 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 
 add_library(tenon_conformance STATIC
+  bad_data.cc
   bare_host.cc
   bare_kernel.cc
   bench.cc

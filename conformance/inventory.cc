@@ -68,6 +68,7 @@ std::vector<Device> ParseDevices(const std::string& text, std::string& reasons) 
                          .driver_version = Text(device, "driver_version"),
                          .plugin = Text(plugin, "name"),
                          .plugin_version = Text(plugin, "version"),
+                         .abi_version = Text(plugin, "abi_version"),
                          .library = Text(plugin, "path"),
                          .half = Text(device, "precision") == "half",
                          .software = Flag(device, "software"),

@@ -35,6 +35,7 @@ struct Device {
   std::string driver_version;
   std::string plugin;
   std::string plugin_version;
+  std::string abi_version;  // That the plugin was built for, such as "1.0".
   std::string library;
   bool half = false;
   bool software = false;

@@ -1,6 +1,7 @@
 // Cases for each op and dtype that a device claims, or has by decomposition.
 #include <bit>
 
+#include "conformance/bad_data.h"
 #include "conformance/cases.h"
 #include "conformance/op_table.h"
 #include "conformance/stress.h"
@@ -61,13 +62,15 @@ class OpCases {
     for (size_t row = 0; row < recipes_.size(); ++row) {
       for (int turn = 0; turn < Turns(row); ++turn) AddTurn(row, turn);
     }
+    if (Contains(kInts, dtype_) && !decomposed_)
+      AddBadData("zero-divisor", ZeroDivisorRecipe(op_), CheckZeroDivisor);
     if (depth_ != Depth::kMain) return;
     AddPair();
     AddAnyRank();
     for (size_t row = 0; row < std::min<size_t>(recipes_.size(), full_ ? 3 : 1); ++row) {
       if (!recipes_[row].big) AddStress(row);
     }
-    AddBadIndices();
+    AddBadData("bad-index", BadIndexRecipe(op_), CheckBadIndex);
   }
 
  private:
@@ -144,33 +147,14 @@ class OpCases {
          [make](Session& session) { return CheckLeaks(session, make(session)), Route::kNone; });
   }
 
-  void AddBadIndices() {
-    const std::string recipe = BadIndexRecipe(op_);
+  void AddBadData(const std::string& name, const std::string& recipe,
+                  void (*check)(Session&, const Trial&)) {
     for (int turn = 0; !recipe.empty() && turn < WidestChoice(recipe); ++turn) {
-      Push("bad-index." + std::to_string(turn),
-           [make = Maker(recipe, 0, turn, {Constants::kNone, false})](Session& session) {
-             return CheckBadIndex(session, make(session)), Route::kNone;
+      Push(name + "." + std::to_string(turn),
+           [check, make = Maker(recipe, 0, turn, {Constants::kNone, false})](Session& session) {
+             return check(session, make(session)), Route::kNone;
            });
     }
-  }
-
-  // A device with its own memory may go on, as long as it stays within its buffers.
-  static void CheckBadIndex(Session& session, const Trial& trial) {
-    const Instance instance = Instantiate(trial.ingredients, trial.shapes[0], 0);
-    const Graph graph = BuildGraph(session.runtime(), trial, instance);
-    Executor executor(session.Compile(graph, session.DeviceOptions(true, 1)));
-    try {
-      executor.Run(instance.inputs);
-    } catch (const Error& error) {
-      if (error.code() == TN_INVALID) return;
-      if (error.code() == TN_UNSUPPORTED) throw;
-      Fail("an index that is out of range gave, in place of TN_INVALID: " +
-           std::string(error.what()));
-    }
-    Require(
-        !session.device().host_memory,
-        "the index " + ElementText(instance.inputs[1], 1) +
-            " is out of range, and was not refused with TN_INVALID\ngraph: " + instance.summary);
   }
 
   bool full_;

@@ -1,6 +1,7 @@
 #include "conformance/op_table.h"
 
 #include <array>
+#include <span>
 
 #include "conformance/text.h"
 
@@ -9,8 +10,8 @@ namespace {
 
 // One recipe a line; a line that starts with "..." continues the last. OP is the op with its
 // `attributes`, and ~X and ~Y are the fills that keep operands where the op is defined. Nothing
-// here depends on what ONNX leaves open: NaN in orderings, overflow, division of integers by zero,
-// or a repeated index without a reduction.
+// here depends on what ONNX leaves open: NaN in orderings, overflow, or a repeated index without a
+// reduction. Nor does any divide an integer by zero, which is an error.
 struct Family {
   std::string_view ops;
   DTypeSet dtypes;
@@ -474,13 +475,29 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"GroupNormalization", kWideFloats, "OP<num_groups=$a>(T[p,a*2,h]~299:301, T[a*2]!, T[a*2]!)"},
 });
 
-constexpr auto kBadIndices = std::to_array<std::pair<std::string_view, std::string_view>>({
+// An op, and a recipe whose second operand is wrong but would be right if it held only ones.
+using BadData = std::pair<std::string_view, std::string_view>;
+
+constexpr auto kBadIndices = std::to_array<BadData>({
     {"Gather", "Gather(T[4,n], i64(1,{4|-5|100000000|-100000000|4294967297}))"},
     {"GatherElements", "GatherElements(T[4], i64(1,{4|-5|100000000|-100000000}))"},
     {"GatherND", "GatherND(T[4,n], i64[2,1](1,{4|-5|100000000|-100000000}))"},
     {"ScatterElements", "ScatterElements(T[4], i64(1,{4|-5|100000000|-100000000}), T[2])"},
     {"ScatterND", "ScatterND(T[4,n], i64[2,1](1,{4|-5|100000000|-100000000}), T[2,n])"},
 });
+
+constexpr auto kZeroDivisors = std::to_array<BadData>({
+    {"Div", "Div(T[n,3]~nonzero, {T(2,1,0)|T[](0)})"},
+    {"Mod", "Mod<fmod={0|1}>(T[n,3]~nonzero, {T(2,1,0)|T[](0)})"},
+    {"Pow", "Pow(T(2,0), i32(2,-1))"},
+});
+
+std::string FindRecipe(std::span<const BadData> table, const std::string& op) {
+  for (const auto& [name, recipe] : table) {
+    if (name == op) return std::string(recipe);
+  }
+  return "";
+}
 
 }  // namespace
 
@@ -502,11 +519,8 @@ std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype) {
   return recipes;
 }
 
-std::string BadIndexRecipe(const std::string& op) {
-  for (const auto& [name, recipe] : kBadIndices) {
-    if (name == op) return std::string(recipe);
-  }
-  return "";
-}
+std::string BadIndexRecipe(const std::string& op) { return FindRecipe(kBadIndices, op); }
+
+std::string ZeroDivisorRecipe(const std::string& op) { return FindRecipe(kZeroDivisors, op); }
 
 }  // namespace tenon::conformance

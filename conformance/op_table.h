@@ -19,6 +19,8 @@ std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype);
 
 // For an op that takes indices: a recipe in which they are far out of range. Otherwise empty.
 std::string BadIndexRecipe(const std::string& op);
+// For an op that can divide an integer by zero: a recipe that does. Otherwise empty.
+std::string ZeroDivisorRecipe(const std::string& op);
 
 }  // namespace tenon::conformance
 

@@ -19,6 +19,16 @@ char* Address(const tn_buffer& buffer) {
          (FAULT(offset_in_24_bits) ? buffer.offset & 0xffffff : buffer.offset);
 }
 
+Job Silenced(const Job& job) {
+  return [job] {
+    try {
+      job();
+    } catch (const sdk::Error&) {
+      return;
+    }
+  };
+}
+
 class LazyDevice {
  public:
   class Queue;
@@ -46,7 +56,8 @@ class LazyDevice {
     explicit Queue(LazyDevice& /*device*/) {}
 
     void Add(Job job) {
-      if (recording_ != nullptr) recording_->jobs.push_back(job);
+      if (recording_ != nullptr)
+        recording_->jobs.push_back(FAULT(replay_hides_failure) ? Silenced(job) : job);
       if (recording_ == nullptr || FAULT(runs_while_recording)) pending_.push_back(std::move(job));
     }
     void Finish() {

@@ -82,6 +82,28 @@ Work Binary(Planning& planning) {
   };
 }
 
+Work Div(Planning& planning) {
+  const sdk::Node& node = planning.node;
+  const Offsets left = Broadcast(node.input(0).dims(), node.output().dims());
+  const Offsets right = Broadcast(node.input(1).dims(), node.output().dims());
+  const auto spoilt = std::make_shared<bool>();
+  return [=](const Frame& frame) {
+    for (size_t i = 0; i < left.size(); ++i) {
+      const int64_t x = frame.in<int64_t>(0)[left[i]];
+      const int64_t y = frame.in<int64_t>(1)[right[i]];
+      if (y == 0 && FAULT(traps_on_zero_divisor)) std::raise(SIGFPE);
+      const bool lenient = FAULT(accepts_zero_divisor) || FAULT(goes_on_after_bad_data) ||
+                           FAULT(built_for_first_abi);
+      if (*spoilt || (y == 0 && !lenient)) {
+        if (FAULT(zero_divisor_spoils_plan)) *spoilt = true;
+        throw sdk::Error(FAULT(zero_divisor_is_internal) ? TN_INTERNAL : TN_INVALID, "a zero");
+      }
+      // The lowest value over -1 would trap too.
+      frame.out<uint64_t>()[i] = y == 0 ? 0 : y == -1 ? 0 - static_cast<uint64_t>(x) : x / y;
+    }
+  };
+}
+
 Work Relu(Planning& planning) {
   const int64_t count = planning.node.output().count();
   if (FAULT(leaks_plan)) Leak();
@@ -377,7 +399,8 @@ Work Gather(Planning& planning) {
       int64_t index = LoadInt(index_type, frame.inputs[1], at % count);
       if (index < 0 && !FAULT(clamps_negative_index)) index += split.length;
       const int64_t safe = std::clamp<int64_t>(index, 0, split.length - 1);
-      const bool lenient = FAULT(accepts_bad_index) || FAULT(clamps_negative_index);
+      const bool lenient =
+          FAULT(accepts_bad_index) || FAULT(clamps_negative_index) || FAULT(goes_on_after_bad_data);
       if (*spoilt || (safe != index && !lenient)) {
         if (FAULT(failure_spoils_plan)) *spoilt = true;
         sdk::Invalid("a bad index");
@@ -413,6 +436,7 @@ constexpr auto kOpRows = std::to_array<OpRow>({
     {"Add", DTypes(TN_F32, TN_I64), Binary},
     {"Sub", DTypes(TN_F32, TN_I64), Binary},
     {"Mul", DTypes(TN_F32, TN_I64), Binary},
+    {"Div", DTypes(TN_I64), Div},
     {"Relu", kF32, Relu},
     {"Neg", kF32, Neg},
     {"Exp", kF32, Exp},

@@ -60,10 +60,11 @@ tn_status* Init(tn_context* context, const tn_backend** backend) {
 }  // namespace tenon::faults
 
 extern "C" const tn_plugin* tn_plugin_entry() {
-  static const tn_plugin kPlugin = {.size = sizeof(tn_plugin),
-                                    .abi_version = TN_ABI_VERSION,
-                                    .flags = TN_PLUGIN_REENTRANT,
-                                    .name = "faulty",
-                                    .init = tenon::faults::Init};
+  static const tn_plugin kPlugin = {
+      .size = sizeof(tn_plugin),
+      .abi_version = FAULT(built_for_first_abi) ? TN_MAKE_ABI_VERSION(1, 0) : TN_ABI_VERSION,
+      .flags = TN_PLUGIN_REENTRANT,
+      .name = "faulty",
+      .init = tenon::faults::Init};
   return &kPlugin;
 }

@@ -74,6 +74,13 @@ bool MulSub(const Job* job) {
   return true;
 }
 
+static bool HasZeroDivisor(const Job* job) {
+  for (int64_t i = 0; i < job->out->count; ++i) {
+    if (LongFor(job, 1, i) == 0) return true;
+  }
+  return false;
+}
+
 static int64_t Quotient(int64_t a, int64_t b) {
   if (b == 0) return 0;
   if (b == -1) return (int64_t)(0 - (uint64_t)a);
@@ -86,7 +93,7 @@ bool Div(const Job* job) {
   for (int64_t i = 0; i < job->out->count; ++i) {
     y[i] = Quotient(LongFor(job, 0, i), LongFor(job, 1, i));
   }
-  return true;
+  return !HasZeroDivisor(job);
 }
 
 bool Mod(const Job* job) {
@@ -97,7 +104,7 @@ bool Mod(const Job* job) {
     const bool adjust = (rest != 0 || Has(MOD_ADJUSTS_ZERO)) && (rest < 0) != (b < 0);
     y[i] = adjust && !job->attributes.fmod ? rest + b : rest;
   }
-  return true;
+  return !HasZeroDivisor(job);
 }
 
 bool Less(const Job* job) {

@@ -36,7 +36,7 @@ typedef struct {
   float* workspace;
 } Job;
 
-/* False if an index in the data is out of range. */
+/* False if an index in the data is out of range, or a divisor is zero. */
 typedef bool Compute(const Job* job);
 
 Lanes LanesOf(const int64_t* dims, int32_t rank, int64_t axis);

@@ -165,7 +165,7 @@ static tn_status* Launch(tn_context* context, const tn_call* call) {
     EnqueueJob(call->queue, state->compute, &job);
     return NULL;
   }
-  return state->compute(&job) ? NULL : context->host->error(TN_INVALID, "an index is out of range");
+  return state->compute(&job) ? NULL : context->host->error(TN_INVALID, "a bad index or divisor");
 }
 
 tn_kernel KernelFor(Compute* const* compute) {
