@@ -48,12 +48,15 @@ Number Mul(Number a, Number b) {
   return a.Is(1) || b.Is(0) ? b : b.Is(1) || a.Is(0) ? a : Some(a, b);
 }
 
+// Nothing is known of a division by zero, so that the node stays, and fails if it is reached.
 Number Div(Number a, Number b) {
+  if (b.Is(0)) return {};
   if (a.known && b.known && b.value > 0) return Number::Of(a.value / b.value);
   return b.Is(1) ? a : Some(a, b);
 }
 
 Number Mod(Number a, Number b) {
+  if (b.Is(0)) return {};
   return a.known && b.known && a.value >= 0 && b.value > 0 ? Number::Of(a.value % b.value)
                                                            : Some(a, b);
 }

@@ -12,6 +12,7 @@ endforeach()
 # Each shader, with the arithmetic types in which the lowering dispatches it. A shader
 # FAMILY_NAME follows FAMILY.inc, and all follow interface.inc and elements.inc.
 set(TENON_GPU_MODULES
+  divide.i32 divide.i64
   index.f32 index.f64 index.i32 index.i64
   map_basic.f32 map_basic.f64 map_basic.i32 map_basic.i64 map_elementary.f32 map_elementary.f64
   move.i32

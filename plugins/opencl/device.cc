@@ -134,7 +134,8 @@ Device::Binding::Binding(Device& device, const Pipeline& pipeline, const gpu::Di
                          const gpu::Buffers& buffers)
     : kernel_(pipeline.MakeKernel()),
       group_size_(dispatch.variant.group_size),
-      threads_(dispatch.groups * group_size_) {
+      threads_(dispatch.groups * group_size_),
+      may_raise_flag_(dispatch.check != nullptr) {
   Header header{{}, dispatch.variant.selectors};
   for (int slot = 0; slot < gpu::kSlots; ++slot) header.offsets[slot] = buffers[slot].offset;
   std::array<char, sizeof header + gpu::kMaxParameterBytes> bytes = {};
@@ -159,13 +160,29 @@ void Device::Binding::Enqueue(cl_command_queue queue) const {
 void Device::Event::Wait() const {
   failure_.Rethrow();
   if (marker_) Await(marker_.get());
+  checks_.ThrowIfRaised(flag_copy_);
 }
 
 Device::Queue::Queue(Device& device)
-    : queue_(Create("clCreateCommandQueue", cl().CreateCommandQueue, device.context_.get(),
+    : device_(device),
+      queue_(Create("clCreateCommandQueue", cl().CreateCommandQueue, device.context_.get(),
                     device.adapter_.device, CL_QUEUE_PROFILING_ENABLE)) {}
 
+tn_buffer Device::Queue::Flag() {
+  cl_uint lowered = 0;
+  if (!flag_) {
+    flag_ = Create("clCreateBuffer", cl().CreateBuffer, device_.context_.get(),
+                   CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof lowered, &lowered);
+  }
+  return {flag_.get(), 0, sizeof lowered};
+}
+
+void Device::Queue::ReadFlag(cl_uint& copy) {
+  if (flag_may_be_raised_) Read(&copy, Flag());
+}
+
 void Device::Queue::Run(const Binding& binding) {
+  flag_may_be_raised_ = flag_may_be_raised_ || binding.may_raise_flag();
   failure_.Attempt([&] { binding.Enqueue(queue_.get()); });
 }
 
@@ -193,6 +210,8 @@ Owned<cl_event> Device::Queue::Mark() {
 }
 
 void Device::Queue::Finish() {
+  failure_.Keep([&] { ReadFlag(flag_copy_); });
+  flag_may_be_raised_ = false;
   // Only an event tells of a command that failed; only clFinish is sure to outlast a failure.
   cl_event raw = nullptr;
   const cl_int marked = cl().EnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &raw);
@@ -202,11 +221,15 @@ void Device::Queue::Finish() {
     CheckWork(finished, "clFinish");
     Check(marked, "clEnqueueMarkerWithWaitList");
     Await(marker.get());
+    device_.checks_.ThrowIfRaised(flag_copy_);
   });
 }
 
 void Device::Queue::Record(Event& event) {
+  event.reads_flag_ = flag_may_be_raised_;
+  event.flag_copy_ = 0;
   failure_.Keep([&] {
+    ReadFlag(event.flag_copy_);
     event.marker_ = Mark();
     Check(cl().Flush(queue_.get()), "clFlush");
   });
@@ -216,6 +239,8 @@ void Device::Queue::Record(Event& event) {
 void Device::Queue::WaitFor(Event& event) {
   failure_.Attempt([&] {
     event.failure_.Rethrow();
+    // Only the host can tell whether the event's work raised the flag.
+    if (event.reads_flag_) return event.Wait();
     cl_event marker = event.marker_.get();
     if (marker == nullptr) return;
     Check(cl().EnqueueBarrierWithWaitList(queue_.get(), 1, &marker, nullptr),

@@ -42,30 +42,36 @@ class Device {
     Binding(Device& device, const Pipeline& pipeline, const sdk::gpu::Dispatch& dispatch,
             const sdk::gpu::Buffers& buffers);
     void Enqueue(cl_command_queue queue) const;
+    bool may_raise_flag() const { return may_raise_flag_; }
 
    private:
     Owned<cl_mem> arguments_;
     Owned<cl_kernel> kernel_;
     size_t group_size_;
     size_t threads_;
+    bool may_raise_flag_;
   };
 
   class Queue;
 
   class Event {
    public:
-    explicit Event(Device& /*device*/) {}
+    explicit Event(Device& device) : checks_(device.checks_) {}
     void Wait() const;
 
    private:
     friend class Queue;
+    const sdk::gpu::CheckTable& checks_;
     Owned<cl_event> marker_;
+    bool reads_flag_ = false;
+    cl_uint flag_copy_ = 0;  // The queue's flag, once the marker is reached.
     sdk::gpu::StickyFailure failure_;
   };
 
   class Queue {
    public:
     explicit Queue(Device& device);
+    tn_buffer Flag();
     void Run(const Binding& binding);
     void Write(const tn_buffer& to, const void* from);
     void Read(void* to, const tn_buffer& from);
@@ -77,8 +83,14 @@ class Device {
 
    private:
     Owned<cl_event> Mark();
+    // Enqueues a copy of the flag, unless nothing since the last Finish() can have raised it.
+    void ReadFlag(cl_uint& copy);
 
+    Device& device_;
     Owned<cl_command_queue> queue_;
+    Owned<cl_mem> flag_;
+    bool flag_may_be_raised_ = false;
+    cl_uint flag_copy_ = 0;
     std::vector<Owned<cl_event>> stamps_;
     uint64_t last_stamp_ = 0;
     sdk::gpu::StickyFailure failure_;
@@ -88,6 +100,7 @@ class Device {
   Device(const sdk::Context& context, uint32_t index);
 
   const sdk::gpu::Limits& limits() const { return limits_; }
+  sdk::gpu::CheckTable& checks() { return checks_; }
   bool has_timestamps() const { return true; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
@@ -100,6 +113,7 @@ class Device {
   sdk::gpu::Specialization least_to_specialize_;
   Owned<cl_context> context_;
   sdk::gpu::PipelineTable<Pipeline> pipelines_;
+  sdk::gpu::CheckTable checks_;
 };
 
 }  // namespace tenon::opencl

@@ -95,7 +95,7 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define FN static inline
 #define BUFFERS                                                                      \
   constant Arguments *arguments, global const uchar *in0, global const uchar *in1,  \
-      global const uchar *in2, global const uchar *in3, global const uchar *in4, global uchar *out
+      global const uchar *in2, global const uchar *in3, global uchar *in4, global uchar *out
 #define ARGS BUFFERS,
 #define PASS arguments, in0, in1, in2, in3, in4, out,
 #define AT_OFFSETS                                                                          \
@@ -140,6 +140,10 @@ FN void WriteBits(global uchar* data, int size, int i, Bits bits) {
 #define READ_ALIGNED_VECTOR(slot, i) (*(global const Vector*)FLOATS(slot, i))
 #define WRITE(size, i, bits) WriteBits(out, size, i, bits)
 #define WRITE_FLOAT(i, value) (((global float*)out)[i] = (value))
+
+// The flag is a buffer of its own, and the only input slot that is written.
+#define DECLARE_FLAG
+#define RAISE_FLAG(number) atomic_cmpxchg((volatile global int*)in4, 0, number)
 
 // Vectors can be read and written at any element.
 #define VECTOR_STORES 1

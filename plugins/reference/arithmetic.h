@@ -25,7 +25,10 @@ inline Exact Multiply(Exact a, Exact b) {
 }
 
 inline double Divide(double a, double b) { return a / b; }
-inline Exact Divide(Exact a, Exact b) { return b == 0 ? 0 : a / b; }
+inline Exact Divide(Exact a, Exact b) {
+  if (b == 0) Invalid("integer division by zero");
+  return a / b;
+}
 
 // These two give NaN if either operand is NaN.
 template <typename T>

@@ -104,7 +104,7 @@ void BitShift(const Call& call) {
 }
 
 double Remainder(double a, double b) { return std::fmod(a, b); }
-Exact Remainder(Exact a, Exact b) { return b == 0 ? 0 : a % b; }
+Exact Remainder(Exact a, Exact b) { return a - Divide(a, b) * b; }
 // The remainder that has the sign of the divisor.
 template <typename T>
 T Modulo(T a, T b) {
@@ -120,7 +120,7 @@ void Mod(const Call& call) {
 }
 
 Exact IntegerPower(Exact base, Exact exponent) {
-  if (exponent < 0 && Abs(base) != 1) return 0;
+  if (exponent < 0 && Abs(base) != 1) return Divide(Exact{1}, base);
   Exact power = 1;
   for (exponent = Abs(exponent); exponent > 0; exponent /= 2, base = Multiply(base, base)) {
     if (exponent % 2 != 0) power = Multiply(power, base);

@@ -50,6 +50,8 @@ T Total(const Call& /*call*/, const std::vector<T>& group) {
 }
 template <typename T>
 T Mean(const Call& /*call*/, const std::vector<T>& group) {
+  // Integers have no NaN for the mean of nothing.
+  if (std::is_same_v<T, Exact> && group.empty()) return 0;
   return Divide(Sum(group), static_cast<T>(group.size()));
 }
 template <typename T>

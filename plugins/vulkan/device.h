@@ -88,6 +88,7 @@ class Device {
   Device(const sdk::Context& context, uint32_t index);
 
   const sdk::gpu::Limits& limits() const { return limits_; }
+  sdk::gpu::CheckTable& checks() { return checks_; }
   bool has_timestamps() const { return adapter_.timestamp_bits > 0; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
@@ -123,6 +124,7 @@ class Device {
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> pipeline_layout_;
   sdk::gpu::PipelineTable<Pipeline> pipelines_;
+  sdk::gpu::CheckTable checks_;
 
   std::mutex queue_mutex_;
   VkQueue queue_ = VK_NULL_HANDLE;

@@ -126,6 +126,10 @@ void WRITE(int size, int i, Bits bits) {
   }
 }
 
+// Only a shader that raises the flag declares it, so that the others are seen to only read slot 4.
+#define DECLARE_FLAG layout(binding = 4, std430) buffer Flag { int flag; };
+#define RAISE_FLAG(number) atomicCompSwap(flag, 0, number)
+
 #define READ(slot, size, i) Read##slot(size, i)
 #define READ_FLOAT4(slot, i) quads##slot[(i) >> 2]
 #define READ_ALIGNED_VECTOR READ_FLOAT4

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstring>
@@ -32,6 +33,12 @@ bool Overlaps(const tn_buffer& range, const std::vector<tn_buffer>& others) {
 
 VkBuffer BufferOf(const tn_buffer& range) {
   return static_cast<const Buffer*>(range.handle)->buffer.get();
+}
+
+// After a wait for an event, later work of the queue may be raising the flag meanwhile.
+uint32_t ReadFlag(const Buffer* flag) {
+  if (flag == nullptr) return 0;
+  return std::atomic_ref(*reinterpret_cast<uint32_t*>(flag->mapped)).load();
 }
 
 // Gives success or a loss. After any other result the work may still be running, and its memory
@@ -89,6 +96,7 @@ void Commands::Order(std::span<const tn_buffer> reads, const tn_buffer& write) {
   writes_.push_back(write);
 }
 
+// The flag counts as read: shaders change it only by atomics, which need no barrier between them.
 void Commands::Dispatch(const Device::Binding& binding) {
   Order(std::span(binding.buffers()).first(sdk::gpu::kInputSlots), binding.buffers().back());
   binding.Record(buffer_);
@@ -186,6 +194,7 @@ class Batch {
 void Device::Event::Wait() const {
   for (const std::shared_ptr<Batch>& batch : batches_) batch->Wait();
   failure_.Rethrow();
+  checks_.ThrowIfRaised(ReadFlag(flag_.get()));
 }
 
 void Device::Queue::Retire(size_t most) {
@@ -223,6 +232,14 @@ void Device::Queue::Submit(const Recording* then) {
   submitted_.push_back(std::move(batch));
 }
 
+tn_buffer Device::Queue::Flag() {
+  if (!flag_) {
+    flag_ = std::make_shared<Buffer>(device_.MakeHostBuffer(sizeof(uint32_t)));
+    std::memset(flag_->mapped, 0, flag_->bytes);
+  }
+  return {flag_.get(), 0, flag_->bytes};
+}
+
 void Device::Queue::Run(const Binding& binding) {
   failure_.Attempt([&] { (recording_ ? *recording_ : OpenBatch().commands()).Dispatch(binding); });
 }
@@ -252,21 +269,23 @@ void Device::Queue::Finish() {
   open_.reset();
   // Even after a failure, nothing may be left running.
   while (!submitted_.empty()) failure_.Keep([&] { Retire(0); });
-  failure_.Rethrow();
+  failure_.Attempt([&] { device_.checks_.ThrowIfRaised(ReadFlag(flag_.get())); });
 }
 
 void Device::Queue::Record(Event& event) {
   event.batches_.clear();
   failure_.Keep([&] { failure_.Attempt([&] { Submit(); }); });
   event.batches_ = submitted_;
+  event.flag_ = flag_;
   event.failure_ = failure_;
 }
 
 // The event's work was submitted already, and every command buffer begins with a barrier. Only what
-// it reads back into host memory needs the host to wait.
+// it reads back into host memory, and a flag that it may raise, need the host to wait.
 void Device::Queue::WaitFor(Event& event) {
   failure_.Attempt([&] {
     event.failure_.Rethrow();
+    if (event.flag_) return event.Wait();
     for (const std::shared_ptr<Batch>& batch : event.batches_) {
       if (batch->HasDownloads()) batch->Wait();
     }

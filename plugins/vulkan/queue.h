@@ -46,12 +46,14 @@ class Device::Recording : public Commands {
 
 class Device::Event {
  public:
-  explicit Event(Device& /*device*/) {}
+  explicit Event(Device& device) : checks_(device.checks_) {}
   void Wait() const;
 
  private:
   friend class Queue;
+  const sdk::gpu::CheckTable& checks_;
   std::vector<std::shared_ptr<Batch>> batches_;
+  std::shared_ptr<const Buffer> flag_;  // Its queue's, if that has one.
   sdk::gpu::StickyFailure failure_;
 };
 
@@ -59,6 +61,7 @@ class Device::Queue {
  public:
   explicit Queue(Device& device) : device_(device) {}
 
+  tn_buffer Flag();
   void Run(const Binding& binding);
   void Write(const tn_buffer& to, const void* from);
   void Read(void* to, const tn_buffer& from);
@@ -80,6 +83,7 @@ class Device::Queue {
   void Retire(size_t most);
 
   Device& device_;
+  std::shared_ptr<Buffer> flag_;  // Mapped, so that reading it takes no command.
   std::shared_ptr<Batch> open_;
   std::vector<std::shared_ptr<Batch>> submitted_;
   std::vector<std::shared_ptr<Batch>> spare_;

@@ -73,6 +73,10 @@ def general():
     for dtype in (F32, F64):
         b.Softmax(b.x(5, 70, dtype=dtype))
         b.Sigmoid(b.x(9, dtype=dtype))
+    for dtype in (I32, I64):
+        divisors = b.given(np.array([[-3], [1], [4]], dtype))
+        b.Div(b.x(67, dtype=dtype), divisors)
+        b.Mod(b.x(67, dtype=dtype), divisors)
     for dtype in (F32, F64, I8):
         b.MaxPool(b.x(1, 2, 7, 6, dtype=dtype), kernel_shape=[3, 2], pads=[1, 0, 1, 1], outputs=2)
     b.AveragePool(b.x(1, 2, 9), kernel_shape=[3], strides=[2], pads=[1, 1], ceil_mode=1)

@@ -190,20 +190,24 @@ def test_vulkan_stages_copies_larger_than_its_staging_memory(tmp_path):
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)
-def test_an_index_out_of_range_reaches_no_memory(tmp_path, plugin):
-    def graph():
-        b = graphs.Builder()
-        table = b.given(np.array([1, 2, 3], "f4"))
-        indices = b.given([1, 3, -4, 2**32 + 1, -(2**63), 2**31 - 1])
-        names = [
-            b.Gather(table, indices),
-            b.ScatterElements(table, indices, b.fixed([7] * 6, "f4")),
-        ]
-        wanted = [np.array([2, 0, 0, 0, 0, 0], "f4"), np.array([1, 7, 3], "f4")]
-        model = make_model(b.nodes, b.inputs, names, constants=b.constants)
-        return model, b.inputs, dict(zip(names, wanted, strict=True))
-
-    run_checked(tmp_path, plugin, graph)
+def test_bad_data_reaches_no_memory_and_raises_the_flag_without_a_race(tmp_path, plugin):
+    b = graphs.Builder()
+    table = b.given(np.array([1, 2, 3], "f4"))
+    indices = b.given([1, 3, -4, 2**32 + 1, -(2**63), 2**31 - 1] * 4)
+    names = [
+        b.Gather(table, indices),
+        b.ScatterElements(table, indices, b.fixed([7] * 24, "f4")),
+        b.Div(indices, b.given([0])),
+    ]
+    model = make_model(b.nodes, b.inputs, names, constants=b.constants)
+    environment = oclgrind(tmp_path) if plugin == "opencl" else VALIDATION
+    options = settings(plugin, max_group_size=4)
+    outcome = drivers.run(tmp_path, model, b.inputs, options, environment)
+    assert [code for code, _ in outcome.runs] == [tenon.InvalidError.code] * drivers.RUNS
+    if plugin == "opencl":
+        assert (tmp_path / "oclgrind.log").read_text() == ""
+    else:
+        assert complaints(outcome) == []
 
 
 @pytest.mark.parametrize(

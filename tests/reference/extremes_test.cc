@@ -72,7 +72,7 @@ std::vector<Case> Cases() {
   }
   for (const DType dtype : {TN_I32, TN_I64}) {
     for (const std::string op : {"Add", "Sub", "Mul", "Div", "Mod", "Pow", "PRelu"}) {
-      cases.push_back({op + "(a, b)", {{dtype, {9}}, {dtype, {9}}}});
+      cases.push_back({op + "(a, b)", {{dtype, {9, 2}}, {dtype, {2}}}});
     }
     for (const std::string op : {"Neg", "Abs", "ReduceProd", "ReduceMean", "ReduceL2", "ArgMin"}) {
       cases.push_back({op + "(a)", {{dtype, {9}}}});

@@ -2,10 +2,12 @@
 // (shaders/elements.inc) and a device class (../device.hpp) that also has:
 //
 //   const Limits& limits() const;
+//   CheckTable& checks();
 //   std::shared_ptr<const Pipeline> Compile(const Context&, const Dispatch&);
 //   int64_t Pipeline::max_group_size() const;  // optional: where it may be below the device's
 //   class Binding { Binding(Device&, const Pipeline&, const Dispatch&, const Buffers&); };
 //   void Queue::Run(const Binding&);
+//   tn_buffer Queue::Flag();  // See checks.hpp. The queue's waits must read it.
 #ifndef TENON_SDK_INTERNAL_GPU_BACKEND_HPP_
 #define TENON_SDK_INTERNAL_GPU_BACKEND_HPP_
 
@@ -100,8 +102,10 @@ class Kernel {
   Bindings Bind(const Call& call, const Plan& plan) const {
     Bindings bindings;
     for (const auto& [dispatch, pipeline] : plan) {
-      bindings.push_back(std::make_unique<typename Device::Binding>(
-          call.device<Device>(), *pipeline, dispatch, Resolve(dispatch, call)));
+      Buffers buffers = Resolve(dispatch, call);
+      if (dispatch.check) buffers[kFlagSlot] = call.queue<typename Device::Queue>().Flag();
+      bindings.push_back(std::make_unique<typename Device::Binding>(call.device<Device>(),
+                                                                    *pipeline, dispatch, buffers));
     }
     return bindings;
   }
@@ -112,7 +116,7 @@ class Kernel {
 
  private:
   Plan PrepareWithin(Preparing& preparing, Limits limits) const {
-    Lowering lowering(preparing, limits, pieces_);
+    Lowering lowering(preparing, limits, pieces_, preparing.device<Device>().checks());
     row_.lower(lowering, preparing.node());
     Plan plan;
     for (Dispatch& dispatch : lowering.Take()) {

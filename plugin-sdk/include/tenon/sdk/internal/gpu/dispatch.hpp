@@ -6,12 +6,14 @@
 #include <compare>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tenon/dtype.hpp"
 #include "tenon/plugin.h"
+#include "tenon/sdk/internal/gpu/checks.hpp"
 
 namespace tenon::sdk::gpu {
 
@@ -73,6 +75,8 @@ struct Dispatch {
   int64_t groups = 0;
   std::array<Operand, kSlots> operands = {};
   std::vector<char> parameters;  // A record of interface.inc.
+  // Set if the shader checks its data. It then needs the queue's flag in kFlagSlot.
+  std::shared_ptr<const CheckTable::Entry> check;
 };
 
 // A dispatch's operands, once they have memory. An empty one has a null handle.

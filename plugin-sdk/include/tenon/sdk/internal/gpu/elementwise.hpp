@@ -1,4 +1,4 @@
-// Element-wise ops, alone and in chains: all are programs of the map shader.
+// Element-wise ops, alone and in chains: all are programs of the map shader, or of divide.
 #ifndef TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
 #define TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
 
@@ -70,6 +70,11 @@ class MapProgram {
                   lowering.Of(output),
                   {},
                   output.count()};
+    // Integers are not chained, so a division of them is the only step.
+    if (!IsFloating(arithmetic) && Divides(steps_[0])) {
+      launch.shader = "divide";
+      lowering.AddCheck(launch, parameters, "integer division by zero");
+    }
     Walk walk{ToVector(output.dims()), {}};
     for (const Value& input : inputs_) {
       const Operand operand = launch.inputs.emplace_back(lowering.Of(input));
@@ -89,6 +94,11 @@ class MapProgram {
   static bool IsElementary(int step) {
     const int op = step & 255;
     return op == kOpPow || op == kOpFmod || (op >= kOpExp && op <= kOpSigmoid);
+  }
+
+  static bool Divides(int step) {
+    const int op = step & 255;
+    return op == kOpDiv || op == kOpMod || op == kOpFmod || op == kOpPow;
   }
 
   std::vector<Value> inputs_;

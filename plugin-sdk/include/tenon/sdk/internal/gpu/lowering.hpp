@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -109,12 +110,14 @@ struct Launch {
   int64_t iterations = 1;  // About how often one thread goes round its loops.
   int group_size = 0;      // 0 takes the device's usual one.
   bool modes_size_arrays = false;
+  std::shared_ptr<const CheckTable::Entry> check = {};  // From Lowering::AddCheck.
 };
 
 class Lowering {
  public:
-  Lowering(Preparing& preparing, const Limits& limits, const std::vector<Piece>& pieces)
-      : preparing_(preparing), limits_(limits), pieces_(pieces) {}
+  Lowering(Preparing& preparing, const Limits& limits, const std::vector<Piece>& pieces,
+           CheckTable& checks)
+      : preparing_(preparing), limits_(limits), pieces_(pieces), checks_(checks) {}
 
   const Limits& limits() const { return limits_; }
   // What the op stored when its kernel was created.
@@ -151,6 +154,16 @@ class Lowering {
     return static_cast<int>(std::min<uint64_t>(std::bit_floor(wanted), limits_.group_size()));
   }
 
+  // For a shader that checks its data: if it raises the flag, the run fails with `problem`.
+  template <typename Parameters>
+  void AddCheck(Launch& launch, Parameters& parameters, const std::string& problem) {
+    const Node& node = preparing_.node();
+    const std::string name(node.name().empty() ? node.output().name() : node.name());
+    const std::string culprit = std::string(node.op()) + (name.empty() ? "" : " \"" + name + '"');
+    launch.check = std::make_shared<CheckTable::Entry>(checks_, culprit + ": " + problem);
+    parameters.check = static_cast<int>(launch.check->number());
+  }
+
   template <typename Parameters>
   void Add(const Launch& launch, const Parameters& parameters) {
     static_assert(sizeof parameters <= kMaxParameterBytes);
@@ -179,6 +192,7 @@ class Lowering {
     std::copy(launch.modes.begin(), launch.modes.end(), variant.selectors.begin() + kSlots);
     dispatch.groups = CeilDiv(launch.threads, variant.group_size);
     dispatch.parameters.assign(parameters.begin(), parameters.end());
+    dispatch.check = launch.check;
     if (launch.modes_size_arrays) {
       dispatch.specialization = Specialization::kRequired;
     } else if (launch.threads * launch.iterations >= kWorthCompiling) {
@@ -189,6 +203,7 @@ class Lowering {
   Preparing& preparing_;
   const Limits& limits_;
   const std::vector<Piece>& pieces_;
+  CheckTable& checks_;
   std::vector<Dispatch> dispatches_;
   uint64_t scratch_bytes_ = 0;
 };

@@ -190,6 +190,15 @@ struct Addressing {
     parameters.count = ToInt(ElementCount(walk.dims));
     return FillAxes(Coalesce(walk), parameters.axes);
   }
+
+  // The error for an index that is out of range.
+  std::string Problem(const Value& data) const {
+    std::string sizes;
+    for (const int64_t size : data.dims().subspan(first, depth))
+      sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+    return "an index is out of range for " +
+           (depth == 1 ? "a dimension of " + sizes : "dimensions of [" + sizes + "]");
+  }
 };
 
 inline Addressing AddressElements(const Node& node) {
@@ -233,16 +242,18 @@ inline void Gather(Lowering& lowering, const Node& node, const Addressing& addre
   const int rank = addressing.Fill(data, parameters);
   std::vector<Piece> pieces = lowering.pieces();
   if (pieces.empty()) pieces = {{lowering.Of(data), 0, data.count()}};
+  Launch launch{"index",
+                Arithmetic::kI32,
+                {{}, lowering.Of(node.input(1))},
+                AsBits(lowering.Of(node.output())),
+                {rank, kIndexGather},
+                parameters.count};
+  lowering.AddCheck(launch, parameters, addressing.Problem(data));
   for (const Piece& piece : pieces) {
+    launch.inputs[0] = AsBits(piece.data);
     parameters.data_begin = ToInt(piece.first);
     parameters.data_end = ToInt(piece.first + piece.count);
-    lowering.Add({"index",
-                  Arithmetic::kI32,
-                  {AsBits(piece.data), lowering.Of(node.input(1))},
-                  AsBits(lowering.Of(node.output())),
-                  {rank, kIndexGather},
-                  parameters.count},
-                 parameters);
+    lowering.Add(launch, parameters);
   }
 }
 
@@ -310,6 +321,7 @@ inline void Scatter(Lowering& lowering, const Node& node, Addressing addressing,
     launch.inputs[0] = AsBits(launch.inputs[0]);
     launch.output = AsBits(launch.output);
   }
+  lowering.AddCheck(launch, parameters, addressing.Problem(data));
   for (int64_t first = 0; first < updates; first += kUpdatesAtOnce) {
     launch.iterations = std::min(kUpdatesAtOnce, updates - first);
     parameters.first_update = ToInt(first);

@@ -11,6 +11,8 @@
 //   KERNEL, KERNEL_WITH_SHARED      begin the entry point
 //   FN, ARGS, PASS                  begin a function, and give it `p` and the buffers
 //   READ..., WRITE...               reach the buffers
+//   DECLARE_FLAG                    follows PARAMETERS in a shader that checks its data
+//   RAISE_FLAG(number)              atomically stores the number in the queue's flag, if that is 0
 //   TO, UNROLL, BARRIER, GROUP_ID, LOCAL_ID, GROUP_SIZE, and the functions of <math.h> in CamelCase
 
 #define TN_F32 1
@@ -203,7 +205,7 @@ FN T Add(T a, T b) { return TO(T, TO(UT, a) + TO(UT, b)); }
 FN T Mul(T a, T b) { return TO(T, TO(UT, a) * TO(UT, b)); }
 FN T Neg(T a) { return TO(T, TO(UT, 0) - TO(UT, a)); }
 FN T Magnitude(int dtype, T a) { return Less(dtype, a, ZERO) ? Neg(a) : a; }
-// Towards zero. No divisor traps: a zero gives zero.
+// Towards zero. No divisor traps: a zero, which the caller must report, gives zero.
 FN T Div(int dtype, T a, T b) {
   UT divisor = TO(UT, b == ZERO ? ONE : Magnitude(dtype, b));
   T quotient = b == ZERO ? ZERO : TO(T, TO(UT, Magnitude(dtype, a)) / divisor);

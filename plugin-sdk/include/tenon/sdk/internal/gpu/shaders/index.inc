@@ -1,7 +1,8 @@
-// Gathers and scatters. Slots: the data or the updates, and the indices. An index that is out of
-// range gathers zero and scatters nothing.
+// Gathers and scatters. Slots: the data or the updates, the indices, and the queue's flag. An index
+// that is out of range raises the flag, and reaches no memory.
 
 PARAMETERS(IndexParameters)
+DECLARE_FLAG
 
 // The offset in the data that the tuple of indices at `first` adds, or -1.
 FN int Locate(ARGS int first) {
@@ -15,6 +16,7 @@ FN int Locate(ARGS int first) {
     valid = valid && Within(index, p.indexed[j].size);
     if (valid) offset += index * p.indexed[j].s0;
   }
+  if (!valid) RAISE_FLAG(p.check);
   return valid ? offset : -1;
 }
 

@@ -3,6 +3,9 @@
 // its arrays come first and have elements of a multiple of 16 bytes, and the rest are of 4.
 
 TN_GPU_CODE(kInputSlots, 5)
+// A shader that checks its data has few inputs, and finds the queue's flag in the last input slot.
+// It then needs no more buffers than the others. See checks.hpp.
+TN_GPU_CODE(kFlagSlot, 4)
 TN_GPU_CODE(kModes, 10)
 TN_GPU_CODE(kMaxAxes, 8)
 
@@ -78,6 +81,7 @@ TN_GPU_RECORD(MapParameters) {
   Axis axes[kMaxAxes];
   StepConstants constants[kMaxSteps];
   int count;
+  int check;  // What divide stores in the flag for a division by zero.
 };
 
 // ---- move: copies bits. Modes: rank, what lies past the input's edges. --------------------------
@@ -109,6 +113,8 @@ TN_GPU_RECORD(IndexParameters) {
   int data_begin, data_end;
   // One thread applies all the updates that could meet, in order.
   int first_update, last_update, index_step, update_step;
+  int check;  // What it stores in the flag for an index that is out of range.
+  int unused0, unused1, unused2;
 };
 
 // ---- reduce. Modes: rank, kept axes, what is done to each element, the fold, what ends it. ------

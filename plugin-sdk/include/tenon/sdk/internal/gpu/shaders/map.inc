@@ -1,5 +1,5 @@
 // Element-wise ops, one thread for each element of the output. It is the first part of map_basic
-// and map_elementary.
+// and map_elementary. Division of integers, which can fail, is in divide.inc.
 
 PARAMETERS(MapParameters)
 
@@ -12,6 +12,7 @@ FN T Apply(int dtype, int op, T a, T b, T c) {
     case kOpFloor: return Floor(a);
     case kOpCeil: return Ceil(a);
     case kOpRound: return Rint(a);
+    case kOpDiv: return Div(dtype, a, b);
     case kOpReciprocal: return Div(dtype, ONE, a);
     case kOpSqrt: return Sqrt(a);
     case kOpHardSigmoid: return Max(dtype, Min(dtype, b * a + c, ONE), ZERO);
@@ -20,26 +21,9 @@ FN T Apply(int dtype, int op, T a, T b, T c) {
   }
 }
 #else
-FN T Pow(int dtype, T base, T exponent) {
-  // Only 1 and -1 have whole negative powers. The rest are truncated to 0.
-  T result = exponent < ZERO && Magnitude(dtype, base) != ONE ? ZERO : ONE;
-  for (UT rest = TO(UT, exponent); rest != TO(UT, 0); rest >>= 1) {
-    if ((rest & TO(UT, 1)) != TO(UT, 0)) result = Mul(result, base);
-    base = Mul(base, base);
-  }
-  return result;
-}
-
 FN T Apply(int dtype, int op, T a, T b, T c) {
   bool shifts_out = TO(UT, b) >= TO(UT, 8 * SizeOf(dtype));
   switch (op) {
-    case kOpPow: return Pow(dtype, a, b);
-    case kOpMod:
-    case kOpFmod: {
-      T rest = b == ZERO ? ZERO : Add(a, Neg(Mul(Div(dtype, a, b), b)));
-      bool flips = op == kOpMod && rest != ZERO && Less(dtype, rest, ZERO) != Less(dtype, b, ZERO);
-      return flips ? Add(rest, b) : rest;
-    }
     case kOpNot: return a ^ ONE;
     case kOpAnd: return a & b;
     case kOpOr: return a | b;
@@ -59,7 +43,6 @@ FN T Evaluate(int dtype, int op, T a, T b, T c) {
     case kOpAdd: return Add(a, b);
     case kOpSub: return Add(a, Neg(b));
     case kOpMul: return Mul(a, b);
-    case kOpDiv: return Div(dtype, a, b);
     case kOpMax: return Max(dtype, a, b);
     case kOpMin: return Min(dtype, a, b);
     case kOpEqual: return Truth(a == b);

@@ -1,0 +1,5 @@
+foreach(device reference cpu opencl vulkan)
+  if(TARGET tenon_plugin_${device})
+    tenon_python_test(bad_data_${device} bad_data_test.py ARGS -k ${device} LABELS unsanitized)
+  endif()
+endforeach()
