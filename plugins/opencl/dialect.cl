@@ -47,6 +47,7 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define Abs fabs
 #define Ceil ceil
 #define Cos cos
+#define Divide(a, b) ((a) / (b))
 #define Erf erf
 #define Exp exp
 #define Floor floor

@@ -67,6 +67,12 @@ void ChooseExtensions(Adapter& adapter) {
   if (floats.shaderSignedZeroInfNanPreserveFloat64 != 0) adapter.preserved_widths.push_back(64);
 }
 
+// A driver that does not promise this may compute as if there were no NaN, infinity or -0. A mask
+// of -infinity, for one, would then give any result.
+bool PreservesSpecialValues(const Adapter& adapter, uint32_t width) {
+  return std::ranges::count(adapter.preserved_widths, width) != 0;
+}
+
 uint64_t LargestBuffer(const Adapter& adapter) {
   const auto allocations = Query<VkPhysicalDeviceMaintenance3Properties>(
       adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
@@ -110,7 +116,7 @@ sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
   sdk::gpu::Limits limits;
   limits.is_cpu = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   limits.has_i64 = features.shaderInt64 != 0;
-  limits.has_f64 = features.shaderFloat64 != 0;
+  limits.has_f64 = features.shaderFloat64 != 0 && PreservesSpecialValues(adapter, 64);
   // Core Vulkan does not count them. They only weigh large tiles against many.
   limits.compute_units =
       adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 40 : 8;
@@ -136,6 +142,9 @@ Adapter Describe(VkPhysicalDevice device) {
   if (properties.apiVersion < VK_API_VERSION_1_1) sdk::Decline("it has only Vulkan 1.0");
   ChooseQueueFamily(adapter);
   ChooseExtensions(adapter);
+  if (!PreservesSpecialValues(adapter, 32)) {
+    sdk::Decline("its floats may lose infinity and NaN (no shaderSignedZeroInfNanPreserveFloat32)");
+  }
   vk().GetPhysicalDeviceMemoryProperties(device, &adapter.memory);
   for (uint32_t i = 0; i < adapter.memory.memoryHeapCount; ++i) {
     const VkMemoryHeap& heap = adapter.memory.memoryHeaps[i];

@@ -31,7 +31,6 @@ T AtMost(T x, T bound) { return x < bound ? x : bound; }
 
 T Floor(T x) { return IsFinite(x) ? WithSignOf(Abs(floor(x)), x) : x; }
 T Ceil(T x) { return -Floor(-x); }
-T Sqrt(T x) { return x == T(0) ? x : IsNegative(x) ? kNan : IsFinite(x) ? sqrt(x) : x; }
 
 #if WIDE
 // Lavapipe's roundEven is wrong for doubles, at ties and where they are large.
@@ -58,6 +57,51 @@ T Scale(T x, int n) {
   return result;
 }
 
+#if WIDE
+// Vulkan promises only f32's precision for quotients and roots of doubles. So each is corrected
+// twice by its remainder, on operands that are scaled to near 1, where nothing underflows.
+bool IsNormal(T x) { return IsFinite(x) && ExponentOf(Abs(x)) > -1023; }
+
+// x - a b, where that nearly cancels. The products of the factors' halves are exact, or nearly so.
+T LessProduct(T x, T a, T b) {
+  const Bits kHead = Bits(0xf8000000u, ~0u);
+  T a_head = AsDouble(DoubleBits(a) & kHead), b_head = AsDouble(DoubleBits(b) & kHead);
+  precise T a_tail = a - a_head, b_tail = b - b_head;
+  precise T rest = x - a_head * b_head - a_head * b_tail - a_tail * b_head - a_tail * b_tail;
+  return rest;
+}
+
+T Divide(T a, T b) {
+  if (!IsNormal(a) || !IsNormal(b)) return a / b;
+  int a_exponent = ExponentOf(Abs(a)), b_exponent = ExponentOf(Abs(b));
+  T x = Scale(a, -a_exponent), y = Scale(b, -b_exponent);
+  precise T q = x / y;
+  UNROLL for (int i = 0; i < 2; ++i) q += LessProduct(x, q, y) / y;
+  return Scale(q, a_exponent - b_exponent);
+}
+
+T RootOfPositive(T a) {
+  if (!IsNormal(a)) return sqrt(a);
+  int half_exponent = ExponentOf(a) >> 1;
+  T x = Scale(a, -2 * half_exponent);
+  precise T root = sqrt(x);
+  UNROLL for (int i = 0; i < 2; ++i) root += LessProduct(x, root, root) / (root + root);
+  return root * PowerOfTwo(half_exponent);
+}
+
+// For the terms of series. These are divided when the module is compiled, and not by the driver.
+#define FOUR_FROM(n) 1.0lf / (n), 1.0lf / (n + 1), 1.0lf / (n + 2), 1.0lf / (n + 3)
+const T kInverses[] = {FOUR_FROM(1),  FOUR_FROM(5),  FOUR_FROM(9),
+                       FOUR_FROM(13), FOUR_FROM(17), FOUR_FROM(21)};
+T InverseOf(int n) { return kInverses[n - 1]; }
+#else
+T Divide(T a, T b) { return a / b; }
+T RootOfPositive(T a) { return sqrt(a); }
+T InverseOf(int n) { return T(1) / T(n); }
+#endif
+
+T Sqrt(T x) { return x == T(0) ? x : IsNegative(x) ? kNan : IsFinite(x) ? RootOfPositive(x) : x; }
+
 // ln 2, split so that whole multiples of the first part are exact.
 const T kLn2High = BY_WIDTH(0.693359375, 0.693147180369123816490lf);
 const T kLn2Low = BY_WIDTH(-2.12194440e-4, 1.90821492927058770002e-10lf);
@@ -65,7 +109,7 @@ const T kLn2Low = BY_WIDTH(-2.12194440e-4, 1.90821492927058770002e-10lf);
 // e^x - 1, for |x| up to ln 2 / 2.
 T ExpSeries(T x) {
   T sum = T(1);
-  FROM_LAST(n, BY_WIDTH(6, 12)) sum = T(1) + sum * x * (T(1) / T(n + 2));
+  FROM_LAST(n, BY_WIDTH(6, 12)) sum = T(1) + sum * x * InverseOf(n + 2);
   return sum * x;
 }
 
@@ -81,9 +125,9 @@ T Log(T x) {
   T normal = x * PowerOfTwo(shift);
   int n = ExponentOf(normal * T(0.70710678)) + 1;
   T mantissa = Scale(normal, -n);
-  T s = (mantissa - T(1)) / (mantissa + T(1));
+  T s = Divide(mantissa - T(1), mantissa + T(1));
   T sum = T(0);
-  FROM_LAST(k, BY_WIDTH(5, 11)) sum = sum * s * s + T(2) / T(2 * k + 1);
+  FROM_LAST(k, BY_WIDTH(5, 11)) sum = sum * s * s + T(2) * InverseOf(2 * k + 1);
   precise T result = T(n - shift) * kLn2High + (T(n - shift) * kLn2Low + s * sum);
   return x == T(0) ? -kInfinity : IsNegative(x) ? kNan : IsFinite(x) ? result : x;
 }
@@ -91,7 +135,7 @@ T Log(T x) {
 T Tanh(T x) {
   T twice = AtMost(T(2) * Abs(x), T(40));
   T grown = twice < T(0.34) ? ExpSeries(twice) : Exp(twice) - T(1);
-  return IsNan(x) ? x : WithSignOf(grown / (grown + T(2)), x);
+  return IsNan(x) ? x : WithSignOf(Divide(grown, grown + T(2)), x);
 }
 
 T Erf(T x) {
@@ -101,11 +145,11 @@ T Erf(T x) {
   // A series whose terms are all positive, and for larger a the continued fraction of 1 - erf.
   T fraction = T(1);
   ROLLED for (int n = 70; n > 0; --n) {
-    sum = T(1) + sum * T(2) * a * a / T(2 * n + 1);
-    fraction = max(a, T(2)) + T(0.5) * T(n) / fraction;
+    sum = T(1) + Divide(sum * T(2) * a * a, T(2 * n + 1));
+    fraction = max(a, T(2)) + Divide(T(0.5) * T(n), fraction);
   }
   T bell = 0.56418958354775628695lf * Exp(-a * a);
-  T result = a < T(2) ? T(2) * a * sum * bell : T(1) - bell / fraction;
+  T result = a < T(2) ? T(2) * a * sum * bell : T(1) - Divide(bell, fraction);
 #else
   FROM_LAST(n, 10) sum = 1.0 / float(2 * n + 1) - sum * a * a * (1.0 / float(n + 1));
   // Abramowitz and Stegun, formula 7.1.26.
@@ -161,7 +205,8 @@ T Sine(T a, int quarters) {
   bool cosine = (quarters & 1) != 0;
   T sum = T(1);
   FROM_LAST(n, BY_WIDTH(5, 9)) {
-    T odd = T(1) / T((2 * n + 2) * (2 * n + 3)), even = T(1) / T((2 * n + 1) * (2 * n + 2));
+    T odd = InverseOf(2 * n + 2) * InverseOf(2 * n + 3);
+    T even = InverseOf(2 * n + 1) * InverseOf(2 * n + 2);
     sum = T(1) - sum * r * r * (cosine ? even : odd);
   }
   if (!cosine) sum *= r;
@@ -180,7 +225,7 @@ T Pow(T x, T y) {
       if ((int(Abs(y)) >> bit & 1) != 0) product *= square;
       square *= square;
     }
-    if (IsFinite(product) && product > T(1e-30)) result = y < T(0) ? T(1) / product : product;
+    if (IsFinite(product) && product > T(1e-30)) result = y < T(0) ? Divide(T(1), product) : product;
   }
   if (y == T(0) || x == T(1) || (x == T(-1) && whole)) result = T(1);
   if (IsNegative(x) && whole && Floor(y * T(0.5)) != y * T(0.5)) result = -result;

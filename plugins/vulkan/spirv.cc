@@ -24,7 +24,6 @@ void Append(std::vector<uint32_t>& words, uint32_t op, std::span<const uint32_t>
 // A module begins with its capabilities, then its extensions. Modes follow its one entry point.
 std::vector<uint32_t> PreserveSpecialValues(std::span<const uint32_t> module,
                                             std::span<const uint32_t> widths) {
-  if (widths.empty()) return {module.begin(), module.end()};
   constexpr char kExtension[] = "SPV_KHR_float_controls";
   std::array<uint32_t, (sizeof kExtension + 3) / 4> name = {};
   std::memcpy(name.data(), kExtension, sizeof kExtension);

@@ -48,6 +48,17 @@ void vkGetPhysicalDeviceProperties(VkPhysicalDevice device,
   if (Has("few_allocations")) properties->limits.maxMemoryAllocationCount = kFewAllocations;
 }
 
+void vkGetPhysicalDeviceProperties2(VkPhysicalDevice device,
+                                    VkPhysicalDeviceProperties2* properties) {
+  REAL(vkGetPhysicalDeviceProperties2)(device, properties);
+  VkPhysicalDeviceFloatControlsProperties* floats = properties->pNext;
+  if (floats == NULL ||
+      floats->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+    return;
+  if (Has("no_nan")) floats->shaderSignedZeroInfNanPreserveFloat32 = VK_FALSE;
+  if (Has("no_nan_in_f64")) floats->shaderSignedZeroInfNanPreserveFloat64 = VK_FALSE;
+}
+
 /* With one of these there are two memory types, and only the second is of use. */
 static int HasTwoTypes(void) {
   return Has("small_heap") || Has("full_heap") || Has("special_type");
@@ -98,37 +109,50 @@ void vkFreeMemory(VkDevice device, VkDeviceMemory memory, const VkAllocationCall
   REAL(vkFreeMemory)(device, memory, allocator);
 }
 
-/* Instructions of SPIR-V, with their lengths in words. */
+/* Instructions of SPIR-V, with their lengths in words, and two of their operands. */
 enum {
+  kOpExtInstOfOneOperand = 6 << 16 | 12,
   kOpExecutionMode = 4 << 16 | 16,
   kOpTypeFloat = 3 << 16 | 22,
-  kOpConstant = 4 << 16 | 43,
+  kOpConstant32 = 4 << 16 | 43,
+  kOpConstant64 = 5 << 16 | 43,
   kOpFMul = 5 << 16 | 133,
   kOpFDiv = 5 << 16 | 136,
-  kPreserveMode = 4461
+  kPreserveMode = 4461,
+  kSqrt = 31
 };
 
-/* A loose division is one that gives the number 2 ulp nearer to zero, or so. */
+/* A loose quotient or root is nearer to zero than it should be by about 2 ulp of f32, in f64 too.
+ */
 VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* info,
                               const VkAllocationCallbacks* allocator, VkShaderModule* module) {
   uint32_t* const words = malloc(3 * info->codeSize);
   uint32_t* to = words + 5;
   memcpy(words, info->pCode, 5 * sizeof *words);
   uint32_t f32 = 0;
-  const uint32_t nearly_one = words[3]++;
+  uint32_t f64 = 0;
+  const uint32_t nearly_one_f32 = words[3]++;
+  const uint32_t nearly_one_f64 = words[3]++;
   for (const uint32_t* op = info->pCode + 5; op < info->pCode + info->codeSize / 4;
        op += *op >> 16) {
     uint32_t* const copy = memcpy(to, op, (*op >> 16) * sizeof *op);
     to += *op >> 16;
     if (*op == kOpExecutionMode && op[2] == kPreserveMode)
       fprintf(stderr, "<preserves %u>\n", op[3]);
-    if (*op == kOpTypeFloat && op[2] == 32 && Has("loose_division")) {
+    if (!Has("loose_division")) continue;
+    if (*op == kOpTypeFloat && op[2] == 32) {
       f32 = op[1];
-      const uint32_t constant[] = {kOpConstant, f32, nearly_one, 0x3f7ffffe};
+      const uint32_t constant[] = {kOpConstant32, f32, nearly_one_f32, 0x3f7ffffe};
       to = mempcpy(to, constant, sizeof constant);
-    } else if (*op == kOpFDiv && op[1] == f32) {
+    } else if (*op == kOpTypeFloat && op[2] == 64) {
+      f64 = op[1];
+      const uint32_t constant[] = {kOpConstant64, f64, nearly_one_f64, 0xc0000000, 0x3fefffff};
+      to = mempcpy(to, constant, sizeof constant);
+    } else if ((*op == kOpFDiv || (*op == kOpExtInstOfOneOperand && op[4] == kSqrt)) &&
+               (op[1] == f32 || op[1] == f64)) {
       copy[2] = words[3]++;
-      const uint32_t product[] = {kOpFMul, f32, op[2], copy[2], nearly_one};
+      const uint32_t factor = op[1] == f32 ? nearly_one_f32 : nearly_one_f64;
+      const uint32_t product[] = {kOpFMul, op[1], op[2], copy[2], factor};
       to = mempcpy(to, product, sizeof product);
     }
   }

@@ -262,12 +262,27 @@ def test_vulkan_keeps_to_the_number_of_allocations(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"), [("embedded", "no 64-bit integers"), ("no_nan", "lack infinity and NaN")]
+    ("plugin", "fault", "reason"),
+    [
+        ("opencl", "embedded", "no 64-bit integers"),
+        ("opencl", "no_nan", "lack infinity and NaN"),
+        ("vulkan", "no_nan", "may lose infinity and NaN"),
+    ],
 )
-def test_opencl_passes_over_a_device_that_lacks_too_much(tmp_path, fault, reason):
+def test_a_device_that_lacks_too_much_is_passed_over(tmp_path, plugin, fault, reason):
     model, inputs, _ = graphs.independent_steps()
-    outcome = drivers.run(tmp_path, model, inputs, settings("opencl"), faulty("opencl", fault))
+    outcome = drivers.run(tmp_path, model, inputs, settings(plugin), faulty(plugin, fault))
     assert reason in outcome.plugins[0]["reason"]
+
+
+def test_vulkan_declines_f64_that_may_lose_infinity_and_nan(tmp_path):
+    b = graphs.Builder()
+    b.Neg(b.x(3, dtype=graphs.F64))
+    model, inputs, _ = b.finish()
+    environment = faulty("vulkan", "no_nan_in_f64")
+    code, message = drivers.run(tmp_path, model, inputs, settings("vulkan"), environment).runs[0]
+    assert code == tenon.UnsupportedError.code
+    assert "no f64" in message
 
 
 def test_opencl_times_never_run_backwards(tmp_path):
@@ -291,6 +306,47 @@ def test_quotients_are_right_where_the_drivers_are_loose(tmp_path, plugin):
         want = x / y
     np.testing.assert_array_equal(got[:4000], want[:4000])
     np.testing.assert_allclose(got, want, rtol=3 * np.finfo("f4").eps)
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_roots_are_right_where_the_drivers_are_loose(tmp_path, plugin):
+    spread = 10 ** np.random.default_rng(7).uniform(-27, 38, 2000)
+    x = np.concatenate([np.arange(2000) ** 2, spread, [-0.0, -1, np.inf, np.nan]]).astype("f4")
+    model = make_model([onnx.helper.make_node("Sqrt", ["x"], ["y"])], {"x": x}, ["y"])
+    environment = faulty(plugin, "loose_division")
+    ((got,),) = drivers.run(tmp_path, model, {"x": x}, settings(plugin), environment, runs=1).runs
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(got, np.sqrt(x))
+
+
+def test_vulkan_has_all_of_f64s_digits_where_the_driver_divides_like_f32(tmp_path):
+    b = graphs.Builder()
+    x, y = 10 ** b.rng.uniform(-150, 150, (2, 2000))
+    x[:4], y[:4] = [1e-305, 1e308, 0, np.inf], [3e-306, -3e307, 0, 2]
+    small = b.rng.uniform(0.1, 3, (4, 50))
+    centered = small - small.mean(1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        exact = {b.Div(b.given(x), b.given(y)): x / y, b.Sqrt(b.given(x)): np.sqrt(x)}
+    s = b.given(small)
+    near = {
+        b.Exp(s): np.exp(small),
+        b.Log(s): np.log(small),
+        b.Sin(s): np.sin(small),
+        b.Tanh(s): np.tanh(small),
+        b.Erf(s): np.vectorize(math.erf)(small),
+        b.Sigmoid(s): 1 / (1 + np.exp(-small)),
+        b.Pow(s, np.float64(-3)): small**-3,
+        b.Softmax(s): np.exp(small) / np.exp(small).sum(1, keepdims=True),
+        b.ReduceMean(s, [1]): small.mean(1, keepdims=True),
+        b.AveragePool(b.given(small[None]), kernel_shape=[50]): small.mean(1)[None, :, None],
+        b.LayerNormalization(s, np.ones(50), epsilon=0.0): centered / small.std(1, keepdims=True),
+    }
+    model = make_model(b.nodes, b.inputs, [*exact, *near], constants=b.constants)
+    environment = faulty("vulkan", "loose_division")
+    (outputs,) = drivers.run(tmp_path, model, b.inputs, settings("vulkan"), environment, 1).runs
+    for got, (name, want) in zip(outputs, {**exact, **near}.items(), strict=True):
+        tolerance = 0 if name in exact else 1e-14
+        np.testing.assert_allclose(got, want, tolerance, tolerance, err_msg=name)
 
 
 def test_vulkan_asks_the_driver_to_preserve_nan_and_infinity(tmp_path):

@@ -3,7 +3,8 @@
 // The shaders are written in what OpenCL C and GLSL share. A plugin's dialect supplies the rest:
 //   T, UT, Bits, Float4, Vector     the arithmetic type, its unsigned form, two words, and vectors
 //   FLOATING, WIDE                  whether T is a floating-point type, and whether it has 64 bits
-//   ROUNDS_DIVISION                 whether f32's `/` is correctly rounded
+//   ROUNDS_DIVISION                 whether f32's `/` and Sqrt are correctly rounded
+//   Divide(a, b)                    a / b in a floating-point T, within a few ulp of that type
 //   PRECISE                         keeps the arithmetic that gives a variable as it is written
 //   PARAMETERS(Record), p           the dispatch's record of interface.inc
 //   TYPE(slot), TYPE_OUT, MODE(i)   dtypes (0 for a slot left empty) and modes: often constants
@@ -180,7 +181,8 @@ FN T Mul(T a, T b) { return a * b; }
 FN T Neg(T a) { return -a; }
 FN T Magnitude(int dtype, T a) { return Abs(a); }
 #if WIDE || ROUNDS_DIVISION
-FN T Div(int dtype, T a, T b) { return a / b; }
+FN T Div(int dtype, T a, T b) { return Divide(a, b); }
+FN T Root(T a) { return Sqrt(a); }
 #else
 // The first 12 digits. Products of those, or of the other 12, are exact.
 FN T Head(T a) { return AsFloat(AsUint(a) & 0xfffff000u); }
@@ -195,6 +197,14 @@ FN T Div(int dtype, T a, T b) {
   PRECISE T better = q + rest / y * 0.999999f;
   bool is_finite = (AsUint(better) & 0x7f800000u) != 0x7f800000u;
   return is_finite && Abs(x) > 1e-28f && Abs(y) > 1e-28f && Abs(q) > 1e-28f ? better : q;
+}
+// Likewise for a root, which could make Floor(Sqrt(49)) 6.
+FN T Root(T a) {
+  PRECISE T root = Sqrt(a), tail = root - Head(root);
+  PRECISE T rest = a - Head(root) * Head(root) - 2.0f * Head(root) * tail - tail * tail;
+  PRECISE T better = root + rest / root * 0.4999995f;
+  bool is_finite = (AsUint(better) & 0x7f800000u) != 0x7f800000u;
+  return is_finite && a > 1e-28f ? better : root;
 }
 #endif
 #else

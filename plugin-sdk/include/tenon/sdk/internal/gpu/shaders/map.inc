@@ -14,7 +14,7 @@ FN T Apply(int dtype, int op, T a, T b, T c) {
     case kOpRound: return Rint(a);
     case kOpDiv: return Div(dtype, a, b);
     case kOpReciprocal: return Div(dtype, ONE, a);
-    case kOpSqrt: return Sqrt(a);
+    case kOpSqrt: return Root(a);
     case kOpHardSigmoid: return Max(dtype, Min(dtype, b * a + c, ONE), ZERO);
     case kOpSaturate: return Max(dtype, Min(dtype, a, b), -b);
     default: return Elementary(op, a, b);

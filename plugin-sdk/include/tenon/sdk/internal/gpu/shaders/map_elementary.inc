@@ -10,6 +10,6 @@ FN T Elementary(int op, T a, T b) {
     case kOpTanh: return Tanh(a);
     case kOpSin: return Sin(a);
     case kOpCos: return Cos(a);
-    default: return ONE / (ONE + Exp(-a));  // kOpSigmoid
+    default: return Divide(ONE, ONE + Exp(-a));  // kOpSigmoid
   }
 }

@@ -29,7 +29,7 @@ KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
     EACH_ELEMENT centre = is_softmax ? Max(0, centre, LOAD(0, i)) : centre + LOAD(0, i);
   }
   COMBINE(centre, !is_softmax)
-  if (!is_softmax) centre /= TO(T, p.extent);
+  if (!is_softmax) centre = Divide(centre, TO(T, p.extent));
 
   T total = ZERO;
   EACH_ELEMENT {
@@ -37,7 +37,8 @@ KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
     total += is_softmax ? Exp(x) : x * x;
   }
   COMBINE(total, true)
-  T factor = ONE / (is_softmax ? total : Sqrt(total / TO(T, p.extent) + TO(T, p.epsilon)));
+  T spread = is_softmax ? total : Sqrt(Divide(total, TO(T, p.extent)) + TO(T, p.epsilon));
+  T factor = Divide(ONE, spread);
 
   if (MODE(0) >= kLineMean) {
     if (line < p.count && lane == 0) STORE(line, MODE(0) == kLineMean ? centre : factor);

@@ -44,7 +44,7 @@ KERNEL {
     }
   }
 #if FLOATING
-  if (sums) result /= TO(T, MODE(0) == kPoolAverage ? inside : padded);
+  if (sums) result = Divide(result, TO(T, MODE(0) == kPoolAverage ? inside : padded));
 #endif
   if (MODE(0) == kPoolIndex || MODE(0) == kPoolColumnMajorIndex) {
     STORE_INDEX(i, base + max(best, 0));

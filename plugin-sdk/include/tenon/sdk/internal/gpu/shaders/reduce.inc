@@ -58,7 +58,7 @@ KERNEL_WITH_SHARED(Partial, partials, GROUP_SIZE) {
   if (i >= p.count || lane != 0) return;
   if (MODE(4) == kEndMean) mine.value = Div(TYPE(0), mine.value, TO(T, p.divisor));
 #if FLOATING
-  if (MODE(4) == kEndSqrt) mine.value = Sqrt(mine.value);
+  if (MODE(4) == kEndSqrt) mine.value = Root(mine.value);
 #endif
   if (MODE(4) >= kEndFirstIndex) {
     STORE_INDEX(i, max(mine.index, 0));
