@@ -202,6 +202,13 @@ Status DeformConv(Expansion& e) {
   const int spatial = c.rank(0) - 2;
   TN_ASSIGN_OR_RETURN(const Window window, ReadWindow(c, DimSpan(c.dims(1)).subspan(2)));
   NameWindow(e, window);
+  if (ProductOfDims(DimSpan(c.dims(0)).subspan(2)) <= 0) {
+    // Taps in the padding read a pixel too, and weigh it by 0. So an empty image is given one.
+    e.Run(
+        "added = Cast<to = i64>(Equal(Shape<start = 2>(x), 0))  x = Pad(x, [added * 0, added], _, "
+        "$0)",
+        List(Span(2, c.rank(0))));
+  }
   e.Run(
       "s = Shape(x)  k = Shape(w)  out = Shape<start = 2>(offset)  images = s[0] * @offset_group"
       "  count = ReduceProd(k[2:])  places = ReduceProd(out)"
@@ -286,7 +293,8 @@ constexpr DecompositionRow kRows[] = {
     {"ConvInteger", kRanked, "", ConvInteger, "Add Cast Conv Floor Mul Round Sub"},
     {"QLinearConv", kRanked, "", QLinearConv, "Add Cast ConvInteger Div Mul QuantizeLinear"},
     {"DeformConv", kRanked | kWiden, "", DeformConv,
-     "Abs Add Clip Concat Equal Floor Gather Less MatMul Mul Or Range ReduceSum Relu Sub Where"},
+     "Abs Add Clip Concat Equal Floor Gather Less MatMul Mul Or Pad Range ReduceSum Relu Sub "
+     "Where"},
     {"MaxUnpool", kRanked, "", MaxUnpool, "Expand Less ScatterElements Where"},
     {"Col2Im", 0, "", Col2Im, "Add Expand Mul Range ScatterElements Slice"},
 };

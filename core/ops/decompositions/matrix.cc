@@ -398,7 +398,11 @@ Status Recurrent(Expansion& e, int gates, std::initializer_list<std::string_view
   for (const size_t i : {0, 5, 6}) {
     if (batch_first && c.has(i)) e.Run(kSwap, c.node().op->input(i).name);
   }
-  if (c.has(4)) e.Run("lengths = Unsqueeze(lengths, [1])");
+  if (c.has(4)) {
+    // Each length is looked up in a table of the valid ones, so that any other is an error.
+    e.Run("lengths = Unsqueeze(CastLike($0, lengths)[Where(Less(lengths, 0), $1, lengths)], [1])",
+          List(Span(0, steps + 1)), steps + 1);
+  }
   e.Run(
       "s = Shape(x)  t = Shape(r)  hidden = t[2]  b = b ?? Expand(CastLike(0, x), [t[0], 2 * t[1]])"
       "  zeros = Expand(CastLike(0, x), [t[0], s[1], hidden])"

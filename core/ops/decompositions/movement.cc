@@ -211,7 +211,12 @@ Status TensorScatter(Expansion& e) {
   const int axis = AxisOf(c);
   e.Run("s = Shape(update)  i = $0", Ramp(Cat("s[", axis, "]"), c.rank(0) - 1 - axis));
   if (c.has(2)) e.Run("i = i + $0", Upright("write_indices", c.rank(0) - 1));
-  if (c.String("mode") == "circular") e.Run("i = Mod(i, Max(Shape(cache)[@axis], 1))");
+  if (c.String("mode") == "circular") {
+    e.Run("i = Mod(i, Max(Shape(cache)[@axis], 1))");
+  } else if (c.has(2)) {
+    // A negative write index is an error, but ScatterElements would count it from the end.
+    e.Run("i = Where(Less(i, 0), Shape(cache)[@axis], i)");
+  }
   e.Run("y = ScatterElements<axis = @axis>(cache, Expand(i, s), update)");
   return Ok();
 }
@@ -225,10 +230,12 @@ Status OneHot(Expansion& e) {
   return Ok();
 }
 
+// A negative length is made one that is too long, which GatherElements then refuses.
 Status ReverseSequence(Expansion& e) {
   const InferContext& c = e.context();
   e.Run(
-      "s = Shape(x)  t = $0  n = $1  i = Expand(Where(Less(t, n), n - 1 - t, t), s)"
+      "s = Shape(x)  t = $0  n = $1  n = Where(Less(n, 0), s[@time_axis] + 1, n)"
+      "  i = Expand(Where(Less(t, n), n - 1 - t, t), s)"
       "  y = GatherElements<axis = @time_axis>(x, i)",
       Ramp("s[@time_axis]", c.rank(0) - 1 - c.Int("time_axis")),
       Upright("lengths", c.rank(0) - 1 - c.Int("batch_axis")));
@@ -252,7 +259,8 @@ constexpr DecompositionRow kRows[] = {
     {"GatherElements", kRanked, "", GatherElements, "Add Cast Clip Gather Mul Range Transpose"},
     {"GatherND", kRanked, "", GatherND, "Add Expand Gather Less Mul Or Range Where"},
     {"ScatterND", kRanked, "", ScatterND, "Add Expand Gather Less Mul Or ScatterElements Where"},
-    {"TensorScatter", kRanked, "", TensorScatter, "Add Expand Mod Range ScatterElements"},
+    {"TensorScatter", kRanked, "", TensorScatter,
+     "Add Expand Less Mod Range ScatterElements Where"},
     {"OneHot", kRanked, "", OneHot, "Add Cast Equal Gather Less Range Where"},
     {"ReverseSequence", kRanked, "", ReverseSequence, "Expand GatherElements Less Range Sub Where"},
 };

@@ -215,8 +215,16 @@ Status NegativeLogLikelihood(Expansion& e) {
   const InferContext& c = e.context();
   e.Run("target = Cast<to = i64>(target)  ignored = false");
   if (c.attributes().Has("ignore_index")) e.Run("ignored = Equal(target, @ignore_index)");
+  if (c.attributes().Has("ignore_index") && (!c.ranked(0) || c.dims(0)[1] <= 0)) {
+    // An ignored target reads class 0. If there are no classes, one is added for those alone.
+    e.Run(
+        "none = Equal(Shape(x)[1], 0)  added = [0, Cast<to = i64>(none)]"
+        "  x = Pad(x, added, _, [1])  target = Where(none, -1, target)");
+    if (c.has(2)) e.Run("weight = Pad(weight, added)");
+  }
+  // A negative target is an error, but a gather would count it from the end.
   e.Run(
-      "target = Where(ignored, 0, target)"
+      "target = Where(ignored, 0, Where(Less(target, 0), Shape(x)[1], target))"
       "  w = Where(ignored, 0, $0)"
       "  picked = Squeeze(GatherElements<axis = 1>(x, Unsqueeze(target, [1])), [1])"
       "  loss = Where(ignored, 0, 0 - picked * w)",
@@ -352,7 +360,7 @@ constexpr DecompositionRow kRows[] = {
     {"TopK", kRanked, "", TopK,
      "Cast Equal Expand GatherElements Less Range ReduceSum ScatterElements Slice Where"},
     {"NegativeLogLikelihoodLoss", kWiden, "", NegativeLogLikelihood,
-     "Div Equal Expand Gather GatherElements Mul ReduceMean ReduceSum Sub Where"},
+     "Div Equal Expand Gather GatherElements Less Mul Pad ReduceMean ReduceSum Sub Where"},
     {"SoftmaxCrossEntropyLoss", kWiden,
      "log_prob = LogSoftmax<axis = 1>(x)  loss = NegativeLogLikelihoodLoss"
      "<ignore_index = @ignore_index, reduction = @reduction>(log_prob, target, weight)"},
