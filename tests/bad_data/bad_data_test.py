@@ -1,10 +1,8 @@
 """An index out of range and an integer division by zero fail the run, on every device."""
 
-import functools
-
 import numpy as np
-import oracle
 import pytest
+from devices import runtime_with
 from small_models import run_program
 
 import tenon
@@ -13,16 +11,6 @@ GPUS = ["opencl", "vulkan"]
 INTEGERS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 OUT_OF_RANGE, BY_ZERO = "out of range", "integer division by zero"
 LOOKUP = "(i64[2] i) => (y) { y = Gather(f32[3]{1, 2, 3}, i) }"
-
-
-@functools.cache
-def runtime_with(device):
-    runtime = tenon.Runtime(cache_dir="")
-    try:
-        runtime.ops(device)
-    except tenon.Error as error:
-        oracle.missing(str(error))
-    return runtime
 
 
 def compile_for(devices, text, **options):

@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import oracle
 import pytest
+from devices import runtime_with
 from small_models import make_model, run_program
 
 import tenon
@@ -31,16 +32,6 @@ MODULES = set(
         (Path(__file__).parents[2] / "plugin-sdk/cmake/TenonGpu.cmake").read_text(),
     )
 )
-
-
-@functools.cache
-def runtime_with(plugin):
-    runtime = tenon.Runtime(cache_dir="")
-    try:
-        runtime.ops(plugin)
-    except tenon.Error as error:
-        oracle.missing(str(error))
-    return runtime
 
 
 def settings(plugin, **options):
