@@ -340,6 +340,19 @@ def test_vulkan_has_all_of_f64s_digits_where_the_driver_divides_like_f32(tmp_pat
         np.testing.assert_allclose(got, want, tolerance, tolerance, err_msg=name)
 
 
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_log_softmax_keeps_the_digits_of_a_near_certain_class(plugin):
+    x = np.full((4, 64), -40, "f4")
+    x[0, 9], x[1, 63], x[2, :2], x[3, 5:] = 0, -20, 3, -np.inf
+    graph = tenon.Graph.parse(
+        "(f32[4,64] x) => (y) { y = LogSoftmax(x) }", runtime=runtime_with(plugin)
+    )
+    (got,) = run_program(graph.compile(**settings(plugin, tune_for="gpu")), [x])
+    shifted = x.astype("f8") - x.max(1, keepdims=True)
+    others = np.exp(np.sort(shifted)[:, :-1]).sum(1, keepdims=True)
+    np.testing.assert_allclose(got, shifted - np.log1p(others), rtol=1e-5)
+
+
 def test_vulkan_asks_the_driver_to_preserve_nan_and_infinity(tmp_path):
     outcome = run_right(tmp_path, graphs.dependent_steps, settings("vulkan"), faulty("vulkan"))
     assert outcome.printed.count("<preserves 32>") == len(outcome.compiled()) > 0

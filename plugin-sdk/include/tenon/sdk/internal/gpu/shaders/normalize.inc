@@ -6,15 +6,21 @@ PARAMETERS(NormalizeParameters)
 #define EACH_ELEMENT \
   for (int j = lane, i = base + lane * p.inner; j < end; j += p.lanes, i += p.lanes * p.inner)
 
-// Leaves the sum, or else the largest, of a line's `value`s in each of its threads.
-#define COMBINE(value, sums)                                               \
-  for (int distance = p.lanes >> 1; distance > 0; distance >>= 1) {        \
+// Leaves the sum, or else the largest, of the `value`s of `lanes` threads in each of them.
+#define COMBINE(value, sums, lanes)                                        \
+  for (int distance = (lanes) >> 1; distance > 0; distance >>= 1) {        \
     partials[LOCAL_ID] = value;                                            \
     BARRIER();                                                             \
     T other = partials[LOCAL_ID ^ distance];                               \
     value = (sums) ? value + other : Max(0, value, other);                 \
     BARRIER();                                                             \
   }
+
+// Log(1 + v), which keeps its precision for a small v. The quotient undoes the rounding of the sum.
+FN T LogOfOnePlus(T v) {
+  PRECISE T sum = ONE + v, added = sum - ONE;
+  return added == ZERO ? v : Log(sum) * Divide(v, added);
+}
 
 KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
   int lane = LOCAL_ID & (p.lanes - 1);
@@ -28,15 +34,22 @@ KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
   if (MODE(0) != kLineRootMeanSquare) {
     EACH_ELEMENT centre = is_softmax ? Max(0, centre, LOAD(0, i)) : centre + LOAD(0, i);
   }
-  COMBINE(centre, !is_softmax)
+  COMBINE(centre, !is_softmax, p.lanes)
   if (!is_softmax) centre = Divide(centre, TO(T, p.extent));
 
-  T total = ZERO;
+  // LogSoftmax counts the largest elements apart, since their terms of 1 would swallow small ones.
+  bool is_log = MODE(0) == kLineLogSoftmax;
+  T total = ZERO, largest = ZERO;
   EACH_ELEMENT {
     T x = LOAD(0, i) - centre;
-    total += is_softmax ? Exp(x) : x * x;
+    if (is_log && x == ZERO) {
+      largest += ONE;
+    } else {
+      total += is_softmax ? Exp(x) : x * x;
+    }
   }
-  COMBINE(total, true)
+  COMBINE(total, true, p.lanes)
+  COMBINE(largest, true, is_log ? p.lanes : 1)
   T spread = is_softmax ? total : Sqrt(Divide(total, TO(T, p.extent)) + TO(T, p.epsilon));
   T factor = Divide(ONE, spread);
 
@@ -44,10 +57,13 @@ KERNEL_WITH_SHARED(T, partials, GROUP_SIZE) {
     if (line < p.count && lane == 0) STORE(line, MODE(0) == kLineMean ? centre : factor);
     return;
   }
-  if (MODE(0) == kLineLogSoftmax) factor = Log(total);
+  if (is_log) {
+    PRECISE T others = total + (largest - ONE);
+    factor = LogOfOnePlus(others);
+  }
   EACH_ELEMENT {
     T x = LOAD(0, i) - centre;
-    x = MODE(0) == kLineLogSoftmax ? x - factor : (is_softmax ? Exp(x) : x) * factor;
+    x = is_log ? x - factor : (is_softmax ? Exp(x) : x) * factor;
     if (TYPE(1) != 0) x *= LOAD(1, Remainder(Quotient(i, p.repeat), p.scales));
     if (TYPE(2) != 0) x += LOAD(2, Remainder(Quotient(i, p.repeat), p.shifts));
     STORE(i, x);
