@@ -8,6 +8,7 @@ set(TENON_SANITIZE "" CACHE STRING "The value for -fsanitize=, if any")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
+include(Libraries)
 include(Testing)
 
 add_subdirectory(support)

@@ -10,18 +10,22 @@ set_property(TARGET tenon PROPERTY VERSION)
 
 set_target_properties(tenon_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN/bundled")
-set_target_properties(tenon_plugin_cpu PROPERTIES INSTALL_RPATH "$ORIGIN/../../bundled")
+set_target_properties(tenon_plugin_cpu tenon_plugin_reference
+                      PROPERTIES INSTALL_RPATH "$ORIGIN/../../bundled")
+set_property(TARGET tenon_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/bundled")
 foreach(target tenon tenon_plugin_cpu)
   # DT_RPATH, unlike DT_RUNPATH, also finds what the bundled libraries need in turn.
   set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS -Wl,--disable-new-dtags)
 endforeach()
 
 # Another machine is unlikely to have these in the same version. The loaders of OpenCL, Vulkan and
-# Level Zero come with a driver, and are left to the system.
+# Level Zero come with a driver, and are left to the system. So are OpenSSL and the compression
+# libraries that libzip needs, which Python needs too, and which the system keeps patched.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES
+       EXECUTABLES "$<TARGET_FILE:tenon_cli>"
        LIBRARIES "$<TARGET_FILE:tenon>" MODULES "$<TARGET_FILE:tenon_plugin_cpu>"
-       PRE_INCLUDE_REGEXES "^lib(absl_|hwy|protobuf)" PRE_EXCLUDE_REGEXES "."
+       PRE_INCLUDE_REGEXES "^lib(absl_|hwy|utf8proc|zip)" PRE_EXCLUDE_REGEXES "."
        RESOLVED_DEPENDENCIES_VAR libraries)
   foreach(library IN LISTS libraries)
     get_filename_component(name "${library}" NAME)
@@ -32,7 +36,8 @@ install(CODE [[
 ]])
 
 # The licences of what is bundled or compiled in, where the system has them.
-foreach(name libabsl-dev libcli11-dev libhwy-dev nlohmann-json3-dev)
+foreach(name libabsl-dev libcli11-dev libhwy-dev libprotozero-dev libutf8proc-dev libxxhash-dev
+             libzip-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${name}/copyright DESTINATION share/doc/tenon/${name} OPTIONAL)
 endforeach()
 file(GLOB_RECURSE notices "${nanobind_folder}/../../nanobind-*.dist-info/LICENSE")

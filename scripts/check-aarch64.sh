@@ -8,9 +8,12 @@ install_packages build aarch64
 
 # They are unpacked and not installed, since installing for two architectures upgrades the C library.
 root=${XDG_CACHE_HOME:-$HOME/.cache}/tenon-dev/aarch64
-libraries=('?name(^libabsl[0-9]+$)' '?name(^libhwy1)' libabsl-dev libhwy-dev libcli11-dev
-  nlohmann-json3-dev zlib1g zlib1g-dev)
-if [[ ! -e $root/unpacked ]]; then
+libraries=('?name(^libabsl[0-9]+$)' '?name(^libhwy1)' '?name(^libutf8proc[0-9]+$)'
+  '?name(^libzip[0-9])' libabsl-dev libcli11-dev libhwy-dev libprotozero-dev libutf8proc-dev
+  libxxhash-dev libzip-dev nlohmann-json3-dev
+  # What libzip needs in turn, in one release or another.
+  '?name(^libssl3)' libbz2-1.0 liblzma5 libzstd1 zlib1g)
+if [[ $(cat "$root/unpacked" 2>/dev/null) != "${libraries[*]}" ]]; then
   say "Unpacking Arm's libraries into $root"
   mkdir -p "$root/lists/partial"
   apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache=/dev/null
@@ -19,7 +22,7 @@ if [[ ! -e $root/unpacked ]]; then
   (cd "$root" && "${apt[@]}" download "${libraries[@]}")
   for package in "$root"/*.deb; do dpkg-deb --extract "$package" "$root"; done
   rm -r "$root"/*.deb "$root/lists"
-  touch "$root/unpacked"
+  echo "${libraries[*]}" >"$root/unpacked"
 fi
 
 say "Building Tenon in build/aarch64"
@@ -27,7 +30,7 @@ say "Building Tenon in build/aarch64"
 cmake --preset release -B build/aarch64 --toolchain "$PWD/cmake/aarch64.cmake" \
   -DCMAKE_FIND_ROOT_PATH="$root" -DTENON_BUILD_TESTS=OFF -DTENON_PRECOMPILE_HEADERS=ON \
   -DTENON_WARNINGS_AS_ERRORS=OFF \
-  -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu"
+  -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu"
 cmake --build build/aarch64 --parallel "$(nproc)" \
   --target tenon_cli tenon_plugin_cpu tenon_plugin_reference
 

@@ -73,7 +73,7 @@ def test_the_bundled_model_runs_with_the_packages_own_libraries(installed, devic
     need_device(device)
     result, maps = installed.run("python", "-c", CLASSIFY, device, "false").split("\n", 1)
     assert result == f"{device}:0 352"
-    libraries = set(re.findall(r"/\S*/lib(?:tenon|absl|hwy|protobuf)[^/\s]*$", maps, re.M))
+    libraries = set(re.findall(r"/\S*/lib(?:tenon|absl|hwy|protobuf|utf8proc)[^/\s]*$", maps, re.M))
     assert any("libtenon.so" in path for path in libraries)
     assert [path for path in libraries if not path.startswith(str(installed.folder))] == []
 
