@@ -38,6 +38,7 @@ target_include_directories(tenon_onnxruntime SYSTEM PRIVATE "${TENON_ONNXRUNTIME
 target_link_libraries(tenon_onnxruntime PRIVATE Tenon::tenon nlohmann_json::nlohmann_json)
 target_link_options(tenon_onnxruntime PRIVATE -Wl,--no-undefined
                     "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+target_link_libraries(tenon_onnxruntime PRIVATE protozero::protozero)
 set_target_properties(tenon_onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS tenon_onnxruntime LIBRARY DESTINATION lib)
 tenon_summary("ONNX Runtime bridge: built")

@@ -8,8 +8,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "bridges/onnxruntime/onnx_writer.h"
-
 namespace tenon::bridge {
 namespace {
 

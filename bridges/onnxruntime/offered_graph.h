@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "bridges/onnxruntime/message.h"
+#include "bridges/onnxruntime/onnx_writer.h"
 #include "bridges/onnxruntime/ort.h"
 
 namespace tenon::bridge {

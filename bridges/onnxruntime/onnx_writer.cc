@@ -1,10 +1,13 @@
 #include "bridges/onnxruntime/onnx_writer.h"
 
 #include <memory>
+#include <protozero/pbf_writer.hpp>
 #include <utility>
 
 namespace tenon::bridge {
 namespace {
+
+using protozero::pbf_writer;
 
 // The numbers of fields and constants in onnx.proto.
 struct ModelProto {
@@ -44,16 +47,20 @@ struct ShapeProto {
 
 Message TensorHeader(const TensorView& tensor) {
   Message message;
-  for (const int64_t dim : tensor.dims) message.Int(TensorProto::kDims, dim);
-  return message.Int(TensorProto::kDataType, tensor.dtype);
+  pbf_writer writer(message);
+  for (const int64_t dim : tensor.dims) writer.add_int64(TensorProto::kDims, dim);
+  writer.add_int64(TensorProto::kDataType, tensor.dtype);
+  return message;
 }
 
 Message TensorAttribute(const OrtOpAttr* attribute) {
   const std::unique_ptr<OrtValue, void (*)(OrtValue*)> value(
       Get<OrtValue*>(Api().OpAttr_GetTensorAttributeAsOrtValue, attribute), Api().ReleaseValue);
   const TensorView tensor = ViewOf(value.get());
-  return TensorHeader(tensor).Text(TensorProto::kRawData,
-                                   {static_cast<const char*>(tensor.data), tensor.bytes()});
+  Message message = TensorHeader(tensor);
+  pbf_writer(message).add_bytes(TensorProto::kRawData, static_cast<const char*>(tensor.data),
+                                tensor.bytes());
+  return message;
 }
 
 // Texts come as characters, and each of a list of them ends in NUL.
@@ -67,31 +74,30 @@ std::vector<T> Elements(const OrtOpAttr* attribute, OrtOpAttrType type) {
   return elements;
 }
 
-Message WriteAttribute(const OrtOpAttr* attribute) {
-  Message message;
-  message.Text(AttributeProto::kName, Get<const char*>(Api().OpAttr_GetName, attribute));
+// Writes the attribute's value, and returns its type.
+int WriteAttributeValue(const OrtOpAttr* attribute, pbf_writer& writer) {
   const auto type = Get<OrtOpAttrType>(Api().OpAttr_GetType, attribute);
   switch (type) {
     case ORT_OP_ATTR_INT:
-      message.Int(AttributeProto::kI, Elements<int64_t>(attribute, type).at(0));
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_INT);
+      writer.add_int64(AttributeProto::kI, Elements<int64_t>(attribute, type).at(0));
+      return TN_ATTRIBUTE_INT;
     case ORT_OP_ATTR_FLOAT:
-      message.Float(AttributeProto::kF, Elements<float>(attribute, type).at(0));
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_FLOAT);
+      writer.add_float(AttributeProto::kF, Elements<float>(attribute, type).at(0));
+      return TN_ATTRIBUTE_FLOAT;
     case ORT_OP_ATTR_INTS:
       for (const int64_t item : Elements<int64_t>(attribute, type)) {
-        message.Int(AttributeProto::kInts, item);
+        writer.add_int64(AttributeProto::kInts, item);
       }
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_INTS);
+      return TN_ATTRIBUTE_INTS;
     case ORT_OP_ATTR_FLOATS:
       for (const float item : Elements<float>(attribute, type)) {
-        message.Float(AttributeProto::kFloats, item);
+        writer.add_float(AttributeProto::kFloats, item);
       }
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_FLOATS);
+      return TN_ATTRIBUTE_FLOATS;
     case ORT_OP_ATTR_STRING: {
       const std::vector<char> text = Elements<char>(attribute, type);
-      message.Text(AttributeProto::kS, {text.data(), text.size()});
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_STRING);
+      writer.add_string(AttributeProto::kS, text.data(), text.size());
+      return TN_ATTRIBUTE_STRING;
     }
     case ORT_OP_ATTR_STRINGS: {
       std::string item;
@@ -99,18 +105,27 @@ Message WriteAttribute(const OrtOpAttr* attribute) {
         if (c != '\0') {
           item += c;
         } else {
-          message.Text(AttributeProto::kStrings, std::exchange(item, {}));
+          writer.add_string(AttributeProto::kStrings, std::exchange(item, {}));
         }
       }
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_STRINGS);
+      return TN_ATTRIBUTE_STRINGS;
     }
     case ORT_OP_ATTR_TENSOR:
-      message.Part(AttributeProto::kT, TensorAttribute(attribute));
-      return message.Int(AttributeProto::kType, TN_ATTRIBUTE_TENSOR);
+      writer.add_message(AttributeProto::kT, TensorAttribute(attribute));
+      return TN_ATTRIBUTE_TENSOR;
     case ORT_OP_ATTR_GRAPH:
       throw Error(TN_UNSUPPORTED, "it is control flow, whose bodies are offered by themselves");
     default: throw Error(TN_UNSUPPORTED, "it has an attribute that the bridge cannot read");
   }
+}
+
+Message WriteAttribute(const OrtOpAttr* attribute) {
+  Message message;
+  pbf_writer writer(message);
+  writer.add_string(AttributeProto::kName, Get<const char*>(Api().OpAttr_GetName, attribute));
+  const int type = WriteAttributeValue(attribute, writer);
+  writer.add_enum(AttributeProto::kType, type);
+  return message;
 }
 
 Message WriteShape(const OrtTensorTypeAndShapeInfo* tensor) {
@@ -121,11 +136,11 @@ Message WriteShape(const OrtTensorTypeAndShapeInfo* tensor) {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     Message dim;
     if (dims[axis] >= 0) {
-      dim.Int(ShapeProto::kDimValue, dims[axis]);
+      pbf_writer(dim).add_int64(ShapeProto::kDimValue, dims[axis]);
     } else if (names[axis] != nullptr && *names[axis] != '\0') {
-      dim.Text(ShapeProto::kDimParam, names[axis]);
+      pbf_writer(dim).add_string(ShapeProto::kDimParam, names[axis]);
     }
-    shape.Part(ShapeProto::kDim, dim);
+    pbf_writer(shape).add_message(ShapeProto::kDim, dim);
   }
   return shape;
 }
@@ -138,20 +153,21 @@ std::string NameOf(const OrtValueInfo* value) {
 
 Message WriteNode(const OrtNode* node, const std::string& name) {
   Message message;
+  pbf_writer writer(message);
   for (const auto* value :
        GetList<const OrtValueInfo*>(Api().Node_GetNumInputs, Api().Node_GetInputs, node)) {
-    message.Text(NodeProto::kInput, NameOf(value));
+    writer.add_string(NodeProto::kInput, NameOf(value));
   }
   for (const auto* value :
        GetList<const OrtValueInfo*>(Api().Node_GetNumOutputs, Api().Node_GetOutputs, node)) {
-    message.Text(NodeProto::kOutput, NameOf(value));
+    writer.add_string(NodeProto::kOutput, NameOf(value));
   }
-  message.Text(NodeProto::kName, name);
-  message.Text(NodeProto::kOpType, Get<const char*>(Api().Node_GetOperatorType, node));
-  message.Text(NodeProto::kDomain, Get<const char*>(Api().Node_GetDomain, node));
+  writer.add_string(NodeProto::kName, name);
+  writer.add_string(NodeProto::kOpType, Get<const char*>(Api().Node_GetOperatorType, node));
+  writer.add_string(NodeProto::kDomain, Get<const char*>(Api().Node_GetDomain, node));
   for (const auto* attribute :
        GetList<const OrtOpAttr*>(Api().Node_GetNumAttributes, Api().Node_GetAttributes, node)) {
-    message.Part(NodeProto::kAttribute, WriteAttribute(attribute));
+    writer.add_message(NodeProto::kAttribute, WriteAttribute(attribute));
   }
   return message;
 }
@@ -168,39 +184,54 @@ Message WriteValue(const OrtValueInfo* value) {
   if (dtype == 0) {
     throw Error(TN_UNSUPPORTED, '"' + name + "\" is not a tensor of numbers that Tenon has");
   }
-  Message tensor_type;
-  tensor_type.Int(TypeProto::kElemType, dtype);
-  if (Api().TensorTypeAndShape_HasShape(tensor)) {
-    tensor_type.Part(TypeProto::kShape, WriteShape(tensor));
+  Message message;
+  pbf_writer writer(message);
+  writer.add_string(ValueInfoProto::kName, name);
+  {
+    pbf_writer type_proto(writer, ValueInfoProto::kType);
+    pbf_writer tensor_type(type_proto, TypeProto::kTensorType);
+    tensor_type.add_int64(TypeProto::kElemType, dtype);
+    if (Api().TensorTypeAndShape_HasShape(tensor)) {
+      tensor_type.add_message(TypeProto::kShape, WriteShape(tensor));
+    }
   }
-  return Message()
-      .Text(ValueInfoProto::kName, name)
-      .Part(ValueInfoProto::kType, Message().Part(TypeProto::kTensorType, tensor_type));
+  return message;
 }
 
 Message WriteExternalTensor(const std::string& name, const TensorView& tensor,
                             const std::string& location) {
-  return TensorHeader(tensor)
-      .Text(TensorProto::kName, name)
-      .Part(TensorProto::kExternalData,
-            Message().Text(EntryProto::kKey, "location").Text(EntryProto::kValue, location))
-      .Int(TensorProto::kDataLocation, TensorProto::kExternal);
+  Message message = TensorHeader(tensor);
+  pbf_writer writer(message);
+  writer.add_string(TensorProto::kName, name);
+  {
+    pbf_writer entry(writer, TensorProto::kExternalData);
+    entry.add_string(EntryProto::kKey, "location");
+    entry.add_string(EntryProto::kValue, location);
+  }
+  writer.add_enum(TensorProto::kDataLocation, TensorProto::kExternal);
+  return message;
 }
 
 std::string WriteModel(const ModelParts& parts) {
   Message graph;
-  for (const Message* node : parts.nodes) graph.Part(GraphProto::kNode, *node);
-  for (const Message& tensor : parts.initializers) graph.Part(GraphProto::kInitializer, tensor);
-  for (const Message& value : parts.inputs) graph.Part(GraphProto::kInput, value);
-  for (const Message& value : parts.outputs) graph.Part(GraphProto::kOutput, value);
-  Message model;
-  model.Int(ModelProto::kIrVersion, parts.ir_version).Part(ModelProto::kGraph, graph);
-  for (const auto& [domain, version] : parts.opsets) {
-    model.Part(ModelProto::kOpsetImport, Message()
-                                             .Text(OperatorSetIdProto::kDomain, domain)
-                                             .Int(OperatorSetIdProto::kVersion, version));
+  pbf_writer graph_writer(graph);
+  for (const Message* node : parts.nodes) graph_writer.add_message(GraphProto::kNode, *node);
+  for (const Message& tensor : parts.initializers) {
+    graph_writer.add_message(GraphProto::kInitializer, tensor);
   }
-  return model.bytes();
+  for (const Message& value : parts.inputs) graph_writer.add_message(GraphProto::kInput, value);
+  for (const Message& value : parts.outputs) graph_writer.add_message(GraphProto::kOutput, value);
+
+  Message model;
+  pbf_writer writer(model);
+  writer.add_int64(ModelProto::kIrVersion, parts.ir_version);
+  writer.add_message(ModelProto::kGraph, graph);
+  for (const auto& [domain, version] : parts.opsets) {
+    pbf_writer opset(writer, ModelProto::kOpsetImport);
+    opset.add_string(OperatorSetIdProto::kDomain, domain);
+    opset.add_int64(OperatorSetIdProto::kVersion, version);
+  }
+  return model;
 }
 
 }  // namespace tenon::bridge

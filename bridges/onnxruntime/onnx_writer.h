@@ -8,10 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "bridges/onnxruntime/message.h"
 #include "bridges/onnxruntime/ort.h"
 
 namespace tenon::bridge {
+
+// A protobuf message, serialized.
+using Message = std::string;
 
 // Empty for null, which stands for an operand that is left out.
 std::string NameOf(const OrtValueInfo* value);

@@ -1,11 +1,15 @@
 // Protobuf's encoding. As there, a later field replaces an earlier one, extends a list or merges
-// into a message, and a list of numbers may be packed or not.
+// into a message, and a list of numbers may be packed or not. protozero decodes the numbers and
+// writes the fields.
 #include "core/onnx/wire.h"
 
 #include <bit>
 #include <climits>
 #include <concepts>
 #include <cstring>
+#include <protozero/pbf_writer.hpp>
+#include <protozero/varint.hpp>
+#include <span>
 
 #include "core/base/limits.h"
 
@@ -26,16 +30,18 @@ template <typename T>
 concept IsMessage = requires(T& message) { T::Fields(message, AnyMember()); };
 
 std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
+  const char* next = bytes.data();
+  try {
+    const uint64_t value = protozero::decode_varint(&next, next + bytes.size());
+    bytes.remove_prefix(next - bytes.data());
+    return value;
+  } catch (const protozero::exception&) {
+    return std::nullopt;
   }
-  return std::nullopt;
 }
 
+// Fields are split here and not by protozero's pbf_reader, which refuses groups, even in fields
+// that are to be passed over, and drops the bits of a length above the 32nd.
 struct Field {
   uint64_t number = 0;
   uint64_t type = kVarint;
@@ -139,7 +145,7 @@ struct Reader {
   template <IsMessage Message>
   static void Read(const Field& whole, Message& message) {
     std::string_view rest = whole.payload;
-    for (Field field; TakeField(rest, field);) {
+    for (Field field; !rest.empty() && TakeField(rest, field);) {
       Message::Fields(message, [&](int number, auto& member) {
         if (number == field.number) Read(field, member);
       });
@@ -186,70 +192,55 @@ struct Reader {
   }
 };
 
-// Without `out` it only counts.
-class Writer {
- public:
-  explicit Writer(std::string* out) : out_(out) {}
+// The values that a member is written as. A plain member that is zero or empty has none.
+template <typename T>
+std::span<const T> ValuesOf(const T& value) {
+  return {&value, value != T() ? 1U : 0U};
+}
+template <typename T>
+std::span<const T> ValuesOf(const std::optional<T>& value) {
+  return value ? std::span(&*value, 1) : std::span<const T>();
+}
+template <typename T>
+std::span<const T> ValuesOf(const Box<T>& message) {
+  return message ? std::span(&*message, 1) : std::span<const T>();
+}
+template <typename T>
+std::span<const T> ValuesOf(const std::vector<T>& list) {
+  return list;
+}
 
-  template <typename Message>
-  uint64_t WriteFields(const Message& message) {
-    Message::Fields(message, [&](int number, const auto& member) { WriteMember(number, member); });
-    return size_;
-  }
-
- private:
-  template <typename T>
-  void WriteMember(int number, const T& value) {
-    if (value != T()) Write(number, value);
-  }
-  template <typename T>
-  void WriteMember(int number, const std::optional<T>& value) {
-    if (value) Write(number, *value);
-  }
-  template <typename T>
-  void WriteMember(int number, const Box<T>& message) {
-    if (message) Write(number, *message);
-  }
-  template <typename T>
-  void WriteMember(int number, const std::vector<T>& list) {
-    for (const T& item : list) Write(number, item);
-  }
-  template <int kWidth>
-  void WriteMember(int number, const Elements<kWidth>& elements) {
-    WriteMember(number, elements.bytes());
-  }
-
-  template <typename T>
-  void Write(int number, const T& value) {
-    PutVarint(number << 3 | kTypeOf<T>);
-    if constexpr (std::integral<T>) {
-      PutVarint(static_cast<uint64_t>(value));
-    } else if constexpr (std::floating_point<T>) {
-      Put({reinterpret_cast<const char*>(&value), sizeof value});
-    } else if constexpr (IsMessage<T>) {
-      const uint64_t size = Writer(nullptr).WriteFields(value);
-      PutVarint(size);
-      size_ = out_ != nullptr ? WriteFields(value) : size_ + size;
+// Calls `visit(number, value)` for each field that the message is written as.
+template <typename Message>
+void ForEachField(const Message& message, const auto& visit) {
+  Message::Fields(message, [&](int number, const auto& member) {
+    if constexpr (requires { member.bytes(); }) {
+      if (!member.bytes().empty()) visit(number, member.bytes());
     } else {
-      PutVarint(value.size());
-      Put(value);
+      for (const auto& value : ValuesOf(member)) visit(number, value);
     }
-  }
+  });
+}
 
-  void PutVarint(uint64_t value) {
-    do {
-      const auto byte = static_cast<char>(value >= 0x80 ? value | 0x80 : value);
-      Put({&byte, 1});
-    } while ((value >>= 7) != 0);
-  }
-  void Put(std::string_view bytes) {
-    size_ += bytes.size();
-    if (out_ != nullptr) out_->append(bytes);
-  }
-
-  std::string* out_;
-  uint64_t size_ = 0;
-};
+template <typename Message>
+void Write(const Message& message, std::string& out) {
+  ForEachField(message, [&]<typename T>(int number, const T& value) {
+    protozero::pbf_writer writer(out);
+    if constexpr (std::integral<T>) {
+      writer.add_uint64(number, static_cast<uint64_t>(value));
+    } else if constexpr (std::floating_point<T>) {
+      writer.add_float(number, value);
+    } else if constexpr (!IsMessage<T>) {
+      writer.add_bytes(number, value.data(), value.size());
+    } else if (const uint64_t size = SerializedSize(value); size > 0) {
+      // Given the size, protozero writes it at once, and need not move the weights afterwards.
+      const protozero::pbf_writer nested(writer, number, size);
+      Write(value, out);
+    } else {
+      writer.add_message(number, "", 0);  // A nested writer would leave an empty message out.
+    }
+  });
+}
 
 }  // namespace
 
@@ -263,7 +254,22 @@ std::optional<Fault> Parse(std::string_view bytes, Message& message) {
 
 template <typename Message>
 uint64_t SerializedSize(const Message& message) {
-  return Writer(nullptr).WriteFields(message);
+  using protozero::length_of_varint;
+  const auto with_length = [](uint64_t bytes) { return length_of_varint(bytes) + bytes; };
+  uint64_t size = 0;
+  ForEachField(message, [&]<typename T>(int number, const T& value) {
+    size += length_of_varint(number << 3);
+    if constexpr (std::integral<T>) {
+      size += length_of_varint(static_cast<uint64_t>(value));
+    } else if constexpr (std::floating_point<T>) {
+      size += sizeof value;
+    } else if constexpr (IsMessage<T>) {
+      size += with_length(SerializedSize(value));
+    } else {
+      size += with_length(value.size());
+    }
+  });
+  return size;
 }
 
 template <typename Message>
@@ -272,7 +278,7 @@ StatusOr<std::string> Serialize(const Message& message) {
   if (size > INT_MAX) return Unsupported("ONNX cannot hold more than 2 GiB");
   std::string bytes;
   bytes.reserve(size);
-  Writer(&bytes).WriteFields(message);
+  Write(message, bytes);
   return bytes;
 }
 

@@ -1,7 +1,8 @@
 // The parts of ONNX's file format that Tenon reads and writes, under ONNX's field numbers.
 //
-// Tenon links no protobuf library. All its versions export the same names with other meanings, so a
-// process that has two of them crashes, and many applications bring their own.
+// Tenon does not link libprotobuf. All its versions export the same names with other meanings, so a
+// process that has two of them crashes, and many applications bring their own. protozero,
+// which wire.cc uses, is only headers.
 #ifndef TENON_CORE_ONNX_WIRE_H_
 #define TENON_CORE_ONNX_WIRE_H_
 

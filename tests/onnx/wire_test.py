@@ -57,6 +57,7 @@ FORBIDDEN = {
     "field 0": ONE + field(0, VARINT, b"\1"),
     "wire type 7": ONE + field(99, 7),
     "varint of eleven bytes": ONE + field(99, VARINT, b"\x80" * 10 + b"\1"),
+    "length that wraps in 32 bits": ONE + varint(99 << 3 | DELIMITED) + varint(2**32 + 1) + b"x",
     "part of a float": ONE + field(4, DELIMITED, b"abc"),
 }
 
