@@ -1,5 +1,5 @@
-// A fast 128-bit hash that is the same in every process. It guards against accidents, not
-// adversaries.
+// A fast 128-bit hash (xxHash's XXH3) that is the same in every process. The compile cache names
+// and checks its entries with it. It guards against accidents, not adversaries.
 #ifndef TENON_CORE_BASE_DIGEST_H_
 #define TENON_CORE_BASE_DIGEST_H_
 
@@ -18,9 +18,7 @@ class Digest {
   std::string Hex() const;
 
  private:
-  void Absorb(uint64_t a, uint64_t b);
-
-  std::array<uint64_t, 2> state_ = {0x243f6a8885a308d3, 0x13198a2e03707344};
+  std::array<uint64_t, 2> state_{};
 };
 
 }  // namespace tenon::core

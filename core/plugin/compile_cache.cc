@@ -20,7 +20,7 @@ constexpr std::string_view kEnding = ".tenon-cache";
 
 // The checksum covers the key, so an entry under another's name is a miss too.
 std::string Header(Digest key, std::string_view entry) {
-  return Cat("tenon-cache 1 ", key.Add(entry).Hex(), "\n");
+  return Cat("tenon-cache 2 ", key.Add(entry).Hex(), "\n");
 }
 
 void MakeFolders(const std::string& path) {

@@ -4,7 +4,7 @@ add_library(tenon_reference_kernels OBJECT
   pooling.cc product.cc quantization.cc recurrent.cc reduction.cc resize.cc sampling.cc
   selection.cc signal.cc text.cc unicode.cc values.cc window.cc)
 target_include_directories(tenon_reference_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tenon_reference_kernels PUBLIC Tenon::plugin_sdk)
+target_link_libraries(tenon_reference_kernels PUBLIC Tenon::plugin_sdk utf8proc::utf8proc)
 # Fused multiply-adds would make the oracle's results depend on the processor.
 target_compile_options(tenon_reference_kernels PRIVATE -ffp-contract=off)
 

@@ -1,4 +1,4 @@
-// UTF-8 text as code points.
+// UTF-8 text as code points, for the kernels of the string ops. utf8proc does the work.
 #ifndef TENON_PLUGINS_REFERENCE_UNICODE_H_
 #define TENON_PLUGINS_REFERENCE_UNICODE_H_
 
@@ -11,8 +11,7 @@ namespace tenon::reference {
 std::u32string DecodeUtf8(std::string_view text);
 std::string EncodeUtf8(std::u32string_view text);
 
-// Unicode's simple case mappings, whatever the process's locale. ASCII's alone on a system that
-// has no C.UTF-8 locale.
+// Unicode's simple case mappings, whatever the process's locale.
 char32_t ToLower(char32_t c);
 char32_t ToUpper(char32_t c);
 

@@ -119,7 +119,7 @@ def types() -> Iterator[bytes]:
 
 
 def cache_entries() -> Iterator[bytes]:
-    yield b"tenon-cache 1 " + b"0" * 32 + b"\ncompiled code"
+    yield b"tenon-cache 2 " + b"0" * 32 + b"\ncompiled code"
 
 
 SEEDS = {

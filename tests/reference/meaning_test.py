@@ -146,8 +146,9 @@ NAN_IMAGE = F32([[[1, NAN, 3, 2]]])
         case("Resize", texts("a", "b"), None, F32([2]), gives=texts("a", "a", "b", "b")),
         case(
             "StringSplit",
-            texts("\u3000a\xa0\u2003b\u200bc\x85é "),
-            gives=np.array(["\u3000a\xa0\u2003b\u200bc\x85é ".split()], object),
+            texts(spaced := "\u3000a\xa0\u2003b\u200bc\x85é "),
+            outputs=2,
+            gives=np.array([spaced.split()], object),
         ),
         case(
             "StringNormalizer",
@@ -163,6 +164,7 @@ NAN_IMAGE = F32([[[1, NAN, 3, 2]]])
             case_change_action="UPPER",
             gives=["ÉTÉ", "ЖУК"],
         ),
+        case("StringNormalizer", texts("maß"), case_change_action="UPPER", gives=["MAß"]),
         case("RegexFullMatch", texts("a" * 100_000), pattern="(a*)*b|(a|aa)+", gives=[True]),
         case("RegexFullMatch", texts("a*{", "a{"), pattern=r"(?P<n>\Qa*\E){", gives=[True, False]),
     ],
