@@ -1,6 +1,5 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS placement.html)
 file(READ placement.html page)
@@ -30,7 +29,8 @@ add_executable(tenon_cli
   zip.cc)
 target_include_directories(tenon_cli PRIVATE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tenon_cli PRIVATE
-  tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(tenon_cli PRIVATE utf8proc::utf8proc zip::zip)
 # Optimising CLI11 takes far longer than parsing a command line ever will.
 set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 

@@ -1,5 +1,7 @@
 #include "cli/npy.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -201,10 +203,9 @@ std::string Utf32ToUtf8(std::string_view words) {
     uint32_t code = 0;
     std::memcpy(&code, words.data() + at, 4);
     if (code > 0x10ffff) Refuse("its text is not Unicode");
-    constexpr std::array<uint32_t, 4> kLeadBits = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text += static_cast<char>(kLeadBits[more] | (code >> (6 * more)));
-    while (more-- > 0) text += static_cast<char>(0x80 | ((code >> (6 * more)) & 0x3f));
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
+    text.append(reinterpret_cast<const char*>(bytes.data()), length);
   }
   return text;
 }

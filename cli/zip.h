@@ -1,11 +1,14 @@
-// Reads the ZIP archives that .npz files are: stored or deflated, with or without ZIP64.
+// Reads the ZIP archives that .npz files are, with libzip. The command takes a model's inputs from
+// them: see inputs.h.
 #ifndef TENON_CLI_ZIP_H_
 #define TENON_CLI_ZIP_H_
 
-#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+struct zip;
 
 namespace tenon::cli {
 
@@ -17,19 +20,14 @@ class ZipArchive {
   // The bytes must outlive the archive.
   explicit ZipArchive(std::string_view bytes);
 
-  std::vector<std::string> Names() const;
+  const std::vector<std::string>& Names() const { return names_; }
   // One of Names(), with its checksum verified. Memory grows with the data that is really there,
   // not with the size that the archive claims.
   std::string Read(const std::string& name) const;
 
  private:
-  struct Member {
-    std::string name;
-    uint64_t flags, method, checksum, size, stored_size, offset;
-  };
-
-  std::string_view bytes_;
-  std::vector<Member> members_;
+  std::unique_ptr<zip, void (*)(zip*)> archive_;
+  std::vector<std::string> names_;  // In the order of libzip's indices.
 };
 
 }  // namespace tenon::cli

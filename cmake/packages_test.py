@@ -34,7 +34,7 @@ def test_the_deb_runs_the_bundled_model_and_names_what_it_needs(packages, tmp_pa
     output("dpkg-deb", "--extract", deb, tmp_path)
     check_tree(tmp_path / "usr")
     depends = output("dpkg-deb", "--field", deb, "Depends")
-    for library in ("libabsl", "libstdc++", "zlib"):
+    for library in ("libabsl", "libstdc++", "libutf8proc", "libzip"):
         assert library in depends
 
 

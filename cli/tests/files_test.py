@@ -163,6 +163,24 @@ def test_a_header_in_another_writers_style_is_read():
     assert subtract("a.npy", "b.npy") == [4, 5]
 
 
+def zip_of(*arrays, method=zipfile.ZIP_STORED, **claims):
+    """An archive with each array as a.npy. `claims` change what its directory says of the last."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for array in arrays:
+            archive.writestr("a.npy", npy(array))
+        for name, value in claims.items():
+            setattr(archive.filelist[-1], name, value)
+    return file.getvalue()
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_the_later_of_two_arrays_with_one_name_is_read_as_in_numpy():
+    Path("a.npz").write_bytes(zip_of(B, A))
+    np.save("b.npy", B)
+    assert subtract("a=a.npz", "b.npy") == (np.load("a.npz")["a"] - B).tolist() == [4, 5]
+
+
 BAD_FILES = {
     "empty": b"",
     "a PNG image": b"\x89PNG\r\n\x1a\n",
@@ -180,6 +198,9 @@ BAD_FILES = {
     "M8[s]": npy(np.zeros(2, "datetime64[s]")),
     "truncated or damaged": npz(a=A)[:-30],
     "damaged": npz(a=A).replace(A.tobytes(), B.tobytes()),
+    "is truncated or": zip_of(A, method=zipfile.ZIP_DEFLATED, file_size=2**40),
+    '"a.npy" is encrypted': zip_of(A, flag_bits=1),
+    "a method other than deflate": zip_of(A, method=zipfile.ZIP_BZIP2),
     'no array named "a"; it holds p.npy, q.npy': npz(p=A, q=B),
 }
 
