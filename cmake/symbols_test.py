@@ -53,3 +53,8 @@ def test_such_imports_would_be_seen():
 
 def test_the_library_cannot_bind_to_an_applications_protobuf():
     assert [name for name in host_dependencies(LIB / "libtenon.so") if "protobuf" in name] == []
+
+
+@pytest.mark.parametrize("library", [LIB / "libtenon.so", *PLUGINS], ids=lambda path: path.name)
+def test_nothing_can_bind_to_an_applications_re2_or_xxhash(library):
+    assert [name for name in symbols(library, "-u") if re.search("^_ZNK?3re2|^XXH", name)] == []

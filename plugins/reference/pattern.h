@@ -1,5 +1,12 @@
 // Regular expressions in RE2's syntax, as RegexFullMatch asks. Matching takes time in proportion to
 // the text times the pattern and no stack, which std::regex does not promise.
+//
+// RE2 itself is not used, for two costs that were measured with Debian 12's RE2 20220601:
+//  - Its static library cannot go into a plugin, not being position-independent, and the symbols of
+//    its shared one have no versions. In an application that linked RE2 2025.11.05, ten of them
+//    bound to the application's copy, and the first match crashed.
+//  - It does not expect to run out of memory. Of the 153 allocations in one small match, failing
+//    102 leaked memory and failing 8 printed to stderr.
 #ifndef TENON_PLUGINS_REFERENCE_PATTERN_H_
 #define TENON_PLUGINS_REFERENCE_PATTERN_H_
 
