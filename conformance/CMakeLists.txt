@@ -35,7 +35,7 @@ add_library(tenon_conformance STATIC
 target_include_directories(tenon_conformance PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_conformance
   PUBLIC Tenon::headers tenon_support
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json utf8proc::utf8proc Threads::Threads ${CMAKE_DL_LIBS})
 # Only the loops over elements and JSON take longer to run than to optimise.
 target_compile_options(tenon_conformance PRIVATE -O0)
 set_source_files_properties(data.cc inventory.cc recipe.cc tolerance.cc PROPERTIES

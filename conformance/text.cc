@@ -1,29 +1,21 @@
 #include "conformance/text.h"
 
 #include <fnmatch.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cstdint>
 
 namespace tenon::conformance {
 namespace {
 
 // The length of the character that starts the text, or 0 if it is not one that XML allows.
 size_t CharacterLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' || lead == '\n' || lead == '\t' ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  constexpr std::array<uint32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-  const bool forbidden = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-  return code >= kLeast[length] && code <= 0x10ffff && !forbidden ? length : 0;
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t length = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  const bool is_control = code < ' ' && code != '\n' && code != '\t';
+  return length < 0 || is_control || code == 0xfffe || code == 0xffff ? 0 : length;
 }
 
 }  // namespace
