@@ -34,7 +34,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 and 13 raise these falsely in std::string, std::optional and absl::InlinedVector.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-psabi)
 endif()
-if(TENON_WARNINGS_AS_ERRORS)
+# Only CI's compilers are known to raise no false warnings, and another's are no reason to stop.
+set(compiler "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_SYSTEM_PROCESSOR}")
+if(TENON_WARNINGS_AS_ERRORS AND compiler MATCHES "^(GNU 12|Clang 16)\\..* x86_64$")
   add_compile_options(-Werror)
 endif()
 if(TENON_SANITIZE)
@@ -51,8 +53,9 @@ endif()
 # Gives the code that the fuzzers reach the counters that guide them, and optimises it.
 # Other programs get the counters' hooks, which do nothing, from the sanitizer's runtime.
 function(tenon_prepare_for_fuzzing)
-  set(optimised core_base core_types core_graph core_ops core_onnx core_passes core_plugin
-                core_runtime core_api tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
+  get_property(optimised GLOBAL PROPERTY TENON_CORE_LAYERS)
+  list(REMOVE_ITEM optimised core_isolation)
+  list(APPEND optimised tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
   foreach(target IN LISTS optimised)
     target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()
@@ -62,14 +65,14 @@ function(tenon_prepare_for_fuzzing)
   set(options -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table
               -fno-sanitize-address-use-after-scope -fsanitize-address-outline-instrumentation)
   set_source_files_properties(${simd} TARGET_DIRECTORY tenon_cpu_compute
-                              PROPERTIES COMPILE_OPTIONS "${options}")
+                              PROPERTIES COMPILE_OPTIONS "${options}" SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 find_program(TENON_CCACHE ccache)
 if(TENON_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let every checkout share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_DEPEND=1 ${TENON_CCACHE})
+      CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${TENON_CCACHE})
   set(CMAKE_C_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
@@ -80,30 +83,6 @@ if(TENON_HAS_MOLD AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 find_package(Threads REQUIRED)
-
-# Precompiles the system headers of each target under `folder` that has enough sources to gain.
-function(tenon_precompile_headers folder)
-  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    get_target_property(sources ${target} SOURCES)
-    list(FILTER sources INCLUDE REGEX "\\.cc$")
-    list(LENGTH sources count)
-    if(count LESS 6)
-      continue()
-    endif()
-    set(headers algorithm array atomic cmath functional map memory mutex optional span stdexcept
-                string string_view vector)
-    if(target MATCHES "^core_")
-      list(APPEND headers unordered_map absl/container/inlined_vector.h absl/status/statusor.h)
-    endif()
-    list(TRANSFORM headers REPLACE ".+" "<\\0>")
-    target_precompile_headers(${target} PRIVATE ${headers})
-  endforeach()
-  get_directory_property(children DIRECTORY "${folder}" SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    tenon_precompile_headers("${child}")
-  endforeach()
-endfunction()
 
 # Adds a line to the summary that ends the configure step, such as why a plugin is left out.
 function(tenon_summary line)

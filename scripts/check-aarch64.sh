@@ -26,10 +26,8 @@ if [[ $(cat "$root/unpacked" 2>/dev/null) != "${libraries[*]}" ]]; then
 fi
 
 say "Building Tenon in build/aarch64"
-# GCC 12 for Arm raises false warnings about the bounds of absl::InlinedVector.
 cmake --preset release -B build/aarch64 --toolchain "$PWD/cmake/aarch64.cmake" \
-  -DCMAKE_FIND_ROOT_PATH="$root" -DTENON_BUILD_TESTS=OFF -DTENON_PRECOMPILE_HEADERS=ON \
-  -DTENON_WARNINGS_AS_ERRORS=OFF \
+  -DCMAKE_FIND_ROOT_PATH="$root" -DTENON_BUILD_TESTS=OFF \
   -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu"
 cmake --build build/aarch64 --parallel "$(nproc)" \
   --target tenon_cli tenon_plugin_cpu tenon_plugin_reference

@@ -7,9 +7,8 @@ install_packages build devices
 
 say "Building Tenon in build/release"
 if [[ ! -f build/release/build.ninja ]]; then
-  # A newer compiler's warnings are no reason to stop a first look.
-  cmake --preset release -DTENON_BUILD_TESTS=OFF -DTENON_WARNINGS_AS_ERRORS=OFF \
-    -DTENON_PRECOMPILE_HEADERS=ON
+  # The flags are those of scripts/test.sh, which then has only the rest to compile.
+  cmake --preset release -DTENON_BUILD_TESTS=OFF
 fi
 cmake --build --preset release --target demo --parallel "$(nproc)"
 bin=build/release/bin

@@ -7,6 +7,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,11 +20,16 @@ CLEAN = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "teno
 TOOL = os.environ.get("CLANG_TIDY", "clang-tidy-16")
 
 
+def compiler_and_flags(entry: dict[str, str]) -> list[str]:
+    """The entry's command without its files. Clang cannot read GCC's precompiled headers."""
+    command = re.sub(r" -Winvalid-pch -include .*?cmake_pch\.hxx\"?", "", entry["command"])
+    words = shlex.split(command)
+    return words[: words.index("-o")]
+
+
 def fingerprint(entry: dict[str, str]) -> str:
     """A hash of all that decides the result, wherever the checkout lies."""
-    command = shlex.split(entry["command"])
-    output = command.index("-o")
-    del command[output : output + 2]
+    command = [*compiler_and_flags(entry), entry["file"]]
     rule = subprocess.run(
         [*command, "-MM"], cwd=entry["directory"], capture_output=True, text=True, check=True
     ).stdout
@@ -37,15 +43,10 @@ def check(entry: dict[str, str]) -> bool:
     mark = CLEAN / fingerprint(entry)
     if mark.exists():
         return True
+    flags = [*compiler_and_flags(entry)[1:], "-Wno-unknown-warning-option"]
     result = subprocess.run(
-        [
-            TOOL,
-            "-p",
-            str(BUILD),
-            "--quiet",
-            "--extra-arg=-Wno-unknown-warning-option",
-            entry["file"],
-        ],
+        [TOOL, "--quiet", entry["file"], "--", *flags],
+        cwd=entry["directory"],
         capture_output=True,
         text=True,
         check=False,

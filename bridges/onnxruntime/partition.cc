@@ -26,12 +26,8 @@ std::optional<std::string> RefusalOf(const Attempt& attempt) {
   }
 }
 
-nlohmann::json StepsOf(const Program& program) {
-  return nlohmann::json::parse(program.ReportJson()).at("steps");
-}
-
 bool HasKernels(const Program& program) {
-  const nlohmann::json steps = StepsOf(program);
+  const nlohmann::json steps = nlohmann::json::parse(program.ReportJson()).at("steps");
   return std::any_of(steps.begin(), steps.end(),
                      [](const nlohmann::json& step) { return step.at("kind") == "kernel"; });
 }
@@ -94,7 +90,7 @@ class Partitioner {
         program.emplace(*imported, settings_.CompileOptions());
       });
       if (!refusal) return {};
-      const Refusals refusals = imported ? Misfits(group, *imported) : Unreadable(group);
+      const Refusals refusals = imported ? Unsupported(group, *imported) : Unreadable(group);
       return refusals.empty() ? FirstInTheWay(group, *refusal) : refusals;
     } catch (const Error&) {
       return {};
@@ -110,22 +106,14 @@ class Partitioner {
     return refusals;
   }
 
-  // The nodes that no device runs: those that `reference` gets when it comes after them all.
-  Refusals Misfits(const NodeSet& group, const Graph& imported) {
-    nlohmann::json steps;
-    RefusalOf([&] {
-      const std::string devices = settings_.devices() + ",reference";
-      steps = StepsOf(Program(imported, settings_.CompileOptions().Set("devices", devices)));
-    });
+  // The nodes that no listed device runs.
+  Refusals Unsupported(const NodeSet& group, const Graph& imported) {
     std::map<std::string, std::string> reasons;
-    for (const nlohmann::json& step : steps) {
-      if (step.at("device") != "reference:0") continue;
-      for (const nlohmann::json& refusal : step.at("declined")) {
-        std::string& reason = reasons[step.at("name")];
-        reason += (reason.empty() ? "" : "; ") + refusal.at("device").get<std::string>() + ": " +
-                  refusal.at("reason").get<std::string>();
+    RefusalOf([&] {
+      for (const NodeSupport& node : Program::Query(imported, settings_.CompileOptions())) {
+        if (!node.reason.empty()) reasons[node.name] = node.reason;
       }
-    }
+    });
     Refusals refusals;
     for (const size_t node : group) {
       const auto reason = reasons.find(graph_.nodes()[node].name);

@@ -11,12 +11,7 @@ bool IsLeftBehind(const tn_executor& handle) {
          (handle.in_use.load(std::memory_order_acquire) || handle.runner.joinable());
 }
 
-void Cancel(tn_executor& handle) {
-  std::visit([](auto& self) { self.Cancel(); }, handle.executor);
-}
-
-// Guard, for a function that needs the executor to itself. `body` receives it, as an Executor or an
-// IsolatedExecutor.
+// Guard, for a function that needs the executor to itself. `body` receives it.
 template <typename Body, typename... Required>
 tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
                       const Required*... required) {
@@ -33,7 +28,7 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
     if (handle->runner.joinable() && std::string_view(function) != "tn_executor_wait") {
       return Invalid(function, ": a run was started; call tn_executor_wait first");
     }
-    return std::visit(body, handle->executor);
+    return body(*handle->executor);
   };
   return Guard(function, alone, handle, required...);
 }
@@ -42,8 +37,8 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
 
 tn_status* tn_executor_create(const tn_program* program, tn_executor** executor) {
   const auto body = [&] {
-    *executor =
-        program->isolated ? new tn_executor(program->isolated) : new tn_executor(program->program);
+    std::unique_ptr<Executor> made = program->program->NewExecutor();
+    *executor = new tn_executor{{}, std::move(made)};
     return Ok();
   };
   return Guard(__func__, body, program, executor);
@@ -52,54 +47,54 @@ tn_status* tn_executor_create(const tn_program* program, tn_executor** executor)
 tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
   if (tensor == nullptr && index >= kFirstDefault)
     return GuardAlone(__func__, executor,
-                      [&](auto& self) { return self.BindInput(index, nullptr); });
+                      [&](Executor& self) { return self.BindInput(index, nullptr); });
   return GuardAlone(
-      __func__, executor, [&](auto& self) { return self.BindInput(index, &tensor->datum); },
+      __func__, executor, [&](Executor& self) { return self.BindInput(index, &tensor->value); },
       tensor);
 }
 
 tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, tn_tensor* tensor) {
   if (tensor == nullptr)
     return GuardAlone(__func__, executor,
-                      [&](auto& self) { return self.BindOutput(index, nullptr); });
+                      [&](Executor& self) { return self.BindOutput(index, nullptr); });
   return GuardAlone(
-      __func__, executor, [&](auto& self) { return self.BindOutput(index, &tensor->datum); },
+      __func__, executor, [&](Executor& self) { return self.BindOutput(index, &tensor->value); },
       tensor);
 }
 
 tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t index, int32_t keep) {
   return GuardAlone(__func__, executor,
-                    [&](auto& self) { return self.KeepOnDevice(index, keep != 0); });
+                    [&](Executor& self) { return self.KeepOnDevice(index, keep != 0); });
 }
 
 tn_status* tn_executor_output_type(tn_executor* executor, uint32_t index, tn_type** type) {
-  const auto body = [&](auto& self) { return GiveType(self.OutputType(index), type); };
+  const auto body = [&](Executor& self) { return GiveType(self.OutputType(index), type); };
   return GuardAlone(__func__, executor, body, type);
 }
 
 tn_status* tn_executor_set_seed(tn_executor* executor, uint64_t seed) {
-  return GuardAlone(__func__, executor, [&](auto& self) {
-    self.SetSeed(seed);
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.random_state() = {seed, 0};
     return Ok();
   });
 }
 
 tn_status* tn_executor_set_timeout(tn_executor* executor, uint64_t milliseconds) {
-  return GuardAlone(__func__, executor, [&](auto& self) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
     self.SetTimeout(milliseconds);
     return Ok();
   });
 }
 
 tn_status* tn_executor_run(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](auto& self) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
     self.Arm();
     return self.Run();
   });
 }
 
 tn_status* tn_executor_start(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](auto& self) {
+  return GuardAlone(__func__, executor, [&](Executor& self) {
     self.Arm();
     executor->runner = std::thread([executor, &self] {
       executor->outcome = Guard("tn_executor_start", [&] { return self.Run(); });
@@ -109,7 +104,7 @@ tn_status* tn_executor_start(tn_executor* executor) {
 }
 
 tn_status* tn_executor_wait(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](auto&) {
+  return GuardAlone(__func__, executor, [&](Executor&) {
     if (!executor->runner.joinable()) return Invalid("tn_executor_wait: no run was started");
     executor->runner.join();
     return FromC(std::exchange(executor->outcome, nullptr));
@@ -117,20 +112,20 @@ tn_status* tn_executor_wait(tn_executor* executor) {
 }
 
 void tn_executor_cancel(tn_executor* executor) {
-  if (IsUsable(executor)) Cancel(*executor);
+  if (IsUsable(executor)) executor->executor->Cancel();
 }
 
 tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor** tensor) {
-  const auto body = [&](auto& self) -> Status {
-    TN_ASSIGN_OR_RETURN(const Datum* result, self.Result(index));
+  const auto body = [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(const RuntimeValue* result, self.Result(index));
     return GiveTensor(*result, tensor);
   };
   return GuardAlone(__func__, executor, body, tensor);
 }
 
 tn_status* tn_executor_trim(tn_executor* executor) {
-  return GuardAlone(__func__, executor, [&](auto& self) {
-    self.Reset();
+  return GuardAlone(__func__, executor, [&](Executor& self) {
+    self.Trim();
     return Ok();
   });
 }
@@ -139,11 +134,11 @@ void tn_executor_release(tn_executor* executor) {
   if (!IsUsable(executor) || IsLeftBehind(*executor)) return;
   // This call cannot refuse, so it ends another thread's run sooner than free what that is using.
   while (executor->in_use.exchange(true, std::memory_order_acquire)) {
-    Cancel(*executor);
+    executor->executor->Cancel();
     std::this_thread::yield();
   }
   if (executor->runner.joinable()) {
-    Cancel(*executor);
+    executor->executor->Cancel();
     executor->runner.join();
     ReleaseC(executor->outcome);
   }

@@ -156,9 +156,9 @@ tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* typ
 
 tn_status* tn_graph_add_constant(tn_graph* graph, const tn_tensor* tensor, int32_t* value) {
   const auto body = [&]() -> Status {
-    if (!tensor->datum.is_tensor())
-      return Invalid("a constant must be a tensor, not ", tensor->datum.type().ToString());
-    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(tensor->datum));
+    if (!tensor->value.is_tensor())
+      return Invalid("a constant must be a tensor, not ", tensor->value.type().ToString());
+    TN_ASSIGN_OR_RETURN(const RuntimeValue host, CopyToHost(tensor->value));
     TN_ASSIGN_OR_RETURN(Tensor copy, Tensor::Copy(host.dtype, host.dims, host.data()));
     *value = graph->graph.AddConstant(std::move(copy));
     return Ok();

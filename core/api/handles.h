@@ -1,4 +1,5 @@
-// What the C API's handles are, and how each of its functions is guarded.
+// The top layer of the core, which implements tenon/tenon.h. This says what each of the C API's
+// handles holds, and how each of its functions turns a failure into a tn_status.
 #ifndef TENON_CORE_API_HANDLES_H_
 #define TENON_CORE_API_HANDLES_H_
 
@@ -10,12 +11,10 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
-#include <variant>
 
-#include "core/base/fork.h"
-#include "core/isolation/executor.h"
 #include "core/onnx/onnx.h"
-#include "core/runtime/executor.h"
+#include "core/runtime/interface/program.h"
+#include "core/system/fork.h"
 #include "tenon/tenon.h"
 
 namespace tenon::core {
@@ -42,7 +41,6 @@ struct tn_options : tenon::core::Tagged<0x74'6e'6f'70'74'73> {
   std::optional<tenon::core::Log> log;
   tenon::core::ImportOptions load;
   tenon::core::CompileOptions compile;
-  tenon::core::Settings settings;  // All that tn_options_set accepted, for a worker process.
 };
 
 struct tn_runtime : tenon::core::Tagged<0x74'6e'72'75'6e'74> {
@@ -50,7 +48,7 @@ struct tn_runtime : tenon::core::Tagged<0x74'6e'72'75'6e'74> {
 };
 
 struct tn_tensor : tenon::core::Tagged<0x74'6e'74'65'6e'73> {
-  tenon::core::Datum datum;
+  tenon::core::RuntimeValue value;
 };
 
 struct tn_graph : tenon::core::Tagged<0x74'6e'67'72'61'70> {
@@ -59,22 +57,15 @@ struct tn_graph : tenon::core::Tagged<0x74'6e'67'72'61'70> {
 };
 
 struct tn_program : tenon::core::Tagged<0x74'6e'70'72'6f'67> {
-  // One or the other.
   std::shared_ptr<tenon::core::Program> program;
-  std::shared_ptr<tenon::core::IsolatedProgram> isolated;
 };
 
 struct tn_executor : tenon::core::Tagged<0x74'6e'65'78'65'63> {
-  explicit tn_executor(std::shared_ptr<tenon::core::Program> program)
-      : executor(std::in_place_index<0>, std::move(program)) {}
-  explicit tn_executor(std::shared_ptr<tenon::core::IsolatedProgram> program)
-      : executor(std::in_place_index<1>, std::move(program)) {}
-
-  std::variant<tenon::core::Executor, tenon::core::IsolatedExecutor> executor;
+  std::unique_ptr<tenon::core::Executor> executor;
   std::atomic<bool> in_use = false;
   std::atomic<uint32_t> fork_depth = tenon::core::ForkDepth();  // When it was last used.
   // Of a run that was started and not yet waited for.
-  std::thread runner;
+  std::thread runner = {};
   tn_status* outcome = nullptr;
 };
 
@@ -128,6 +119,9 @@ struct Loan {
   void* user = nullptr;
 };
 
+// The one that works where the catalog's plugins are: in this process, or in a worker.
+Engine& EngineOf(const Catalog& catalog);
+
 // The options, or the defaults for null.
 StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options);
 StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings);
@@ -140,9 +134,9 @@ inline Status GiveText(StatusOr<std::string> text, tn_text** out) {
 
 Status GiveType(StatusOr<TypeSpec> spec, tn_type** out);
 
-inline Status GiveTensor(StatusOr<Datum> datum, tn_tensor** out) {
-  TN_RETURN_IF_ERROR(datum.status());
-  *out = new tn_tensor{{}, *std::move(datum)};
+inline Status GiveTensor(StatusOr<RuntimeValue> value, tn_tensor** out) {
+  TN_RETURN_IF_ERROR(value.status());
+  *out = new tn_tensor{{}, *std::move(value)};
   return Ok();
 }
 

@@ -127,7 +127,7 @@ tn_status* tn_options_create(tn_options** options) {
 tn_status* tn_options_set(tn_options* options, const char* key, const char* value) {
   const auto body = [&] {
     const Status status = Set(*options, key, value);
-    if (status.ok()) options->settings[key] = value;
+    if (status.ok()) options->compile.settings[key] = value;
     return status.ok() ? status : Within(status, "option ", Quoted(key));
   };
   return Guard(__func__, body, options, key, value);

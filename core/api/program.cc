@@ -1,29 +1,34 @@
 #include <algorithm>
 
 #include "core/api/handles.h"
-#include "core/runtime/reports.h"
 
 using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
 
 namespace {
 
-const std::vector<Program::Port>& InputsOf(const tn_program& handle) {
-  return handle.isolated ? handle.isolated->inputs() : handle.program->inputs();
+const Signature& SignatureOf(const tn_program* handle) { return handle->program->signature(); }
+
+StatusOr<const CompileOptions*> CompileOptionsFor(const tn_graph& graph,
+                                                  const tn_options* options) {
+  TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+  if (options->isolate && graph.catalog->proxy() == nullptr) {
+    return Invalid(
+        "isolate is an option of the runtime, and this graph's runtime was created without it");
+  }
+  return &options->compile;
 }
 
-const std::vector<Program::Port>& OutputsOf(const tn_program& handle) {
-  return handle.isolated ? handle.isolated->outputs() : handle.program->outputs();
+tn_status* GiveReport(const char* function, const tn_program* program, ProgramReport report,
+                      tn_text** json) {
+  return Guard(
+      function, [&] { return GiveText(program->program->Report(report), json); }, program, json);
 }
 
-const std::vector<Program::Port>& DefaultsOf(const tn_program& handle) {
-  return handle.isolated ? handle.isolated->defaults() : handle.program->defaults();
-}
-
-const char* NameAt(const std::vector<Program::Port>& ports, uint32_t index) {
+const char* NameAt(const std::vector<Port>& ports, uint32_t index) {
   return index < ports.size() ? ports[index].name.c_str() : nullptr;
 }
 
-Status Find(const std::vector<Program::Port>& ports, std::string_view what, std::string_view name,
+Status Find(const std::vector<Port>& ports, std::string_view what, std::string_view name,
             uint32_t* index) {
   for (uint32_t i = 0; i < ports.size(); ++i) {
     if (ports[i].name != name) continue;
@@ -31,7 +36,7 @@ Status Find(const std::vector<Program::Port>& ports, std::string_view what, std:
     return Ok();
   }
   std::vector<std::string> names;
-  for (const Program::Port& port : ports) names.push_back(Quoted(port.name));
+  for (const Port& port : ports) names.push_back(Quoted(port.name));
   return NotFound("there is no ", what, " ", Quoted(name), "; the model has ",
                   names.empty() ? "none" : Join(names, ", "));
 }
@@ -41,88 +46,75 @@ Status Find(const std::vector<Program::Port>& ports, std::string_view what, std:
 tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
   const auto body = [&]() -> Status {
-    TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
-    if (Supervisor::Of(*graph->catalog) != nullptr) {
-      TN_ASSIGN_OR_RETURN(auto isolated,
-                          IsolatedProgram::Compile(graph->graph, graph->catalog, options->compile,
-                                                   options->settings));
-      *program = new tn_program{{}, nullptr, std::move(isolated)};
-      return Ok();
-    }
-    if (options->isolate) {
-      return Invalid(
-          "isolate is an option of the runtime, and this graph's runtime was created without it");
-    }
+    TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
     TN_ASSIGN_OR_RETURN(auto compiled,
-                        Program::Compile(graph->graph, graph->catalog, options->compile));
+                        EngineOf(*graph->catalog).Compile(graph->graph, graph->catalog, *compile));
     *program = new tn_program{{}, std::move(compiled)};
     return Ok();
   };
   return Guard(__func__, body, graph, program);
 }
 
-tn_status* tn_program_report(const tn_program* program, tn_text** json) {
-  const auto body = [&] {
-    return GiveText(program->isolated ? program->isolated->Report(Kind::kPlacement)
-                                      : ReportPlacement(*program->program),
-                    json);
+tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
+                            void (*visit)(void*, const tn_node_support*), void* user) {
+  const auto body = [&]() -> Status {
+    TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
+    if (visit == nullptr) return Invalid("tn_program_query needs `visit`");
+    TN_ASSIGN_OR_RETURN(const std::vector<NodeSupport> support,
+                        EngineOf(*graph->catalog).Query(graph->graph, graph->catalog, *compile));
+    const auto or_null = [](const std::string& text) {
+      return text.empty() ? nullptr : text.c_str();
+    };
+    for (uint32_t i = 0; i < support.size(); ++i) {
+      const tn_node_support node{sizeof node, i, graph->graph.nodes[i].name.c_str(),
+                                 or_null(support[i].device), or_null(support[i].reason)};
+      visit(user, &node);
+    }
+    return Ok();
   };
-  return Guard(__func__, body, program, json);
+  return Guard(__func__, body, graph);
 }
 
 tn_status* tn_program_graph(const tn_program* program, tn_graph** graph) {
   const auto body = [&]() -> Status {
-    if (program->isolated) {
-      TN_ASSIGN_OR_RETURN(Graph placed, program->isolated->PlacedGraph());
-      *graph = new tn_graph{{}, program->isolated->catalog(), std::move(placed)};
-      return Ok();
-    }
-    *graph = new tn_graph{
-        {}, program->program->target().catalog, program->program->first()->schedule->graph()};
+    TN_ASSIGN_OR_RETURN(Graph placed, program->program->PlacedGraph());
+    *graph = new tn_graph{{}, program->program->catalog(), std::move(placed)};
     return Ok();
   };
   return Guard(__func__, body, program, graph);
 }
 
-tn_status* tn_program_statistics(const tn_program* program, tn_text** json) {
-  const auto body = [&] {
-    return GiveText(program->isolated ? program->isolated->Report(Kind::kStatistics)
-                                      : ReportStatistics(*program->program),
-                    json);
-  };
-  return Guard(__func__, body, program, json);
+tn_status* tn_program_report(const tn_program* program, tn_text** json) {
+  return GiveReport(__func__, program, ProgramReport::kPlacement, json);
 }
-
+tn_status* tn_program_statistics(const tn_program* program, tn_text** json) {
+  return GiveReport(__func__, program, ProgramReport::kStatistics, json);
+}
 tn_status* tn_program_trace(tn_program* program, tn_text** json) {
-  const auto body = [&] {
-    return GiveText(program->isolated ? program->isolated->Report(Kind::kTrace)
-                                      : TakeTimeline(*program->program),
-                    json);
-  };
-  return Guard(__func__, body, program, json);
+  return GiveReport(__func__, program, ProgramReport::kTimeline, json);
 }
 
 uint32_t tn_program_input_count(const tn_program* program) {
-  return IsUsable(program) ? InputsOf(*program).size() : 0;
+  return IsUsable(program) ? SignatureOf(program).inputs.size() : 0;
 }
 uint32_t tn_program_output_count(const tn_program* program) {
-  return IsUsable(program) ? OutputsOf(*program).size() : 0;
+  return IsUsable(program) ? SignatureOf(program).outputs.size() : 0;
 }
 
 const char* tn_program_input_name(const tn_program* program, uint32_t index) {
   if (!IsUsable(program)) return nullptr;
-  const Program::Port* port = FindInputPort(InputsOf(*program), DefaultsOf(*program), index);
+  const Port* port = SignatureOf(program).FindInput(index);
   return port != nullptr ? port->name.c_str() : nullptr;
 }
 const char* tn_program_output_name(const tn_program* program, uint32_t index) {
-  return IsUsable(program) ? NameAt(OutputsOf(*program), index) : nullptr;
+  return IsUsable(program) ? NameAt(SignatureOf(program).outputs, index) : nullptr;
 }
 
 tn_status* tn_program_find_input(const tn_program* program, const char* name, uint32_t* index) {
   const auto body = [&] {
-    const std::vector<Program::Port>& defaults = DefaultsOf(*program);
-    const auto found = std::ranges::find(defaults, name, &Program::Port::name);
-    if (found == defaults.end()) return Find(InputsOf(*program), "input", name, index);
+    const std::vector<Port>& defaults = SignatureOf(program).defaults;
+    const auto found = std::ranges::find(defaults, name, &Port::name);
+    if (found == defaults.end()) return Find(SignatureOf(program).inputs, "input", name, index);
     *index = kFirstDefault + (found - defaults.begin());
     return Ok();
   };
@@ -130,8 +122,8 @@ tn_status* tn_program_find_input(const tn_program* program, const char* name, ui
 }
 tn_status* tn_program_find_output(const tn_program* program, const char* name, uint32_t* index) {
   return Guard(
-      __func__, [&] { return Find(OutputsOf(*program), "output", name, index); }, program, name,
-      index);
+      __func__, [&] { return Find(SignatureOf(program).outputs, "output", name, index); }, program,
+      name, index);
 }
 
 void tn_program_release(tn_program* program) { Release(program); }

@@ -1,7 +1,9 @@
 // Versions, statuses, text and runtimes.
 #include "core/api/handles.h"
+#include "core/isolation/supervisor.h"
 #include "core/plugin/manifest.h"
-#include "core/runtime/reports.h"
+#include "core/runtime/local/local_engine.h"
+#include "core/runtime/reports/op_report.h"
 
 using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
 
@@ -17,6 +19,11 @@ bool IsStatus(const tn_status* status) {
 }
 
 }  // namespace
+
+Engine& tenon::core::EngineOf(const Catalog& catalog) {
+  Supervisor* supervisor = Supervisor::Of(catalog);
+  return supervisor != nullptr ? *supervisor : LocalEngine();
+}
 
 const char* tn_version() { return TENON_VERSION; }
 uint32_t tn_abi_version() { return TN_ABI_VERSION; }
@@ -86,9 +93,8 @@ tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text**
 tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json) {
   const auto body = [&] {
     Catalog& catalog = *runtime->catalog;
-    Supervisor* supervisor = device != nullptr ? Supervisor::Of(catalog) : nullptr;
-    return GiveText(supervisor != nullptr ? supervisor->ReportOps(catalog, device)
-                                          : ReportOps(catalog, OptionalText(device)),
+    return GiveText(device != nullptr ? EngineOf(catalog).ReportOps(catalog, device)
+                                      : ReportOps(catalog, std::nullopt),
                     json);
   };
   return Guard(__func__, body, runtime, json);

@@ -13,10 +13,10 @@ StatusOr<DimSpan> ReadShape(int32_t rank, const int64_t* dims) {
   return DimSpan(dims, rank);
 }
 
-Datum Writable(const Tensor& tensor) {
-  Datum datum = Datum::Borrowing(tensor);
-  datum.block->writable = true;
-  return datum;
+RuntimeValue Writable(const Tensor& tensor) {
+  RuntimeValue value = RuntimeValue::Borrowing(tensor);
+  value.block->writable = true;
+  return value;
 }
 
 Status CheckKind(int32_t kind, int32_t least) {
@@ -64,19 +64,20 @@ tn_status* tn_tensor_create_container(int32_t kind, int32_t dtype, const tn_tens
     if (!IsDType(dtype)) return Invalid(dtype, " is not a dtype");
     if (kind == TN_KIND_OPTIONAL && count > 1)
       return Invalid("an optional holds one item at most, not ", count);
-    std::vector<Datum> datums;
+    std::vector<RuntimeValue> values;
     for (uint64_t i = 0; i < count; ++i) {
       if (items == nullptr || !IsUsable(items[i]))
         return Invalid("item ", i, " is null, or not a tensor");
-      const Datum& item = items[i]->datum;
+      const RuntimeValue& item = items[i]->value;
       if (item.dtype != dtype || item.kind >= kind) {
         return Invalid("item ", i, " is ", item.type().ToString(), ", which this container of ",
                        DTypeName(dtype), " cannot hold");
       }
-      TN_ASSIGN_OR_RETURN(datums.emplace_back(), CopyToHost(item));
+      TN_ASSIGN_OR_RETURN(values.emplace_back(), CopyToHost(item));
     }
-    return GiveTensor(Datum::Container(static_cast<TypeSpec::Kind>(kind), dtype, std::move(datums)),
-                      container);
+    return GiveTensor(
+        RuntimeValue::Container(static_cast<TypeSpec::Kind>(kind), dtype, std::move(values)),
+        container);
   };
   return Guard(__func__, body, container);
 }
@@ -87,14 +88,14 @@ tn_status* tn_tensor_from_onnx(int32_t kind, const void* data, uint64_t bytes, t
     if (data == nullptr && bytes > 0) return Invalid("the data is null");
     TN_ASSIGN_OR_RETURN(const HostValue value, ParseValue(static_cast<TypeSpec::Kind>(kind),
                                                           {static_cast<const char*>(data), bytes}));
-    return GiveTensor(Datum::FromHost(value), tensor);
+    return GiveTensor(RuntimeValue::FromHost(value), tensor);
   };
   return Guard(__func__, body, tensor);
 }
 
 tn_status* tn_tensor_to_onnx(const tn_tensor* tensor, tn_text** bytes) {
   const auto body = [&]() -> Status {
-    TN_ASSIGN_OR_RETURN(const Datum host, CopyToHost(tensor->datum));
+    TN_ASSIGN_OR_RETURN(const RuntimeValue host, CopyToHost(tensor->value));
     return GiveText(SerializeValue(host.ToHostValue()), bytes);
   };
   return Guard(__func__, body, tensor, bytes);
@@ -104,16 +105,16 @@ tn_status* tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* info) {
   const auto body = [&] {
     if (info->size < sizeof info->size)
       return Invalid("set the `size` of the tn_tensor_info first");
-    const Datum& datum = tensor->datum;
-    const Device* device = datum.device();
+    const RuntimeValue& value = tensor->value;
+    const Device* device = value.device();
     const tn_tensor_info full = {info->size,
-                                 datum.kind,
-                                 datum.dtype,
-                                 static_cast<int32_t>(datum.dims.size()),
-                                 datum.dims.data(),
-                                 device == nullptr ? datum.data() : nullptr,
-                                 datum.bytes(),
-                                 datum.is_tensor() ? ElementCount(datum.dims) : datum.items->size(),
+                                 value.kind,
+                                 value.dtype,
+                                 static_cast<int32_t>(value.dims.size()),
+                                 value.dims.data(),
+                                 device == nullptr ? value.data() : nullptr,
+                                 value.bytes(),
+                                 value.is_tensor() ? ElementCount(value.dims) : value.items->size(),
                                  device != nullptr ? device->id().c_str() : nullptr};
     std::memcpy(info, &full, std::min<size_t>(info->size, sizeof full));
     return Ok();
@@ -123,17 +124,17 @@ tn_status* tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* info) {
 
 tn_status* tn_tensor_item(const tn_tensor* container, uint64_t index, tn_tensor** item) {
   const auto body = [&] {
-    const Datum& datum = container->datum;
-    if (datum.is_tensor() || index >= datum.items->size())
-      return Invalid("this ", datum.type().ToString(), " has no item ", index);
-    return GiveTensor((*datum.items)[index], item);
+    const RuntimeValue& value = container->value;
+    if (value.is_tensor() || index >= value.items->size())
+      return Invalid("this ", value.type().ToString(), " has no item ", index);
+    return GiveTensor((*value.items)[index], item);
   };
   return Guard(__func__, body, container, item);
 }
 
 tn_status* tn_tensor_to_host(const tn_tensor* tensor, tn_tensor** result) {
   return Guard(
-      __func__, [&] { return GiveTensor(CopyToHost(tensor->datum), result); }, tensor, result);
+      __func__, [&] { return GiveTensor(CopyToHost(tensor->value), result); }, tensor, result);
 }
 
 void tn_tensor_release(tn_tensor* tensor) { Release(tensor); }

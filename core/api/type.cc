@@ -81,5 +81,5 @@ void tn_type_release(tn_type* type) { Release(type); }
 
 tn_status* tn_tensor_type(const tn_tensor* tensor, tn_type** type) {
   return Guard(
-      __func__, [&] { return GiveType(tensor->datum.type(), type); }, tensor, type);
+      __func__, [&] { return GiveType(tensor->value.type(), type); }, tensor, type);
 }

@@ -1,4 +1,5 @@
-// Past these, input is refused with an error that names the limit.
+// The sizes that the core accepts, for every layer that reads outside input. Past these, input is
+// refused with an error that names the limit.
 #ifndef TENON_CORE_BASE_LIMITS_H_
 #define TENON_CORE_BASE_LIMITS_H_
 

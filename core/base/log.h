@@ -1,4 +1,5 @@
-// Where messages go.
+// Warnings and other messages of the core and its plugins, which go to the application's callback
+// or to the log that TENON_LOG turns on.
 #ifndef TENON_CORE_BASE_LOG_H_
 #define TENON_CORE_BASE_LOG_H_
 

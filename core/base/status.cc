@@ -4,6 +4,8 @@
 #include <memory>
 #include <new>
 
+#include "absl/strings/cord.h"
+
 namespace tenon::core {
 namespace {
 
@@ -28,6 +30,8 @@ tn_status* LastResort() {
   return &status;
 }
 
+std::string PayloadName(Cause cause) { return Cat("tenon/", static_cast<int>(cause)); }
+
 }  // namespace
 
 Status MakeError(int32_t code, std::initializer_list<Piece> message) {
@@ -43,6 +47,21 @@ int32_t CodeOf(const Status& status) {
 
 std::string_view MessageOf(const Status& status) {
   return {status.message().data(), status.message().size()};
+}
+
+Status WithCause(Status failure, Cause cause, std::string_view detail) {
+  failure.SetPayload(PayloadName(cause), absl::Cord(std::string(detail)));
+  return failure;
+}
+
+std::optional<std::string> CauseDetail(const Status& failure, Cause cause) {
+  if (failure.ok()) return std::nullopt;
+  const auto payload = failure.GetPayload(PayloadName(cause));
+  return payload ? std::optional(std::string(*payload)) : std::nullopt;
+}
+
+Status ValidationFinding(std::string_view what) {
+  return WithCause(Internal("validation: ", what), Cause::kValidation, what);
 }
 
 tn_status* ToC(int32_t code, std::string_view message) noexcept {

@@ -3,6 +3,7 @@
 #define TENON_CORE_BASE_STATUS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,6 +46,20 @@ template <typename... Pieces>
 Status Internal(const Pieces&... message) {
   return MakeError(TN_INTERNAL, {message...});
 }
+
+// Failures that share a code with others, and that some caller must tell apart. Code never looks at
+// the wording of a message.
+enum class Cause : uint8_t {
+  kCallOutOfOrder,  // A plugin called a host function in a phase that does not have it.
+  kValidation,      // The validation layer found that a plugin broke a rule.
+  kWorkerLost,      // The worker process died or hung, as against a device within it.
+};
+// The failure with a payload, which Within and the C API leave behind.
+Status WithCause(Status failure, Cause cause, std::string_view detail = "");
+// The detail, if the failure has that cause.
+std::optional<std::string> CauseDetail(const Status& failure, Cause cause);
+// A failure of Cause::kValidation. Its detail is `what`, so that a caller can say where it arose.
+Status ValidationFinding(std::string_view what);
 
 // The same failure, with "<where>: " before its message.
 template <typename... Pieces>

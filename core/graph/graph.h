@@ -1,4 +1,5 @@
-// The graph: typed values, and nodes in an order in which they can run.
+// The graph: typed values, and nodes in an order in which they can run. The ONNX importer and the
+// tracing API build one, core/passes simplifies it, and core/runtime compiles it.
 #ifndef TENON_CORE_GRAPH_GRAPH_H_
 #define TENON_CORE_GRAPH_GRAPH_H_
 

@@ -1,7 +1,7 @@
 tenon_core_layer(isolation
-  SOURCES channel.cc codec.cc executor.cc message.cc process.cc program.cc server.cc service.cc
-          supervisor.cc worker.cc
-  LAYERS runtime)
+  SOURCES channel.cc codec.cc isolated_executor.cc isolated_program.cc message.cc process.cc
+          server.cc service.cc supervisor.cc worker.cc
+  LAYERS local)
 
 # libtenon looks for it at tenon/tenon-worker, from its own folder.
 add_executable(tenon_worker main.c)

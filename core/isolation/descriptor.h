@@ -1,4 +1,4 @@
-// Ownership of a file descriptor.
+// Owns a file descriptor, such as the socket or the shared memory of a Channel.
 #ifndef TENON_CORE_ISOLATION_DESCRIPTOR_H_
 #define TENON_CORE_ISOLATION_DESCRIPTOR_H_
 

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <new>
 
-#include "core/base/host_memory.h"
+#include "core/system/host_memory.h"
 
 namespace tenon::core {
 namespace {

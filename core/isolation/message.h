@@ -7,8 +7,8 @@
 #include <memory>
 #include <string_view>
 
-#include "core/base/file.h"
 #include "core/isolation/descriptor.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 

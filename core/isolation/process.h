@@ -1,4 +1,5 @@
-// A worker's process, as its parent sees it.
+// A worker's process, as the application sees it: starting it, ending it, and learning how it died.
+// Worker (worker.h) makes calls to it.
 #ifndef TENON_CORE_ISOLATION_PROCESS_H_
 #define TENON_CORE_ISOLATION_PROCESS_H_
 

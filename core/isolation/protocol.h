@@ -10,7 +10,7 @@
 #include <map>
 #include <string>
 
-#include "core/runtime/program.h"
+#include "core/runtime/interface/program.h"
 
 namespace tenon::core {
 
@@ -33,10 +33,9 @@ enum class Kind : uint32_t {
   kRegisterOp,    // CompositeOp
   kInfer,         // Node, SentOperands, types -> types
   kReportOps,     // Device -> JSON
-  kCompile,       // Program, Settings, Graph -> Ports of inputs, defaults and outputs
-  kPlacement,     // Program -> JSON
-  kStatistics,    // Program -> JSON
-  kTrace,         // Program -> JSON
+  kQuery,         // Settings, Graph -> NodeSupports
+  kCompile,       // Program, Settings, Graph -> Signature
+  kReport,        // Program, ProgramReport -> JSON
   kPlacedGraph,   // Program -> Graph
   kOutputType,    // Program, executor, Inputs, index -> type
   kRun,           // Program, executor, Inputs, timeout, random state -> random state, outputs
@@ -56,9 +55,6 @@ enum class Kind : uint32_t {
   kFailure,  // Status
 };
 
-// Options as tn_options_set was given them.
-using Settings = std::map<std::string, std::string>;
-
 // What a worker needs to know of the runtime that it works for.
 struct WorkerSetup {
   int32_t log_level = 0;
@@ -77,7 +73,9 @@ inline auto FieldsOf(SentOperand& x) { return std::tie(x.type, x.data); }
 inline auto FieldsOf(WorkerSetup& x) {
   return std::tie(x.log_level, x.cache_folder, x.cache_bytes, x.plugin_options);
 }
-inline auto FieldsOf(Program::Port& x) { return std::tie(x.name, x.type, x.largest); }
+inline auto FieldsOf(Port& x) { return std::tie(x.name, x.type, x.largest); }
+inline auto FieldsOf(Signature& x) { return std::tie(x.inputs, x.defaults, x.outputs); }
+inline auto FieldsOf(NodeSupport& x) { return std::tie(x.device, x.reason); }
 inline auto FieldsOf(DeviceInfo& x) {
   return std::tie(x.id, x.name, x.driver_version, x.table.kind, x.table.flags, x.table.alignment,
                   x.table.max_buffer_bytes, x.table.memory_bytes, x.table.dtypes);

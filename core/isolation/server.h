@@ -1,4 +1,5 @@
-// What a worker process does.
+// The main loop of a worker process. It accepts the application's channels, and hands each request
+// to the Service.
 #ifndef TENON_CORE_ISOLATION_SERVER_H_
 #define TENON_CORE_ISOLATION_SERVER_H_
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/infer.h"
-#include "core/runtime/reports.h"
+#include "core/runtime/local/local_engine.h"
 
 namespace tenon::core {
 namespace {
@@ -22,15 +22,15 @@ Status ReadRequest(Reader& in, Items&... items) {
 // The last of `values` replace those defaults, and the other defaults are restored.
 Status BindInputs(Executor& executor, const std::vector<uint32_t>& replaced,
                   const std::vector<HostValue>& values) {
-  for (const uint32_t place : std::vector(executor.replaced_defaults())) {
+  for (const uint32_t place : std::vector(executor.inputs().replaced())) {
     if (!std::ranges::binary_search(replaced, place))
       TN_RETURN_IF_ERROR(executor.BindInput(kFirstDefault + place, nullptr));
   }
   const size_t ordinary = values.size() - replaced.size();
   for (uint32_t i = 0; i < values.size(); ++i) {
-    const Datum datum = Datum::FromHost(values[i]);
+    const RuntimeValue value = RuntimeValue::FromHost(values[i]);
     TN_RETURN_IF_ERROR(
-        executor.BindInput(i < ordinary ? i : kFirstDefault + replaced[i - ordinary], &datum));
+        executor.BindInput(i < ordinary ? i : kFirstDefault + replaced[i - ordinary], &value));
   }
   return Ok();
 }
@@ -58,6 +58,7 @@ StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
       return AnswerWith();
     }
     case Kind::kInfer: return Infer(in);
+    case Kind::kQuery: return Query(in);
     case Kind::kCompile: return Compile(in);
     case Kind::kRelease: {
       uint64_t number = 0;
@@ -88,7 +89,7 @@ StatusOr<Service::Answer> Service::HandleForPlugin(Kind kind, Reader& in) {
   std::string name;
   TN_RETURN_IF_ERROR(ReadRequest(in, name));
   if (kind == Kind::kReportOps) {
-    TN_ASSIGN_OR_RETURN(std::string json, ReportOps(*catalog_, name));
+    TN_ASSIGN_OR_RETURN(std::string json, LocalEngine().ReportOps(*catalog_, name));
     return AnswerWith(std::move(json));
   }
   if (kind == Kind::kAddPluginOps) {
@@ -122,17 +123,32 @@ StatusOr<Service::Answer> Service::Infer(Reader& in) {
   return AnswerWith(std::move(types));
 }
 
+StatusOr<CompileOptions> Service::ParseOptions(const Settings& settings) const {
+  TN_ASSIGN_OR_RETURN(CompileOptions options, parse_(settings));
+  options.progress = caller_.progress;
+  return options;
+}
+
+StatusOr<Service::Answer> Service::Query(Reader& in) {
+  Settings settings;
+  Graph graph;
+  TN_RETURN_IF_ERROR(ReadRequest(in, settings, graph));
+  TN_ASSIGN_OR_RETURN(const CompileOptions options, ParseOptions(settings));
+  TN_ASSIGN_OR_RETURN(auto support, LocalEngine().Query(std::move(graph), catalog_, options));
+  return AnswerWith(std::move(support));
+}
+
 StatusOr<Service::Answer> Service::Compile(Reader& in) {
   uint64_t number = 0;
   Settings settings;
   Graph graph;
   TN_RETURN_IF_ERROR(ReadRequest(in, number, settings, graph));
-  TN_ASSIGN_OR_RETURN(CompileOptions options, parse_(settings));
-  options.progress = caller_.progress;
-  TN_ASSIGN_OR_RETURN(const auto program, Program::Compile(std::move(graph), catalog_, options));
+  TN_ASSIGN_OR_RETURN(const CompileOptions options, ParseOptions(settings));
+  TN_ASSIGN_OR_RETURN(const auto program,
+                      LocalEngine().Compile(std::move(graph), catalog_, options));
   const std::lock_guard lock(mutex_);
   programs_.emplace(number, program);
-  return AnswerWith(program->inputs(), program->defaults(), program->outputs());
+  return AnswerWith(program->signature());
 }
 
 StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
@@ -141,16 +157,15 @@ StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
   std::shared_ptr<Program> program;
   if (const std::lock_guard lock(mutex_); programs_.contains(number)) program = programs_[number];
   if (program == nullptr) return Internal("the worker process has no program ", number);
-  switch (kind) {
-    case Kind::kPlacement: return AnswerWith(ReportPlacement(*program));
-    case Kind::kStatistics: return AnswerWith(ReportStatistics(*program));
-    case Kind::kTrace: {
-      TN_ASSIGN_OR_RETURN(std::string json, TakeTimeline(*program));
-      return AnswerWith(std::move(json));
-    }
-    case Kind::kPlacedGraph: return AnswerWith(program->first()->schedule->graph());
-    default: return HandleForExecutor(kind, in, program);
+  if (kind == Kind::kReport) {
+    uint8_t report = 0;
+    TN_RETURN_IF_ERROR(ReadRequest(in, report));
+    TN_ASSIGN_OR_RETURN(std::string json, program->Report(static_cast<ProgramReport>(report)));
+    return AnswerWith(std::move(json));
   }
+  if (kind != Kind::kPlacedGraph) return HandleForExecutor(kind, in, program);
+  TN_ASSIGN_OR_RETURN(Graph graph, program->PlacedGraph());
+  return AnswerWith(std::move(graph));
 }
 
 StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
@@ -162,10 +177,11 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
   const std::shared_ptr<Running> running = [&] {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Running>& entry = executors_[number];
-    return entry != nullptr ? entry : entry = std::make_shared<Running>(program);
+    return entry != nullptr ? entry : entry = std::make_shared<Running>();
   }();
   const std::lock_guard lock(running->mutex);
-  Executor& executor = running->executor;
+  if (running->executor == nullptr) running->executor = program->NewExecutor();
+  Executor& executor = *running->executor;
   TN_RETURN_IF_ERROR(BindInputs(executor, replaced, values));
   if (kind == Kind::kOutputType) {
     uint32_t index = 0;
@@ -174,14 +190,14 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
     return AnswerWith(std::move(type));
   }
   uint64_t timeout_ms = 0;
-  std::array<uint64_t, 2>& random_state = executor.random_state();
+  RandomState& random_state = executor.random_state();
   TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, random_state[0], random_state[1]));
   executor.SetTimeout(timeout_ms);
   executor.Arm(caller_.wants_out);
   TN_RETURN_IF_ERROR(executor.Run());
   values.clear();
-  for (uint32_t i = 0; i < program->outputs().size(); ++i) {
-    TN_ASSIGN_OR_RETURN(const Datum* result, executor.Result(i));
+  for (uint32_t i = 0; i < program->signature().outputs.size(); ++i) {
+    TN_ASSIGN_OR_RETURN(const RuntimeValue* result, executor.Result(i));
     values.push_back(result->ToHostValue());
   }
   return AnswerWith(random_state[0], random_state[1], std::move(values));

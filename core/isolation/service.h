@@ -10,7 +10,6 @@
 
 #include "core/isolation/codec.h"
 #include "core/isolation/server.h"
-#include "core/runtime/executor.h"
 
 namespace tenon::core {
 
@@ -35,15 +34,15 @@ class Service {
 
  private:
   struct Running {
-    explicit Running(std::shared_ptr<Program> program) : executor(std::move(program)) {}
-
     std::mutex mutex;  // The application may have given up on a call that is still in progress.
-    Executor executor;
+    std::unique_ptr<Executor> executor;
   };
 
   StatusOr<Answer> Start(Reader& in);
   StatusOr<Answer> HandleForPlugin(Kind kind, Reader& in);
   StatusOr<Answer> Infer(Reader& in);
+  StatusOr<CompileOptions> ParseOptions(const Settings& settings) const;
+  StatusOr<Answer> Query(Reader& in);
   StatusOr<Answer> Compile(Reader& in);
   StatusOr<Answer> HandleForProgram(Kind kind, Reader& in);
   StatusOr<Answer> HandleForExecutor(Kind kind, Reader& in,

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "core/base/stop.h"
+#include "core/isolation/isolated_program.h"
 #include "core/ops/infer.h"
+#include "core/system/stop.h"
 
 namespace tenon::core {
 
@@ -33,6 +34,35 @@ StatusOr<std::vector<DeviceInfo>> Supervisor::ListDevices(const std::string& pat
   TN_RETURN_IF_ERROR(Probe({Kind::kListDevices, "while listing its devices",
                             [&](Writer& out) { out(path); }, Into(devices)}));
   return devices;
+}
+
+StatusOr<std::shared_ptr<Program>> Supervisor::Compile(Graph graph,
+                                                       std::shared_ptr<Catalog> catalog,
+                                                       const CompileOptions& options) {
+  auto program = std::make_shared<IsolatedProgram>(std::move(graph), std::move(catalog), options);
+  Stop stop;
+  ArmForCompile(stop, options);
+  const Stop::Scope stoppable(stop);
+  TN_RETURN_IF_ERROR(stop.Conclude(program->Host().status()));
+  return program;
+}
+
+StatusOr<std::vector<NodeSupport>> Supervisor::Query(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                     const CompileOptions& options) {
+  Stop stop;
+  ArmForCompile(stop, options);
+  const Stop::Scope stoppable(stop);
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(*catalog));
+  std::vector<NodeSupport> support;
+  const auto write = [&](Writer& out) { out(SettingsForWorker(options), graph); };
+  const auto read = [&](Reader& in) {
+    if (in(support)) in.Require(support.size() == graph.nodes.size());
+    return Ok();
+  };
+  const Call call{Kind::kQuery, "while compiling",  write,
+                  read,         /*for_keeps=*/true, options.progress};
+  TN_RETURN_IF_ERROR(stop.Conclude(PerformOnDevices(*worker, call, options)));
+  return support;
 }
 
 StatusOr<std::string> Supervisor::ReportOps(Catalog& catalog, const std::string& device) {

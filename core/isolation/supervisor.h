@@ -1,4 +1,5 @@
-// Keeps a worker for a runtime whose plugins are isolated.
+// The Engine of a runtime whose plugins are isolated, and the way into core/isolation. It keeps one
+// worker process, and starts another when that is lost.
 #ifndef TENON_CORE_ISOLATION_SUPERVISOR_H_
 #define TENON_CORE_ISOLATION_SUPERVISOR_H_
 
@@ -10,7 +11,7 @@ namespace tenon::core {
 
 // Thread-safe. The catalog stays in the application, and the worker gets a copy of it. Each plugin
 // is first tried in a process of its own, so that a broken one costs no program its worker.
-class Supervisor final : public PluginProxy {
+class Supervisor final : public PluginProxy, public Engine {
  public:
   // Null unless the catalog's plugins are isolated.
   static Supervisor* Of(const Catalog& catalog) {
@@ -21,8 +22,12 @@ class Supervisor final : public PluginProxy {
 
   StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) override;
   StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) override;
-  // See tn_runtime_ops.
-  StatusOr<std::string> ReportOps(Catalog& catalog, const std::string& device);
+
+  StatusOr<std::shared_ptr<Program>> Compile(Graph graph, std::shared_ptr<Catalog> catalog,
+                                             const CompileOptions& options) override;
+  StatusOr<std::vector<NodeSupport>> Query(Graph graph, std::shared_ptr<Catalog> catalog,
+                                           const CompileOptions& options) override;
+  StatusOr<std::string> ReportOps(Catalog& catalog, const std::string& device) override;
 
   // The worker, or a new one if that is of no more use. It knows all that the catalog does.
   StatusOr<std::shared_ptr<Worker>> CurrentWorker(Catalog& catalog);

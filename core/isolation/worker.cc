@@ -4,11 +4,12 @@
 
 #include <atomic>
 
-#include "core/base/stop.h"
+#include "core/system/stop.h"
 
 namespace tenon::core {
 namespace {
 
+constexpr std::string_view kSubject = "the worker process ";
 using Clock = std::chrono::steady_clock;
 
 // How often a caller that waits looks at the clock, the process and its own cancellation.
@@ -105,7 +106,8 @@ Status Worker::Lose(const Call& call, std::string_view cause) {
     fate_ = cause.empty() ? end : cause;
     idle_.clear();
   }
-  return MakeError(TN_DEVICE_LOST, {kSubject, fate_, " ", call.doing});
+  return WithCause(MakeError(TN_DEVICE_LOST, {kSubject, fate_, " ", call.doing}),
+                   Cause::kWorkerLost);
 }
 
 // The latest to be used comes first, so that one thread's inputs keep their address in the worker.

@@ -7,10 +7,10 @@
 #include <memory>
 #include <vector>
 
-#include "core/base/fork.h"
-#include "core/base/mutex.h"
 #include "core/isolation/channel.h"
 #include "core/isolation/process.h"
+#include "core/system/fork.h"
+#include "core/system/mutex.h"
 
 namespace tenon::core {
 
@@ -47,9 +47,6 @@ uint64_t NewNumber();
 // Thread-safe, and calls overlap. Its process ends when it is destroyed.
 class Worker {
  public:
-  // How the message of a failure starts when the process itself has failed.
-  static constexpr std::string_view kSubject = "the worker process ";
-
   static StatusOr<std::shared_ptr<Worker>> Start(const WorkerOptions& options);
 
   explicit Worker(const WorkerOptions& options) : log_(options.log), timeout_(options.timeout) {}
@@ -57,8 +54,8 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // If the process dies or does not answer, it is ended, and every call gives TN_DEVICE_LOST. Heeds
-  // CheckStop.
+  // If the process dies or does not answer, it is ended, and every call gives TN_DEVICE_LOST with
+  // Cause::kWorkerLost. Heeds CheckStop.
   Status Perform(const Call& call);
   // Frees a program or executor, if the process still lives.
   void Release(uint64_t number) noexcept;

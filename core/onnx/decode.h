@@ -1,4 +1,5 @@
-// Turns the bytes of a model into messages, without reading its weights.
+// The first step of an import: turns the bytes of a model into the messages of wire.h, without
+// reading its weights.
 #ifndef TENON_CORE_ONNX_DECODE_H_
 #define TENON_CORE_ONNX_DECODE_H_
 

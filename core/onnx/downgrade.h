@@ -1,4 +1,4 @@
-// Finds the oldest opset in which a node can be written, and its form there.
+// For the export: finds the oldest opset in which a node can be written, and its form there.
 #ifndef TENON_CORE_ONNX_DOWNGRADE_H_
 #define TENON_CORE_ONNX_DOWNGRADE_H_
 

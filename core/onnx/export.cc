@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/file.h"
 #include "core/base/limits.h"
 #include "core/graph/defaults.h"
 #include "core/onnx/decode.h"
@@ -21,6 +20,7 @@
 #include "core/onnx/weights_file.h"
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,5 @@
-// Reads and writes ONNX.
+// The way into core/onnx: imports an ONNX model as a Graph, and exports a Graph as one. Only
+// core/api calls it, so nothing after the import knows where a graph came from.
 #ifndef TENON_CORE_ONNX_ONNX_H_
 #define TENON_CORE_ONNX_ONNX_H_
 
@@ -6,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/file_snapshot.h"
 #include "core/ops/registry.h"
+#include "core/system/file_snapshot.h"
 
 namespace tenon::core {
 

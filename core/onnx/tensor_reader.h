@@ -1,4 +1,5 @@
-// Finds and checks the data of a model's tensors, wherever it lies.
+// For the import: finds and checks the data of a model's tensors, in the model or in external
+// files.
 #ifndef TENON_CORE_ONNX_TENSOR_READER_H_
 #define TENON_CORE_ONNX_TENSOR_READER_H_
 
@@ -8,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "core/base/file.h"
 #include "core/onnx/onnx.h"
 #include "core/onnx/wire.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 

@@ -1,4 +1,5 @@
-// Brings a node of any opset to the one version of its op that Tenon has.
+// For the import: brings a node of any opset to the newest form of its op, which is the only one
+// that later layers know.
 #ifndef TENON_CORE_ONNX_UPGRADE_H_
 #define TENON_CORE_ONNX_UPGRADE_H_
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/base/file.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "core/base/file.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

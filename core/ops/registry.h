@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "core/base/json_writer.h"
-#include "core/base/mutex.h"
 #include "core/ops/op_def.h"
+#include "core/system/mutex.h"
 
 namespace tenon::core {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/stop.h"
 #include "core/ops/infer.h"
+#include "core/system/stop.h"
 
 namespace tenon::core {
 

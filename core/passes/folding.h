@@ -1,4 +1,4 @@
-// Computes nodes whose inputs are all constant.
+// Constant folding, one of the passes of optimize.h: computes nodes whose inputs are all constant.
 #ifndef TENON_CORE_PASSES_FOLDING_H_
 #define TENON_CORE_PASSES_FOLDING_H_
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/base/stop.h"
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
+#include "core/system/stop.h"
 
 namespace tenon::core {
 namespace {
@@ -195,6 +195,16 @@ class Simplifier {
 };
 
 }  // namespace
+
+std::vector<NodeId> OwnersOfOrigins(const Graph& graph) {
+  std::vector<NodeId> owners;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    owners.push_back(id);
+    for (const auto& body : graph.nodes[id].bodies)
+      owners.insert(owners.end(), OwnersOfOrigins(*body).size(), id);
+  }
+  return owners;
+}
 
 Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder) {
   // Folding sharpens types, and sharper types let more be folded. Few graphs gain after a third

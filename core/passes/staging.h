@@ -1,4 +1,5 @@
-// Tells what can be worked out when a run is planned, and where a run must stop to plan further.
+// Tells which nodes are shape arithmetic, which the host computes when it plans, and where a run
+// must stop to plan further. Placement and scheduling follow what it says.
 #ifndef TENON_CORE_PASSES_STAGING_H_
 #define TENON_CORE_PASSES_STAGING_H_
 

@@ -1,9 +1,9 @@
 #include "core/plugin/call_context.h"
 
-#include "core/base/fork.h"
 #include "core/base/limits.h"
-#include "core/base/stop.h"
 #include "core/plugin/view.h"
+#include "core/system/fork.h"
+#include "core/system/stop.h"
 
 namespace tenon::core {
 namespace {
@@ -11,7 +11,8 @@ namespace {
 constexpr std::string_view kOutOfOrder = "a call out of order: ";
 
 Status OutOfOrder(std::string_view function, std::string_view phase) {
-  return Internal(kOutOfOrder, "`", function, "` may be called only in ", phase);
+  return WithCause(Internal(kOutOfOrder, "`", function, "` may be called only in ", phase),
+                   Cause::kCallOutOfOrder);
 }
 
 // How many statuses this thread has given to plugins and not got back.
@@ -107,8 +108,8 @@ struct HostFunctions {
     Guard(context, [&](CallContext& self) {
       NoServices none;
       status = body(self.services_ != nullptr ? *self.services_ : none);
-      if (self.environment_.validate && MessageOf(status).starts_with(kOutOfOrder)) {
-        self.misuse_ = Within(status, "validation");
+      if (self.environment_.validate && CauseDetail(status, Cause::kCallOutOfOrder)) {
+        self.misuse_ = ValidationFinding(MessageOf(status));
       }
     });
     return status;
@@ -180,7 +181,7 @@ struct HostFunctions {
     Guard(context, [&](CallContext& self) {
       if (self.spans_.empty()) {
         if (self.environment_.validate)
-          self.misuse_ = Internal("validation: ", kOutOfOrder, "`end_span` with no span open");
+          self.misuse_ = ValidationFinding(Cat(kOutOfOrder, "`end_span` with no span open"));
         return;
       }
       const auto& [name, start] = self.spans_.back();
@@ -360,13 +361,13 @@ Status CallContext::End(tn_status* result) {
   if (result != nullptr) --statuses_out;
   Status status = FromC(result);
   if (!misuse_.ok()) {
-    status = MessageOf(misuse_).empty() ? OutOfMemory("out of host memory") : misuse_;
+    status = CodeOf(misuse_) == TN_OUT_OF_MEMORY ? OutOfMemory("out of host memory") : misuse_;
     misuse_ = Ok();
   } else if (environment_.validate && status.ok()) {
     if (!spans_.empty())
-      status = Internal("validation: the span ", Quoted(spans_[0].first), " was left open");
+      status = ValidationFinding(Cat("the span ", Quoted(spans_[0].first), " was left open"));
     if (statuses_out > statuses_before_)
-      status = Internal("validation: a status was leaked: return it, or discard it");
+      status = ValidationFinding("a status was leaked: return it, or discard it");
   }
   for (const Tensor& tensor : read_) tensor.Evict();
   read_.clear();

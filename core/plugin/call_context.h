@@ -1,4 +1,5 @@
-// The host's side of a callback.
+// The host's side of one call into a plugin: the tn_ctx through which the plugin reports an error
+// or declines, and the Status that the call ends in. Every callback is made through one.
 #ifndef TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 #define TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 

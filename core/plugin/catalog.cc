@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "core/base/file.h"
 #include "core/plugin/manifest.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,5 @@
-// The plugins that a runtime knows, their devices and their ops.
+// The way into core/plugin: the plugins that a runtime knows, their devices and their ops. It opens
+// a plugin's library only when one of its devices is wanted.
 #ifndef TENON_CORE_PLUGIN_CATALOG_H_
 #define TENON_CORE_PLUGIN_CATALOG_H_
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,5 @@
-// Keeps what plugins compiled, between processes.
+// Keeps on disk what plugins compiled, so that the next process need not compile it again. Plugins
+// reach it through the host's table.
 #ifndef TENON_CORE_PLUGIN_COMPILE_CACHE_H_
 #define TENON_CORE_PLUGIN_COMPILE_CACHE_H_
 

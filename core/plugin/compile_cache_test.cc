@@ -7,7 +7,7 @@
 #include <array>
 #include <csignal>
 
-#include "core/base/file.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,4 @@
-// An open device.
+// A plugin's device, while it is open. The Catalog opens it, and programs share it.
 #ifndef TENON_CORE_PLUGIN_DEVICE_H_
 #define TENON_CORE_PLUGIN_DEVICE_H_
 

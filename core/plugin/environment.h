@@ -1,4 +1,5 @@
-// What the host offers to a plugin's callbacks.
+// What the host offers to a plugin's callbacks, such as the log, the threads and the cache. A
+// program has one, which the CallContext of each of its calls refers to.
 #ifndef TENON_CORE_PLUGIN_ENVIRONMENT_H_
 #define TENON_CORE_PLUGIN_ENVIRONMENT_H_
 
@@ -9,9 +10,9 @@
 #include <string>
 
 #include "core/base/log.h"
-#include "core/base/thread_pool.h"
-#include "core/base/trace.h"
 #include "core/plugin/compile_cache.h"
+#include "core/system/thread_pool.h"
+#include "core/system/trace.h"
 
 namespace tenon::core {
 

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

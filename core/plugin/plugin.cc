@@ -8,12 +8,12 @@
 #include <bit>
 #include <map>
 
-#include "core/base/file.h"
 #include "core/base/limits.h"
 #include "core/ops/infer.h"
 #include "core/plugin/call_context.h"
 #include "core/plugin/manifest.h"
 #include "core/plugin/view.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,4 @@
-// A loaded plugin.
+// A plugin's library, once the Catalog has loaded it and agreed on a version of the ABI with it.
 #ifndef TENON_CORE_PLUGIN_PLUGIN_H_
 #define TENON_CORE_PLUGIN_PLUGIN_H_
 

@@ -1,4 +1,5 @@
-// The host's own, checked copies of what a plugin registers.
+// The host's own, checked copies of the tables that a plugin registers. The layers above read
+// these, so only core/plugin deals with tables of older or newer versions.
 #ifndef TENON_CORE_PLUGIN_TABLES_H_
 #define TENON_CORE_PLUGIN_TABLES_H_
 

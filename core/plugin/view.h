@@ -1,4 +1,4 @@
-// Shows nodes and values to a plugin.
+// Shows the core's nodes and values to a plugin, as the C structs of tenon/plugin.h.
 #ifndef TENON_CORE_PLUGIN_VIEW_H_
 #define TENON_CORE_PLUGIN_VIEW_H_
 

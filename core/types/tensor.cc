@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "core/base/file.h"
-#include "core/base/host_memory.h"
 #include "core/base/limits.h"
+#include "core/system/file.h"
+#include "core/system/host_memory.h"
 #include "tenon/attributes.hpp"
 #include "tenon/elements.hpp"
 

@@ -1,4 +1,5 @@
-// Data in host memory.
+// Data in host memory: a graph's constants and attributes, and what the application passes in and
+// out. Memory on devices is in core/runtime/memory.
 #ifndef TENON_CORE_TYPES_TENSOR_H_
 #define TENON_CORE_TYPES_TENSOR_H_
 

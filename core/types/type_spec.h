@@ -1,4 +1,4 @@
-// The type of any value.
+// The type of any value of a graph: its kind, dtype and shape, of which parts may be unknown.
 #ifndef TENON_CORE_TYPES_TYPE_SPEC_H_
 #define TENON_CORE_TYPES_TYPE_SPEC_H_
 

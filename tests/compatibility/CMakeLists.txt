@@ -80,9 +80,13 @@ tenon_python_test(compatibility_versions versions_test.py ARGS -k "not pretend_h
 
 # This one also has the longer structs. Its layers take minutes to compile, so a slow test builds it.
 pretend_host(pretend)
-foreach(layer plugin runtime isolation api)
-  get_target_property(sources core_${layer} SOURCES)
-  list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/core/${layer}/")
+get_property(layers GLOBAL PROPERTY TENON_CORE_LAYERS)
+list(FIND layers core_plugin first)
+list(SUBLIST layers ${first} -1 layers)
+foreach(layer IN LISTS layers)
+  get_target_property(sources ${layer} SOURCES)
+  get_target_property(folder ${layer} SOURCE_DIR)
+  list(TRANSFORM sources PREPEND "${folder}/")
   target_sources(pretend PRIVATE ${sources})
 endforeach()
 set_target_properties(pretend PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,8 +1,8 @@
 // A file in the compile cache is a hit only if it is just what the cache would have written.
 #include <array>
 
-#include "core/base/file.h"
 #include "core/plugin/compile_cache.h"
+#include "core/system/file.h"
 #include "tests/fuzz/target.h"
 
 void tenon::fuzz::TryInput(std::string_view bytes) {

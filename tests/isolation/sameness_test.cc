@@ -29,6 +29,16 @@ TEST(Isolation, GivesRightResultsForChangingShapesOnEveryKindOfDevice) {
   }
 }
 
+TEST(Isolation, TellsWhichNodesDevicesTake) {
+  Isolated isolated({"opaque"});
+  const Graph graph = Graph::Parse(isolated.runtime(),
+                                   "(f32[4] x, f64[4] d) => (y, z) { y = Exp(x)  z = Exp(d) }");
+  const std::vector<NodeSupport> nodes = Program::Query(graph, {{"devices", "opaque"}});
+  ASSERT_EQ(nodes.size(), 2);
+  EXPECT_EQ(nodes[0].device, "opaque:0");
+  EXPECT_EQ(nodes[1].reason, "opaque:0: it has no kernel for Exp on f64");
+}
+
 TEST(Isolation, LoadsNoPluginIntoTheApplication) {
   Isolated isolated({"acme"});
   const Program program =

@@ -16,7 +16,7 @@ set(plugins cpu primitives opaque whole acme)
 list(TRANSFORM plugins PREPEND tenon_plugin_)
 tenon_test(runtime_test
   SOURCES control_flow_test.cc executor_test.cc failures_test.cc placement_test.cc process_test.cc
-          shapes_test.cc
+          query_test.cc shapes_test.cc
   LIBRARIES tenon_runtime_harness DEPENDS ${plugins} LABELS threads
   ENVIRONMENT "TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/threads.supp")
 # mallinfo2 counts freed blocks in glibc's per-thread cache as still in use.

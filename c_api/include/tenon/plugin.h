@@ -237,8 +237,9 @@ typedef struct tn_kernel {
    * work is done; the memory stays valid until then, but `call` does not. Writes only outputs and
    * scratch, and gives the same bits for the same inputs and thread count. It should allocate
    * nothing: only scratch counts against the budget. An index in the data that is out of range must
-   * not lead outside a buffer: a device that works in host memory returns TN_INVALID. Never called
-   * twice at once for one `binding`. */
+   * not lead outside a buffer, nor may an integer division by zero trap. Both are TN_INVALID, which
+   * a device that works in host memory must return (for division, since 1.1) and any other should.
+   * Never called twice at once for one `binding`. */
   tn_status* (*launch)(tn_context* context, const tn_call* call);
 } tn_kernel;
 
@@ -391,11 +392,11 @@ typedef struct tn_memory_api {
 
 /* For a device whose work outlasts the call. Each executor has its own queue, which one thread
  * uses at a time. A queue runs its work in order, and each piece sees what the earlier ones wrote.
- * A failure is sticky: later work on that queue is dropped, and every wait for it, or for an event
- * recorded on it afterwards, returns the failure, which may first show there. The host then
- * replaces the queue. A fault that reaches beyond its queue is TN_DEVICE_LOST. Only that ends the
- * device, which the host releases and tries to open again; where the driver cannot recover, that
- * fails. */
+ * A failure is sticky: every wait for that queue, or for an event recorded on it afterwards,
+ * returns the failure, which may first show there. Work that is enqueued once it has shown is
+ * dropped, and the host replaces the queue. A fault that reaches beyond its queue is
+ * TN_DEVICE_LOST. Only that ends the device, which the host releases and tries to open again; where
+ * the driver cannot recover, that fails. */
 typedef struct tn_queue_api {
   uint32_t size;
   uint32_t reserved;
@@ -565,7 +566,7 @@ struct tn_host {
 
 /* ---- Extensions that a plugin may offer. Every callback in one is required. ------------------ */
 
-/* Version 1. When a plan recurs, the host records a row of launches once and replays it. */
+/* Version 1. When a plan recurs, the host records consecutive launches once and replays them. */
 #define TN_REPLAY_EXTENSION "tenon.replay"
 typedef struct tn_replay_api {
   uint32_t size;

@@ -278,6 +278,24 @@ TN_API void tn_graph_release(tn_graph* graph);
 /* Uses only the listed devices. If nodes fit none, TN_UNSUPPORTED lists them with the reasons. */
 TN_API tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                                      tn_program** program);
+
+typedef struct tn_node_support {
+  uint32_t size;
+  uint32_t index; /* The node's place among those that tn_graph_describe lists. */
+  const char* name;
+  /* The device that runs it, or its first part. Null if none can, or if it needs none: it is
+   * folded, merged with an equal node, unused, or the host's own work. */
+  const char* device;
+  /* Null if the list takes the node. Otherwise why not, from each device. */
+  const char* reason;
+} tn_node_support;
+
+/* Tells which nodes the listed devices take. It compiles as far as it can, but a node that fits no
+ * device is an answer here, not an error. `visit` hears of every node of the graph in order, and
+ * what it is given lasts until it returns. A body counts towards the node that holds it. */
+TN_API tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
+                                   void (*visit)(void* user, const tn_node_support* node),
+                                   void* user);
 /* JSON: inputs, outputs, where each node runs and why, copies, and the memory that a run needs if
  * the inputs' shapes are known or bounded. */
 TN_API tn_status* tn_program_report(const tn_program* program, tn_text** json);

@@ -310,10 +310,29 @@ inline void Graph::Output(const Value& value, const char* name) const {
   Check(tn_graph_add_output(raw(), IdOf(value), name));
 }
 
+// See tn_node_support. Empty text stands for null.
+struct NodeSupport {
+  std::string name;
+  std::string device;
+  std::string reason;
+};
+
 class Program : public internal::Handle<tn_program, tn_program_release> {
  public:
   explicit Program(const Graph& graph, const Options& options = {})
       : Handle(internal::Make<tn_program>(tn_program_compile, graph.raw(), options.raw())) {}
+
+  // For each node of the graph, whether the devices in `options` take it.
+  static std::vector<NodeSupport> Query(const Graph& graph, const Options& options = {}) {
+    std::vector<NodeSupport> nodes;
+    const auto visit = [](void* user, const tn_node_support* node) {
+      const auto text = [](const char* or_null) { return or_null != nullptr ? or_null : ""; };
+      static_cast<std::vector<NodeSupport>*>(user)->push_back(
+          {node->name, text(node->device), text(node->reason)});
+    };
+    Check(tn_program_query(graph.raw(), options.raw(), visit, &nodes));
+    return nodes;
+  }
 
   uint32_t num_inputs() const { return tn_program_input_count(raw()); }
   uint32_t num_outputs() const { return tn_program_output_count(raw()); }

@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "core/base/file.h"
 #include "core/ops/build.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 namespace {

@@ -1,0 +1,89 @@
+#include "core/isolation/isolated_program.h"
+
+#include "core/isolation/isolated_executor.h"
+#include "core/system/stop.h"
+
+namespace tenon::core {
+
+Settings SettingsForWorker(const CompileOptions& options) {
+  Settings settings = options.settings;
+  // The application's threads cannot work in another process, so the worker starts as many.
+  if (options.pool.run != nullptr) settings["threads"] = Cat(options.pool.threads);
+  return settings;
+}
+
+Status PerformOnDevices(Worker& worker, const Call& call, const CompileOptions& options) {
+  Status status = worker.Perform(call);
+  if (!CauseDetail(status, Cause::kWorkerLost)) return status;
+  return Within(status, Join(options.devices, ","));
+}
+
+IsolatedProgram::~IsolatedProgram() {
+  if (const std::shared_ptr<Worker> worker = host_.lock()) worker->Release(number_);
+}
+
+std::shared_ptr<Worker> IsolatedProgram::UsableHost() {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Worker> worker = host_.lock();
+  lock.unlock();
+  return worker != nullptr && worker->IsUsable() ? worker : nullptr;
+}
+
+StatusOr<std::shared_ptr<Worker>> IsolatedProgram::Host() {
+  if (std::shared_ptr<Worker> worker = UsableHost()) return worker;
+  TN_ASSIGN_OR_RETURN(const auto compiling, LockUnlessStopped(compiling_));
+  if (std::shared_ptr<Worker> worker = UsableHost()) return worker;
+  TN_ASSIGN_OR_RETURN(std::shared_ptr<Worker> worker,
+                      Supervisor::Of(*catalog_)->CurrentWorker(*catalog_));
+  TN_RETURN_IF_ERROR(CompileIn(*worker));
+  const std::lock_guard lock(mutex_);
+  host_ = worker;
+  return worker;
+}
+
+Status IsolatedProgram::CompileIn(Worker& worker) {
+  const auto write = [&](Writer& out) { out(number_, SettingsForWorker(options_), graph_); };
+  const auto read = [&](Reader& in) {
+    Signature signature;
+    in(signature);
+    in.Require(signature.inputs.size() + signature.defaults.size() ==
+                   graph_.inputs.size() + graph_.defaults.size() &&
+               signature.outputs.size() == graph_.outputs.size());
+    // Only the first compile has no other thread beside it.
+    if (signature_.outputs.empty()) signature_ = std::move(signature);
+    return Ok();
+  };
+  return PerformOnDevices(
+      worker,
+      {Kind::kCompile, "while compiling", write, read, /*for_keeps=*/true, options_.progress},
+      options_);
+}
+
+std::unique_ptr<Executor> IsolatedProgram::NewExecutor() {
+  return std::make_unique<IsolatedExecutor>(shared_from_this());
+}
+
+StatusOr<std::string> IsolatedProgram::Report(ProgramReport report) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Host());
+  std::string json;
+  const auto write = [&](Writer& out) { out(number_, static_cast<uint8_t>(report)); };
+  TN_RETURN_IF_ERROR(
+      PerformOnDevices(*worker, {Kind::kReport, "while reporting", write, Into(json)}, options_));
+  return json;
+}
+
+StatusOr<Graph> IsolatedProgram::PlacedGraph() {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Host());
+  Graph graph;
+  const auto read = [&](Reader& in) {
+    in.ops = &catalog_->ops();
+    in(graph);
+    return Ok();
+  };
+  const auto write = [&](Writer& out) { out(number_); };
+  TN_RETURN_IF_ERROR(
+      PerformOnDevices(*worker, {Kind::kPlacedGraph, "while reporting", write, read}, options_));
+  return graph;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,1 @@
+tenon_core_layer(compiler SOURCES compiled_graph.cc support.cc LAYERS interface planning)

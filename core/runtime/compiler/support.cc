@@ -1,0 +1,53 @@
+#include "core/runtime/compiler/support.h"
+
+#include "core/passes/optimize.h"
+#include "core/runtime/compiler/compiled_graph.h"
+
+namespace tenon::core {
+namespace {
+
+// `owners` gives, for each Node::origin, a place in `support`.
+void NoteDevices(const Placement& placement, const Target& target,
+                 const std::vector<NodeId>& owners, std::vector<NodeSupport>& support) {
+  for (size_t i = 0; i < placement.assignments.size(); ++i) {
+    const int device = placement.assignments[i].device;
+    std::string& noted = support[owners[placement.graph.nodes[i].origin]].device;
+    if (device != kNone && noted.empty()) noted = target.devices[device]->id();
+  }
+}
+
+void NoteDevices(const PlacementTree& tree, const Target& target, const std::vector<NodeId>& owners,
+                 std::vector<NodeSupport>& support) {
+  NoteDevices(tree.placement, target, owners, support);
+  for (const auto& [node, bodies] : tree.bodies) {
+    for (const PlacementTree& body : bodies) NoteDevices(body, target, owners, support);
+  }
+}
+
+}  // namespace
+
+StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                const CompileOptions& options) {
+  const std::vector<NodeId> owners = OwnersOfOrigins(graph);
+  std::vector<NodeSupport> support(graph.nodes.size());
+  bool any_unplaced = false;
+  // A compile places the graph again whenever a kernel declines, and the last placement counts.
+  const auto watch = [&](const Target& target, const PlacementTree& tree,
+                         const UnplacedNodes& unplaced) {
+    support.assign(support.size(), {});
+    NoteDevices(tree, target, owners, support);
+    for (const UnplacedNode& node : unplaced) {
+      std::vector<std::string> reasons;
+      for (const auto& [device, reason] : node.declined)
+        reasons.push_back(Cat(target.devices[device]->id(), ": ", reason));
+      support[owners[node.origin]] = {"", Join(reasons, "; ")};
+    }
+    any_unplaced = !unplaced.empty();
+  };
+  const Status status =
+      CompiledGraph::Compile(std::move(graph), std::move(catalog), options, watch).status();
+  if (status.ok() || (any_unplaced && CodeOf(status) == TN_UNSUPPORTED)) return support;
+  return status;
+}
+
+}  // namespace tenon::core

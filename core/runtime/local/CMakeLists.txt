@@ -1,0 +1,1 @@
+tenon_core_layer(local SOURCES local_engine.cc LAYERS execution reports)

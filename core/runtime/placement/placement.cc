@@ -1,0 +1,392 @@
+#include "core/runtime/placement/placement.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/base/limits.h"
+#include "core/ops/build.h"
+#include "core/passes/staging.h"
+#include "core/runtime/kernels/claims.h"
+#include "core/runtime/placement/rewrite.h"
+#include "core/system/stop.h"
+#include "tenon/internal/spelling.hpp"
+
+namespace tenon::core {
+namespace {
+
+// Some nodes in order, each with the device that it was assigned to.
+struct AssignedNodes {
+  std::vector<Node> nodes;
+  std::vector<Assignment> assignments;
+
+  void Add(Node node, Assignment assignment) {
+    nodes.push_back(std::move(node));
+    assignments.push_back(std::move(assignment));
+  }
+  void Add(AssignedNodes other) {
+    for (size_t i = 0; i < other.nodes.size(); ++i)
+      Add(std::move(other.nodes[i]), std::move(other.assignments[i]));
+  }
+};
+
+bool IsRefusal(const Status& status) { return CodeOf(status) == TN_UNSUPPORTED; }
+
+class Placer {
+ public:
+  Placer(Placement& placement, const Target& target, const Fallbacks& fallbacks)
+      : placement_(placement),
+        graph_(placement.graph),
+        target_(target),
+        fallbacks_(fallbacks),
+        folder_(target.fold) {}
+
+  Status Run(UnplacedNodes& unplaced) {
+    UnplacedNodes first;
+    // Where no one device runs all of a decomposition, its parts may still find several.
+    for (int depth = 0; depth <= kMaxNesting; ++depth) {
+      for (int device = 0; device < std::ssize(target_.devices); ++device)
+        TN_RETURN_IF_ERROR(OfferAll(device));
+      const UnplacedNodes left = ListUnplaced();
+      if (left.empty()) return Ok();
+      if (depth == 0) first = left;
+      if (target_.devices.size() == 1 || !DecomposeUnplaced()) break;
+    }
+    unplaced.insert(unplaced.end(), first.begin(), first.end());
+    return Ok();
+  }
+
+ private:
+  static bool NeedsDevice(const Node& node, bool is_shape_node) {
+    return !is_shape_node && !node.op->Is(kAlias | kControlFlow);
+  }
+
+  // For each node, whether it needs a device and has none.
+  std::vector<bool> FindWaiting() {
+    arithmetic_.emplace(graph_);
+    std::vector<bool> waiting = arithmetic_->Find(graph_.nodes, placement_.GroupsOfNodes());
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      waiting[i] =
+          NeedsDevice(graph_.nodes[i], waiting[i]) && placement_.assignments[i].device == kNone;
+    }
+    return waiting;
+  }
+
+  AssignedNodes TakeNodes() {
+    return {std::exchange(graph_.nodes, {}), std::exchange(placement_.assignments, {})};
+  }
+  void PutNodes(AssignedNodes result) {
+    graph_.nodes = std::move(result.nodes);
+    placement_.assignments = std::move(result.assignments);
+  }
+
+  // A decomposition whose parts the rewrite hands back did not help, and is undone.
+  Status OfferAll(int device) {
+    std::unordered_map<int32_t, std::string> kept_whole;
+    const std::vector<bool> waiting = FindWaiting();
+    if (std::find(waiting.begin(), waiting.end(), true) == waiting.end()) return Ok();
+    for (size_t undone = 0;; undone = kept_whole.size()) {
+      AssignedNodes before{graph_.nodes, placement_.assignments};
+      const size_t groups_before = placement_.groups.size();
+      decomposed_.clear();
+      TN_RETURN_IF_ERROR(OfferWaiting(device, kept_whole));
+      TN_RETURN_IF_ERROR(Rewrite(device));
+      for (size_t i = 0; i < graph_.nodes.size(); ++i) {
+        const Assignment& assignment = placement_.assignments[i];
+        if (assignment.device == kNone && !assignment.declined.empty() &&
+            assignment.declined.back().first == device &&
+            decomposed_.contains(graph_.nodes[i].origin)) {
+          kept_whole.try_emplace(graph_.nodes[i].origin,
+                                 PartRefused(graph_.nodes[i], assignment.declined.back().second));
+        }
+      }
+      if (kept_whole.size() == undone) return Ok();
+      PutNodes(std::move(before));
+      placement_.groups.resize(groups_before);
+    }
+  }
+
+  Status OfferWaiting(int device, const std::unordered_map<int32_t, std::string>& kept_whole) {
+    const std::vector<bool> waiting = FindWaiting();
+    AssignedNodes all = TakeNodes();
+    AssignedNodes result;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      if (waiting[i]) {
+        const auto whole = kept_whole.find(all.nodes[i].origin);
+        StatusOr<AssignedNodes> parts = whole != kept_whole.end()
+                                            ? Unsupported(whole->second)
+                                            : Offer(device, all.nodes[i], all.assignments[i], 0);
+        if (parts.ok()) {
+          result.Add(*std::move(parts));
+          continue;
+        }
+        if (!IsRefusal(parts.status()))
+          return Within(parts.status(), Describe(graph_, all.nodes[i]));
+        all.assignments[i].declined.emplace_back(device, MessageOf(parts.status()));
+      }
+      result.Add(std::move(all.nodes[i]), std::move(all.assignments[i]));
+    }
+    if (result.nodes.size() > kMaxNodes)
+      return Invalid("decomposed, the graph is past the limit of ", kMaxNodes, " nodes");
+    PutNodes(std::move(result));
+    return Ok();
+  }
+
+  static std::string PartRefused(const Node& part, std::string_view reason) {
+    return reason.find(part.op->name) != std::string_view::npos ? std::string(reason)
+                                                                : Cat(part.op->name, ": ", reason);
+  }
+
+  // The node, or its parts, assigned on the device.
+  StatusOr<AssignedNodes> Offer(int device, const Node& node, Assignment assignment, int depth) {
+    TN_RETURN_IF_ERROR(CheckStop());
+    const auto fallback = fallbacks_.find({device, node.origin});
+    if (fallback != fallbacks_.end() && !fallback->second.only_fused)
+      return Unsupported(fallback->second.reason);
+    Node asked = node;
+    const StatusOr<const Claim*> claim = Ask(device, asked);
+    if (claim.ok()) {
+      assignment.device = device;
+      assignment.claim = *claim;
+      return AssignedNodes{{std::move(asked)}, {std::move(assignment)}};
+    }
+    if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
+      return claim.status();
+    if (assignment.decomposed_from == nullptr) assignment.decomposed_from = node.op;
+    const size_t values_before = graph_.values.size();
+    StatusOr<AssignedNodes> parts = AssignParts(device, Split(node, nullptr), assignment, depth);
+    if (parts.ok()) decomposed_.insert(node.origin);
+    if (parts.ok() || !IsRefusal(parts.status())) return parts;
+    graph_.values.resize(values_before);
+    if (depth > 0) return parts;
+    return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
+                       MessageOf(parts.status()));
+  }
+
+  StatusOr<AssignedNodes> AssignParts(int device, StatusOr<std::vector<Node>> parts,
+                                      const Assignment& assignment, int depth) {
+    TN_RETURN_IF_ERROR(parts.status());
+    const std::vector<bool> is_shape_node = arithmetic_->Find(*parts);
+    AssignedNodes result;
+    for (size_t i = 0; i < parts->size(); ++i) {
+      const Node& part = (*parts)[i];
+      if (!NeedsDevice(part, is_shape_node[i])) {
+        result.Add(part, assignment);
+        continue;
+      }
+      StatusOr<AssignedNodes> assigned = Offer(device, part, assignment, depth + 1);
+      if (IsRefusal(assigned.status()) && !part.op->decompose)
+        return Unsupported(PartRefused(part, MessageOf(assigned.status())));
+      TN_RETURN_IF_ERROR(assigned.status());
+      result.Add(*std::move(assigned));
+    }
+    return result;
+  }
+
+  // The node's parts, by `text` or else by its decomposition, with constants folded.
+  StatusOr<std::vector<Node>> Split(const Node& node, const std::string* text) {
+    const auto first_new = static_cast<ValueId>(graph_.values.size());
+    std::vector<Value> outputs;
+    for (const ValueId id : node.outputs)
+      outputs.push_back(id != kNone ? graph_.values[id] : Value());
+    const OpRegistry& ops = target_.catalog->ops();
+    const Status status =
+        text != nullptr ? Expand(graph_, node, *text, ops) : Decompose(graph_, node, ops);
+    std::vector<Node> parts = std::exchange(graph_.nodes, {});
+    // What is known of the outputs may be more than the parts can tell.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] != kNone) graph_.values[node.outputs[i]] = std::move(outputs[i]);
+    }
+    TN_RETURN_IF_ERROR(status);
+    if (!target_.optimize) return parts;
+    std::erase_if(parts, [&](const Node& part) {
+      const bool inner = std::all_of(part.outputs.begin(), part.outputs.end(),
+                                     [&](ValueId id) { return id >= first_new; });
+      if (!inner || !part.bodies.empty()) return false;
+      if (folder_.Fold(graph_, part)) return true;
+      Sharpen(part);
+      return false;
+    });
+    return parts;
+  }
+
+  // An input that was just folded may decide the shape.
+  void Sharpen(const Node& node) {
+    if (graph_.type(node.outputs[0]).has_shape()) return;
+    const StatusOr<std::vector<TypeSpec>> types = InferInGraph(graph_, node);
+    for (size_t i = 0; types.ok() && i < types->size(); ++i) {
+      if ((*types)[i].has_shape()) graph_.values[node.outputs[i]].type = (*types)[i];
+    }
+  }
+
+  StatusOr<const Claim*> Ask(int index, Node& node) {
+    const Device& device = *target_.devices[index];
+    const uint64_t largest_buffer = target_.space_for(index).max_buffer_bytes;
+    for (const ValueIds* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == kNone || device.is_host()) continue;
+        const TypeSpec& type = graph_.type(id);
+        if (!type.is_tensor() || type.dtype() == TN_STRING) {
+          return Unsupported("a value is ", type.ToString(),
+                             ", which only a device in host memory can hold");
+        }
+        // A kernel may store a constant in pieces.
+        if (!graph_.values[id].constant && type.has_shape() &&
+            ByteSize(type.dtype(), type.count()) > largest_buffer) {
+          return Unsupported("a value is ", type.ToString(), ", past its largest buffer of ",
+                             largest_buffer, " bytes");
+        }
+      }
+    }
+    View view([&](ValueId id) {
+      bool plan_time = arithmetic_->Produces(id);
+      for (size_t i = 0; i < node.inputs.size(); ++i)
+        plan_time |= node.inputs[i] == id && node.op->IsPlanTime(i);
+      return placement_.FactsOf(id, plan_time);
+    });
+    StatusOr<const Claim*> claim = FindClaim(device, target_.environment, graph_, node, view);
+    if (!IsRefusal(claim.status())) return claim;
+    const std::string* slip = tenon::internal::NearestName(node.op->name, StrayClaims(index));
+    if (slip == nullptr) return claim;
+    return Unsupported(MessageOf(claim.status()), " (it claims ", Quoted(*slip),
+                       ", which is not an op)");
+  }
+
+  // The device's claims in ONNX's domain that name no op: those of a later Tenon, or misspelt.
+  const std::vector<std::string>& StrayClaims(int device) {
+    const auto [entry, is_new] = stray_claims_.try_emplace(device);
+    if (!is_new) return entry->second;
+    for (const auto& [op, claims] : target_.devices[device]->backend().claims) {
+      if (op.find('.') == std::string::npos && target_.catalog->ops().Find(op) == nullptr) {
+        entry->second.push_back(op);
+      }
+    }
+    return entry->second;
+  }
+
+  Status Rewrite(int device) {
+    for (;;) {
+      TN_ASSIGN_OR_RETURN(const Expansions expansions,
+                          RewriteNodes(placement_, target_, device, fallbacks_));
+      if (expansions.empty()) return Ok();
+      FindWaiting();
+      AssignedNodes all = TakeNodes();
+      AssignedNodes result;
+      for (NodeId id = 0; id < std::ssize(all.nodes); ++id) {
+        const auto text = expansions.find(id);
+        if (text == expansions.end()) {
+          result.Add(std::move(all.nodes[id]), std::move(all.assignments[id]));
+          continue;
+        }
+        const Assignment assignment{.expanded = true,
+                                    .decomposed_from = all.nodes[id].op,
+                                    .declined = all.assignments[id].declined};
+        StatusOr<AssignedNodes> parts =
+            AssignParts(device, Split(all.nodes[id], &text->second), assignment, 0);
+        if (!parts.ok()) {
+          return Internal(target_.devices[device]->id(), ": its expansion of ",
+                          Describe(graph_, all.nodes[id]),
+                          " is wrong: ", MessageOf(parts.status()));
+        }
+        result.Add(*std::move(parts));
+      }
+      PutNodes(std::move(result));
+    }
+  }
+
+  bool DecomposeUnplaced() {
+    const std::vector<bool> waiting = FindWaiting();
+    AssignedNodes all = TakeNodes();
+    AssignedNodes result;
+    bool changed = false;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      Assignment& assignment = all.assignments[i];
+      const auto parts =
+          waiting[i] && all.nodes[i].op->decompose ? Split(all.nodes[i], nullptr) : Unsupported("");
+      if (waiting[i]) assignment.declined.clear();
+      if (!parts.ok()) {
+        result.Add(std::move(all.nodes[i]), std::move(assignment));
+        continue;
+      }
+      if (assignment.decomposed_from == nullptr) assignment.decomposed_from = all.nodes[i].op;
+      for (const Node& part : *parts) result.Add(part, assignment);
+      changed = true;
+    }
+    PutNodes(std::move(result));
+    return changed;
+  }
+
+  UnplacedNodes ListUnplaced() {
+    const std::vector<bool> waiting = FindWaiting();
+    UnplacedNodes unplaced;
+    for (size_t i = 0; i < waiting.size(); ++i) {
+      if (!waiting[i]) continue;
+      const Node& node = graph_.nodes[i];
+      unplaced.push_back({node.origin, Describe(graph_, node), placement_.assignments[i].declined});
+    }
+    return unplaced;
+  }
+
+  Placement& placement_;
+  Graph& graph_;
+  const Target& target_;
+  const Fallbacks& fallbacks_;
+  Folder folder_;
+  std::map<int, std::vector<std::string>> stray_claims_;  // By device.
+  std::optional<ShapeArithmetic> arithmetic_;
+  std::unordered_set<int32_t> decomposed_;  // Origins, in the present round.
+};
+
+}  // namespace
+
+void Assignment::Unassign(std::string reason) {
+  if (device != kNone) declined.emplace_back(device, std::move(reason));
+  device = kNone;
+  claim = nullptr;
+  offered = false;
+}
+
+std::vector<int> Placement::GroupsOfNodes() const {
+  std::vector<int> result(assignments.size());
+  std::transform(assignments.begin(), assignments.end(), result.begin(),
+                 std::mem_fn(&Assignment::group));
+  return result;
+}
+
+ValueFacts Placement::FactsOf(ValueId id, bool plan_time) const {
+  const Value& value = graph.values[id];
+  if (value.constant) return {value.name.c_str(), &value.type, &value.constant, TN_VALUE_CONSTANT};
+  const bool bounded = id < std::ssize(largest) && largest[id].has_shape();
+  return {value.name.c_str(), &value.type, nullptr, plan_time ? uint32_t{TN_VALUE_PLAN_TIME} : 0U,
+          bounded ? &largest[id] : nullptr};
+}
+
+StatusOr<PlacementTree> PlaceGraph(Graph graph, std::vector<TypeSpec> largest, const Target& target,
+                                   const Fallbacks& fallbacks, UnplacedNodes& unplaced) {
+  PlacementTree tree{{.graph = std::move(graph), .largest = std::move(largest)}};
+  const std::vector<Node>& nodes = tree.placement.graph.nodes;
+  tree.placement.assignments.resize(nodes.size());
+  TN_RETURN_IF_ERROR(Placer(tree.placement, target, fallbacks).Run(unplaced));
+  for (NodeId id = 0; id < std::ssize(nodes); ++id) {
+    for (const auto& body : nodes[id].bodies) {
+      TN_ASSIGN_OR_RETURN(tree.bodies[id].emplace_back(),
+                          PlaceGraph(*body, {}, target, fallbacks, unplaced));
+    }
+  }
+  return tree;
+}
+
+Status UnplacedError(const Target& target, const UnplacedNodes& unplaced) {
+  std::vector<std::string> ids;
+  for (const auto& device : target.devices) ids.push_back(device->id());
+  std::string lines;
+  for (const UnplacedNode& node : unplaced) {
+    lines += "\n  " + node.description;
+    for (const auto& [device, reason] : node.declined)
+      lines += ids.size() == 1 ? Cat(": ", reason) : Cat("\n    ", ids[device], ": ", reason);
+  }
+  return Unsupported(unplaced.size(), unplaced.size() == 1 ? " node" : " nodes", " cannot run on ",
+                     Join(ids, " or "), lines);
+}
+
+}  // namespace tenon::core

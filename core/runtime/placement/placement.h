@@ -1,0 +1,87 @@
+// Placement, the first step of a compile after optimising: decides which device runs each node.
+//
+// Each device in turn is offered the nodes that are still free: first the whole op, and then the
+// parts of its decomposition. Its rewrite (rewrite.h) may then fuse what it took. The result is a
+// Placement, from which core/runtime/scheduling goes on. It holds for every shape.
+#ifndef TENON_CORE_RUNTIME_PLACEMENT_PLACEMENT_H_
+#define TENON_CORE_RUNTIME_PLACEMENT_PLACEMENT_H_
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/plugin/view.h"
+#include "core/runtime/kernels/target.h"
+
+namespace tenon::core {
+
+// A device's kernel turned a node down after it was placed there, in `create` or for some shapes.
+// The next placement sends the node on.
+struct Fallback {
+  bool only_fused = false;  // The device may still run the node by itself.
+  std::string node;
+  std::string reason;
+
+  bool operator==(const Fallback&) const = default;
+};
+// By device and Node::origin.
+using Fallbacks = std::map<std::pair<int, int32_t>, Fallback>;
+
+// The device that one node is assigned to, and how it came there. The host's own nodes have no
+// device, unless they are fused.
+struct Assignment {
+  int device = kNone;
+  const Claim* claim = nullptr;
+  int group = kNone;
+  bool offered = false;   // Its device's rewrite has seen it.
+  bool expanded = false;  // It came from a rewrite's `expand`.
+  const OpDef* decomposed_from = nullptr;
+  std::vector<std::pair<int, std::string>> declined;  // Device and reason.
+
+  // Leaves the node to the next device.
+  void Unassign(std::string reason);
+};
+
+// Nodes that a rewrite fused.
+struct Group {
+  int device = kNone;
+  const tn_kernel* kernel = nullptr;
+  NodeFacts facts;
+};
+
+struct Placement {
+  // Bodies are left as they are.
+  Graph graph;
+  std::vector<Assignment> assignments;  // By node.
+  std::vector<Group> groups;
+  // By value, where the largest shapes were stated. It may be shorter than the graph's values.
+  std::vector<TypeSpec> largest;
+
+  std::vector<int> GroupsOfNodes() const;
+  // What a plugin is told of a value before any plan.
+  ValueFacts FactsOf(ValueId id, bool plan_time) const;
+};
+
+// A graph's placement, with those of its nodes' bodies.
+struct PlacementTree {
+  Placement placement;
+  std::map<NodeId, std::vector<PlacementTree>> bodies;
+};
+
+// A node that fits no device.
+struct UnplacedNode {
+  int32_t origin = kNone;
+  std::string description;
+  std::vector<std::pair<int, std::string>> declined;  // Device and reason.
+};
+using UnplacedNodes = std::vector<UnplacedNode>;
+
+// Adds to `unplaced` rather than failing, so that one error can list the nodes of every body.
+StatusOr<PlacementTree> PlaceGraph(Graph graph, std::vector<TypeSpec> largest, const Target& target,
+                                   const Fallbacks& fallbacks, UnplacedNodes& unplaced);
+Status UnplacedError(const Target& target, const UnplacedNodes& unplaced);
+
+}  // namespace tenon::core
+
+#endif  // TENON_CORE_RUNTIME_PLACEMENT_PLACEMENT_H_
