@@ -34,10 +34,6 @@ class IsolatedExecutor final : public Executor {
   const uint64_t number_ = NewNumber();
   std::weak_ptr<Worker> host_;  // The one that has memory for it.
 };
-uint64_t timeout_ms_;
-Stop stop_;
-bool has_results_ = false;
-};
 
 }  // namespace tenon::core
 

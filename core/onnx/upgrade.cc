@@ -224,6 +224,18 @@ void FiniteBounds(Draft& draft) {
   }
 }
 
+// Exporters left `is_test` out of models for inference, and ONNX's own converter reads them so.
+void TrainingFromIsTest(Draft& draft) {
+  if (draft.Int("is_test", 1) == 0) {
+    const float ratio = draft.Float("ratio", 0.5F);
+    draft.SetInput(1, draft.Constant(Tensor::Copy(TN_F32, {}, &ratio)));
+    draft.SetInput(2, draft.Constant(Tensor::IntScalar(TN_BOOL, 1)));
+  }
+  draft.node.attributes.Erase("is_test");
+}
+
+void WithoutRatio(Draft& draft) { draft.node.attributes.Erase("ratio"); }
+
 void MaskOfDataType(Draft& draft) {
   draft.FinishThrough(1, "Cast", {}, Attributes().SetInt("to", draft.InputType(0).dtype()));
 }
@@ -473,9 +485,10 @@ constexpr struct {
   Span opsets;
   std::string_view name;
 } kDropped[] = {
-    {"", {1, 5}, "consumed_inputs"}, {"Dropout", {1, 6}, "is_test"},
-    {"Gemm", {1, 6}, "broadcast"},   {"GRU LSTM RNN", {1, 6}, "output_sequence"},
-    {"Dropout", {1, 11}, "ratio"},   {"Range", {27, kLastKnownOpset}, "stash_type"},
+    {"", {1, 5}, "consumed_inputs"},
+    {"Gemm", {1, 6}, "broadcast"},
+    {"GRU LSTM RNN", {1, 6}, "output_sequence"},
+    {"Range", {27, kLastKnownOpset}, "stash_type"},
 };
 
 // Every row that matches is applied, in this order, after attributes have moved to inputs.
@@ -493,6 +506,8 @@ constexpr struct {
     {"BatchNormalization", {1, kLastKnownOpset}, VectorAsColumn},
     {"Clip", {6, 10}, FiniteBounds},
     {"DFT", {17, 19}, TransformSecondAxis},
+    {"Dropout", {1, 6}, TrainingFromIsTest},
+    {"Dropout", {1, 11}, WithoutRatio},
     {"Dropout", {1, 9}, MaskOfDataType},
     {"GridSample Upsample", {1, 19}, ModeWithoutRank},
     {"GroupNormalization", {18, 20}, ScalePerChannel},

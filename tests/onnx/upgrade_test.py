@@ -223,6 +223,14 @@ def test_softmax_is_not_upgraded_for_the_declared_shape_alone():
     assert_same(run_program(program, [X]), [np.exp(X) / np.exp(X).sum((1, 2, 3), keepdims=True)])
 
 
+def test_dropout_that_says_it_is_no_test_trains():
+    x = np.ones(4000, np.float32)
+    model = case("Dropout", 6, x, outputs=2, is_test=0, ratio=0.75).values[0]
+    y, mask = run_program(tenon.load(model).compile("reference"), [x])
+    assert_same([y], [4 * mask])
+    assert 0.22 < mask.mean() < 0.28
+
+
 def test_slope_per_channel_needs_a_rank(refused):
     model = case("PRelu", 6, X, ROW).values[0]
     model.graph.input[0].type.tensor_type.ClearField("shape")

@@ -110,7 +110,8 @@ StatusOr<std::shared_ptr<const Prepared>> Kernel::Prepare(
   auto prepared = std::make_shared<Prepared>();
   prepared->outputs.assign(num_outputs, NewTable<tn_output_plan>());
   if (table_.prepare != nullptr) {
-    absl::InlinedVector<tn_output_plan*, 4> outputs;
+    std::vector<tn_output_plan*> outputs;
+    outputs.reserve(num_outputs);
     for (tn_output_plan& output : prepared->outputs) outputs.push_back(&output);
     auto result = NewTable<tn_prepared>();
     result.outputs = outputs.data();

@@ -9,7 +9,7 @@ void LaunchServices::ExpectLate(uint32_t index, const TypeSpec& type, const Late
   late_[index] = output;
   *output.argument = Argument(type.dtype(), type.dims(), type.kind());
   output.argument->rank = type.rank();
-  output.argument->value = output.value;
+  output.argument->holder = output.value;
   if (!type.is_tensor()) *output.value = RuntimeValue::Container(type.kind(), type.dtype(), {});
 }
 
@@ -60,7 +60,7 @@ Status LaunchServices::MakeString(std::string_view text, tn_string* result) {
 Status LaunchServices::GetItems(const tn_arg* container, uint64_t index, uint64_t* count,
                                 const tn_arg** item) {
   if (container == nullptr || container->kind == TN_KIND_TENSOR) return Ok();
-  const std::vector<RuntimeValue>& items = *AsArgument(container).value->items;
+  const std::vector<RuntimeValue>& items = *AsArgument(container).holder->items;
   *count = items.size();
   if (item != nullptr && index < items.size()) *item = &items_.emplace_back(items[index]);
   return Ok();
@@ -80,11 +80,11 @@ StatusOr<std::vector<RuntimeValue>*> LaunchServices::ItemsOfOutput(uint32_t inde
 
 Status LaunchServices::AppendItem(uint32_t index, const tn_arg* item) {
   TN_ASSIGN_OR_RETURN(std::vector<RuntimeValue> * items, ItemsOfOutput(index));
-  if (item == nullptr || AsArgument(item).value == nullptr ||
+  if (item == nullptr || AsArgument(item).holder == nullptr ||
       item->dtype != late_[index].value->dtype) {
     return Internal("the kernel appended what is not an input of the container's dtype");
   }
-  items->push_back(*AsArgument(item).value);
+  items->push_back(*AsArgument(item).holder);
   return Ok();
 }
 

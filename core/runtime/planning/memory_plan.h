@@ -10,6 +10,8 @@
 
 namespace tenon::core {
 
+struct Plan;
+
 struct Extent {
   int root = kNone;   // The slot that has the memory, where that is not an arena.
   int chunk = kNone;  // The buffer of the space's arena.

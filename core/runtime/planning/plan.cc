@@ -38,11 +38,11 @@ class Planner {
   Status ReadKeys() {
     for (size_t i = 0; i < stage_.keys.size(); ++i) {
       const StageValue value = stage_.keys[i].value;
-      const RuntimeValue& value = *request_.keys[i];
-      plan_.types[value.index] = value.is_tensor() ? value.type() : graph_.type(value.id);
+      const RuntimeValue& given = *request_.keys[i];
+      plan_.types[value.index] = given.is_tensor() ? given.type() : graph_.type(value.id);
       if (stage_.keys[i].with_data) {
         TN_ASSIGN_OR_RETURN(plan_.planned[value.index],
-                            Tensor::Copy(value.dtype, value.dims, value.data()));
+                            Tensor::Copy(given.dtype, given.dims, given.data()));
       }
     }
     return Ok();
