@@ -117,7 +117,7 @@ class Attributes {
   Attributes& Set(std::string_view name, const tn_attribute& attribute) {
     auto entry = std::make_shared<Entry>();
     entry->name = name;
-    entry->item = attribute;
+    entry->item = attribute;  // Safe only while tn_attribute has the size that it had in 1.0.
     entry->item.size = sizeof(tn_attribute);
     entry->item.name = entry->name.c_str();
     if (attribute.type == TN_ATTRIBUTE_TENSOR) {
