@@ -30,8 +30,7 @@ install(FILES cmake/TenonConfig.cmake "${built_package_dir}/TenonConfigVersion.c
         DESTINATION ${package_dir})
 install(DIRECTORY plugin-sdk/cmake/ DESTINATION ${package_dir})
 configure_file(cmake/TenonConfig.cmake "${built_package_dir}" COPYONLY)
-foreach(module plugin-sdk/cmake/TenonPlugin plugin-sdk/cmake/TenonGpu
-               conformance/cmake/TenonConformance)
+foreach(module plugin-sdk/cmake/TenonPlugin conformance/cmake/TenonConformance)
   cmake_path(GET module FILENAME name)
   file(CONFIGURE OUTPUT "${built_package_dir}/${name}.cmake"
        CONTENT "include(\"@PROJECT_SOURCE_DIR@/@module@.cmake\")\n" @ONLY)

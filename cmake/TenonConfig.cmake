@@ -5,11 +5,10 @@
 #   Tenon::cli          The `tenon` command.
 #   tenon_add_plugin()  Builds a plugin and its manifest.
 #   tenon_add_conformance_test()  Runs the conformance suite on it, under CTest.
-#   TENON_GPU_SHADER_DIR, TENON_GPU_MODULES, tenon_embed()  For plugins built on tenon/sdk/internal/gpu.
 
 # Where /lib is a link to /usr/lib this file may be found under /lib, beside which is no include/.
 get_filename_component(_tenon_package_dir "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
-foreach(_tenon_module Targets Plugin Gpu Conformance)
+foreach(_tenon_module Targets Plugin Conformance)
   include("${_tenon_package_dir}/Tenon${_tenon_module}.cmake")
 endforeach()
 

@@ -93,18 +93,20 @@ def test_a_project_in_c_alone_builds_with_cmake(tree, tmp_path):
     assert "This is a 7" in classify(built / "app", tree)
 
 
-def test_every_header_is_installed_and_a_gpu_plugin_finds_the_shaders(tree, tmp_path):
+def test_every_header_is_installed(tree):
     for folder in ("c_api", "plugin-sdk", "conformance"):
         for path in filter(Path.is_file, (SOURCE / folder / "include").rglob("*")):
             assert (tree / path.relative_to(SOURCE / folder)).is_file()
+
+
+def test_the_headers_are_found_through_a_link_to_lib(tree, tmp_path):
     # As on a system where /lib is a link to /usr/lib.
     (tmp_path / "root").mkdir()
     (tmp_path / "root/lib").symlink_to(tree / "lib")
-    body = """tenon_embed("${PROJECT_BINARY_DIR}/shaders.cc" acme "${TENON_GPU_SHADER_DIR}/map.inc")
-              add_custom_target(shaders ALL DEPENDS shaders.cc)"""
-    built = build_project(tmp_path, tmp_path / "root", "NONE", body)
+    body = f'tenon_add_plugin(acme SOURCES "{SOURCE}/samples/plugins/minimal_c/plugin.c")'
+    built = build_project(tmp_path, tmp_path / "root", "C", body)
     assert f"Tenon_DIR:PATH={tmp_path}/root" in (built / "CMakeCache.txt").read_text()
-    assert '"map.inc"' in (built / "shaders.cc").read_text()
+    assert (built / "libtenon_acme.so").is_file()
 
 
 def test_an_application_builds_with_pkg_config(tree, tmp_path, monkeypatch):

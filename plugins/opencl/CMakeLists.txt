@@ -3,7 +3,7 @@ if(NOT TENON_OPENCL_INCLUDE_DIR)
   tenon_summary("opencl: left out, since CL/cl.h is missing (install ocl-icd-opencl-dev)")
   return()
 endif()
-include("${PROJECT_SOURCE_DIR}/plugin-sdk/cmake/TenonGpu.cmake")
+include("${PROJECT_SOURCE_DIR}/plugins/gpu/Shaders.cmake")
 
 list(TRANSFORM TENON_GPU_MODULES REPLACE "\\..*" "" OUTPUT_VARIABLE shaders)
 list(REMOVE_DUPLICATES shaders)
@@ -14,8 +14,7 @@ tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/sources.cc" tenon::opencl
 
 tenon_add_plugin(opencl INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
   SOURCES device.cc driver.cc plugin.cc "${CMAKE_CURRENT_BINARY_DIR}/sources.cc"
-  LIBRARIES ${CMAKE_DL_LIBS})
-target_include_directories(tenon_plugin_opencl PRIVATE "${PROJECT_SOURCE_DIR}")
+  LIBRARIES tenon_gpu)
 target_include_directories(tenon_plugin_opencl SYSTEM PRIVATE "${TENON_OPENCL_INCLUDE_DIR}")
 target_compile_definitions(tenon_plugin_opencl PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 tenon_summary("opencl: built")

@@ -8,12 +8,10 @@
 
 namespace tenon::opencl {
 
-// The text of dialect.cl or of one of the SDK's shaders.
+// The text of dialect.cl or of a file of plugins/gpu/shaders.
 std::string_view Embedded(std::string_view name);
 
 namespace {
-
-namespace gpu = sdk::gpu;
 
 // The start of dialect.cl's Arguments.
 struct Header {

@@ -1,4 +1,4 @@
-// An open OpenCL device, as tenon/sdk/internal/gpu/backend.hpp asks for it.
+// An open OpenCL device, as plugins/gpu/backend.h asks for it.
 #ifndef TENON_PLUGINS_OPENCL_DEVICE_H_
 #define TENON_PLUGINS_OPENCL_DEVICE_H_
 
@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
+#include "plugins/gpu/driver.h"
 #include "plugins/opencl/driver.h"
 #include "tenon/sdk/device.hpp"
-#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::opencl {
 
@@ -25,7 +25,7 @@ class Device {
   class Pipeline {
    public:
     // A variant whose selectors are all zero reads them from each dispatch.
-    Pipeline(const Device& device, const sdk::gpu::Variant& variant,
+    Pipeline(const Device& device, const gpu::Variant& variant,
              std::optional<std::string_view> binary);
     std::string Serialize() const;
     Owned<cl_kernel> MakeKernel() const;
@@ -39,8 +39,8 @@ class Device {
   // A kernel with all its arguments set.
   class Binding {
    public:
-    Binding(Device& device, const Pipeline& pipeline, const sdk::gpu::Dispatch& dispatch,
-            const sdk::gpu::Buffers& buffers);
+    Binding(Device& device, const Pipeline& pipeline, const gpu::Dispatch& dispatch,
+            const gpu::Buffers& buffers);
     void Enqueue(cl_command_queue queue) const;
     bool may_raise_flag() const { return may_raise_flag_; }
 
@@ -61,11 +61,11 @@ class Device {
 
    private:
     friend class Queue;
-    const sdk::gpu::CheckTable& checks_;
+    const gpu::CheckTable& checks_;
     Owned<cl_event> marker_;
     bool reads_flag_ = false;
     cl_uint flag_copy_ = 0;  // The queue's flag, once the marker is reached.
-    sdk::gpu::StickyFailure failure_;
+    gpu::StickyFailure failure_;
   };
 
   class Queue {
@@ -93,27 +93,27 @@ class Device {
     cl_uint flag_copy_ = 0;
     std::vector<Owned<cl_event>> stamps_;
     uint64_t last_stamp_ = 0;
-    sdk::gpu::StickyFailure failure_;
+    gpu::StickyFailure failure_;
   };
 
   static void List(sdk::DeviceList& list);
   Device(const sdk::Context& context, uint32_t index);
 
-  const sdk::gpu::Limits& limits() const { return limits_; }
-  sdk::gpu::CheckTable& checks() { return checks_; }
+  const gpu::Limits& limits() const { return limits_; }
+  gpu::CheckTable& checks() { return checks_; }
   bool has_timestamps() const { return true; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
   std::shared_ptr<const Pipeline> Compile(const sdk::Context& context,
-                                          const sdk::gpu::Dispatch& dispatch);
+                                          const gpu::Dispatch& dispatch);
 
  private:
   const Adapter& adapter_;
-  sdk::gpu::Limits limits_;
-  sdk::gpu::Specialization least_to_specialize_;
+  gpu::Limits limits_;
+  gpu::Specialization least_to_specialize_;
   Owned<cl_context> context_;
-  sdk::gpu::PipelineTable<Pipeline> pipelines_;
-  sdk::gpu::CheckTable checks_;
+  gpu::PipelineTable<Pipeline> pipelines_;
+  gpu::CheckTable checks_;
 };
 
 }  // namespace tenon::opencl

@@ -1,4 +1,4 @@
-// The OpenCL C for what the SDK's shaders leave to a plugin: see its elements.inc. A program is
+// The OpenCL C for what plugins/gpu/shaders leaves to a plugin: see elements.inc. A program is
 // built with FLOATING, WIDE, ROUNDS_DIVISION, GROUP_SIZE and VECTOR_WIDTH, and with SELECTORS, a
 // list of the dtypes and modes, unless it is to read them from each dispatch.
 

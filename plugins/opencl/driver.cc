@@ -5,12 +5,12 @@
 #include <bit>
 #include <tuple>
 
-#include "tenon/sdk/internal/gpu/driver.hpp"
+#include "plugins/gpu/driver.h"
 
 namespace tenon::opencl {
 namespace {
 
-constexpr sdk::gpu::KnownError kErrors[] = {
+constexpr gpu::KnownError kErrors[] = {
     {CL_MEM_OBJECT_ALLOCATION_FAILURE, TN_OUT_OF_MEMORY, "the device is out of memory"},
     {CL_INVALID_BUFFER_SIZE, TN_OUT_OF_MEMORY, "the device has no buffer so large"},
     {CL_OUT_OF_RESOURCES, TN_OUT_OF_MEMORY, "the device is out of resources"},
@@ -75,8 +75,8 @@ bool SharesHostMemory(cl_device_id device) {
          shares != CL_FALSE;
 }
 
-sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
-  sdk::gpu::Limits limits;
+gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
+  gpu::Limits limits;
   limits.is_cpu = is_cpu;
   limits.has_i64 = true;
   limits.has_f64 = HasExtension(device, "cl_khr_fp64");
@@ -90,7 +90,7 @@ sdk::gpu::Limits LimitsOf(cl_device_id device, bool is_cpu) {
   // At least that of the widest vector, float16.
   limits.alignment =
       std::clamp(Query<cl_uint>(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64U, 4096U);
-  limits.max_iterations = sdk::gpu::MaxIterationsOf(QueryText(device, CL_DEVICE_NAME));
+  limits.max_iterations = gpu::MaxIterationsOf(QueryText(device, CL_DEVICE_NAME));
   const cl_uint width = Query<cl_uint>(device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
   limits.direct.vector_width = static_cast<int>(std::bit_floor(std::clamp(width, 4U, 16U)));
   // As many sums as the registers hold: AVX has 16 of them, AVX-512 and NEON 32.
@@ -143,17 +143,17 @@ std::vector<Adapter> FindAdapters() {
     return std::tuple(adapter.is_software, adapter.is_software == is_gpu,
                       adapter.shares_host_memory);
   };
-  return sdk::gpu::DescribeUsable(devices, Describe, rank,
-                                  "no OpenCL driver has a device: install your GPU's driver, or "
-                                  "pocl-opencl-icd for a software one");
+  return gpu::DescribeUsable(devices, Describe, rank,
+                             "no OpenCL driver has a device: install your GPU's driver, or "
+                             "pocl-opencl-icd for a software one");
 }
 
 }  // namespace
 
 const Functions& cl() {
   static const Functions kFunctions = [] {
-    const sdk::gpu::SharedLibrary loader("TENON_OPENCL_LOADER", "libOpenCL.so.1",
-                                         "install the OpenCL ICD loader (ocl-icd-libopencl1)");
+    const gpu::SharedLibrary loader("TENON_OPENCL_LOADER", "libOpenCL.so.1",
+                                    "install the OpenCL ICD loader (ocl-icd-libopencl1)");
     Functions functions{};
 #define TENON_FIND(name) loader.Find("cl" #name, functions.name);
     TENON_OPENCL_FUNCTIONS(TENON_FIND)
@@ -165,8 +165,8 @@ const Functions& cl() {
 
 void Check(cl_int result, const char* call) {
   if (result == CL_SUCCESS) return;
-  sdk::gpu::ThrowResult(kErrors, result,
-                        std::string(call) + " gave OpenCL error " + std::to_string(result));
+  gpu::ThrowResult(kErrors, result,
+                   std::string(call) + " gave OpenCL error " + std::to_string(result));
 }
 
 const std::vector<Adapter>& Adapters() {

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/limits.hpp"
+#include "plugins/gpu/limits.h"
 
 namespace tenon::opencl {
 
@@ -69,7 +69,7 @@ struct Adapter {
   bool shares_host_memory;
   bool rounds_division;  // Whether it can round f32 division and square roots correctly.
   uint64_t memory_bytes;
-  sdk::gpu::Limits limits;
+  gpu::Limits limits;
 };
 
 // The usable devices of all drivers, best first. Throws TN_NOT_FOUND, with why, if there are none.

@@ -4,7 +4,7 @@ if(NOT TENON_VULKAN_INCLUDE_DIR OR NOT TENON_GLSLANG)
   tenon_summary("vulkan: left out, since it needs libvulkan-dev and glslang-tools")
   return()
 endif()
-include("${PROJECT_SOURCE_DIR}/plugin-sdk/cmake/TenonGpu.cmake")
+include("${PROJECT_SOURCE_DIR}/plugins/gpu/Shaders.cmake")
 
 set(modules "")
 foreach(module IN LISTS TENON_GPU_MODULES)
@@ -36,8 +36,7 @@ tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/modules.cc" tenon::vulkan ${modules})
 tenon_add_plugin(vulkan INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
   SOURCES device.cc driver.cc plugin.cc queue.cc spirv.cc
           "${CMAKE_CURRENT_BINARY_DIR}/modules.cc"
-  LIBRARIES ${CMAKE_DL_LIBS})
-target_include_directories(tenon_plugin_vulkan PRIVATE "${PROJECT_SOURCE_DIR}")
+  LIBRARIES tenon_gpu)
 target_include_directories(tenon_plugin_vulkan SYSTEM PRIVATE "${TENON_VULKAN_INCLUDE_DIR}")
 target_compile_definitions(tenon_plugin_vulkan PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 tenon_summary("vulkan: built")

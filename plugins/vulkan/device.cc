@@ -14,8 +14,6 @@ std::string_view Embedded(std::string_view name);
 
 namespace {
 
-namespace gpu = sdk::gpu;
-
 constexpr uint32_t kParametersBinding = gpu::kSlots;
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kCoherent =

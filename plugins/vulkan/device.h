@@ -1,4 +1,4 @@
-// An open Vulkan device, as tenon/sdk/internal/gpu/backend.hpp asks for it. Its queues are in
+// An open Vulkan device, as plugins/gpu/backend.h asks for it. Its queues are in
 // queue.h.
 #ifndef TENON_PLUGINS_VULKAN_DEVICE_H_
 #define TENON_PLUGINS_VULKAN_DEVICE_H_
@@ -14,9 +14,9 @@
 #include <utility>
 #include <vector>
 
+#include "plugins/gpu/driver.h"
 #include "plugins/vulkan/driver.h"
 #include "tenon/sdk/device.hpp"
-#include "tenon/sdk/internal/gpu/driver.hpp"
 
 namespace tenon::vulkan {
 
@@ -44,7 +44,7 @@ class Device {
 
   class Pipeline {
    public:
-    Pipeline(const Device& device, const sdk::gpu::Variant& variant,
+    Pipeline(const Device& device, const gpu::Variant& variant,
              std::optional<std::string_view> cache_data);
     std::string Serialize() { return std::move(cache_data_); }
     VkPipeline get() const { return pipeline_.get(); }
@@ -63,20 +63,20 @@ class Device {
 
   class Binding {
    public:
-    Binding(Device& device, const Pipeline& pipeline, const sdk::gpu::Dispatch& dispatch,
-            const sdk::gpu::Buffers& buffers);
+    Binding(Device& device, const Pipeline& pipeline, const gpu::Dispatch& dispatch,
+            const gpu::Buffers& buffers);
     ~Binding();
     Binding(const Binding&) = delete;
     Binding& operator=(const Binding&) = delete;
 
-    const sdk::gpu::Buffers& buffers() const { return buffers_; }
+    const gpu::Buffers& buffers() const { return buffers_; }
     void Record(VkCommandBuffer commands) const;
 
    private:
     Device& device_;
     VkPipeline pipeline_;
     int64_t groups_;
-    sdk::gpu::Buffers buffers_;
+    gpu::Buffers buffers_;
     Descriptors descriptors_;
   };
 
@@ -87,13 +87,13 @@ class Device {
   static void List(sdk::DeviceList& list);
   Device(const sdk::Context& context, uint32_t index);
 
-  const sdk::gpu::Limits& limits() const { return limits_; }
-  sdk::gpu::CheckTable& checks() { return checks_; }
+  const gpu::Limits& limits() const { return limits_; }
+  gpu::CheckTable& checks() { return checks_; }
   bool has_timestamps() const { return adapter_.timestamp_bits > 0; }
   sdk::Allocation Allocate(uint64_t bytes);
   void Release(void* handle);
   std::shared_ptr<const Pipeline> Compile(const sdk::Context& context,
-                                          const sdk::gpu::Dispatch& dispatch);
+                                          const gpu::Dispatch& dispatch);
 
   VkDevice get() const { return device_.get(); }
   const Adapter& adapter() const { return adapter_; }
@@ -117,14 +117,14 @@ class Device {
   Descriptors TakeDescriptors();
 
   const Adapter& adapter_;
-  sdk::gpu::Limits limits_;
+  gpu::Limits limits_;
   int64_t max_groups_;
   bool maps_memory_;
   std::unique_ptr<VkDevice_T, Destroyer> device_;
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> pipeline_layout_;
-  sdk::gpu::PipelineTable<Pipeline> pipelines_;
-  sdk::gpu::CheckTable checks_;
+  gpu::PipelineTable<Pipeline> pipelines_;
+  gpu::CheckTable checks_;
 
   std::mutex queue_mutex_;
   VkQueue queue_ = VK_NULL_HANDLE;

@@ -1,4 +1,4 @@
-// The GLSL for what the SDK's shaders leave to a plugin: see its elements.inc. A module is compiled
+// The GLSL for what plugins/gpu/shaders leaves to a plugin: see elements.inc. A module is compiled
 // with FLOATING and WIDE. The work-group's size, the dtypes and the modes are specialisation
 // constants. Buffers are read as 32-bit words, so only WIDE modules need an optional feature.
 

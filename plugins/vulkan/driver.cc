@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "tenon/sdk/internal/gpu/driver.hpp"
+#include "plugins/gpu/driver.h"
 
 namespace tenon::vulkan {
 namespace {
@@ -12,7 +12,7 @@ constexpr std::string_view kNoDevice =
     "no Vulkan driver has a device: install your GPU's driver, or mesa-vulkan-drivers for a "
     "software one";
 
-constexpr sdk::gpu::KnownError kErrors[] = {
+constexpr gpu::KnownError kErrors[] = {
     {VK_ERROR_OUT_OF_DEVICE_MEMORY, TN_OUT_OF_MEMORY, "the device is out of memory"},
     {VK_ERROR_OUT_OF_HOST_MEMORY, TN_OUT_OF_MEMORY, "the driver is out of host memory"},
     {VK_ERROR_OUT_OF_POOL_MEMORY, TN_OUT_OF_MEMORY, "the driver is out of descriptors"},
@@ -103,17 +103,17 @@ void ChooseQueueFamily(Adapter& adapter) {
   sdk::Decline("it has no compute queue");
 }
 
-sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
+gpu::Limits LimitsOf(const Adapter& adapter) {
   const auto subgroups = Query<VkPhysicalDeviceSubgroupProperties>(
       adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
   VkPhysicalDeviceFeatures features{};
   vk().GetPhysicalDeviceFeatures(adapter.device, &features);
   const VkPhysicalDeviceLimits& given = adapter.properties.limits;
-  if (given.maxPerStageDescriptorStorageBuffers < sdk::gpu::kSlots) {
-    sdk::Decline("it binds fewer than " + std::to_string(sdk::gpu::kSlots) + " storage buffers");
+  if (given.maxPerStageDescriptorStorageBuffers < gpu::kSlots) {
+    sdk::Decline("it binds fewer than " + std::to_string(gpu::kSlots) + " storage buffers");
   }
 
-  sdk::gpu::Limits limits;
+  gpu::Limits limits;
   limits.is_cpu = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   limits.has_i64 = features.shaderInt64 != 0;
   limits.has_f64 = features.shaderFloat64 != 0 && PreservesSpecialValues(adapter, 64);
@@ -126,7 +126,7 @@ sdk::gpu::Limits LimitsOf(const Adapter& adapter) {
   limits.max_buffer_bytes = static_cast<int64_t>(LargestBuffer(adapter));
   limits.alignment =
       std::max<int64_t>(static_cast<int64_t>(given.minStorageBufferOffsetAlignment), 16);
-  limits.max_iterations = sdk::gpu::MaxIterationsOf(adapter.properties.deviceName);
+  limits.max_iterations = gpu::MaxIterationsOf(adapter.properties.deviceName);
   limits.direct = {.threads = static_cast<int>(std::clamp(subgroups.subgroupSize, 1U, 16U)),
                    .vector_width = 4,
                    .vectors = 2,
@@ -198,15 +198,15 @@ std::vector<Adapter> FindAdapters() {
       default: return 2;
     }
   };
-  return sdk::gpu::DescribeUsable(devices, Describe, rank, std::string(kNoDevice));
+  return gpu::DescribeUsable(devices, Describe, rank, std::string(kNoDevice));
 }
 
 }  // namespace
 
 const Functions& vk() {
   static const Functions kFunctions = [] {
-    const sdk::gpu::SharedLibrary loader("TENON_VULKAN_LOADER", "libvulkan.so.1",
-                                         "install the Vulkan loader (libvulkan1)");
+    const gpu::SharedLibrary loader("TENON_VULKAN_LOADER", "libvulkan.so.1",
+                                    "install the Vulkan loader (libvulkan1)");
     Functions functions{};
 #define TENON_FIND(name) loader.Find("vk" #name, functions.name);
     TENON_VULKAN_FUNCTIONS(TENON_FIND)
@@ -218,8 +218,7 @@ const Functions& vk() {
 
 void Check(VkResult result, const char* call) {
   if (result == VK_SUCCESS) return;
-  sdk::gpu::ThrowResult(kErrors, result,
-                        std::string(call) + " gave VkResult " + std::to_string(result));
+  gpu::ThrowResult(kErrors, result, std::string(call) + " gave VkResult " + std::to_string(result));
 }
 
 const std::vector<Adapter>& Adapters() {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/limits.hpp"
+#include "plugins/gpu/limits.h"
 
 namespace tenon::vulkan {
 
@@ -92,7 +92,7 @@ struct Adapter {
   uint64_t memory_bytes;
   std::vector<const char*> extensions;     // To be enabled.
   std::vector<uint32_t> preserved_widths;  // Of the floats whose special values it can preserve.
-  sdk::gpu::Limits limits;
+  gpu::Limits limits;
 };
 
 // The usable devices of all drivers, best first. Throws TN_NOT_FOUND, with why, if there are none.

@@ -86,7 +86,7 @@ void Commands::Barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
 }
 
 void Commands::Order(std::span<const tn_buffer> reads, const tn_buffer& write) {
-  constexpr size_t kMostTracked = 256;  // Keeps a long row of independent commands linear.
+  constexpr size_t kMostTracked = 256;  // Keeps a long sequence of independent commands linear.
   const auto is_stale = [&](const tn_buffer& range) { return Overlaps(range, writes_); };
   if (is_stale(write) || Overlaps(write, reads_) ||
       std::any_of(reads.begin(), reads.end(), is_stale) || writes_.size() == kMostTracked) {
@@ -98,7 +98,7 @@ void Commands::Order(std::span<const tn_buffer> reads, const tn_buffer& write) {
 
 // The flag counts as read: shaders change it only by atomics, which need no barrier between them.
 void Commands::Dispatch(const Device::Binding& binding) {
-  Order(std::span(binding.buffers()).first(sdk::gpu::kInputSlots), binding.buffers().back());
+  Order(std::span(binding.buffers()).first(gpu::kInputSlots), binding.buffers().back());
   binding.Record(buffer_);
 }
 

@@ -51,10 +51,10 @@ class Device::Event {
 
  private:
   friend class Queue;
-  const sdk::gpu::CheckTable& checks_;
+  const gpu::CheckTable& checks_;
   std::vector<std::shared_ptr<Batch>> batches_;
   std::shared_ptr<const Buffer> flag_;  // Its queue's, if that has one.
-  sdk::gpu::StickyFailure failure_;
+  gpu::StickyFailure failure_;
 };
 
 class Device::Queue {
@@ -92,7 +92,7 @@ class Device::Queue {
   uint32_t stamps_ = 0;
   std::optional<uint64_t> last_stamp_;
   uint64_t ticks_ = 0;  // From the first stamp ever to the last that was collected.
-  sdk::gpu::StickyFailure failure_;
+  gpu::StickyFailure failure_;
 };
 
 }  // namespace tenon::vulkan

@@ -29,7 +29,7 @@ VALIDATION = {
 MODULES = set(
     re.findall(
         r"\w+\.[fi]\d\d",
-        (Path(__file__).parents[2] / "plugin-sdk/cmake/TenonGpu.cmake").read_text(),
+        (Path(__file__).parents[2] / "plugins/gpu/Shaders.cmake").read_text(),
     )
 )
 

@@ -1,25 +1,26 @@
-// What a node becomes on a GPU: dispatches of the shaders in shaders/, with plain parameters.
-#ifndef TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_
-#define TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_
+// What a node becomes on a GPU: a list of dispatches. A dispatch is one launch of a shader from
+// shaders/, with its operands and parameters. It is plain data that names no GPU API: the code in
+// ops/ makes it, and a plugin's device class compiles and runs it.
+#ifndef TENON_PLUGINS_GPU_DISPATCH_H_
+#define TENON_PLUGINS_GPU_DISPATCH_H_
 
 #include <array>
 #include <compare>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "plugins/gpu/checks.h"
 #include "tenon/dtype.hpp"
 #include "tenon/plugin.h"
-#include "tenon/sdk/internal/gpu/checks.hpp"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
 
 #define TN_GPU_CODE(name, value) inline constexpr int name = value;
 #define TN_GPU_RECORD(name) struct name
-#include "tenon/sdk/internal/gpu/shaders/interface.inc"
+#include "plugins/gpu/shaders/interface.inc"
 #undef TN_GPU_CODE
 #undef TN_GPU_RECORD
 
@@ -82,6 +83,6 @@ struct Dispatch {
 // A dispatch's operands, once they have memory. An empty one has a null handle.
 using Buffers = std::array<tn_buffer, kSlots>;
 
-}  // namespace tenon::sdk::gpu
+}  // namespace tenon::gpu
 
-#endif  // TENON_SDK_INTERNAL_GPU_DISPATCH_HPP_
+#endif  // TENON_PLUGINS_GPU_DISPATCH_H_

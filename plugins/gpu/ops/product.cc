@@ -1,25 +1,25 @@
 // MatMul, Gemm and Conv, alone or with the additions and the activation that follow them.
-#ifndef TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_
-#define TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_
-
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/elementwise.hpp"
-#include "tenon/sdk/internal/gpu/product_schedule.hpp"
-#include "tenon/sdk/internal/gpu/reduction.hpp"
+#include "plugins/gpu/ops/families.h"
+#include "plugins/gpu/ops/product_schedule.h"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
+namespace {
 
 // The product first, then what was fused into it.
-inline std::vector<Node> ProductNodes(const Node& node) {
+std::vector<Node> ProductNodes(const Node& node) {
   return node.raw()->body != nullptr ? node.body().nodes() : std::vector{node};
 }
 
 // A constant f32 matrix that is wide enough to be packed into panels, or none.
-inline Value PackableMatrix(const Limits& limits, const Node& node) {
+Value PackableMatrix(const Limits& limits, const Node& node) {
   const std::vector<Node> nodes = ProductNodes(node);
   const Value b = nodes[0].input(1);
   if (nodes[0].op() == "Conv" || !b.is_constant() || b.rank() != 2 || b.dtype() != TN_F32)
@@ -35,8 +35,8 @@ inline Value PackableMatrix(const Limits& limits, const Node& node) {
 }
 
 // Each piece holds as many whole panels as one buffer can.
-inline std::vector<Piece> StorePanels(const Creating& creating, const Limits& limits,
-                                      const Value& b) {
+std::vector<Piece> StorePanels(const sdk::Creating& creating, const Limits& limits,
+                               const Value& b) {
   const bool transposed = ProductNodes(creating.node())[0].attributes().Int("transB") != 0;
   const int64_t depth = b.dim(transposed ? 1 : 0);
   const int64_t columns = b.dim(transposed ? 0 : 1);
@@ -60,13 +60,13 @@ inline std::vector<Piece> StorePanels(const Creating& creating, const Limits& li
     const std::string tag = std::string(transposed ? "rows " : "columns ") + std::to_string(first) +
                             "+" + std::to_string(count) + " by " + std::to_string(panel);
     pieces.push_back(
-        {StorePiece(creating, b, tag, RoundUp(count, panel) * depth, fill), first, count});
+        {StorePiece(creating, b, tag, sdk::RoundUp(count, panel) * depth, fill), first, count});
   }
   return pieces;
 }
 
 // Sets the activation of `shape`, if `node` is one that a product can end with.
-inline bool TakeActivation(const Node& node, ProductParameters& shape) {
+bool TakeActivation(const Node& node, ProductParameters& shape) {
   if (node.op() == "Relu") {
     shape.low = 0;
   } else if (node.op() == "LeakyRelu") {
@@ -85,7 +85,7 @@ inline bool TakeActivation(const Node& node, ProductParameters& shape) {
 }
 
 // The other input of an addition to `sum`.
-inline Value AddendOf(const Node& add, const Value& sum) {
+Value AddendOf(const Node& add, const Value& sum) {
   const bool adds = (add.op() == "Add" || add.op() == "Sum") && add.num_inputs() == 2;
   return adds ? add.input(add.input(0) == sum ? 1 : 0) : Value();
 }
@@ -93,17 +93,17 @@ inline Value AddendOf(const Node& add, const Value& sum) {
 // Strides over the output's axes, for the bias and the residual.
 using AddendStrides = std::array<std::vector<int64_t>, 2>;
 
-inline void SetBatch(Product& product, const Walk& batch) {
+void SetBatch(Product& product, const Walk& batch) {
   product.shape.batch_rank = FillAxes(batch, product.shape.batch);
   product.batch = ElementCount(batch.dims);
 }
 
-inline void DescribeMatMul(const Node& node, AddendStrides addends, Product& product) {
+void DescribeMatMul(const Node& node, AddendStrides addends, Product& product) {
   std::vector<int64_t> a = ToVector(node.input(0).dims());
   std::vector<int64_t> b = ToVector(node.input(1).dims());
   std::vector<int64_t> y = ToVector(node.output().dims());
   if (b.size() == 1) {
-    b.push_back(1);
+    b = {b[0], 1};
     y.push_back(1);
   }
   if (a.size() == 1) {
@@ -112,7 +112,7 @@ inline void DescribeMatMul(const Node& node, AddendStrides addends, Product& pro
   }
   const size_t row = y.size() - 2;
   const size_t column = y.size() - 1;
-  Walk walk{y, {BroadcastStrides(a, y), BroadcastStrides(b, y), addends[0], addends[1]}};
+  Walk walk{y, {sdk::BroadcastStrides(a, y), sdk::BroadcastStrides(b, y), addends[0], addends[1]}};
   for (std::vector<int64_t>& strides : walk.strides) strides.resize(y.size());
   const bool transposes_a = node.attributes().Int("transA") != 0;
   if (transposes_a) std::swap(walk.strides[0][row], walk.strides[0][column]);
@@ -129,7 +129,7 @@ inline void DescribeMatMul(const Node& node, AddendStrides addends, Product& pro
   p.residual_column = ToInt(walk.strides[3][column]);
   // Batch axes that share one B merge into the rows.
   walk.dims[column] = 1;
-  walk = Coalesce(walk);
+  walk = sdk::Coalesce(walk);
   p.rows = 1;
   if (walk.strides[1].back() == 0) {
     p.rows = ToInt(std::exchange(walk.dims.back(), 1));
@@ -137,25 +137,26 @@ inline void DescribeMatMul(const Node& node, AddendStrides addends, Product& pro
     p.bias_row = ToInt(walk.strides[2].back());
     p.residual_row = ToInt(walk.strides[3].back());
   }
-  SetBatch(product, Coalesce(walk));
+  SetBatch(product, sdk::Coalesce(walk));
 }
 
 // Each image and group is one product of [filters, channels x taps] by [channels x taps, pixels].
-inline void DescribeConv(const Node& node, const AddendStrides& addends, Product& product) {
+void DescribeConv(const Node& node, const AddendStrides& addends, Product& product) {
   const Dims x = node.input(0).dims();
   const Dims w = node.input(1).dims();
   const Dims y = node.output().dims();
   const int64_t groups = node.attributes().Int("group", 1);
-  const std::vector<WindowAxis> window = Window(node, node.input(1));
+  const std::vector<sdk::WindowAxis> window = sdk::Window(node, node.input(1));
   ProductParameters& p = product.shape;
   FillSpans(window, p.spans);
-  product.reads_windows = std::any_of(window.begin(), window.end(), [](const WindowAxis& axis) {
-    return axis.kernel != 1 || axis.stride != 1 || axis.pad_begin != 0 || axis.pad_end != 0;
-  });
-  const Walk pixels =
-      Coalesce({ToVector(y.subspan(2)),
-                {ToVector(Dims(addends[0]).subspan(2)), ToVector(Dims(addends[1]).subspan(2))}});
-  if (pixels.dims.size() > 1) Decline("an addend is broadcast along only some spatial axes");
+  product.reads_windows =
+      std::any_of(window.begin(), window.end(), [](const sdk::WindowAxis& axis) {
+        return axis.kernel != 1 || axis.stride != 1 || axis.pad_begin != 0 || axis.pad_end != 0;
+      });
+  const Walk pixels = sdk::Coalesce(
+      {ToVector(y.subspan(2)),
+       {ToVector(Dims(addends[0]).subspan(2)), ToVector(Dims(addends[1]).subspan(2))}});
+  if (pixels.dims.size() > 1) sdk::Decline("an addend is broadcast along only some spatial axes");
   p.rows = ToInt(w[0] / groups);
   p.depth = p.a_row = ToInt(ElementCount(w.subspan(1)));
   p.columns = ToInt(pixels.dims[0]);
@@ -165,20 +166,20 @@ inline void DescribeConv(const Node& node, const AddendStrides& addends, Product
   p.bias_column = ToInt(pixels.strides[0][0]);
   p.residual_row = ToInt(addends[1][1]);
   p.residual_column = ToInt(pixels.strides[1][0]);
-  SetBatch(product, Coalesce({{y[0], groups},
-                              {{0, int64_t{p.rows} * p.depth},
-                               {x[1] * p.b_depth, w[1] * p.b_depth},
-                               {addends[0][0], p.rows * addends[0][1]},
-                               {addends[1][0], p.rows * addends[1][1]}}}));
+  SetBatch(product, sdk::Coalesce({{y[0], groups},
+                                   {{0, int64_t{p.rows} * p.depth},
+                                    {x[1] * p.b_depth, w[1] * p.b_depth},
+                                    {addends[0][0], p.rows * addends[0][1]},
+                                    {addends[1][0], p.rows * addends[1][1]}}}));
 }
 
-inline void LowerProduct(Lowering& lowering, const Node& node) {
+void LowerProduct(Lowering& lowering, const Node& node) {
   const std::vector<Node> nodes = ProductNodes(node);
   const Node& first = nodes[0];
   const bool is_conv = first.op() == "Conv";
   const Dims y = first.output().dims();
   if (ToVector(y) != ToVector(node.output().dims()))
-    Decline("an addend is larger than the product");
+    sdk::Decline("an addend is larger than the product");
 
   Product product;
   ProductParameters& p = product.shape;
@@ -191,7 +192,7 @@ inline void LowerProduct(Lowering& lowering, const Node& node) {
   }
   AddendStrides strides;
   for (size_t i = 0; i < addends.size(); ++i) {
-    strides[i] = BroadcastStrides(addends[i] ? addends[i].dims() : Dims(), y);
+    strides[i] = sdk::BroadcastStrides(addends[i] ? addends[i].dims() : Dims(), y);
   }
   if (is_conv && first.input(2)) {
     strides[0].assign(y.size(), 0);
@@ -208,7 +209,7 @@ inline void LowerProduct(Lowering& lowering, const Node& node) {
 
   if (lowering.pieces().empty()) {
     product.b = lowering.Of(first.input(is_conv ? 0 : 1));
-    return ProductSchedule(lowering, product).Lower();
+    return ScheduleProduct(lowering, product);
   }
   product.is_packed = true;
   p.panel = p.b_depth = lowering.limits().panel();
@@ -218,12 +219,12 @@ inline void LowerProduct(Lowering& lowering, const Node& node) {
     product.b = piece.data;
     p.first_column = ToInt(piece.first);
     p.columns = ToInt(piece.count);
-    ProductSchedule(lowering, product).Lower();
+    ScheduleProduct(lowering, product);
   }
 }
 
 // Whether the product's shader can add `addend`, as far as shapes are known yet.
-inline bool CanAdd(const Node& product, const Value& addend) {
+bool CanAdd(const Node& product, const Value& addend) {
   const Value y = product.output();
   if (!addend || addend.rank() < 0 || addend.rank() > y.rank() || IsBroadcast(y, addend))
     return false;
@@ -235,7 +236,19 @@ inline bool CanAdd(const Node& product, const Value& addend) {
   return !kinds[0] || !kinds[1];
 }
 
-inline void FuseProducts(Rewriter& rewriter, const std::string& op) {
+constexpr OpRow kProductRows[] = {
+    {"Conv", kFloats, LowerProduct, true, 0, AcceptWindow},
+    {"Gemm", kFloats, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
+    {"MatMul", kSummable, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
+};
+
+}  // namespace
+
+std::span<const OpRow> ProductOps() { return kProductRows; }
+
+const OpRow kFusedProduct = {"", 0, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels};
+
+void FuseProducts(sdk::Rewriter& rewriter, const std::string& op) {
   for (const Node& node : rewriter.nodes()) {
     const bool is_product = node.op() == "Conv" || node.op() == "MatMul" || node.op() == "Gemm";
     if (!is_product || node.output().dtype() != TN_F32) continue;
@@ -252,12 +265,4 @@ inline void FuseProducts(Rewriter& rewriter, const std::string& op) {
   }
 }
 
-inline constexpr OpRow kProductRows[] = {
-    {"Conv", kFloats, LowerProduct, true, 0, AcceptWindow},
-    {"Gemm", kFloats, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
-    {"MatMul", kSummable, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
-};
-
-}  // namespace tenon::sdk::gpu
-
-#endif  // TENON_SDK_INTERNAL_GPU_PRODUCT_HPP_
+}  // namespace tenon::gpu

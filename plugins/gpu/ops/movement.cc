@@ -1,19 +1,21 @@
 // Ops that rearrange elements: by strides (the move shader) or by indices (the index shader).
-#ifndef TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_
-#define TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_
-
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
+#include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/lowering.hpp"
+#include "plugins/gpu/ops/families.h"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
+namespace {
 
 // Dtypes of one size share their compiled shaders.
-inline Operand AsBits(Operand operand) {
+Operand AsBits(Operand operand) {
   const int bits = DTypeBits(operand.dtype);
   if (operand)
     operand.dtype = bits == 8 ? TN_U8 : bits == 16 ? TN_U16 : bits == 32 ? TN_U32 : TN_U64;
@@ -21,11 +23,11 @@ inline Operand AsBits(Operand operand) {
 }
 
 // The walk's first strides read `input` from element `from`; its second write `output` from `to`.
-inline void Move(Lowering& lowering, const Value& input, const Value& output, const Walk& walk,
-                 int64_t from = 0, int64_t to = 0) {
+void Move(Lowering& lowering, const Value& input, const Value& output, const Walk& walk,
+          int64_t from = 0, int64_t to = 0) {
   const int64_t count = ElementCount(walk.dims);
   if (count == 0) return;
-  const Walk merged = Coalesce(walk);
+  const Walk merged = sdk::Coalesce(walk);
   MoveParameters parameters{.count = ToInt(count), .from = ToInt(from), .to = ToInt(to)};
   const int rank = FillAxes(merged, parameters.axes);
   const Operand source = AsBits(lowering.Of(input));
@@ -35,28 +37,28 @@ inline void Move(Lowering& lowering, const Value& input, const Value& output, co
 
 // Fills all of `output` from a view of the node's first input, which the host may take as it is if
 // it is dense.
-inline void CopyView(Lowering& lowering, const Node& node, size_t output, Dims dims,
-                     const std::vector<int64_t>& strides, int64_t from = 0) {
-  const Walk walk{ToVector(dims), {strides, Strides(dims)}};
-  const Walk merged = Coalesce(walk);
+void CopyView(Lowering& lowering, const Node& node, size_t output, Dims dims,
+              const std::vector<int64_t>& strides, int64_t from = 0) {
+  const Walk walk{ToVector(dims), {strides, sdk::Strides(dims)}};
+  const Walk merged = sdk::Coalesce(walk);
   if (ElementCount(dims) > 0 && merged.dims.size() == 1 && merged.strides[0] == merged.strides[1]) {
     lowering.preparing().AllowView(output, 0, ByteSize(node.input(0).dtype(), from));
   }
   Move(lowering, node.input(0), node.output(output), walk, from);
 }
 
-inline void LowerTranspose(Lowering& lowering, const Node& node) {
-  const std::vector<int64_t> dense = Strides(node.input(0).dims());
+void LowerTranspose(Lowering& lowering, const Node& node) {
+  const std::vector<int64_t> dense = sdk::Strides(node.input(0).dims());
   const Dims perm = node.attributes().Ints("perm");
   std::vector<int64_t> strides(dense.rbegin(), dense.rend());
   for (size_t i = 0; i < perm.size(); ++i)
-    strides[i] = dense[NormalizeAxis(perm[i], node.output().rank())];
+    strides[i] = dense[sdk::NormalizeAxis(perm[i], node.output().rank())];
   CopyView(lowering, node, 0, node.output().dims(), strides);
 }
 
-inline void LowerSlice(Lowering& lowering, const Node& node) {
-  std::vector<int64_t> strides = Strides(node.input(0).dims());
-  const std::vector<SliceAxis> axes = SliceAxes(node);
+void LowerSlice(Lowering& lowering, const Node& node) {
+  std::vector<int64_t> strides = sdk::Strides(node.input(0).dims());
+  const std::vector<sdk::SliceAxis> axes = sdk::SliceAxes(node);
   int64_t from = 0;
   for (size_t i = 0; i < axes.size(); ++i) {
     from += axes[i].start * strides[i];
@@ -66,14 +68,14 @@ inline void LowerSlice(Lowering& lowering, const Node& node) {
 }
 
 // Also serves BitCast, whose shapes are equal.
-inline void LowerExpand(Lowering& lowering, const Node& node) {
+void LowerExpand(Lowering& lowering, const Node& node) {
   const Dims dims = node.output().dims();
-  CopyView(lowering, node, 0, dims, BroadcastStrides(node.input(0).dims(), dims));
+  CopyView(lowering, node, 0, dims, sdk::BroadcastStrides(node.input(0).dims(), dims));
 }
 
-inline void LowerTile(Lowering& lowering, const Node& node) {
+void LowerTile(Lowering& lowering, const Node& node) {
   const Dims input = node.input(0).dims();
-  const std::vector<int64_t> dense = Strides(input);
+  const std::vector<int64_t> dense = sdk::Strides(input);
   std::vector<int64_t> dims;
   std::vector<int64_t> strides;
   for (size_t i = 0; i < input.size(); ++i) {
@@ -83,26 +85,27 @@ inline void LowerTile(Lowering& lowering, const Node& node) {
   CopyView(lowering, node, 0, dims, strides);
 }
 
-inline void LowerSplit(Lowering& lowering, const Node& node) {
+void LowerSplit(Lowering& lowering, const Node& node) {
   const int64_t axis = node.attributes().Int("axis");
-  const AxisSplit whole = SplitAt(node.input(0).dims(), axis);
+  const sdk::AxisSplit whole = sdk::SplitAt(node.input(0).dims(), axis);
   const std::vector<int64_t> sizes =
       node.input(1) ? node.input(1).ReadInts() : std::vector<int64_t>();
   int64_t at = 0;
   for (size_t i = 0; i < node.num_outputs(); ++i) {
     if (const Value part = node.output(i)) {
-      CopyView(lowering, node, i, part.dims(), Strides(node.input(0).dims()), at * whole.inner);
+      CopyView(lowering, node, i, part.dims(), sdk::Strides(node.input(0).dims()),
+               at * whole.inner);
       at += part.dim(axis);
     } else {
-      at += sizes.empty() ? CeilDiv(whole.length, static_cast<int64_t>(node.num_outputs()))
+      at += sizes.empty() ? sdk::CeilDiv(whole.length, static_cast<int64_t>(node.num_outputs()))
                           : sizes[i];
     }
   }
 }
 
-inline void LowerConcat(Lowering& lowering, const Node& node) {
+void LowerConcat(Lowering& lowering, const Node& node) {
   const int64_t axis = node.attributes().Int("axis");
-  const AxisSplit whole = SplitAt(node.output().dims(), axis);
+  const sdk::AxisSplit whole = sdk::SplitAt(node.output().dims(), axis);
   int64_t to = 0;
   for (const Value& part : node.inputs()) {
     const int64_t run = part.count() / whole.outer;
@@ -112,7 +115,7 @@ inline void LowerConcat(Lowering& lowering, const Node& node) {
   }
 }
 
-inline void LowerConstantOfShape(Lowering& lowering, const Node& node) {
+void LowerConstantOfShape(Lowering& lowering, const Node& node) {
   const Value output = node.output();
   std::array<int, 2> bits = {};
   if (const tn_attribute* value = node.attributes().Find("value")) {
@@ -127,7 +130,7 @@ inline void LowerConstantOfShape(Lowering& lowering, const Node& node) {
 }
 
 // Negative pads crop the input before its edges are repeated, reflected or wrapped.
-inline void LowerPad(Lowering& lowering, const Node& node) {
+void LowerPad(Lowering& lowering, const Node& node) {
   const Value input = node.input(0);
   const Value output = node.output();
   const std::vector<int64_t> pads = node.input(1).ReadInts();
@@ -136,15 +139,15 @@ inline void LowerPad(Lowering& lowering, const Node& node) {
   if (node.input(3)) listed = node.input(3).ReadInts();
   std::vector<int64_t> before(input.dims().size());
   for (size_t i = 0; i < listed.size(); ++i)
-    before[NormalizeAxis(listed[i], input.rank())] = pads[i];
+    before[sdk::NormalizeAxis(listed[i], input.rank())] = pads[i];
   const std::string_view mode = node.attributes().String("mode");
   const int edge = mode == "edge"      ? kEdgeRepeat
                    : mode == "reflect" ? kEdgeReflect
                    : mode == "wrap"    ? kEdgeWrap
                                        : kEdgeConstant;
 
-  const std::vector<int64_t> reads = Strides(input.dims());
-  const std::vector<int64_t> writes = Strides(output.dims());
+  const std::vector<int64_t> reads = sdk::Strides(input.dims());
+  const std::vector<int64_t> writes = sdk::Strides(output.dims());
   MoveParameters parameters{.count = ToInt(output.count())};
   int rank = 0;
   bool last_is_whole = false;
@@ -152,11 +155,11 @@ inline void LowerPad(Lowering& lowering, const Node& node) {
     const int64_t size = output.dim(i);
     const int64_t crop = std::clamp<int64_t>(-before[i], 0, input.dim(i));
     const int64_t extent = std::clamp<int64_t>(size - before[i], crop, input.dim(i)) - crop;
-    if (extent == 0 && edge != kEdgeConstant) Invalid("only a constant can pad an empty axis");
+    if (extent == 0 && edge != kEdgeConstant) sdk::Invalid("only a constant can pad an empty axis");
     parameters.from += ToInt(extent > 0 ? crop * reads[i] : 0);
     const bool is_whole = before[i] == 0 && size == input.dim(i);
     const int merged = is_whole && last_is_whole ? parameters.axes[--rank].size : 1;
-    if (rank == kMaxAxes) Decline("it pads more axes than the shader has");
+    if (rank == kMaxAxes) sdk::Decline("it pads more axes than the shader has");
     parameters.axes[rank++] = {.size = ToInt(merged * size),
                                .s0 = ToInt(reads[i]),
                                .s1 = ToInt(writes[i]),
@@ -182,13 +185,13 @@ struct Addressing {
   size_t depth;
 
   int Fill(const Value& data, IndexParameters& parameters) const {
-    const std::vector<int64_t> dense = Strides(data.dims());
+    const std::vector<int64_t> dense = sdk::Strides(data.dims());
     FillAxes({ToVector(data.dims().subspan(first, depth)),
               {ToVector(Dims(dense).subspan(first, depth))}},
              parameters.indexed);
     parameters.depth = static_cast<int>(depth);
     parameters.count = ToInt(ElementCount(walk.dims));
-    return FillAxes(Coalesce(walk), parameters.axes);
+    return FillAxes(sdk::Coalesce(walk), parameters.axes);
   }
 
   // The error for an index that is out of range.
@@ -201,22 +204,22 @@ struct Addressing {
   }
 };
 
-inline Addressing AddressElements(const Node& node) {
-  const size_t axis = NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank());
+Addressing AddressElements(const Node& node) {
+  const size_t axis = sdk::NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank());
   const Dims dims = node.input(1).dims();
-  std::vector<int64_t> in_data = Strides(node.input(0).dims());
+  std::vector<int64_t> in_data = sdk::Strides(node.input(0).dims());
   for (size_t i = 0; i < dims.size(); ++i) {
     if (i != axis && dims[i] > node.input(0).dims()[i]) {
-      Invalid("the indices are longer than the data on axis " + std::to_string(i));
+      sdk::Invalid("the indices are longer than the data on axis " + std::to_string(i));
     }
   }
   in_data[axis] = 0;
-  return {{ToVector(dims), {in_data, Strides(dims), Strides(dims)}}, axis, 1};
+  return {{ToVector(dims), {in_data, sdk::Strides(dims), sdk::Strides(dims)}}, axis, 1};
 }
 
 // The walk is over [outer, tuples, slice]. With `batched`, each outer position has its own tuples.
-inline Addressing AddressSlices(const Node& node, size_t first, size_t depth, Dims tuple_dims,
-                                bool batched) {
+Addressing AddressSlices(const Node& node, size_t first, size_t depth, Dims tuple_dims,
+                         bool batched) {
   const Dims data = node.input(0).dims();
   const int64_t tuples = ElementCount(tuple_dims);
   const int64_t slice = ElementCount(data.subspan(first + depth));
@@ -229,14 +232,14 @@ inline Addressing AddressSlices(const Node& node, size_t first, size_t depth, Di
           depth};
 }
 
-inline Addressing AddressTuples(const Node& node) {
+Addressing AddressTuples(const Node& node) {
   const auto batch = static_cast<size_t>(node.attributes().Int("batch_dims"));
   const Dims indices = node.input(1).dims();
   return AddressSlices(node, batch, static_cast<size_t>(indices.back()),
                        indices.subspan(batch, indices.size() - batch - 1), true);
 }
 
-inline void Gather(Lowering& lowering, const Node& node, const Addressing& addressing) {
+void Gather(Lowering& lowering, const Node& node, const Addressing& addressing) {
   const Value data = node.input(0);
   IndexParameters parameters{};
   const int rank = addressing.Fill(data, parameters);
@@ -257,25 +260,25 @@ inline void Gather(Lowering& lowering, const Node& node, const Addressing& addre
   }
 }
 
-inline void LowerGather(Lowering& lowering, const Node& node) {
-  const size_t axis = NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank());
+void LowerGather(Lowering& lowering, const Node& node) {
+  const size_t axis = sdk::NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank());
   Gather(lowering, node, AddressSlices(node, axis, 1, node.input(1).dims(), false));
 }
-inline void LowerGatherElements(Lowering& lowering, const Node& node) {
+void LowerGatherElements(Lowering& lowering, const Node& node) {
   Gather(lowering, node, AddressElements(node));
 }
-inline void LowerGatherND(Lowering& lowering, const Node& node) {
+void LowerGatherND(Lowering& lowering, const Node& node) {
   Gather(lowering, node, AddressTuples(node));
 }
 
 // A table of embeddings may be larger than one buffer.
-inline Value OversizeTable(const Limits& limits, const Node& node) {
+Value OversizeTable(const Limits& limits, const Node& node) {
   const Value table = node.input(0);
   return table.is_constant() && table.bytes() > limits.max_buffer_bytes ? table : Value();
 }
 
-inline std::vector<Piece> StoreTable(const Creating& creating, const Limits& limits,
-                                     const Value& table) {
+std::vector<Piece> StoreTable(const sdk::Creating& creating, const Limits& limits,
+                              const Value& table) {
   const auto size = static_cast<int64_t>(ByteSize(table.dtype(), 1));
   std::vector<Piece> pieces;
   for (int64_t first = 0; first < table.count(); first += pieces.back().count) {
@@ -289,19 +292,19 @@ inline std::vector<Piece> StoreTable(const Creating& creating, const Limits& lim
   return pieces;
 }
 
-inline int ScatterMode(const Node& node) {
+int ScatterMode(const Node& node) {
   const std::string_view reduction = node.attributes().String("reduction");
   if (reduction == "add" || reduction == "mul") return reduction == "add" ? kIndexAdd : kIndexMul;
   return reduction == "max" ? kIndexMax : reduction == "min" ? kIndexMin : kIndexAssign;
 }
 
-inline void AcceptScatter(const Limits& limits, const Node& node) {
+void AcceptScatter(const Limits& limits, const Node& node) {
   if (ScatterMode(node) != kIndexAssign)
     RequireArithmetic(limits, ArithmeticOf(node.output().dtype()));
 }
 
 // Updates can only meet along the walk's axis `serial`, so one thread takes that whole axis.
-inline void Scatter(Lowering& lowering, const Node& node, Addressing addressing, size_t serial) {
+void Scatter(Lowering& lowering, const Node& node, Addressing addressing, size_t serial) {
   constexpr int64_t kUpdatesAtOnce = 4096;
   const Value data = node.input(0);
   Move(lowering, data, node.output(), {{data.count()}, {{1}, {1}}});
@@ -330,15 +333,15 @@ inline void Scatter(Lowering& lowering, const Node& node, Addressing addressing,
   }
 }
 
-inline void LowerScatterElements(Lowering& lowering, const Node& node) {
+void LowerScatterElements(Lowering& lowering, const Node& node) {
   const Addressing addressing = AddressElements(node);
   Scatter(lowering, node, addressing, addressing.first);
 }
-inline void LowerScatterND(Lowering& lowering, const Node& node) {
+void LowerScatterND(Lowering& lowering, const Node& node) {
   Scatter(lowering, node, AddressTuples(node), 1);
 }
 
-inline constexpr OpRow kMovementRows[] = {
+constexpr OpRow kMovementRows[] = {
     {"BitCast", kMovable, LowerExpand, false},
     {"Concat", kComputable, LowerConcat, false},
     {"ConstantOfShape", kMovable, LowerConstantOfShape, false, 0b1},
@@ -355,6 +358,8 @@ inline constexpr OpRow kMovementRows[] = {
     {"Transpose", kMovable, LowerTranspose, false},
 };
 
-}  // namespace tenon::sdk::gpu
+}  // namespace
 
-#endif  // TENON_SDK_INTERNAL_GPU_MOVEMENT_HPP_
+std::span<const OpRow> MovementOps() { return kMovementRows; }
+
+}  // namespace tenon::gpu

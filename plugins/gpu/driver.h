@@ -1,10 +1,13 @@
-// What the driver layers of GPU plugins have in common.
-#ifndef TENON_SDK_INTERNAL_GPU_DRIVER_HPP_
-#define TENON_SDK_INTERNAL_GPU_DRIVER_HPP_
+// Helpers for the part of a GPU plugin that calls the driver: opening its loader, listing its
+// devices, turning its result codes into errors, and keeping compiled pipelines. They know nothing
+// of ops.
+#ifndef TENON_PLUGINS_GPU_DRIVER_H_
+#define TENON_PLUGINS_GPU_DRIVER_H_
 
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -12,12 +15,13 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "plugins/gpu/dispatch.h"
 #include "tenon/sdk/context.hpp"
-#include "tenon/sdk/internal/gpu/dispatch.hpp"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
 
 // A loader that is opened at run time, so that a plugin still loads on a machine without it and can
 // say what is missing. It is never closed.
@@ -114,7 +118,7 @@ class PipelineTable {
   // throw for one that the driver refuses. Pipeline::Serialize() gives an entry, and is called
   // once. The pipeline must be let go before its device is closed.
   template <typename Make>
-  std::shared_ptr<const Pipeline> Get(const Context& context, const Variant& variant,
+  std::shared_ptr<const Pipeline> Get(const sdk::Context& context, const Variant& variant,
                                       const Make& make) {
     const std::lock_guard lock(mutex_);
     auto found = kept_.find(variant);
@@ -133,8 +137,8 @@ class PipelineTable {
   };
 
   template <typename Make>
-  static std::unique_ptr<Pipeline> LoadOrCompile(const Context& context, const Variant& variant,
-                                                 const Make& make) {
+  static std::unique_ptr<Pipeline> LoadOrCompile(const sdk::Context& context,
+                                                 const Variant& variant, const Make& make) {
     std::string key = variant.Module() + " " + std::to_string(variant.group_size);
     for (const int32_t selector : variant.selectors) key += "," + std::to_string(selector);
     if (const std::optional<std::string_view> entry = context.CacheGet(key)) {
@@ -146,7 +150,7 @@ class PipelineTable {
     }
     const std::string name = "compile " + variant.Module();
     context.Progress(name.c_str(), 0);
-    const TraceSpan span(context, name.c_str());
+    const sdk::TraceSpan span(context, name.c_str());
     std::unique_ptr<Pipeline> pipeline = make(std::nullopt);
     // A driver need not give a binary.
     if (const std::string entry = pipeline->Serialize(); !entry.empty())
@@ -168,6 +172,6 @@ class PipelineTable {
   uint64_t uses_ = 0;
 };
 
-}  // namespace tenon::sdk::gpu
+}  // namespace tenon::gpu
 
-#endif  // TENON_SDK_INTERNAL_GPU_DRIVER_HPP_
+#endif  // TENON_PLUGINS_GPU_DRIVER_H_

@@ -4,7 +4,7 @@
 
 TN_GPU_CODE(kInputSlots, 5)
 // A shader that checks its data has few inputs, and finds the queue's flag in the last input slot.
-// It then needs no more buffers than the others. See checks.hpp.
+// It then needs no more buffers than the others. See checks.h.
 TN_GPU_CODE(kFlagSlot, 4)
 TN_GPU_CODE(kModes, 10)
 TN_GPU_CODE(kMaxAxes, 8)

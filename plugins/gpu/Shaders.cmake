@@ -1,13 +1,6 @@
-# For plugins that are built on tenon/sdk/internal/gpu.
+# For the plugins that link tenon_gpu: which shaders there are, and a way to embed them.
 
-# The headers are beside this file's folder in the checkout, and further up in an installed tree.
-foreach(root .. ../../..)
-  get_filename_component(TENON_GPU_SHADER_DIR
-    "${CMAKE_CURRENT_LIST_DIR}/${root}/include/tenon/sdk/internal/gpu/shaders" ABSOLUTE)
-  if(EXISTS "${TENON_GPU_SHADER_DIR}")
-    break()
-  endif()
-endforeach()
+set(TENON_GPU_SHADER_DIR "${CMAKE_CURRENT_LIST_DIR}/shaders")
 
 # Each shader, with the arithmetic types in which the lowering dispatches it. A shader
 # FAMILY_NAME follows FAMILY.inc, and all follow interface.inc and elements.inc.

@@ -1,18 +1,19 @@
 // Ops that combine the elements of a line or a window: reductions, softmax, normalisations, scans,
 // TopK and pooling.
-#ifndef TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_
-#define TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_
-
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <span>
+#include <string>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/lowering.hpp"
+#include "plugins/gpu/ops/families.h"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
+namespace {
 
 // The bits of what a fold of no elements gives.
-inline uint64_t FoldIdentity(DType dtype, int fold) {
+uint64_t FoldIdentity(DType dtype, int fold) {
   if (Contains(kFloats, dtype)) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     constexpr std::array kIdentities = {0.0, 1.0, -kInfinity, kInfinity};
@@ -35,19 +36,19 @@ struct Reduction {
   int64_t divisor = 1;
 
   void Lower(Lowering& lowering, const Operand& input, const Operand& output) const {
-    const Walk inner = Coalesce(reduced);
+    const Walk inner = sdk::Coalesce(reduced);
     const int64_t count = ElementCount(kept.dims) * parts;
     const int64_t length = ElementCount(reduced.dims);
     const uint64_t identity = FoldIdentity(input.dtype, fold);
     ReduceParameters parameters{.count = ToInt(count),
                                 .extent = ToInt(length),
                                 .parts = ToInt(parts),
-                                .share = ToInt(CeilDiv(length, parts)),
+                                .share = ToInt(sdk::CeilDiv(length, parts)),
                                 .divisor = ToInt(divisor),
                                 .start_low = static_cast<int>(identity),
                                 .start_high = static_cast<int>(identity >> 32)};
     parameters.lanes = lowering.Lanes(count, parameters.share, inner.strides[0].back() == 1);
-    const int outer = FillAxes(Coalesce(kept), parameters.axes);
+    const int outer = FillAxes(sdk::Coalesce(kept), parameters.axes);
     const int rank = outer + FillAxes(inner, std::span(parameters.axes).subspan(outer));
     lowering.Add({"reduce",
                   ArithmeticOf(input.dtype),
@@ -55,16 +56,16 @@ struct Reduction {
                   output,
                   {rank, outer, each, fold, end},
                   count * parameters.lanes,
-                  CeilDiv(parameters.share, parameters.lanes)},
+                  sdk::CeilDiv(parameters.share, parameters.lanes)},
                  parameters);
   }
 };
 
-inline void Reduce(Lowering& lowering, const Node& node, const std::vector<bool>& axes, int each,
-                   int fold, int end) {
+void Reduce(Lowering& lowering, const Node& node, const std::vector<bool>& axes, int each, int fold,
+            int end) {
   Reduction reduction{.each = each, .fold = fold, .end = end};
   const Value input = node.input(0);
-  const std::vector<int64_t> strides = Strides(input.dims());
+  const std::vector<int64_t> strides = sdk::Strides(input.dims());
   for (size_t i = 0; i < axes.size(); ++i) {
     Walk& walk = axes[i] ? reduction.reduced : reduction.kept;
     walk.dims.push_back(input.dims()[i]);
@@ -94,20 +95,20 @@ inline void Reduce(Lowering& lowering, const Node& node, const std::vector<bool>
 
 template <int kEach, int kFold, int kEnd = kEndKeep>
 void LowerReduce(Lowering& lowering, const Node& node) {
-  Reduce(lowering, node, ReducedAxes(node), kEach, kFold, kEnd);
+  Reduce(lowering, node, sdk::ReducedAxes(node), kEach, kFold, kEnd);
 }
 
-inline void LowerArgExtreme(Lowering& lowering, const Node& node) {
+void LowerArgExtreme(Lowering& lowering, const Node& node) {
   std::vector<bool> axes(node.input(0).dims().size());
-  axes[NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank())] = true;
+  axes[sdk::NormalizeAxis(node.attributes().Int("axis"), node.input(0).rank())] = true;
   Reduce(lowering, node, axes, kEachKeep, node.op() == "ArgMax" ? kFoldMax : kFoldMin,
          node.attributes().Int("select_last_index") != 0 ? kEndLastIndex : kEndFirstIndex);
 }
 
 // Over lines of `length` elements that lie `inner` apart. Each entry of the node's second and third
 // inputs, if it has them, serves `repeat` neighbours.
-inline void Normalize(Lowering& lowering, const Node& node, int mode, const Value& output,
-                      int64_t length, int64_t inner = 1, int64_t repeat = 1) {
+void Normalize(Lowering& lowering, const Node& node, int mode, const Value& output, int64_t length,
+               int64_t inner = 1, int64_t repeat = 1) {
   if (!output || output.count() == 0) return;
   const Value input = node.input(0);
   const int64_t lines = mode >= kLineMean ? output.count() : input.count() / length;
@@ -125,32 +126,34 @@ inline void Normalize(Lowering& lowering, const Node& node, int mode, const Valu
                 lowering.Of(output),
                 {mode},
                 lines * parameters.lanes,
-                3 * CeilDiv(length, parameters.lanes)},
+                3 * sdk::CeilDiv(length, parameters.lanes)},
                parameters);
 }
 
-inline void LowerSoftmax(Lowering& lowering, const Node& node) {
-  const AxisSplit split = SplitAt(node.input(0).dims(), node.attributes().Int("axis", -1));
+void LowerSoftmax(Lowering& lowering, const Node& node) {
+  const sdk::AxisSplit split =
+      sdk::SplitAt(node.input(0).dims(), node.attributes().Int("axis", -1));
   Normalize(lowering, node, node.op() == "Softmax" ? kLineSoftmax : kLineLogSoftmax, node.output(),
             split.length, split.inner);
 }
 
-inline void AcceptLayerNormalization(const Limits& /*limits*/, const Node& node) {
+void AcceptLayerNormalization(const Limits& /*limits*/, const Node& node) {
   for (const Value& factor : {node.input(1), node.input(2)}) {
     if (!factor) continue;
     const Dims dims = factor.dims();
     const auto first = std::find_if(dims.begin(), dims.end(), [](int64_t d) { return d != 1; });
     if (!factor.has_shape() || std::find(first, dims.end(), 1) != dims.end()) {
-      Decline('"' + std::string(factor.name()) + "\" may be broadcast along an inner axis");
+      sdk::Decline('"' + std::string(factor.name()) + "\" may be broadcast along an inner axis");
     }
     if (factor.dtype() == TN_F64 && node.input(0).dtype() != TN_F64) {
-      Decline("its scale is wider than its input");
+      sdk::Decline("its scale is wider than its input");
     }
   }
 }
 
-inline void LowerLayerNormalization(Lowering& lowering, const Node& node) {
-  const AxisSplit split = SplitAt(node.input(0).dims(), node.attributes().Int("axis", -1));
+void LowerLayerNormalization(Lowering& lowering, const Node& node) {
+  const sdk::AxisSplit split =
+      sdk::SplitAt(node.input(0).dims(), node.attributes().Int("axis", -1));
   const int mode = node.op() == "RMSNormalization" ? kLineRootMeanSquare : kLineStandardize;
   Normalize(lowering, node, mode, node.output(0), split.length * split.inner);
   Normalize(lowering, node, kLineMean, node.output(1), split.length * split.inner);
@@ -158,23 +161,23 @@ inline void LowerLayerNormalization(Lowering& lowering, const Node& node) {
 }
 
 // InstanceNormalization is the case of one channel in each group.
-inline void LowerGroupNormalization(Lowering& lowering, const Node& node) {
-  const AxisSplit split = SplitAt(node.input(0).dims(), 1);
+void LowerGroupNormalization(Lowering& lowering, const Node& node) {
+  const sdk::AxisSplit split = sdk::SplitAt(node.input(0).dims(), 1);
   const int64_t channels = split.length / node.attributes().Int("num_groups", split.length);
   Normalize(lowering, node, kLineStandardize, node.output(), channels * split.inner, 1,
             split.inner);
 }
 
-inline void LowerScan(Lowering& lowering, const Node& node) {
+void LowerScan(Lowering& lowering, const Node& node) {
   const Value input = node.input(0);
-  const AxisSplit split = SplitAt(input.dims(), node.input(1).ReadInts().at(0));
+  const sdk::AxisSplit split = sdk::SplitAt(input.dims(), node.input(1).ReadInts().at(0));
   const int64_t lines = split.outer * split.inner;
   const int lanes = lowering.Lanes(lines, split.length / 8, split.inner == 1);
   const ScanParameters parameters{ToInt(lines),
                                   ToInt(split.length),
                                   ToInt(split.inner),
                                   lanes,
-                                  ToInt(CeilDiv(split.length, lanes)),
+                                  ToInt(sdk::CeilDiv(split.length, lanes)),
                                   node.attributes().Int("exclusive") != 0,
                                   node.attributes().Int("reverse") != 0};
   lowering.Add({"scan",
@@ -187,10 +190,10 @@ inline void LowerScan(Lowering& lowering, const Node& node) {
                parameters);
 }
 
-inline void LowerTopK(Lowering& lowering, const Node& node) {
+void LowerTopK(Lowering& lowering, const Node& node) {
   const Value input = node.input(0);
   const int64_t axis = node.attributes().Int("axis", -1);
-  const AxisSplit split = SplitAt(input.dims(), axis);
+  const sdk::AxisSplit split = sdk::SplitAt(input.dims(), axis);
   for (const int mode : {kScanTopValues, kScanTopIndices}) {
     const Value output = node.output(mode - kScanTopValues);
     if (!output) continue;
@@ -211,15 +214,11 @@ inline void LowerTopK(Lowering& lowering, const Node& node) {
   }
 }
 
-inline void AcceptWindow(const Limits& /*limits*/, const Node& node) {
-  if (node.input(0).rank() > 5) Decline("it has more than 3 spatial axes");
-}
-
-inline void Pool(Lowering& lowering, const Node& node, int mode, const Value& output) {
+void Pool(Lowering& lowering, const Node& node, int mode, const Value& output) {
   if (!output) return;
   const Value input = node.input(0);
   PoolParameters parameters{.count = ToInt(output.count())};
-  FillSpans(Window(node), parameters.spans);
+  FillSpans(sdk::Window(node), parameters.spans);
   int64_t iterations = 1;
   for (const Span& span : parameters.spans) iterations *= std::min(span.taps, span.extent) + 1;
   lowering.Add({"pool",
@@ -232,20 +231,19 @@ inline void Pool(Lowering& lowering, const Node& node, int mode, const Value& ou
                parameters);
 }
 
-inline void LowerMaxPool(Lowering& lowering, const Node& node) {
+void LowerMaxPool(Lowering& lowering, const Node& node) {
   Pool(lowering, node, kPoolMax, node.output(0));
   const bool column_major = node.attributes().Int("storage_order") != 0;
   Pool(lowering, node, column_major ? kPoolColumnMajorIndex : kPoolIndex, node.output(1));
 }
 
-inline void LowerAveragePool(Lowering& lowering, const Node& node) {
+void LowerAveragePool(Lowering& lowering, const Node& node) {
   const bool with_pads = node.attributes().Int("count_include_pad") != 0;
   Pool(lowering, node, with_pads ? kPoolAverageWithPads : kPoolAverage, node.output());
 }
 
-inline constexpr DTypeSet kSummable = kFloats | DTypes(TN_I32, TN_I64, TN_U32, TN_U64);
-inline constexpr DTypeSet kComparable = kSummable | DTypes(TN_I8, TN_U8, TN_BOOL);
-inline constexpr OpRow kReductionRows[] = {
+constexpr DTypeSet kComparable = kSummable | DTypes(TN_I8, TN_U8, TN_BOOL);
+constexpr OpRow kReductionRows[] = {
     {"ArgMax", kNumbers, LowerArgExtreme},
     {"ArgMin", kNumbers, LowerArgExtreme},
     {"AveragePool", kFloats, LowerAveragePool, true, 0, AcceptWindow},
@@ -269,6 +267,8 @@ inline constexpr OpRow kReductionRows[] = {
     {"TopK", kNumbers, LowerTopK, true, 0b10},
 };
 
-}  // namespace tenon::sdk::gpu
+}  // namespace
 
-#endif  // TENON_SDK_INTERNAL_GPU_REDUCTION_HPP_
+std::span<const OpRow> ReductionOps() { return kReductionRows; }
+
+}  // namespace tenon::gpu

@@ -1,28 +1,13 @@
-// Chooses the shader for a batch of matrix products, and its tiles.
-#ifndef TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_
-#define TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_
+#include "plugins/gpu/ops/product_schedule.h"
 
 #include <algorithm>
 #include <limits>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/lowering.hpp"
-
-namespace tenon::sdk::gpu {
-
-// A MatMul or convolution, with all that is fused into it. See ProductParameters.
-struct Product {
-  Operand a, b, bias, residual, y;
-  ProductParameters shape{.alpha = 1,
-                          .beta = 1,
-                          .slope = 1,
-                          .low = -std::numeric_limits<float>::infinity(),
-                          .high = std::numeric_limits<float>::infinity()};
-  int64_t batch = 1;
-  bool reads_windows = false;
-  bool is_packed = false;  // B is in panels of Limits::panel() columns.
-};
+namespace tenon::gpu {
+namespace {
 
 class ProductSchedule {
  public:
@@ -87,10 +72,10 @@ class ProductSchedule {
   void Depthwise() {
     const Span& down = p_.spans[1];
     const Span& across = p_.spans[2];
-    p_.count = ToInt(product_.batch * p_.rows * CeilDiv(down.positions, kDepthwiseRows) *
+    p_.count = ToInt(product_.batch * p_.rows * sdk::CeilDiv(down.positions, kDepthwiseRows) *
                      across.positions);
     AddGroups(Start("product_depthwise", {down.taps, across.taps, down.stride},
-                    CeilDiv(p_.count, limits_.group_size())),
+                    sdk::CeilDiv(p_.count, limits_.group_size())),
               limits_.group_size());
   }
 
@@ -107,7 +92,8 @@ class ProductSchedule {
   }
 
   int64_t CountTiles(const Tile& tile) const {
-    return product_.batch * CeilDiv(p_.rows, tile.rows()) * CeilDiv(p_.columns, tile.columns());
+    return product_.batch * sdk::CeilDiv(p_.rows, tile.rows()) *
+           sdk::CeilDiv(p_.columns, tile.columns());
   }
 
   // The least time by a rough model: a tile costs its multiplications and its loads, tiles too few
@@ -147,7 +133,7 @@ class ProductSchedule {
     constexpr int64_t kScratchBytes = 4 << 20;
     const DirectShape& shape = limits_.direct;
     const int rows = p_.rows <= 2 ? 1 : shape.rows;
-    const int64_t panels = product_.batch * CeilDiv(p_.columns, shape.columns());
+    const int64_t panels = product_.batch * sdk::CeilDiv(p_.columns, shape.columns());
     const int64_t at_once =
         product_.is_packed
             ? panels
@@ -160,12 +146,12 @@ class ProductSchedule {
     for (int64_t first = 0; first < panels; first += at_once) {
       const int64_t count = std::min(at_once, panels - first);
       p_.first_panel = ToInt(first);
-      Launch launch =
-          Start("product_direct", {rows, shape.vectors, reads_a}, count * CeilDiv(p_.rows, rows));
+      Launch launch = Start("product_direct", {rows, shape.vectors, reads_a},
+                            count * sdk::CeilDiv(p_.rows, rows));
       if (!product_.is_packed) {
-        p_.count = ToInt(count * CeilDiv(p_.depth, kPackDepth) * shape.columns());
+        p_.count = ToInt(count * sdk::CeilDiv(p_.depth, kPackDepth) * shape.columns());
         Launch pack = Start("product_pack", {HowBIsRead(), shape.columns()},
-                            CeilDiv(p_.count, limits_.group_size()));
+                            sdk::CeilDiv(p_.count, limits_.group_size()));
         pack.inputs = {{}, pack.inputs[1]};
         pack.iterations = kPackDepth;
         launch.inputs[1] = pack.output = lowering_.Scratch(TN_F32, count * PanelBytes() / 4);
@@ -183,6 +169,10 @@ class ProductSchedule {
   ProductParameters p_;
 };
 
-}  // namespace tenon::sdk::gpu
+}  // namespace
 
-#endif  // TENON_SDK_INTERNAL_GPU_PRODUCT_SCHEDULE_HPP_
+void ScheduleProduct(Lowering& lowering, const Product& product) {
+  ProductSchedule(lowering, product).Lower();
+}
+
+}  // namespace tenon::gpu

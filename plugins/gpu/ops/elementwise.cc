@@ -1,17 +1,17 @@
 // Element-wise ops, alone and in chains: all are programs of the map shader, or of divide.
-#ifndef TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
-#define TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
-
 #include <algorithm>
+#include <array>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "tenon/sdk/internal/gpu/lowering.hpp"
-#include "tenon/sdk/rewriter.hpp"
+#include "plugins/gpu/ops/families.h"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
+namespace {
 
 // The steps of one dispatch of map.
 class MapProgram {
@@ -58,7 +58,7 @@ class MapProgram {
 
   // The last step's result is `output`.
   void Lower(Lowering& lowering, Arithmetic arithmetic, const Value& output) const {
-    if (!fits()) Decline("it has more inputs or steps than one dispatch can take");
+    if (!fits()) sdk::Decline("it has more inputs or steps than one dispatch can take");
     MapParameters parameters{};
     std::copy(constants_.begin(), constants_.end(), parameters.constants);
     parameters.count = ToInt(output.count());
@@ -78,14 +78,15 @@ class MapProgram {
     Walk walk{ToVector(output.dims()), {}};
     for (const Value& input : inputs_) {
       const Operand operand = launch.inputs.emplace_back(lowering.Of(input));
-      walk.strides.push_back(BroadcastStrides(input.dims(), output.dims()));
+      walk.strides.push_back(sdk::BroadcastStrides(input.dims(), output.dims()));
       // Narrower elements share words, which one thread would read while another writes.
       if (input.count() == output.count() && input.bytes() == output.bytes() &&
           DTypeBits(input.dtype()) >= 32) {
         lowering.preparing().AllowOverwrite(0, operand.index);
       }
     }
-    launch.modes = {FillAxes(Coalesce(walk), parameters.axes), static_cast<int>(steps_.size())};
+    launch.modes = {FillAxes(sdk::Coalesce(walk), parameters.axes),
+                    static_cast<int>(steps_.size())};
     launch.modes.insert(launch.modes.end(), steps_.begin(), steps_.end());
     lowering.Add(launch, parameters);
   }
@@ -113,13 +114,13 @@ namespace steps {
 // Each adds the steps of a node to a program. `op` is its row's.
 using Term = MapProgram::Term;
 
-inline Term Apply(MapProgram& program, const Node& node, int op) {
+Term Apply(MapProgram& program, const Node& node, int op) {
   std::array<Term, 3> terms = {};
   for (size_t i = 0; i < node.num_inputs(); ++i) terms[i] = program.Read(node.input(i));
   return program.Step(op, terms[0], terms[1], terms[2]);
 }
 
-inline Term Fold(MapProgram& program, const Node& node, int op) {
+Term Fold(MapProgram& program, const Node& node, int op) {
   Term result = program.Read(node.input(0));
   if (node.num_inputs() == 1) return program.Step(kOpCopy, result);
   for (size_t i = 1; i < node.num_inputs() && program.fits(); ++i) {
@@ -128,7 +129,7 @@ inline Term Fold(MapProgram& program, const Node& node, int op) {
   return result;
 }
 
-inline Term Pow(MapProgram& program, const Node& node, int op) {
+Term Pow(MapProgram& program, const Node& node, int op) {
   const Term base = program.Read(node.input(0));
   const Term exponent = program.Read(node.input(1));
   if (exponent.number != 2.0F && exponent.number != 3.0F) return program.Step(op, base, exponent);
@@ -136,28 +137,28 @@ inline Term Pow(MapProgram& program, const Node& node, int op) {
   return exponent.number == 2.0F ? square : program.Step(kOpMul, square, base);
 }
 
-inline Term Mod(MapProgram& program, const Node& node, int op) {
+Term Mod(MapProgram& program, const Node& node, int op) {
   return Apply(program, node, node.attributes().Int("fmod") != 0 ? kOpFmod : op);
 }
 
-inline Term Shift(MapProgram& program, const Node& node, int op) {
+Term Shift(MapProgram& program, const Node& node, int op) {
   return Apply(program, node, node.attributes().String("direction") == "LEFT" ? op : kOpShiftRight);
 }
 
-inline Term Clip(MapProgram& program, const Node& node, int op) {
+Term Clip(MapProgram& program, const Node& node, int op) {
   Term x = program.Read(node.input(0));
   if (node.input(1)) x = program.Step(kOpMax, x, program.Read(node.input(1)));
   if (node.input(2)) return program.Step(kOpMin, x, program.Read(node.input(2)));
   return node.input(1) ? x : program.Step(op, x);
 }
 
-inline Term WithAttributes(MapProgram& program, const Node& node, int op) {
+Term WithAttributes(MapProgram& program, const Node& node, int op) {
   return program.Step(op, program.Read(node.input(0)),
                       MapProgram::Number(node.attributes().Float("alpha")),
                       MapProgram::Number(node.attributes().Float("beta")));
 }
 
-inline Term Cast(MapProgram& program, const Node& node, int op) {
+Term Cast(MapProgram& program, const Node& node, int op) {
   const Term x = program.Read(node.input(0));
   const DType to = node.output().dtype();
   if (!Contains(kByteFloats, to) || node.attributes().Int("saturate", 1) == 0) {
@@ -167,7 +168,7 @@ inline Term Cast(MapProgram& program, const Node& node, int op) {
   return program.Step(kOpSaturate, x, MapProgram::Number(static_cast<float>(largest)));
 }
 
-inline Term Range(MapProgram& program, const Node& node, int op) {
+Term Range(MapProgram& program, const Node& node, int op) {
   const Term start = program.Read(node.input(0));
   return program.Step(op, start, program.Step(kOpMul, {kPosition}, program.Read(node.input(2))));
 }
@@ -181,8 +182,8 @@ struct MapRow {
   steps::Term (*add_steps)(MapProgram&, const Node&, int) = steps::Apply;
 };
 
-inline constexpr DTypeSet kBool = DTypes(TN_BOOL);
-inline constexpr MapRow kMapRows[] = {
+constexpr DTypeSet kBool = DTypes(TN_BOOL);
+constexpr MapRow kMapRows[] = {
     {"Abs", kNumbers, kOpAbs},
     {"Add", kNumbers, kOpAdd},
     {"And", kBool, kOpAnd},
@@ -232,7 +233,7 @@ inline constexpr MapRow kMapRows[] = {
     {"Xor", kBool, kOpXor},
 };
 
-inline const MapRow* FindMapRow(std::string_view op) {
+const MapRow* FindMapRow(std::string_view op) {
   for (const MapRow& row : kMapRows) {
     if (row.op == op) return &row;
   }
@@ -240,7 +241,7 @@ inline const MapRow* FindMapRow(std::string_view op) {
 }
 
 // For nodes in an order in which they can run.
-inline MapProgram BuildMap(const std::vector<Node>& nodes) {
+MapProgram BuildMap(const std::vector<Node>& nodes) {
   MapProgram program;
   for (const Node& node : nodes) {
     const MapRow& row = *FindMapRow(node.op());
@@ -250,7 +251,7 @@ inline MapProgram BuildMap(const std::vector<Node>& nodes) {
 }
 
 // The narrowest type that is exact for all of a node's values.
-inline Arithmetic MapArithmetic(const Node& node) {
+Arithmetic MapArithmetic(const Node& node) {
   DTypeSet dtypes = DTypes(node.output().dtype());
   for (const Value& input : node.inputs()) dtypes |= input ? DTypes(input.dtype()) : 0;
   const bool has_long = (dtypes & DTypes(TN_I64, TN_U64)) != 0;
@@ -264,21 +265,21 @@ inline Arithmetic MapArithmetic(const Node& node) {
   return (dtypes & (DTypes(TN_U64) | kByteFloats)) != 0 ? Arithmetic::kF64 : Arithmetic::kI64;
 }
 
-inline void AcceptMap(const Limits& limits, const Node& node) {
+void AcceptMap(const Limits& limits, const Node& node) {
   RequireArithmetic(limits, MapArithmetic(node));
-  if (!BuildMap({node}).fits()) Decline("it has more inputs than one dispatch can bind");
+  if (!BuildMap({node}).fits()) sdk::Decline("it has more inputs than one dispatch can bind");
 }
 
-inline void LowerMap(Lowering& lowering, const Node& node) {
+void LowerMap(Lowering& lowering, const Node& node) {
   BuildMap({node}).Lower(lowering, MapArithmetic(node), node.output());
 }
 
-inline void LowerChain(Lowering& lowering, const Node& fused) {
+void LowerChain(Lowering& lowering, const Node& fused) {
   BuildMap(fused.body().nodes()).Lower(lowering, Arithmetic::kF32, fused.output());
 }
 
 // Only f32 is chained: in a narrower dtype the values between the nodes would go unrounded.
-inline bool IsChainable(const Node& node) {
+bool IsChainable(const Node& node) {
   if (FindMapRow(node.op()) == nullptr || node.op() == "Range") return false;
   const std::vector<Value> inputs = node.inputs();
   return node.output().dtype() == TN_F32 &&
@@ -287,16 +288,21 @@ inline bool IsChainable(const Node& node) {
          });
 }
 
-// Whether `value` is known to be stretched where it is broadcast to `whole`.
-inline bool IsBroadcast(const Value& value, const Value& whole) {
-  for (int axis = -1; axis >= -whole.rank(); --axis) {
-    if (whole.dim(axis) != 1 && (-axis > value.rank() || value.dim(axis) == 1)) return true;
-  }
-  return false;
-}
+constexpr auto kElementwiseRows = [] {
+  std::array<OpRow, std::size(kMapRows)> rows = {};
+  for (size_t i = 0; i < rows.size(); ++i)
+    rows[i] = {kMapRows[i].op, kMapRows[i].dtypes, LowerMap, false, 0, AcceptMap};
+  return rows;
+}();
+
+}  // namespace
+
+std::span<const OpRow> ElementwiseOps() { return kElementwiseRows; }
+
+const OpRow kFusedChain = {"", 0, LowerChain};
 
 // Grows each chain backwards from its last node, so that only that node's value is needed outside.
-inline void FuseChains(Rewriter& rewriter, const std::string& op) {
+void FuseChains(sdk::Rewriter& rewriter, const std::string& op) {
   const std::vector<Node> nodes = rewriter.nodes();
   for (auto last = nodes.rbegin(); last != nodes.rend(); ++last) {
     if (!rewriter.IsFree(*last) || !IsChainable(*last)) continue;
@@ -329,6 +335,4 @@ inline void FuseChains(Rewriter& rewriter, const std::string& op) {
   }
 }
 
-}  // namespace tenon::sdk::gpu
-
-#endif  // TENON_SDK_INTERNAL_GPU_ELEMENTWISE_HPP_
+}  // namespace tenon::gpu

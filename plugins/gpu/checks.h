@@ -5,8 +5,8 @@
 // and stores the number of its check in the flag, unless another is there already. The queue reads
 // the flag when the host next waits for it, and turns the number into an error. The flag is never
 // cleared, since the host replaces a queue that has failed.
-#ifndef TENON_SDK_INTERNAL_GPU_CHECKS_HPP_
-#define TENON_SDK_INTERNAL_GPU_CHECKS_HPP_
+#ifndef TENON_PLUGINS_GPU_CHECKS_H_
+#define TENON_PLUGINS_GPU_CHECKS_H_
 
 #include <cstdint>
 #include <map>
@@ -16,7 +16,7 @@
 
 #include "tenon/sdk/context.hpp"
 
-namespace tenon::sdk::gpu {
+namespace tenon::gpu {
 
 // The messages of the checks in all of one device's plans. Any thread may use it.
 class CheckTable {
@@ -50,7 +50,7 @@ class CheckTable {
     if (flag == 0) return;
     const std::lock_guard lock(mutex_);
     const auto found = messages_.find(flag);
-    Invalid(found != messages_.end() ? found->second : "a kernel was given invalid data");
+    sdk::Invalid(found != messages_.end() ? found->second : "a kernel was given invalid data");
   }
 
  private:
@@ -59,6 +59,6 @@ class CheckTable {
   uint32_t last_number_ = 0;
 };
 
-}  // namespace tenon::sdk::gpu
+}  // namespace tenon::gpu
 
-#endif  // TENON_SDK_INTERNAL_GPU_CHECKS_HPP_
+#endif  // TENON_PLUGINS_GPU_CHECKS_H_
