@@ -1,8 +1,10 @@
+# ops/ has a file of kernels for each family of ops. What the families share is in this folder.
 add_library(tenon_reference_kernels OBJECT
-  attention.cc cast.cc containers.cc convolution.cc copying.cc elementwise.cc gather.cc
-  generators.cc indexing.cc kernels.cc matrix.cc movement.cc normalization.cc pattern.cc
-  pooling.cc product.cc quantization.cc recurrent.cc reduction.cc resize.cc sampling.cc
-  selection.cc signal.cc text.cc unicode.cc values.cc window.cc)
+  copying.cc indexing.cc kernels.cc pattern.cc product.cc unicode.cc values.cc window.cc
+  ops/attention.cc ops/cast.cc ops/containers.cc ops/convolution.cc ops/elementwise.cc
+  ops/gather.cc ops/generators.cc ops/matrix.cc ops/movement.cc ops/normalization.cc
+  ops/pooling.cc ops/quantization.cc ops/recurrent.cc ops/reduction.cc ops/resize.cc
+  ops/sampling.cc ops/selection.cc ops/signal.cc ops/text.cc)
 target_include_directories(tenon_reference_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_reference_kernels PUBLIC Tenon::plugin_sdk)
 # Fused multiply-adds would make the oracle's results depend on the processor.
