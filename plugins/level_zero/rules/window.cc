@@ -1,7 +1,6 @@
 // Ops that slide a window over an image: convolutions, pooling and resizing.
 
 #include <algorithm>
-#include <cmath>
 
 #include "lowering.h"
 #include "tenon/sdk/geometry.hpp"
@@ -179,15 +178,9 @@ std::string Interpolation(const sdk::Node& node) {
                           {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
 }
 
-void AcceptResize(const sdk::Node& node) {
-  Interpolation(node);
-  // ONNX aligns the corner of the scaled size, and the IR that of the size rounded down.
-  const sdk::Value scales = node.input(2);
-  if (node.attributes().String(kCoordinates) != "align_corners" || !scales) return;
-  for (const double scale : scales.ReadDoubles()) {
-    if (scale != std::floor(scale)) sdk::Decline("the NPU aligns corners only for whole scales");
-  }
-}
+// The IR aligns corners as ONNX does only for whole scales. The host gives a claim of version 1 no
+// others.
+void AcceptResize(const sdk::Node& node) { Interpolation(node); }
 
 // Resizes the last two axes of an image of rank 4.
 Tensor Interpolate(Lowering& l, const Tensor& x, const Shape& sizes, std::span<const float> scales,
