@@ -6,8 +6,8 @@ if(NOT TENON_LEVEL_ZERO_INCLUDE_DIR)
 endif()
 
 tenon_add_plugin(level_zero INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
-  SOURCES compiled_graph.cc device.cc formulas.cc hand_back.cc ir.cc layer_types.cc loader.cc
-          lowering.cc plugin.cc scaling.cc
+  SOURCES compiled_graph.cc device.cc ir.cc layer_types.cc loader.cc lowering.cc plugin.cc
+          range/formulas.cc range/hand_back.cc range/scaling.cc
           rules/elementwise.cc rules/movement.cc rules/reduction.cc rules/window.cc
   LIBRARIES ${CMAKE_DL_LIBS})
 target_include_directories(tenon_plugin_level_zero PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "device.h"
-#include "formulas.h"
+#include "range/formulas.h"
 
 namespace tenon::level_zero {
 namespace {

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "half.h"
 #include "index_check.h"
 #include "ir.h"
+#include "range/half.h"
 #include "tenon/sdk/node.hpp"
 
 namespace tenon::level_zero {

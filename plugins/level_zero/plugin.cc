@@ -6,9 +6,9 @@
 
 #include "compiled_graph.h"
 #include "device.h"
-#include "formulas.h"
-#include "hand_back.h"
 #include "lowering.h"
+#include "range/formulas.h"
+#include "range/hand_back.h"
 #include "tenon/sdk/registry.hpp"
 
 namespace tenon::level_zero {

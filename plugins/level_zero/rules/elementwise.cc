@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "lowering.h"
-#include "scaling.h"
+#include "range/scaling.h"
 
 namespace tenon::level_zero {
 namespace {

@@ -1,8 +1,8 @@
 // Formulas that exporters write out as several nodes, and in which a value between the nodes can
 // leave half precision's range while the result fits. The squares of a layer normalisation are
 // the usual case. Such a formula is lowered as a whole.
-#ifndef TENON_PLUGINS_LEVEL_ZERO_FORMULAS_H_
-#define TENON_PLUGINS_LEVEL_ZERO_FORMULAS_H_
+#ifndef TENON_PLUGINS_LEVEL_ZERO_RANGE_FORMULAS_H_
+#define TENON_PLUGINS_LEVEL_ZERO_RANGE_FORMULAS_H_
 
 #include <functional>
 #include <optional>
@@ -29,4 +29,4 @@ std::vector<sdk::Node> KeepFormulasTogether(const std::vector<sdk::Node>& nodes)
 
 }  // namespace tenon::level_zero
 
-#endif  // TENON_PLUGINS_LEVEL_ZERO_FORMULAS_H_
+#endif  // TENON_PLUGINS_LEVEL_ZERO_RANGE_FORMULAS_H_

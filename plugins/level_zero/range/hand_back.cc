@@ -1,4 +1,4 @@
-#include "hand_back.h"
+#include "range/hand_back.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "formulas.h"
 #include "lowering.h"
+#include "range/formulas.h"
 
 namespace tenon::level_zero {
 namespace {

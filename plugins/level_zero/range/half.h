@@ -1,6 +1,6 @@
 // The range of half precision, in which the NPU holds every floating-point tensor.
-#ifndef TENON_PLUGINS_LEVEL_ZERO_HALF_H_
-#define TENON_PLUGINS_LEVEL_ZERO_HALF_H_
+#ifndef TENON_PLUGINS_LEVEL_ZERO_RANGE_HALF_H_
+#define TENON_PLUGINS_LEVEL_ZERO_RANGE_HALF_H_
 
 #include <algorithm>
 #include <bit>
@@ -48,4 +48,4 @@ inline uint16_t ToHalf(float value) {
 
 }  // namespace tenon::level_zero
 
-#endif  // TENON_PLUGINS_LEVEL_ZERO_HALF_H_
+#endif  // TENON_PLUGINS_LEVEL_ZERO_RANGE_HALF_H_

@@ -1,7 +1,7 @@
 // Norms and products, as layers whose results stay in half precision's range whenever the inputs
 // and the final result do. Rules and formulas share them.
-#ifndef TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
-#define TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
+#ifndef TENON_PLUGINS_LEVEL_ZERO_RANGE_SCALING_H_
+#define TENON_PLUGINS_LEVEL_ZERO_RANGE_SCALING_H_
 
 #include <string>
 
@@ -51,4 +51,4 @@ Tensor ScaledProduct(Lowering& l, const Tensor& a, const Tensor& b, double facto
 
 }  // namespace tenon::level_zero
 
-#endif  // TENON_PLUGINS_LEVEL_ZERO_SCALING_H_
+#endif  // TENON_PLUGINS_LEVEL_ZERO_RANGE_SCALING_H_

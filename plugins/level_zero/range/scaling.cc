@@ -1,4 +1,4 @@
-#include "scaling.h"
+#include "range/scaling.h"
 
 #include <algorithm>
 #include <cmath>

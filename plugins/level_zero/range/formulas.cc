@@ -1,9 +1,9 @@
-#include "formulas.h"
+#include "range/formulas.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "scaling.h"
+#include "range/scaling.h"
 
 namespace tenon::level_zero {
 namespace {

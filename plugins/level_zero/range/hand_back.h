@@ -4,8 +4,8 @@
 // To decline such a node is not enough. The next device would compute a value that is out of range,
 // and the NPU would round it to infinity or 0 on reading it. So the nodes around it go as well, up
 // to those that bring the value back into range.
-#ifndef TENON_PLUGINS_LEVEL_ZERO_HAND_BACK_H_
-#define TENON_PLUGINS_LEVEL_ZERO_HAND_BACK_H_
+#ifndef TENON_PLUGINS_LEVEL_ZERO_RANGE_HAND_BACK_H_
+#define TENON_PLUGINS_LEVEL_ZERO_RANGE_HAND_BACK_H_
 
 #include "tenon/sdk/rewriter.hpp"
 
@@ -19,4 +19,4 @@ void CheckPlanTimeValues(const sdk::Subgraph& group);
 
 }  // namespace tenon::level_zero
 
-#endif  // TENON_PLUGINS_LEVEL_ZERO_HAND_BACK_H_
+#endif  // TENON_PLUGINS_LEVEL_ZERO_RANGE_HAND_BACK_H_
