@@ -1,16 +1,35 @@
+# The decompositions are compiled into the library as text, without their comments and examples.
+# Those leave empty lines, so that an error gives the line's number in the file.
+file(GLOB graph_files CONFIGURE_DEPENDS standard/*.graph decompositions/*.graph)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${graph_files})
+set(rows "")
+foreach(path IN LISTS graph_files)
+  cmake_path(GET path FILENAME name)
+  file(READ "${path}" text)
+  string(REGEX REPLACE "\n *(#|example )[^\n]*" "\n" text "\n${text}")
+  string(SUBSTRING "${text}" 1 -1 text)
+  string(APPEND rows "{\"${name}\", R\"graph(${text})graph\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT graph_files.inc CONTENT "@rows@" @ONLY)
+set_source_files_properties(decompositions/source.cc PROPERTIES
+                            INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+
 tenon_core_layer(ops
-  SOURCES build.cc composite.cc describe.cc expansion.cc graph_inference.cc graph_text.cc infer.cc
-          literal.cc op_def.cc registry.cc shape_values.cc signature.cc text_builder.cc
+  SOURCES build.cc composite.cc describe.cc graph_inference.cc infer.cc op_def.cc registry.cc
+          shape_values.cc
+          decompositions/builtins.cc decompositions/einsum.cc decompositions/expansion.cc
+          decompositions/formula.cc decompositions/interpreter.cc decompositions/source.cc
           standard/container.cc standard/control_flow.cc standard/convolution.cc
           standard/elementwise.cc standard/image.cc standard/indexing.cc standard/matrix.cc
           standard/normalization.cc standard/random.cc standard/reduction.cc standard/shape.cc
           standard/signal.cc standard/table.cc
-          decompositions/convolution.cc decompositions/elementwise.cc decompositions/matrix.cc
-          decompositions/movement.cc decompositions/random.cc decompositions/reduction.cc
-          decompositions/sampling.cc decompositions/scaling.cc decompositions/table.cc
+          text/graph_text.cc text/literal.cc text/signature.cc text/text_builder.cc
   LAYERS graph)
 
-tenon_test(ops_test SOURCES graph_text_test.cc infer_test.cc decompositions/table_test.cc LIBRARIES core_ops)
+tenon_test(ops_test
+  SOURCES infer_test.cc decompositions/decomposition_test.cc decompositions/formula_test.cc
+          text/graph_text_test.cc
+  LIBRARIES core_ops)
 tenon_test(ops_builders_test SOURCES builders_test.cc LIBRARIES tenon DEPENDS tenon_plugin_reference)
 tenon_python_test(ops_registry registry_test.py)
 

@@ -6,8 +6,8 @@
 
 #include "core/base/limits.h"
 #include "core/ops/graph_inference.h"
-#include "core/ops/literal.h"
 #include "core/ops/standard/control_flow.h"
+#include "core/ops/text/literal.h"
 
 namespace tenon::core {
 namespace {

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <set>
 
-#include "core/ops/expansion.h"
+#include "core/ops/decompositions/expansion.h"
 
 namespace tenon::core {
 namespace {

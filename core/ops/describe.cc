@@ -1,7 +1,7 @@
 // The JSON forms of graphs (docs/reports.md) and of op definitions (docs/ops.md).
 #include "core/ops/build.h"
-#include "core/ops/literal.h"
 #include "core/ops/registry.h"
+#include "core/ops/text/literal.h"
 
 namespace tenon::core {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/ops/expansion.h"
-#include "core/ops/signature.h"
+#include "core/ops/decompositions/expansion.h"
 #include "core/ops/standard/table.h"
+#include "core/ops/text/signature.h"
 
 namespace tenon::core {
 namespace {

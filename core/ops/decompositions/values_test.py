@@ -19,13 +19,10 @@ EDGES += [-1e20, np.inf, -np.inf, np.nan]
 
 
 def examples():
-    for line in Path(__file__).with_name("examples.txt").read_text().splitlines():
-        if line and line[0] != "#":
-            marks, head, ops, tail = re.fullmatch(
-                r"([^(]*)(.*?\{.*?= )([\w.|]+)(.*)", line
-            ).groups()
-            for op in ops.split("|"):
-                yield pytest.param(marks, head + op + tail, id=op)
+    """The `example` lines of the .graph files (docs/decompositions.md)."""
+    for path in sorted((Path(__file__).parents[1] / "standard").glob("*.graph")):
+        for marks, text in re.findall(r"^ +example ([^(]*)(.*)", path.read_text(), re.M):
+            yield pytest.param(marks, text, id=re.search(r"\{.*?= ([\w.]+)", text)[1])
 
 
 @pytest.fixture(scope="module", autouse=True)

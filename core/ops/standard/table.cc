@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "core/ops/decompositions/table.h"
-#include "core/ops/signature.h"
+#include "core/ops/decompositions/interpreter.h"
+#include "core/ops/text/signature.h"
 
 namespace tenon::core {
 namespace {
@@ -52,15 +52,14 @@ Status Define(const OpRow& row, OpDef& op) {
   TN_ASSIGN_OR_RETURN(const Function header, ParseFunction(row.signature));
   TN_RETURN_IF_ERROR(SetSignature(op, header));
 
-  const DecompositionRow* decomposition = FindDecomposition(row.name);
+  const SourceLine* decomposition = FindOpBlock(row.name);
   if (decomposition == nullptr) return Ok();
-  op.decompose = [decomposition](Expansion& e) { return RunDecomposition(*decomposition, e); };
-  if (decomposition->parts.empty()) {
-    TN_ASSIGN_OR_RETURN(const auto statements, ParseStatements(decomposition->text));
-    op.parts = CalledOps(statements);
-  }
-  for (const std::string_view part : Split(decomposition->parts, ' ')) op.parts.emplace_back(part);
-  if ((decomposition->flags & kWiden) != 0) op.parts.emplace_back("Cast");
+  op.decompose = [decomposition](Expansion& expansion) {
+    Interpreter interpreter(expansion);
+    interpreter.Run(decomposition->body);
+    return interpreter.status();
+  };
+  TN_ASSIGN_OR_RETURN(op.parts, PartsOfBlock(*decomposition));
   std::replace(op.parts.begin(), op.parts.end(), std::string("CastLike"), std::string("Cast"));
   std::erase_if(op.parts, [](const std::string& part) {
     const Entry* entry = FindEntry(part);

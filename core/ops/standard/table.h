@@ -1,4 +1,5 @@
-// The standard ops, as rows.
+// The definitions of the standard ops. Each family has its rows and their shape inference in
+// FAMILY.cc, and their decompositions in FAMILY.graph. docs/contributing.md shows how to add an op.
 #ifndef TENON_CORE_OPS_STANDARD_TABLE_H_
 #define TENON_CORE_OPS_STANDARD_TABLE_H_
 

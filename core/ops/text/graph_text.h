@@ -1,6 +1,7 @@
-// The syntax of graph text (docs/graph-text.md).
-#ifndef TENON_CORE_OPS_GRAPH_TEXT_H_
-#define TENON_CORE_OPS_GRAPH_TEXT_H_
+// Parses graph text (docs/graph-text.md) into a syntax tree. text_builder.h turns its statements
+// into nodes, and signature.h its header into an op's definition.
+#ifndef TENON_CORE_OPS_TEXT_GRAPH_TEXT_H_
+#define TENON_CORE_OPS_TEXT_GRAPH_TEXT_H_
 
 #include <optional>
 #include <string>
@@ -73,4 +74,4 @@ std::vector<std::string> CalledOps(const std::vector<Statement>& statements);
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_OPS_GRAPH_TEXT_H_
+#endif  // TENON_CORE_OPS_TEXT_GRAPH_TEXT_H_

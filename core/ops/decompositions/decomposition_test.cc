@@ -1,13 +1,13 @@
-#include "core/ops/decompositions/table.h"
-
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <set>
 
 #include "core/base/file.h"
 #include "core/ops/build.h"
+#include "core/ops/infer.h"
 
 namespace tenon::core {
 namespace {
@@ -17,19 +17,17 @@ struct Example {
   bool needs_sizes;
 };
 
-// See the top of examples.txt. "A|B(x)" stands for an example of each op.
+// The `example` lines of the .graph files (docs/decompositions.md).
 std::vector<Example> ReadExamples() {
-  const auto file = MappedFile::Open(
-      Cat(std::getenv("TENON_SOURCE_DIR"), "/core/ops/decompositions/examples.txt"));
   std::vector<Example> examples;
-  for (std::string_view line : Split(file.value()->bytes(), '\n')) {
-    if (line.empty() || line[0] == '#') continue;
-    const bool needs_sizes = line.starts_with("static");
-    line.remove_prefix(line.find('('));
-    const size_t begin = line.find("= ", line.find('{')) + 2;
-    const size_t end = line.find_first_of("<(", begin);
-    for (const std::string_view op : Split(line.substr(begin, end - begin), '|')) {
-      examples.push_back({Cat(line.substr(0, begin), op, line.substr(end)), needs_sizes});
+  const std::string folder = Cat(std::getenv("TENON_SOURCE_DIR"), "/core/ops/standard");
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() != ".graph") continue;
+    const auto file = MappedFile::Open(entry.path());
+    for (const std::string_view line : Split(file.value()->bytes(), '\n')) {
+      if (!line.starts_with("example ")) continue;
+      examples.push_back(
+          {std::string(line.substr(line.find('('))), line.starts_with("example static")});
     }
   }
   return examples;

@@ -1,6 +1,7 @@
-// Adds the nodes that statements of graph text call for.
-#ifndef TENON_CORE_OPS_TEXT_BUILDER_H_
-#define TENON_CORE_OPS_TEXT_BUILDER_H_
+// Adds to a graph the nodes that parsed statements of graph text (graph_text.h) call for. It serves
+// both whole graphs and the text that stands in for one node (decompositions/expansion.h).
+#ifndef TENON_CORE_OPS_TEXT_TEXT_BUILDER_H_
+#define TENON_CORE_OPS_TEXT_TEXT_BUILDER_H_
 
 #include <map>
 #include <string>
@@ -8,8 +9,8 @@
 #include <vector>
 
 #include "core/ops/graph_inference.h"
-#include "core/ops/graph_text.h"
 #include "core/ops/registry.h"
+#include "core/ops/text/graph_text.h"
 
 namespace tenon::core {
 
@@ -74,4 +75,4 @@ class TextBuilder {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_OPS_TEXT_BUILDER_H_
+#endif  // TENON_CORE_OPS_TEXT_TEXT_BUILDER_H_

@@ -1,4 +1,4 @@
-#include "core/ops/signature.h"
+#include "core/ops/text/signature.h"
 
 #include <algorithm>
 #include <bit>
@@ -32,26 +32,6 @@ constexpr std::pair<std::string_view, uint32_t> kKindWords[] = {
     {"data", 1 << TN_KIND_TENSOR | 1 << TN_KIND_SEQUENCE},
     {"value", 1 << TN_KIND_TENSOR | 1 << TN_KIND_SEQUENCE | 1 << TN_KIND_OPTIONAL},
 };
-
-// "float|i32", "plain-bf16". Primes at the end only tell variables apart.
-StatusOr<DTypeSet> ParseDTypes(std::string_view text) {
-  text = text.substr(0, text.find('\''));
-  DTypeSet set = 0;
-  for (size_t at = 0; at <= text.size();) {
-    const size_t end = std::min(text.find_first_of("|-", at), text.size());
-    const std::string_view name = text.substr(at, end - at);
-    const DType dtype = DTypeFromName(name);
-    DTypeSet part = dtype == 0 ? 0 : DTypes(dtype);
-    for (const auto& [set_name, members] : kNamedSets) {
-      if (set_name == name) part = members;
-    }
-    TN_REQUIRE(part != 0, Quoted(name), " is not a dtype or a set of them");
-    set = at > 0 && text[at - 1] == '-' ? set & ~part : set | part;
-    at = end + 1;
-  }
-  TN_REQUIRE(set != 0, Quoted(text), " holds no dtype");
-  return set;
-}
 
 // `spellings` has the text of each of the op's variables so far.
 StatusOr<std::vector<Parameter>> MakeParameters(const std::vector<ParameterText>& texts, OpDef& op,
@@ -89,6 +69,25 @@ StatusOr<std::vector<Parameter>> MakeParameters(const std::vector<ParameterText>
 }
 
 }  // namespace
+
+StatusOr<DTypeSet> ParseDTypes(std::string_view text) {
+  text = text.substr(0, text.find('\''));
+  DTypeSet set = 0;
+  for (size_t at = 0; at <= text.size();) {
+    const size_t end = std::min(text.find_first_of("|-", at), text.size());
+    const std::string_view name = text.substr(at, end - at);
+    const DType dtype = DTypeFromName(name);
+    DTypeSet part = dtype == 0 ? 0 : DTypes(dtype);
+    for (const auto& [set_name, members] : kNamedSets) {
+      if (set_name == name) part = members;
+    }
+    TN_REQUIRE(part != 0, Quoted(name), " is not a dtype or a set of them");
+    set = at > 0 && text[at - 1] == '-' ? set & ~part : set | part;
+    at = end + 1;
+  }
+  TN_REQUIRE(set != 0, Quoted(text), " holds no dtype");
+  return set;
+}
 
 Status SetSignature(OpDef& op, const Function& header) {
   TN_REQUIRE(!header.outputs.empty(), "an op needs an output");

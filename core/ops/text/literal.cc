@@ -1,4 +1,4 @@
-#include "core/ops/literal.h"
+#include "core/ops/text/literal.h"
 
 #include <array>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "core/ops/graph_text.h"
+#include "core/ops/text/graph_text.h"
 
 #include <algorithm>
 #include <charconv>
 #include <limits>
 
-#include "core/ops/literal.h"
+#include "core/ops/text/literal.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::core {

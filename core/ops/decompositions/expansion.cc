@@ -1,9 +1,9 @@
-#include "core/ops/expansion.h"
+#include "core/ops/decompositions/expansion.h"
 
 #include <algorithm>
 
 #include "core/ops/build.h"
-#include "core/ops/text_builder.h"
+#include "core/ops/text/text_builder.h"
 
 namespace tenon::core {
 namespace {
@@ -81,18 +81,10 @@ void Expansion::BindParameters(const Parameters& inputs, const Parameters& outpu
   for (const auto& output : outputs) output_names_.push_back(output.name);
 }
 
-void Expansion::RunText(std::string_view text, std::initializer_list<Piece> pieces) {
+void Expansion::Run(std::string_view text) {
   if (!status_.ok()) return;
-  std::string filled;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '$') {
-      pieces.begin()[text[++i] - '0'].AppendTo(filled);
-    } else {
-      filled += text[i];
-    }
-  }
-  const StatusOr<std::vector<Statement>> statements = ParseStatements(filled);
-  status_ = statements.ok() ? builder_->Run(*statements, filled) : statements.status();
+  const StatusOr<std::vector<Statement>> statements = ParseStatements(text);
+  status_ = statements.ok() ? builder_->Run(*statements, text) : statements.status();
 }
 
 Status Expansion::RunFunction(const Function& function, std::string_view text) {
@@ -166,7 +158,8 @@ void Expansion::Widen() {
   widened_ = true;
   for (size_t i = 0; i < node_.op->inputs.size(); ++i) {
     if (context_.has(i) && Contains(DTypes(TN_F16, TN_BF16) | kTinyFloats, context_.dtype(i))) {
-      Run("$0 = Cast<to = f32>($0)", node_.op->inputs[i].name);
+      const std::string& name = node_.op->inputs[i].name;
+      Run(Cat(name, " = Cast<to = f32>(", name, ")"));
     }
   }
 }
@@ -224,8 +217,6 @@ Status Expansion::Finish() {
   finished_ = true;
   return Ok();
 }
-
-std::string List(DimSpan numbers) { return Cat("[", Join(numbers, ","), "]"); }
 
 Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry) {
   if (node.op->decompose == nullptr) return Unsupported(node.op->name, " has no decomposition");

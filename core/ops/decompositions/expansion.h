@@ -1,6 +1,7 @@
-// What a decomposition is written against.
-#ifndef TENON_CORE_OPS_EXPANSION_H_
-#define TENON_CORE_OPS_EXPANSION_H_
+// Replaces one node of a graph with simpler ones. The decompositions of standard ops
+// (interpreter.h), those of plugins' ops and plugins' rewrites all add their nodes through this.
+#ifndef TENON_CORE_OPS_DECOMPOSITIONS_EXPANSION_H_
+#define TENON_CORE_OPS_DECOMPOSITIONS_EXPANSION_H_
 
 #include <memory>
 #include <string>
@@ -30,11 +31,8 @@ class Expansion {
   const InferContext& context() const { return context_; }
   bool Wants(size_t output) const { return context_.node().output(output) != kNone; }
 
-  // Statements, in which $0, $1, ... stand for `pieces`.
-  template <typename... Pieces>
-  void Run(std::string_view text, const Pieces&... pieces) {
-    RunText(text, {pieces...});
-  }
+  // Statements of graph text.
+  void Run(std::string_view text);
   // A whole definition, whose header names the inputs and outputs.
   Status RunFunction(const Function& function, std::string_view text);
   // The nodes of a graph that has as many inputs and outputs as the node.
@@ -53,7 +51,6 @@ class Expansion {
   Status Finish();
 
  private:
-  void RunText(std::string_view text, std::initializer_list<Piece> pieces);
   template <typename Parameters>
   void BindParameters(const Parameters& inputs, const Parameters& outputs);
   StatusOr<ValueId> Result(size_t output);
@@ -76,9 +73,6 @@ class Expansion {
   Status status_;
 };
 
-// "[1,2]": a list as graph text.
-std::string List(DimSpan numbers);
-
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_OPS_EXPANSION_H_
+#endif  // TENON_CORE_OPS_DECOMPOSITIONS_EXPANSION_H_

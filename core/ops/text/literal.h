@@ -1,6 +1,7 @@
-// Converts between attributes, the literals of graph text, and tensors.
-#ifndef TENON_CORE_OPS_LITERAL_H_
-#define TENON_CORE_OPS_LITERAL_H_
+// Converts between attributes, the literals of graph text, and tensors, for the parser and the
+// builder in this folder.
+#ifndef TENON_CORE_OPS_TEXT_LITERAL_H_
+#define TENON_CORE_OPS_TEXT_LITERAL_H_
 
 #include <string_view>
 
@@ -24,4 +25,4 @@ StatusOr<Tensor> ConvertLiteral(const Tensor& literal, DType dtype);
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_OPS_LITERAL_H_
+#endif  // TENON_CORE_OPS_TEXT_LITERAL_H_

@@ -1,10 +1,10 @@
-#include "core/ops/text_builder.h"
+#include "core/ops/text/text_builder.h"
 
 #include <bit>
 
 #include "core/ops/build.h"
-#include "core/ops/literal.h"
 #include "core/ops/standard/control_flow.h"
+#include "core/ops/text/literal.h"
 
 namespace tenon::core {
 namespace {
