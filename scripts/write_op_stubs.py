@@ -1,6 +1,6 @@
 """Writes python/tenon/ops.pyi from the op registry.
 
-Usage: PYTHONPATH=build/release/python python3 scripts/write_op_stubs.py
+It imports the built package. scripts/regenerate.sh runs it.
 """
 
 import inspect

@@ -94,4 +94,4 @@ def test_attributes(ops, name):
 
 def test_generated_files_are_current(report):
     for path, text in write_op_files.contents(report).items():
-        assert path.read_text() == text, "tenon ops --json | python3 core/ops/write_op_files.py"
+        assert path.read_text() == text, "run scripts/regenerate.sh"

@@ -1,6 +1,6 @@
 """Writes the C++ builders and the op table of the manual from the op registry.
 
-Usage: tenon ops --json | python3 core/ops/write_op_files.py
+It reads `tenon ops --json` from standard input. scripts/regenerate.sh runs it.
 """
 
 import json

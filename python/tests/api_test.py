@@ -19,7 +19,7 @@ def test_nothing_recorded_is_removed_or_changed():
 
 
 def test_every_addition_is_recorded():
-    assert api_record.current() == RECORDED, "run python/tests/api_record.py"
+    assert api_record.current() == RECORDED, "run scripts/regenerate.sh"
 
 
 @pytest.mark.parametrize(
