@@ -210,6 +210,17 @@ def test_local_response_normalisation(size, alpha, beta):
         np.testing.assert_allclose(run_program(program, [x])[0], expected, 1e-2, 4e-6, err_msg=name)
 
 
+def test_attention_with_a_scale_above_one(tmp_path):
+    """The logits are small, but four times a query does not fit."""
+    rng = np.random.default_rng(0)
+    inputs = {
+        name: (rng.uniform(1, 2, (1, 1, 4, 2)) * size).astype(np.float16).astype(np.float32)
+        for name, size in {"q": 2e4, "k": 2e-6, "v": 1}.items()
+    }
+    header = "(f32[1,1,4,2] q, f32[1,1,4,2] k, f32[1,1,4,2] v) => (y)"
+    compare(f"{header} {{ y = Attention<scale = 4>(q, k, v) }}", inputs, tmp_path, "level_zero")
+
+
 def test_running_products_whose_middle_does_not_fit():
     x = np.array([[2**-13, 500, 500, 500], [0, 6e4, 6e4, 6e4], [6e4, 1e-4, 1e-4, 100]], np.float16)
     graph = tenon.Graph.parse("(f32[3,4] x) => (y) { y = CumProd(x, 1) }")

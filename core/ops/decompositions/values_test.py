@@ -115,6 +115,22 @@ def test_inner_values_stay_in_range_where_the_result_does(text, size):
     assert_same(actual, expected, elementwise=False)
 
 
+@pytest.mark.parametrize(
+    ("scale", "q_size", "k_size"), [(4, 1e38, 2e-38), (-4, 1e38, 2e-38), (2e-38, 1e38, 4)]
+)
+def test_attention_applies_its_scale_where_that_cannot_overflow(scale, q_size, k_size):
+    rng = np.random.default_rng(0)
+    q, k, v = (
+        rng.uniform(1, 2, (1, 1, 4, 2)).astype(np.float32) * size for size in (q_size, k_size, 1)
+    )
+    header = "(f32[1,1,4,2] q, f32[1,1,4,2] k, f32[1,1,4,2] v) => (y)"
+    graph = tenon.Graph.parse(f"{header} {{ y = Attention<scale = {scale}>(q, k, v) }}")
+    weights = np.exp(scale * q.astype(np.float64) @ k.swapaxes(2, 3))
+    expected = (weights / weights.sum(-1, keepdims=True) @ v).astype(np.float32)
+    (actual,) = run_program(graph.compile("primitives"), [q, k, v])
+    assert_same(actual, expected, elementwise=False)
+
+
 def test_uniform_numbers_may_span_more_than_the_largest_number():
     (y,) = draw("y", "y = RandomUniform<shape = [99], dtype = f16, low = -6e4, high = 6e4>()")
     assert -6e4 <= y.min() < -5e4 < 5e4 < y.max() <= 6e4
