@@ -19,13 +19,10 @@ EDGES += [-1e20, np.inf, -np.inf, np.nan]
 
 
 def examples():
-    for line in Path(__file__).with_name("examples.txt").read_text().splitlines():
-        if line and line[0] != "#":
-            marks, head, ops, tail = re.fullmatch(
-                r"([^(]*)(.*?\{.*?= )([\w.|]+)(.*)", line
-            ).groups()
-            for op in ops.split("|"):
-                yield pytest.param(marks, head + op + tail, id=op)
+    """The `example` lines of the .graph files (docs/decompositions.md)."""
+    for path in sorted((Path(__file__).parents[1] / "standard").glob("*.graph")):
+        for marks, text in re.findall(r"^ +example ([^(]*)(.*)", path.read_text(), re.M):
+            yield pytest.param(marks, text, id=re.search(r"\{.*?= ([\w.]+)", text)[1])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -115,6 +112,22 @@ def test_inner_values_stay_in_range_where_the_result_does(text, size):
     with np.errstate(over="ignore"):
         expected = RANGES[text](x.astype(np.float64)).astype(np.float32)
     (actual,) = run_program(graph.compile("primitives"), [x])
+    assert_same(actual, expected, elementwise=False)
+
+
+@pytest.mark.parametrize(
+    ("scale", "q_size", "k_size"), [(4, 1e38, 2e-38), (-4, 1e38, 2e-38), (2e-38, 1e38, 4)]
+)
+def test_attention_applies_its_scale_where_that_cannot_overflow(scale, q_size, k_size):
+    rng = np.random.default_rng(0)
+    q, k, v = (
+        rng.uniform(1, 2, (1, 1, 4, 2)).astype(np.float32) * size for size in (q_size, k_size, 1)
+    )
+    header = "(f32[1,1,4,2] q, f32[1,1,4,2] k, f32[1,1,4,2] v) => (y)"
+    graph = tenon.Graph.parse(f"{header} {{ y = Attention<scale = {scale}>(q, k, v) }}")
+    weights = np.exp(scale * q.astype(np.float64) @ k.swapaxes(2, 3))
+    expected = (weights / weights.sum(-1, keepdims=True) @ v).astype(np.float32)
+    (actual,) = run_program(graph.compile("primitives"), [q, k, v])
     assert_same(actual, expected, elementwise=False)
 
 
