@@ -8,26 +8,27 @@ file(CONFIGURE OUTPUT placement.html.inc CONTENT "R\"page(@page@)page\"\n" @ONLY
 tenon_embed_templates(templates.inc)
 
 add_executable(tenon_cli
-  bench_command.cc
   command.cc
-  compare_command.cc
+  commands/bench_command.cc
+  commands/compare_command.cc
+  commands/conform_command.cc
+  commands/devices_command.cc
+  commands/inspect_command.cc
+  commands/new_plugin_command.cc
+  commands/ops_command.cc
+  commands/run_command.cc
   completion.cc
-  conform_command.cc
   console.cc
-  devices_command.cc
   inputs.cc
-  inspect_command.cc
   json.cc
   main.cc
   missing_kernels.cc
   model.cc
-  new_plugin_command.cc
   npy.cc
-  ops_command.cc
-  run_command.cc
   signals.cc
   text.cc
   zip.cc)
+target_link_libraries(tenon_cli PRIVATE tenon_tool_support)
 target_include_directories(tenon_cli PRIVATE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tenon_cli PRIVATE
   tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS})

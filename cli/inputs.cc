@@ -11,7 +11,7 @@
 #include "cli/npy.h"
 #include "cli/text.h"
 #include "cli/zip.h"
-#include "conformance/file.h"
+#include "support/file.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::cli {
@@ -121,7 +121,7 @@ class InputReader {
 
  private:
   void Read(const std::string& path, int index) {
-    const std::string bytes = conformance::ReadFile(path);
+    const std::string bytes = support::ReadFile(path);
     try {
       if (IsZip(bytes)) return ReadArchive(path, ZipArchive(bytes), index);
       if (!IsNpy(bytes) && !path.ends_with(".pb")) RefuseFormat(bytes);

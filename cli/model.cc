@@ -9,7 +9,7 @@
 #include "cli/console.h"
 #include "cli/json.h"
 #include "cli/text.h"
-#include "conformance/file.h"
+#include "support/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -252,7 +252,7 @@ Program Model::Compile(const Options& options) const {
 }
 
 void Model::SaveTrace(const Program& program) const {
-  if (!flags_.trace.empty()) conformance::WriteFile(flags_.trace, program.TakeTraceJson());
+  if (!flags_.trace.empty()) support::WriteFile(flags_.trace, program.TakeTraceJson());
 }
 
 }  // namespace tenon::cli

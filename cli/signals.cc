@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "cli/command.h"
-#include "conformance/file.h"
 #include "support/atomic_file.h"
+#include "support/file.h"
 
 namespace tenon::cli {
 namespace {
@@ -53,7 +53,7 @@ void OnFatalSignal(int number, siginfo_t* /*info*/, void* context) {
     std::raise(number);
     return;
   }
-  conformance::AbandonWrite();
+  support::AbandonWrite();
   // dladdr takes the loader's lock, which another thread may hold for good.
   std::signal(SIGALRM, Exit);
   alarm(2);

@@ -8,12 +8,12 @@
 #include <utility>
 #include <vector>
 
-#include "conformance/text.h"
+#include "support/text.h"
 
 namespace tenon::cli {
 
-using conformance::Join;
-using conformance::Split;
+using support::Join;
+using support::Split;
 
 [[gnu::format(printf, 1, 2)]] std::string Format(const char* format, ...);
 std::string FormatBytes(int64_t bytes);              // "1.5 MiB"

@@ -1,45 +1,45 @@
+# The conformance suite. running/suite.h says how its folders fit together.
 find_package(nlohmann_json REQUIRED)
 
 add_library(tenon_conformance STATIC
-  bad_data.cc
-  bare_host.cc
-  bare_kernel.cc
-  bench.cc
-  binary_cases.cc
-  compare.cc
-  data.cc
-  device_cases.cc
-  file.cc
-  graph_cases.cc
-  handshake_cases.cc
-  interleave.cc
-  inventory.cc
-  judge.cc
-  model_cases.cc
-  op_cases.cc
-  op_table.cc
-  program_cases.cc
-  recipe.cc
-  report.cc
-  report_html.cc
-  report_json.cc
-  session.cc
-  station.cc
-  stress.cc
-  suite.cc
-  text.cc
-  tolerance.cc
-  trial.cc
-  waivers.cc
-  worker.cc)
+  cases/bad_data.cc
+  cases/bare_host.cc
+  cases/bare_kernel.cc
+  cases/binary_cases.cc
+  cases/device_cases.cc
+  cases/device_fixture.cc
+  cases/graph_cases.cc
+  cases/handshake_cases.cc
+  cases/interleave.cc
+  cases/model_cases.cc
+  cases/op_cases.cc
+  cases/program_cases.cc
+  cases/stress.cc
+  generation/data.cc
+  generation/op_table.cc
+  generation/recipe.cc
+  judging/compare.cc
+  judging/judge.cc
+  judging/tolerance.cc
+  judging/waivers.cc
+  reports/report.cc
+  reports/report_html.cc
+  reports/report_json.cc
+  running/introspection.cc
+  running/session.cc
+  running/suite.cc
+  running/supervisor.cc
+  running/trial.cc
+  running/worker.cc)
 target_include_directories(tenon_conformance PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_conformance
-  PUBLIC Tenon::headers tenon_support
+  PUBLIC Tenon::headers tenon_tool_support
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Only the loops over elements and JSON take longer to run than to optimise.
 target_compile_options(tenon_conformance PRIVATE -O0)
-set_source_files_properties(data.cc inventory.cc recipe.cc tolerance.cc PROPERTIES
-                            COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(
+  generation/data.cc generation/recipe.cc judging/tolerance.cc running/introspection.cc
+  PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/TenonConformance.cmake)
 install(FILES cmake/TenonConformance.cmake DESTINATION lib/cmake/Tenon)
@@ -49,9 +49,8 @@ if(NOT TENON_BUILD_TESTS)
   return()
 endif()
 add_subdirectory(faults)
-add_subdirectory(fresh_faults)
 
-tenon_test(conformance_test SOURCES recipe_test.cc tolerance_test.cc
+tenon_test(conformance_test SOURCES generation/recipe_test.cc judging/tolerance_test.cc
            LIBRARIES tenon_conformance Tenon::tenon)
 
 add_executable(conform_adapter adapter_test.cc)

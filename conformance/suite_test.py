@@ -226,6 +226,16 @@ def test_declining_does_not_pass_for_coverage():
     assert "coverage/required/Exp/f32" not in primitives
 
 
+def test_declined_cases_are_counted_apart_from_unclaimed_ones():
+    flags = ["--filter", "op/Exp/f32/0.0", "--filter", "graph/dense"]
+    report = conform(0, plugin("declines_exp"), *flags)
+    refusals = {case["id"]: case["refusal"] for case in report["cases"] if "refusal" in case}
+    assert refusals.pop("op/Exp/f32/0.0") == "declined"
+    assert set(refusals.values()) == {"unclaimed"}
+    summary = f"unsupported: 1 declined, {len(refusals)} that need"
+    assert summary in tenon(0, "conform", "--merge", "report.json")
+
+
 def test_nothing_to_run_is_a_failure():
     assert ids(conform(1, plugin("host"), "--filter", "op/Nothing")) == ["coverage/any"]
     for device in ("absent", "reference:7"):

@@ -1,5 +1,7 @@
-// One small, correct plugin, which is linked once for each row of faults.txt with that row's fault
-// turned on. It comes in the three kinds of the ABI.
+// Plugins with known faults, which prove that the conformance suite can fail. This folder holds one
+// small, correct plugin that is written with the C++ SDK. It is linked once for each of its rows in
+// faults.txt, with that row's fault turned on, and can act as each of the ABI's three kinds of
+// plugin. c/ holds a second one.
 #ifndef TENON_CONFORMANCE_FAULTS_FAULT_H_
 #define TENON_CONFORMANCE_FAULTS_FAULT_H_
 
@@ -54,7 +56,7 @@ struct Planning {
   uint64_t scratch_bytes = 0;
 };
 
-struct OpRow {
+struct OpEntry {
   const char* op;
   DTypeSet dtypes;
   Work (*plan)(Planning&);
@@ -62,8 +64,8 @@ struct OpRow {
 };
 
 // kernels.cc
-std::span<const OpRow> OpRows();
-// The kernel of every op: its `user` is the OpRow.
+std::span<const OpEntry> OpEntries();
+// The kernel of every op: its `user` is the OpEntry.
 class Kernel {
  public:
   explicit Kernel(sdk::Creating& creating);
@@ -71,7 +73,7 @@ class Kernel {
   static void Launch(const sdk::Call& call, const Work& work);
 
  private:
-  const OpRow& row_;
+  const OpEntry& entry_;
   mutable Work first_plan_;
 };
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 BUILD = Path(os.environ["TENON_BUILD_DIR"])
-TABLES = sorted(Path(__file__).parents[1].glob("*faults/faults.txt"))
-LINES = [line for table in TABLES for line in table.read_text().splitlines()]
+LINES = Path(__file__).with_name("faults.txt").read_text().splitlines()
 ROWS = [line.split(maxsplit=3) for line in LINES if line and not line.startswith("#")]
 FAULTS = [pytest.param(row[0], row[2], row[3], id=row[0]) for row in ROWS if len(row) == 4]
 

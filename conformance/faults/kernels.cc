@@ -432,7 +432,7 @@ void ReportProgress(const sdk::Context& context) {
 }
 
 constexpr DTypeSet kF32 = DTypes(TN_F32);
-constexpr auto kOpRows = std::to_array<OpRow>({
+constexpr auto kOpEntries = std::to_array<OpEntry>({
     {"Add", DTypes(TN_F32, TN_I64), Binary},
     {"Sub", DTypes(TN_F32, TN_I64), Binary},
     {"Mul", DTypes(TN_F32, TN_I64), Binary},
@@ -455,10 +455,11 @@ constexpr auto kOpRows = std::to_array<OpRow>({
 
 }  // namespace
 
-std::span<const OpRow> OpRows() { return kOpRows; }
+std::span<const OpEntry> OpEntries() { return kOpEntries; }
 
-Kernel::Kernel(sdk::Creating& creating) : row_(creating.user<OpRow>()) {
-  if (FAULT(skips_input_that_it_reads) && row_.plan == Binary && creating.input(1).is_constant()) {
+Kernel::Kernel(sdk::Creating& creating) : entry_(creating.user<OpEntry>()) {
+  if (FAULT(skips_input_that_it_reads) && entry_.plan == Binary &&
+      creating.input(1).is_constant()) {
     creating.SkipInput(1);
   }
   if (FAULT(needs_rank_in_create) && creating.input(0).rank() < 0) sdk::Invalid("a negative rank");
@@ -467,7 +468,7 @@ Kernel::Kernel(sdk::Creating& creating) : row_(creating.user<OpRow>()) {
 Work Kernel::Prepare(sdk::Preparing& preparing) const {
   ReportProgress(preparing);
   Planning planning{preparing.node(), &preparing};
-  Work work = row_.plan(planning);
+  Work work = entry_.plan(planning);
   if (FAULT(prepares_in_a_global) && preparing.node().op() == "Add") {
     static std::atomic<int64_t> count;
     count = preparing.output().count();
@@ -481,7 +482,7 @@ Work Kernel::Prepare(sdk::Preparing& preparing) const {
   }
   if (FAULT(declines_with_wrong_code) && preparing.output().rank() == 0) sdk::Invalid("no scalars");
   preparing.SetScratch(planning.scratch_bytes);
-  if (FAULT(keeps_first_shape) && row_.plan == Transpose) {
+  if (FAULT(keeps_first_shape) && entry_.plan == Transpose) {
     if (!first_plan_) first_plan_ = work;
     return first_plan_;
   }

@@ -16,7 +16,7 @@ void Register(sdk::Registry& registry) {
        .examples = {{"(f32[2,9] x) => (y) { y = faulty.Scale<by = 2.5>(x) }", nullptr}},
        .flags = FAULT(op_has_unknown_flag) ? 1U << 20 : 0});
   if (FAULT(misspells_claim)) registry.ClaimForRewrite("ReLU", DTypes(TN_F32));
-  for (const OpRow& row : OpRows()) {
+  for (const OpEntry& row : OpEntries()) {
     sdk::AcceptFunction accept = row.accept;
     if (FAULT(declines_everything))
       accept = [](const sdk::Node&) { sdk::Decline("<not> \"today\" & ]]> \x01\xff"); };

@@ -60,7 +60,7 @@ class Body {
   };
 
   static Work Plan(Planning& planning) {
-    for (const OpRow& row : OpRows()) {
+    for (const OpEntry& row : OpEntries()) {
       if (planning.node.op() == row.op) return row.plan(planning);
     }
     return [bytes = planning.node.output().bytes()](const Frame& frame) {
@@ -184,16 +184,16 @@ class CompiledKernel : public Kernel {
 }  // namespace
 
 void AddFusions(sdk::Registry& registry) {
-  static constexpr OpRow kPair = {"faulty.Pair", 0, Pair};
+  static constexpr OpEntry kPair = {"faulty.Pair", 0, Pair};
   registry.PrivateOp<Kernel>(kPair.op, &kPair);
-  static constexpr OpRow kExp = {"faulty.ReversedExp", 0, ReversedExp};
+  static constexpr OpEntry kExp = {"faulty.ReversedExp", 0, ReversedExp};
   registry.PrivateOp<Kernel>(kExp.op, &kExp);
   registry.LayoutConverter<Converter>();
   registry.Rewrite(FusePairs);
 }
 
 void AddCompiler(sdk::Registry& registry) {
-  static constexpr OpRow kGraph = {"faulty.Graph", 0, Compile};
+  static constexpr OpEntry kGraph = {"faulty.Graph", 0, Compile};
   registry.PrivateOp<CompiledKernel>(kGraph.op, &kGraph);
   registry.Rewrite([](sdk::Rewriter& rewriter) { rewriter.FuseLargestGroups(kGraph.op); });
 }

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <string>
 
-#include "conformance/op_table.h"
-#include "conformance/recipe.h"
+#include "conformance/generation/op_table.h"
+#include "conformance/generation/recipe.h"
 #include "core/ops/registry.h"
 #include "tenon/tenon.hpp"
 
@@ -76,14 +76,14 @@ class SeedWriter {
  private:
   void WriteRecipe(const std::string& recipe, DType dtype) {
     // Sizes that are written in the model, unlike an input's data, can be mutated.
-    const Ingredients ingredients{Choose(recipe, dtype, random_.Next(), 0),
-                                  random_.OneIn(4) ? Constants::kMarked : Constants::kAllButFirst,
-                                  random_.OneIn(4),
-                                  {},
-                                  random_.Next()};
-    Sizes sizes = DrawSizes(ingredients.recipe, random_);
+    const GraphSpec spec{Choose(recipe, dtype, random_.Next(), 0),
+                         random_.OneIn(4) ? Constants::kMarked : Constants::kAllButFirst,
+                         random_.OneIn(4),
+                         {},
+                         random_.Next()};
+    Sizes sizes = DrawSizes(spec.recipe, random_);
     for (auto& [name, size] : sizes) size = std::min<int64_t>(size, 17);
-    Write(Instantiate(ingredients, sizes, 0).text);
+    Write(Instantiate(spec, sizes, 0).text);
   }
 
   const Runtime runtime_;

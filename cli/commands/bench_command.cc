@@ -1,0 +1,231 @@
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <map>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/inputs.h"
+#include "cli/json.h"
+#include "cli/model.h"
+#include "cli/text.h"
+#include "support/file.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr int64_t kLeastRuns = 3;
+constexpr int64_t kMostProfiledRuns = 20;
+
+struct BenchOptions {
+  ModelFlags model;
+  InputFlags inputs;
+  int64_t runs = 0;
+  int64_t seconds = 1;
+  int64_t warmup = 1;
+  bool no_profile = false;
+  bool json = false;
+};
+
+class Stopwatch {
+ public:
+  // The milliseconds since the last lap.
+  double Lap() {
+    const Clock::time_point start = std::exchange(start_, Clock::now());
+    return std::chrono::duration<double, std::milli>(start_ - start).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+void Bind(Executor& executor, const std::vector<Tensor>& inputs, int64_t seed) {
+  executor.SetSeed(seed);
+  for (uint32_t i = 0; i < inputs.size(); ++i) executor.BindInput(i, inputs[i]);
+}
+
+// Sorted, in milliseconds.
+std::vector<double> TimeRuns(Executor& executor, const BenchOptions& options) {
+  for (int64_t i = 0; i < options.warmup; ++i) executor.Run();
+  std::vector<double> times;
+  const double budget = options.runs > 0 ? 0 : 1000 * static_cast<double>(options.seconds);
+  const int64_t least = options.runs > 0 ? options.runs : kLeastRuns;
+  for (double total = 0; total < budget || std::ssize(times) < least; total += times.back()) {
+    Stopwatch stopwatch;
+    executor.Run();
+    times.push_back(stopwatch.Lap());
+  }
+  std::sort(times.begin(), times.end());
+  return times;
+}
+
+double Quantile(const std::vector<double>& sorted, double fraction) {
+  const double position = fraction * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  const double above = sorted[std::min(below + 1, sorted.size() - 1)];
+  return sorted[below] + (above - sorted[below]) * (position - static_cast<double>(below));
+}
+
+// Of this program alone, or 0 without /proc. The ru_maxrss of getrusage survives exec, and so
+// starts at the peak of whatever process launched this one.
+int64_t PeakResidentBytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kibibytes;
+  }
+  return kibibytes * 1024;
+}
+
+Json Measure(const Model& model, const std::vector<Tensor>& inputs, const BenchOptions& options,
+             double import_ms) {
+  Stopwatch stopwatch;
+  const Program program = model.Compile(model.CompileOptions().Set("trace", "false"));
+  Executor executor(program);
+  const double compile_ms = stopwatch.Lap();
+  Bind(executor, inputs, options.inputs.seed);
+  executor.Run();
+  const double first_run_ms = stopwatch.Lap();
+  const std::vector<double> times = TimeRuns(executor, options);
+
+  const int64_t peak_resident_bytes = PeakResidentBytes();
+  const Json statistics = Json::Parse(program.StatisticsJson());
+  int64_t peak_bytes = 0;
+  for (const Json& memory : statistics["memory"].items())
+    peak_bytes += memory["peak_bytes"].integer();
+  std::vector<Json> types;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    types.push_back(Json().Set("name", model.inputs()[i].name).Set("type", TypeText(inputs[i])));
+  }
+  return Json()
+      .Set("version", int64_t{1})
+      .Set("model", options.model.path)
+      .Set("devices", Json::Parse(program.ReportJson())["devices"])
+      .Set("inputs", types)
+      .Set("load_ms", import_ms + compile_ms)
+      .Set("compile_ms", compile_ms)
+      .Set("first_run_ms", first_run_ms)
+      .Set("runs", static_cast<int64_t>(times.size()))
+      .Set("median_ms", Quantile(times, 0.5))
+      .Set("min_ms", times.front())
+      .Set("p90_ms", Quantile(times, 0.9))
+      .Set("max_ms", times.back())
+      .Set("peak_bytes", peak_bytes)
+      .Set("peak_resident_bytes", peak_resident_bytes)
+      .Set("statistics", statistics);
+}
+
+// The mean time of each op on each device in one run, slowest first.
+std::vector<Json> TotalByOp(const std::vector<Json>& events, int64_t runs) {
+  struct Total {
+    int64_t calls = 0;
+    double microseconds = 0;
+  };
+  std::map<std::pair<std::string, std::string>, Total> totals;
+  for (const Json& event : events) {
+    const std::string category = event["cat"].text();
+    if (category != "node" && category != "copy") continue;
+    const Json args = event["args"];
+    Total& total =
+        totals[{category == "copy" ? "(copy)" : args["op"].text(), args["device"].text()}];
+    ++total.calls;
+    total.microseconds += event["dur"].number();
+  }
+  std::vector<Json> ops;
+  for (const auto& [key, total] : totals) {
+    ops.push_back(Json()
+                      .Set("op", key.first)
+                      .Set("device", key.second)
+                      .Set("calls", (total.calls + runs - 1) / runs)
+                      .Set("ms", total.microseconds / 1000 / static_cast<double>(runs)));
+  }
+  std::stable_sort(ops.begin(), ops.end(), [](const Json& a, const Json& b) {
+    return a["ms"].number() > b["ms"].number();
+  });
+  return ops;
+}
+
+// Tracing slows runs down, so it gets a program of its own, once the timed one is gone.
+std::vector<Json> Profile(const Model& model, const std::vector<Tensor>& inputs,
+                          const BenchOptions& options, int64_t runs) {
+  const Program program = model.Compile(model.CompileOptions().Set("trace", "true"));
+  Executor executor(program);
+  Bind(executor, inputs, options.inputs.seed);
+  executor.Run();
+  Json trace = Json::Parse(program.TakeTraceJson());
+  for (int64_t i = 0; i < runs; ++i) executor.Run();
+  const std::vector<Json> steady = Json::Parse(program.TakeTraceJson())["traceEvents"].items();
+  if (!options.model.trace.empty()) {
+    std::vector<Json> events = trace["traceEvents"].items();
+    events.insert(events.end(), steady.begin(), steady.end());
+    support::WriteFile(options.model.trace, trace.Set("traceEvents", events).Compact());
+  }
+  return TotalByOp(steady, runs);
+}
+
+std::string Text(const Json& result) {
+  const auto time = [&](const char* key) { return FormatMilliseconds(result[key].number()); };
+  Table summary;
+  summary.Add({"devices", Join(result["devices"].texts(), ", ")});
+  for (const Json& input : result["inputs"].items()) {
+    summary.Add({"input", input["name"].text() + " " + input["type"].text()});
+  }
+  summary.Add({"load", time("load_ms")});
+  summary.Add({"first run", time("first_run_ms")});
+  summary.Add({"median", time("median_ms") + " over " + Count(result["runs"].integer(), "run") +
+                             " (fastest " + time("min_ms") + ", 90% within " + time("p90_ms") +
+                             ")"});
+  summary.Add({"peak memory", FormatBytes(result["peak_bytes"].integer()) + " of tensors, " +
+                                  FormatBytes(result["peak_resident_bytes"].integer()) +
+                                  " resident in all"});
+  double total = 0;
+  for (const Json& op : result["ops"].items()) total += op["ms"].number();
+  if (total == 0) return summary.Text();
+  Table ops("", "llrrr");
+  ops.Add({"OP", "DEVICE", "CALLS", "TIME", "SHARE"});
+  for (const Json& op : result["ops"].items()) {
+    ops.Add({op["op"].text(), op["device"].text(), std::to_string(op["calls"].integer()),
+             FormatMilliseconds(op["ms"].number()),
+             Format("%.1f%%", 100 * op["ms"].number() / total)});
+  }
+  return summary.Text() + "\n" + ops.Text();
+}
+
+int Bench(const BenchOptions& options) {
+  Stopwatch stopwatch;
+  Model model(options.model);
+  const double import_ms = stopwatch.Lap();
+  const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
+  Json result = Measure(model, inputs, options, import_ms);
+  if (!options.no_profile || !options.model.trace.empty()) {
+    const int64_t runs = std::clamp<int64_t>(result["runs"].integer() / 4, 1, kMostProfiledRuns);
+    result.Set("ops", Profile(model, inputs, options, runs));
+  }
+  Print(options.json ? result.Indented() : Text(result));
+  return kExitSuccess;
+}
+
+}  // namespace
+
+Command BenchCommand() {
+  const auto options = std::make_shared<BenchOptions>();
+  std::vector<Flag> flags;
+  options->model.AddTo(flags);
+  options->inputs.AddTo(flags);
+  flags.insert(
+      flags.end(),
+      {{"--seconds", "N", &options->seconds, "How long to time runs for (default: 1)"},
+       {.name = "--runs",
+        .value = "N",
+        .field = &options->runs,
+        .help = "Time this many runs, however long they take",
+        .least = 1},
+       {"--warmup", "N", &options->warmup, "Untimed runs after the first (default: 1)"},
+       {"--no-profile", "", &options->no_profile, "Leave out the table of ops, and its compile"},
+       JsonFlag(&options->json)});
+  return {"bench", "Time a model's load and runs, and each op", flags,
+          [options] { return Bench(*options); }};
+}
+
+}  // namespace tenon::cli

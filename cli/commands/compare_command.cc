@@ -1,0 +1,78 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/inputs.h"
+#include "cli/model.h"
+#include "cli/text.h"
+#include "conformance/judging/compare.h"
+#include "support/text.h"
+
+namespace tenon::cli {
+namespace {
+
+struct CompareOptions {
+  ModelFlags model;
+  InputFlags inputs;
+  std::string reproducer = "tenon-reproducers/compare";
+};
+
+std::string RerunCommand(const CompareOptions& options) {
+  using support::ShellWord;
+  const CompileFlags& compile = options.model.compile;
+  std::string command = "tenon compare " + ShellWord(options.reproducer + "/model.onnx") +
+                        " --device " + ShellWord(options.model.devices);
+  for (const std::string& path : compile.plugins) command += " --plugin " + ShellWord(path);
+  for (const std::string& option : compile.options) command += " --option " + ShellWord(option);
+  if (!compile.precision.empty()) command += " --precision " + compile.precision;
+  if (compile.validate) command += " --validate";
+  if (compile.isolate) command += " --isolate";
+  return command;
+}
+
+int Compare(const CompareOptions& options) {
+  Model model(options.model);
+  const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
+  const Program program = model.Compile(model.CompileOptions());
+  const auto [steps, divergence] = conformance::Compare(
+      {model.runtime(), program, inputs,
+       [&] { return options.model.compile.ToOptions().Set("devices", options.model.devices); },
+       options.model.compile.precision == "fast", options.reproducer, ShowProgress});
+  model.SaveTrace(program);
+  if (!divergence) {
+    Print("The outputs, and " + Count(static_cast<int64_t>(steps), "step") +
+          " one by one, agree with reference.\n");
+    return kExitSuccess;
+  }
+  const conformance::Step& step = divergence->step;
+  std::string text =
+      Format("Step %zu of %zu disagrees with reference: ", divergence->place + 1, steps) +
+      Printable(step.op) + (step.name.empty() ? "" : " " + Quote(step.name));
+  if (step.ops.size() > 1) text += " (fused from " + Printable(Join(step.ops, ", ")) + ")";
+  if (!step.device.empty()) text += " on " + step.device;
+  text += "\n  " + Printable(divergence->problem) + "\n";
+  if (divergence->needs_context) {
+    text += "  It is right alone, so the reproducer has all the steps that lead to it.\n";
+  }
+  text += "  reproducer: " + options.reproducer + "\n  rerun: " + RerunCommand(options);
+  for (size_t i = 0; i < divergence->input_names.size(); ++i) {
+    text += " --input " +
+            Printable(support::ShellWord(divergence->input_names[i] + "=" + options.reproducer +
+                                         "/test_data_set_0/input_" + std::to_string(i) + ".pb"));
+  }
+  Print(text + "\n");
+  return kExitFailed;
+}
+
+}  // namespace
+
+Command CompareCommand() {
+  const auto options = std::make_shared<CompareOptions>();
+  std::vector<Flag> flags;
+  options->model.AddTo(flags);
+  options->inputs.AddTo(flags);
+  flags.push_back({"--reproducer", "DIR", &options->reproducer,
+                   "Where to save the step that is wrong (default: tenon-reproducers/compare)"});
+  return {"compare", "Find the first node of a model that disagrees with the reference device",
+          flags, [options] { return Compare(*options); }};
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,63 @@
+// Takes one node through every phase of a plugin's kernel (create, prepare, bind, launch) on the
+// bare host, with no graph or program. device_cases.cc uses it to put work on a queue.
+#ifndef TENON_CONFORMANCE_CASES_BARE_KERNEL_H_
+#define TENON_CONFORMANCE_CASES_BARE_KERNEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "conformance/cases/device_fixture.h"
+#include "tenon/attributes.hpp"
+
+namespace tenon::conformance {
+
+// The plugin's claim of the op in f32 with a kernel, or null.
+const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op);
+
+class BareKernel {
+ public:
+  static constexpr int64_t kCount = 37;  // Of each input, and of the one output, which is f32.
+
+  // Each kernel has a queue of its own. With `wipe_arguments`, what a callback was shown is wiped
+  // as soon as the ABI allows.
+  BareKernel(DeviceFixture& fixture, const tn_claim* claim, std::vector<DType> inputs,
+             Attributes attributes = {}, bool wipe_arguments = false);
+  BareKernel(const BareKernel&) = delete;
+  BareKernel& operator=(const BareKernel&) = delete;
+  // Releases all that was made on the fixture's device.
+  ~BareKernel() { fixture_.device.ReleaseAll(); }
+
+  void* queue() const { return call_->queue; }
+  tn_status* TryLaunch();
+  void Launch() { BareHost::Succeed(TryLaunch(), "launch"); }
+
+  // These enqueue a write of start, start + step, ...
+  void SetInput(size_t input, int start, int step = 1);
+  void ClearOutput();
+  void ExpectOutput(int start, int step, const std::string& when);
+
+ private:
+  // Calls a callback that is shown the node, and ends the case if that fails.
+  void Show(const std::string& name,
+            const std::function<tn_status*(tn_context*, const tn_node*)>& callback);
+  void Undo(void (*release)(tn_context*, void*), void* object);
+  const tn_arg* MakeArg(DType dtype, const int64_t* count);
+
+  DeviceFixture& fixture_;
+  Structs& structs_;
+  tn_claim claim_;
+  tn_kernel kernel_;
+  std::vector<DType> dtypes_;  // Of the inputs, and then of the output.
+  Attributes attributes_;
+  bool wipe_arguments_;
+  tn_call* call_;
+  std::vector<const tn_arg*> args_;
+  std::vector<OpenDevice::Block> blocks_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_CASES_BARE_KERNEL_H_

@@ -1,0 +1,47 @@
+// The cases of the conformance suite. Each *_cases.cc in this folder adds one group to a device's
+// list, which running/suite.cc then filters and runs. The list follows from the settings and the
+// device's claims alone, so every worker and every shard has the same one. docs/conformance.md says
+// how to add a case.
+#ifndef TENON_CONFORMANCE_CASES_CASES_H_
+#define TENON_CONFORMANCE_CASES_CASES_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "conformance/running/session.h"
+
+namespace tenon::conformance {
+
+struct Case {
+  std::string id;
+  // Throws CaseEnded, or the Error of a call that failed. Returns how the device ran a graph, if
+  // any.
+  std::function<Route(Session&)> run;
+  std::string op = {};
+  DType dtype = 0;
+  // It runs in a worker that has not yet loaded the plugin, and that runs nothing after it.
+  bool needs_new_process = false;
+  bool exits = false;  // It passes by ending the process with status 0.
+};
+
+using Cases = std::vector<Case>;
+
+// Those that read the library's file.
+void AddBinaryCases(Cases& cases);
+// Those that call the plugin's tables directly.
+void AddHandshakeCases(Cases& cases);
+void AddDeviceCases(Cases& cases);
+// Rules of the ABI that show through programs and executors.
+void AddProgramCases(const Device& device, Cases& cases);
+void AddOpCases(const Settings& settings, const Device& device, Cases& cases);
+void AddGraphCases(const Settings& settings, const Device& device, Cases& cases);
+// A vendor's examples and models, and folders of ONNX's tests.
+void AddModelCases(const Settings& settings, const Device& device, Cases& cases);
+
+// The dtype in which an op is tested most: f32, if `dtypes` has it.
+DType FirstDType(DTypeSet dtypes);
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_CASES_CASES_H_

@@ -1,0 +1,159 @@
+#include "conformance/judging/judge.h"
+
+#include <set>
+#include <sstream>
+
+#include "support/file.h"
+#include "support/text.h"
+
+namespace tenon::conformance {
+namespace {
+
+bool Counts(const Result& result) {
+  return result.outcome == Outcome::kPassed && result.route != Route::kNone;
+}
+
+// "Op" and "Op dtype" for all that the device itself ran and got right.
+std::set<std::string> Covered(const Report& report, const std::string& device) {
+  std::set<std::string> covered;
+  for (const Result& result : report.results) {
+    if (result.device != device || result.op.empty() || !Counts(result)) continue;
+    covered.insert({result.op, result.op + " " + result.dtype});
+  }
+  return covered;
+}
+
+std::vector<std::string> ReadRequired(const std::string& path) {
+  std::vector<std::string> required;
+  std::istringstream lines(support::ReadTypedText(path));
+  int64_t number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    const auto words =
+        support::SplitTrimmed(support::ReplaceAll(line.substr(0, line.find('#')), "\t", " "), ' ');
+    if (words.size() == 1) required.push_back(words[0]);
+    for (size_t i = 1; i < words.size(); ++i) {
+      if (DTypeFromName(words[i]) == 0) {
+        throw Error(TN_INVALID, path + ": line " + std::to_string(number) + ": \"" + words[i] +
+                                    "\" is not a dtype; a line is an op and then its dtypes");
+      }
+      required.push_back(words[0] + " " + words[i]);
+    }
+  }
+  return required;
+}
+
+// The baseline's device of that id, or else its only one.
+std::string Counterpart(const Report& baseline, const std::string& device) {
+  return baseline.devices.size() == 1 ? baseline.devices[0].id : device;
+}
+
+}  // namespace
+
+Judge::Judge(const Requirements& requirements) {
+  if (!requirements.waivers.empty()) waivers_ = ReadWaivers(requirements.waivers);
+  if (!requirements.baseline.empty()) baseline_ = ReadReport(requirements.baseline);
+  for (const std::string& source : requirements.require) {
+    if (source == "primitives") {
+      primitives_ = true;
+    } else {
+      for (std::string& entry : ReadRequired(source)) required_.push_back(std::move(entry));
+    }
+  }
+}
+
+void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
+  std::map<std::string, std::string> findings;
+  std::set<std::string> declined;
+  bool computed = false;
+  for (const Result& result : report.results) {
+    if (result.device != device.id) continue;
+    computed |= Counts(result);
+    if (result.outcome == Outcome::kUnsupported) declined.insert(result.id);
+  }
+  const Tally tally = TallyOf(report, device.id);
+  if (tally.bad() + tally[Outcome::kWaived] == 0) {
+    if (!computed && (report.filters.empty() || !declined.empty())) {
+      findings["any"] =
+          "the device ran no graph: it claims nothing, or declines all that it claims";
+    } else if (tally[Outcome::kPassed] == 0) {
+      findings["any"] =
+          "no case ran. An op has cases only if it is claimed, and the case "
+          "contract/handshake/claims finds a claim that is misspelt";
+    }
+  }
+
+  const std::set<std::string> covered = Covered(report, device.id);
+  const auto demand = [&](const std::string& kind, const std::string& entry, const char* why) {
+    if (covered.contains(entry)) return;
+    findings[kind + "/" + support::ReplaceAll(entry, " ", "/")] =
+        entry + why + ", and no case of it passed";
+  };
+  for (const std::string& entry : required_) demand("required", entry, " is required");
+  if (primitives_) {
+    for (const std::string& entry : device.primitives) demand("required", entry, " is a primitive");
+  }
+  if (baseline_) {
+    const std::string old = Counterpart(*baseline_, device.id);
+    if (TallyOf(*baseline_, old).total == 0)
+      findings["baseline"] = "the baseline lacks this device";
+    for (const std::string& entry : Covered(*baseline_, old)) {
+      if (entry.find(' ') != std::string::npos) demand("lost", entry, " passed in the baseline");
+    }
+    for (const Result& result : baseline_->results) {
+      if (baseline_->seed == report.seed && result.device == old && Counts(result) &&
+          declined.contains(result.id)) {
+        findings["lost/" + result.id] = "this case passed in the baseline, and is now declined";
+      }
+    }
+  }
+  for (const auto& [id, message] : findings) {
+    report.results.push_back({.device = device.id,
+                              .id = "coverage/" + id,
+                              .outcome = Outcome::kFailed,
+                              .message = message});
+  }
+}
+
+void Judge::ApplyWaivers(Report& report) const {
+  for (const Waiver& waiver : waivers_) {
+    bool is_for_a_device = false;
+    int64_t matched = 0;
+    int64_t passed = 0;
+    int64_t excused = 0;
+    for (Result& result : report.results) {
+      const std::string plugin = result.device.substr(0, result.device.find(':'));
+      if (!support::Matches(waiver.device, result.device) &&
+          !support::Matches(waiver.device, plugin))
+        continue;
+      is_for_a_device = true;
+      if (!support::Matches(waiver.cases, result.id) &&
+          !support::Matches(waiver.cases + "/*", result.id))
+        continue;
+      ++matched;
+      result.waiver = waiver.reason;
+      if (result.bad()) result.outcome = Outcome::kWaived;
+      excused += result.outcome == Outcome::kWaived ? 1 : 0;
+      passed += result.outcome == Outcome::kPassed ? 1 : 0;
+    }
+    if (matched == 0 && is_for_a_device && report.complete() && report.filters.empty()) {
+      report.warnings.push_back(waiver.place + ": the waiver for " + waiver.cases +
+                                " covers no case");
+    }
+    if (passed == 0) continue;
+    report.warnings.push_back(waiver.place + ": the waiver for " + waiver.cases + " covers " +
+                              std::to_string(passed) +
+                              " that passed: " + (excused == 0 ? "remove it" : "narrow it"));
+  }
+}
+
+void Judge::Apply(Report& report) const {
+  if (report.complete()) {
+    for (const DeviceRecord& device : report.devices) CheckCoverage(report, device);
+  } else if (primitives_ || !required_.empty() || baseline_) {
+    report.warnings.emplace_back("one shard cannot show coverage: ask for it again with --merge");
+  }
+  ApplyWaivers(report);
+}
+
+}  // namespace tenon::conformance

@@ -1,0 +1,101 @@
+// What libtenon says about devices, ops, graphs and programs, parsed from its JSON reports into
+// structs. The suite is a client of the public API, so this is how it learns what a device claims
+// and how a graph was placed.
+#ifndef TENON_CONFORMANCE_RUNNING_INTROSPECTION_H_
+#define TENON_CONFORMANCE_RUNNING_INTROSPECTION_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tenon/tenon.hpp"
+
+namespace tenon::conformance {
+
+struct OpInfo {
+  struct Example {
+    std::string graph;
+    std::string expected;  // Empty leaves it to the decomposition.
+  };
+
+  std::string name;
+  bool primitive = false;
+  bool decomposes = false;
+  bool stateful = false;
+  std::string plugin;  // Of an op that a plugin defines.
+  std::vector<Example> examples;
+  // The inputs that have the op's main dtype, which is the one that claims are for. In a node that
+  // has none of them, the first output has it.
+  std::vector<size_t> main_inputs;
+  DTypeSet dtypes = 0;
+  DTypeSet native = 0;
+  DTypeSet borrowed = 0;
+  DTypeSet decomposed = 0;
+};
+
+struct Device {
+  std::string id;
+  uint32_t index = 0;
+  std::string name;
+  std::string driver_version;
+  std::string plugin;
+  std::string plugin_version;
+  std::string abi_version;  // That the plugin was built for, such as "1.0".
+  std::string library;
+  bool half = false;
+  bool software = false;
+  bool host_memory = false;
+  std::vector<OpInfo> ops;  // All but those that the host does itself.
+
+  // Whether it has a kernel of its own, or a rewrite, for the op.
+  bool Claims(const std::string& op, DType dtype = TN_F32) const;
+};
+
+// The devices in the report of tn_runtime_devices, without their ops. Appends to `reasons` why
+// plugins have none.
+std::vector<Device> ParseDevices(const std::string& json, std::string& reasons);
+std::vector<OpInfo> ParseOps(const std::string& json);
+
+// Whether the device claims the op and dtype of each node that needs a kernel, in bodies too.
+bool ClaimsEveryNode(const Device& device, const Graph& graph);
+
+// How a device came to run a case, from most to least its own work.
+enum class Route : uint8_t { kNone, kNative, kBorrowed, kDecomposed };
+
+struct Step {
+  std::string device;
+  std::string op;
+  std::string name;
+  std::vector<std::string> ops;
+  std::vector<int32_t> nodes;
+  std::vector<int32_t> outputs;
+};
+
+struct Placement {
+  std::vector<Step> steps;  // Kernels and control flow, in order.
+  Route route = Route::kNone;
+  bool fused = false;
+  bool expensive = false;
+};
+
+Placement PlacementOf(const Program& program);
+
+struct GraphInfo {
+  struct Node {
+    std::string op;
+    std::vector<int32_t> inputs;
+    std::vector<int32_t> outputs;
+  };
+
+  std::vector<std::string> input_names;
+  std::vector<int32_t> inputs;
+  std::vector<int32_t> outputs;
+  std::vector<std::string> types;  // Of each value.
+  std::vector<Node> nodes;
+};
+
+GraphInfo GraphInfoOf(const Graph& graph);
+
+}  // namespace tenon::conformance
+
+#endif  // TENON_CONFORMANCE_RUNNING_INTROSPECTION_H_
