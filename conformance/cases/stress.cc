@@ -71,8 +71,12 @@ int64_t HeapBytes() {
   }
   // glibc counts the small blocks that a thread has cached as in use, so fill that cache.
   for (size_t bytes = 24; bytes <= 1032; bytes += 16) {
-    std::array<void* volatile, 8> blocks{};
-    for (void* volatile& block : blocks) block = malloc(bytes);
+    // malloc may give a larger block than was asked for, which goes back to another size's cache.
+    std::array<void* volatile, 256> blocks{};
+    for (size_t i = 0, exact = 0; i < blocks.size() && exact < 8; ++i) {
+      blocks[i] = malloc(bytes);
+      exact += malloc_usable_size(blocks[i]) == bytes ? 1 : 0;
+    }
     for (void* block : blocks) free(block);
   }
   const struct mallinfo2 heap = mallinfo2();
