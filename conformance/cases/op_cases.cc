@@ -62,6 +62,9 @@ class OpCases {
     for (size_t row = 0; row < recipes_.size(); ++row) {
       for (int turn = 0; turn < Turns(row); ++turn) AddTurn(row, turn);
     }
+    if (depth_ != Depth::kMinimal) {
+      for (const NamedRecipe& recipe : NamedRecipesFor(op_)) AddNamed(recipe);
+    }
     if (Contains(kInts, dtype_) && !decomposed_)
       AddBadData("zero-divisor", ZeroDivisorRecipe(op_), CheckZeroDivisor);
     if (depth_ != Depth::kMain) return;
@@ -119,6 +122,14 @@ class OpCases {
     const Mode mode = usual ? Mode{Constants::kMarked, false} : kModes[(start + turn) % 7];
     AddTrial(std::to_string(row) + "." + std::to_string(turn),
              Maker(recipes_[row].text, row, turn, mode));
+  }
+
+  void AddNamed(const NamedRecipe& recipe) {
+    const std::string text(recipe.text);
+    for (int turn = 0; turn < WidestChoice(text); ++turn) {
+      AddTrial(std::string(recipe.name) + "." + std::to_string(turn),
+               Maker(text, 0, turn, {Constants::kMarked, false}));
+    }
   }
 
   // Several nodes of the op in one program find state that a kernel keeps outside its node.

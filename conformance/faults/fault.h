@@ -13,7 +13,7 @@
 #include "tenon/sdk.hpp"
 
 extern "C" const char kFaultName[];
-extern "C" const char kFaultKind[];  // "host", "device" or "compiler".
+extern "C" const char kFaultKind[];  // "host", "device", "compiler" or "special".
 
 // Whether this binary has the fault.
 #define FAULT(name)                                                \
@@ -80,6 +80,9 @@ class Kernel {
 // device.cc
 void AddDevice(sdk::Registry& registry);
 void Enqueue(const sdk::Call& call, const Work& work);
+
+// special_cases.cc
+void AddSpecialCases(sdk::Registry& registry);
 
 // rewrites.cc
 void AddFusions(sdk::Registry& registry);

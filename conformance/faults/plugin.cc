@@ -9,6 +9,10 @@ namespace tenon::faults {
 namespace {
 
 void Register(sdk::Registry& registry) {
+  if (IsKind("special")) {
+    registry.HostDevice("Special cases");
+    return AddSpecialCases(registry);
+  }
   registry.Op(
       {.name = "faulty.Scale",
        .definition =

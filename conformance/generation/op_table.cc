@@ -475,6 +475,27 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"GroupNormalization", kWideFloats, "OP<num_groups=$a>(T[p,a*2,h]~299:301, T[a*2]!, T[a*2]!)"},
 });
 
+// These are kept out of kFamilies, whose first two recipes of an op also make its "together" case.
+// A claim of an op's version 1 is not offered these nodes, and must not lose that case by them.
+constexpr auto kNamedRecipes = std::to_array<NamedRecipe>({
+    // Capping after the mask would turn its -inf into a score, and so show the hidden keys.
+    {"Attention", "softcap-causal",
+     "Attention<is_causal=1, softcap=1.5>(T[p,a,h,b], T[p,a,h,b], T[p,a,h,c])"},
+    // The last query is at the last key in use, not at the first key.
+    {"Attention", "key-lengths-causal",
+     "Attention<is_causal=1>(T[2,a,q,b], T[2,a,w+4,b], T[2,a,w+4,c], _, _, _, i64[2]~4:w+4)"},
+    // A query that sees no key gives zeros, not NaN.
+    {"Attention", "masked-row",
+     "Attention({T[p,a,3,b], T[p,a,2,b], T[p,a,2,c], bool[3,2](1,0,0,0,1,1)"
+     "|T[p,a,h,b], T[p,a,1,b], T[p,a,1,c], T[h,1]~mask})"},
+    // Indices count in `output_shape`, whose rows are longer than the attributes alone make them.
+    {"MaxUnpool", "odd-output-shape",
+     "MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(T[p,a,b,c], i64[p,a,b,c]~perm,"
+     " i64(p,a,2*b+1,2*c+1)!)"},
+    // The range is empty, and the scale is then 1.
+    {"DynamicQuantizeLinear", "zeros", "*3 DynamicQuantizeLinear(T[a,n]~0:0)"},
+});
+
 // An op, and a recipe whose second operand is wrong but would be right if it held only ones.
 using BadData = std::pair<std::string_view, std::string_view>;
 
@@ -515,6 +536,14 @@ std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype) {
       const bool big = line.starts_with("big: ");
       recipes.push_back({line.substr(big ? 5 : 0), big});
     }
+  }
+  return recipes;
+}
+
+std::vector<NamedRecipe> NamedRecipesFor(const std::string& op) {
+  std::vector<NamedRecipe> recipes;
+  for (const NamedRecipe& recipe : kNamedRecipes) {
+    if (recipe.op == op) recipes.push_back(recipe);
   }
   return recipes;
 }

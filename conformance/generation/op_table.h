@@ -5,6 +5,7 @@
 #define TENON_CONFORMANCE_GENERATION_OP_TABLE_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tenon/dtype.hpp"
@@ -18,6 +19,15 @@ struct OpRecipe {
 
 // Empty if there is no generator. The first recipe is the most ordinary use of the op.
 std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype);
+
+// A form of an op that is easy to get wrong, and whose case is named for it.
+struct NamedRecipe {
+  std::string_view op;
+  std::string_view name;
+  std::string_view text;
+};
+
+std::vector<NamedRecipe> NamedRecipesFor(const std::string& op);
 
 // For an op that takes indices: a recipe in which they are far out of range. Otherwise empty.
 std::string BadIndexRecipe(const std::string& op);
