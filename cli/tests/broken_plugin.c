@@ -36,7 +36,7 @@ const tn_plugin* tn_plugin_entry(void) {
   static tn_plugin plugin = {
       .size = sizeof plugin, .abi_version = TN_ABI_VERSION, .name = NAME, .init = Init};
 #if defined(FAULT_other_major)
-  plugin.abi_version = TN_ABI_VERSION + (1 << 16);
+  plugin.abi_version = 2 << 16;
 #elif defined(FAULT_impostor)
   plugin.name = "relu_only";
 #endif

@@ -31,8 +31,8 @@ TEST(Isolation, GivesRightResultsForChangingShapesOnEveryKindOfDevice) {
 
 TEST(Isolation, TellsWhichNodesDevicesTake) {
   Isolated isolated({"opaque"});
-  const Graph graph = Graph::Parse(isolated.runtime(),
-                                   "(f32[4] x, f64[4] d) => (y, z) { y = Exp(x)  z = Exp(d) }");
+  const Graph graph =
+      Graph::Parse(isolated.runtime(), "(f32[4] x, f64[4] d) => (y, z) { y = Exp(x)  z = Exp(d) }");
   const std::vector<NodeSupport> nodes = Program::Query(graph, {{"devices", "opaque"}});
   ASSERT_EQ(nodes.size(), 2);
   EXPECT_EQ(nodes[0].device, "opaque:0");

@@ -88,4 +88,14 @@ StatusOr<Tensor> ConvertLiteral(const Tensor& literal, DType dtype) {
   return result;
 }
 
+Status CheckNoFractionIsLost(const Tensor& literal, DType dtype) {
+  if (!Contains(kInts | kTinyInts, dtype) || !Contains(kReal, literal.dtype())) return Ok();
+  for (int64_t i = 0; i < literal.count(); ++i) {
+    const double real = literal.DoubleAt(i);
+    TN_REQUIRE(real == std::trunc(real), "a number that is not whole cannot become ",
+               DTypeName(dtype), "; Cast the other operand to a float");
+  }
+  return Ok();
+}
+
 }  // namespace tenon::core

@@ -22,6 +22,8 @@ Status SetAttribute(Attributes& attributes, const AttributeDef& definition, cons
 // The same numbers in another dtype. An infinity becomes an integer dtype's extreme, and a negative
 // integer wraps in an unsigned one.
 StatusOr<Tensor> ConvertLiteral(const Tensor& literal, DType dtype);
+// Fails if `dtype` is an integer one, and an element of `literal` has a fraction.
+Status CheckNoFractionIsLost(const Tensor& literal, DType dtype);
 
 }  // namespace tenon::core
 

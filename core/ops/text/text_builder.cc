@@ -87,6 +87,8 @@ StatusOr<ValueId> TextBuilder::ValueOf(const Term& term, DType dtype) {
   if (term.literal) {
     if (dtype == 0) dtype = DTypeForLiteral(term.literal, kAllDTypes, 0);
     TN_ASSIGN_OR_RETURN(Tensor tensor, ConvertLiteral(term.literal, dtype));
+    // A decomposition serves every dtype of its op with one text, so it may mean to truncate.
+    if (Root().subject_ == nullptr) TN_RETURN_IF_ERROR(CheckNoFractionIsLost(term.literal, dtype));
     return graph().AddConstant(std::move(tensor));
   }
   TN_REQUIRE(!term.IsLeftOut(), "a value that is left out is needed");
@@ -121,9 +123,7 @@ StatusOr<ValueId> TextBuilder::Call(std::string_view op, ValueIds inputs, Attrib
 }
 
 Status TextBuilder::Locate(const Status& failure, size_t offset) {
-  TextBuilder* root = this;
-  while (root->outer_ != nullptr) root = root->outer_;
-  return std::exchange(root->located_, true) ? failure : Within(failure, PlaceIn(text_, offset));
+  return std::exchange(Root().located_, true) ? failure : Within(failure, PlaceIn(text_, offset));
 }
 
 StatusOr<Term> TextBuilder::Evaluate(const Expression& expression) {

@@ -50,6 +50,7 @@ class TextBuilder {
                     std::span<const TypeSpec> types = {});
 
  private:
+  TextBuilder& Root() { return outer_ != nullptr ? outer_->Root() : *this; }
   // Says where a failure is, unless it has been said.
   Status Locate(const Status& failure, size_t offset);
   StatusOr<Term> Evaluate(const Expression& expression);
