@@ -8,10 +8,11 @@
 namespace tenon::conformance {
 namespace {
 
-// One recipe a line; a line that starts with "..." continues the last. OP is the op with its
-// `attributes`, and ~X and ~Y are the fills that keep operands where the op is defined. Nothing
-// here depends on what ONNX leaves open: NaN in orderings, overflow, or a repeated index without a
-// reduction. Nor does any divide an integer by zero, which is an error.
+// One recipe a line; a line that starts with "..." continues the last, and one that starts with
+// "big:" is slow, and so runs only in the op's first dtype. OP is the op with its `attributes`, and
+// ~X and ~Y are the fills that keep operands where the op is defined. Nothing here depends on what
+// ONNX leaves open: NaN in orderings, overflow, or a repeated index without a reduction. Nor does
+// any divide an integer by zero, which is an error.
 struct Family {
   std::string_view ops;
   DTypeSet dtypes;
@@ -475,8 +476,8 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"GroupNormalization", kWideFloats, "OP<num_groups=$a>(T[p,a*2,h]~299:301, T[a*2]!, T[a*2]!)"},
 });
 
-// These are kept out of kFamilies, whose first two recipes of an op also make its "together" case.
-// A claim of an op's version 1 is not offered these nodes, and must not lose that case by them.
+// Cases for one particular mistake each, with ids that say which: op/OP/DTYPE/NAME.N. They stand
+// apart from kFamilies, so a device that does not take these nodes keeps all the op's other cases.
 constexpr auto kNamedRecipes = std::to_array<NamedRecipe>({
     // Capping after the mask would turn its -inf into a score, and so show the hidden keys.
     {"Attention", "softcap-causal",

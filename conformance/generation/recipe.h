@@ -5,15 +5,16 @@
 //   x = T[a,n]; Add(x, T[{n|1}]~wide!); *2 TopK<axis={1|-1}>(x, i64(p))
 //
 // Statements are separated by ';'. One that names no result is an output, or with "*N" N outputs.
-//   {x|y}             a choice, made by Choose
+//   {x|y}             a choice between pieces of text, which need not be balanced
 //   T                 the dtype under test
-//   f32[a,2*n]~FILL   an operand of seeded data: see Fill. A range is "~low:high"
+//   f32[a,2*n]~FILL   an operand of seeded data: see Fill in data.h. A range is "~low:high"
 //   i64(0,-a)         an operand with these elements; "i64[](3)" gives it a shape
 //   !                 after an operand: usually a constant, as a weight is
 //   $(a*b)            a number, in an attribute. A dtype's name stands for its number
 // A single letter in a size is a variable, and the letter says what it may be:
 //   a-e  2 to 5      p, q  1 to 3      h, w  7 to 14      k, m, n  around vector and tile widths
 //   l    a long row  g     past 65,536
+// The table of ops adds OP, ~X, ~Y and "big:", which op_table.cc explains.
 #ifndef TENON_CONFORMANCE_GENERATION_RECIPE_H_
 #define TENON_CONFORMANCE_GENERATION_RECIPE_H_
 

@@ -1,5 +1,6 @@
 // The definition of an op: the only source for checking, type inference, decomposition, the op
-// list in the docs, the builders and conformance.
+// list in the docs, the builders and conformance. The standard ops are written as rows, which
+// standard/table.h describes, and registry.h looks an op up by name.
 #ifndef TENON_CORE_OPS_OP_DEF_H_
 #define TENON_CORE_OPS_OP_DEF_H_
 
@@ -17,7 +18,7 @@
 namespace tenon::core {
 
 class InferContext;  // infer.h
-class Expansion;     // expansion.h
+class Expansion;     // decompositions/expansion.h
 
 enum OpTrait : uint32_t {
   // Reshape, Flatten, Squeeze, Unsqueeze, Identity: the host renames the first input's bytes.

@@ -13,6 +13,8 @@ tenon_add_plugin(level_zero INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
 target_include_directories(tenon_plugin_level_zero PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(tenon_plugin_level_zero SYSTEM PRIVATE "${TENON_LEVEL_ZERO_INCLUDE_DIR}")
 target_compile_definitions(tenon_plugin_level_zero PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+# With precompiled headers, GCC 12 falsely warns that this file's strings overflow.
+set_source_files_properties(loader.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 if(NOT TENON_BUILD_TESTS)
   return()

@@ -83,6 +83,7 @@ TEST_F(GraphTextTest, ErrorsSayWhere) {
       {"() => (y) { y = f32[n]{1} }", "must be numbers"},
       {"() => (y) { y = 99999999999999999999 }", "out of range"},
       {"() => (y) { y = [1, \"a\"] }", "cannot become"},
+      {"(i32[2] n) => (y) { y = n * 0.5 }", "not whole cannot become i32"},
       {"() => (y) { y = \"open }", "expected '\"'"},
       {"() => (y) { y, z = 1 }", "2 values are needed"},
       {"() => (y) { y = 1 } more", "expected the end"},

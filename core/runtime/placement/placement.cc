@@ -32,6 +32,17 @@ struct AssignedNodes {
 
 bool IsRefusal(const Status& status) { return CodeOf(status) == TN_UNSUPPORTED; }
 
+// Placement is greedy, and has no model of costs: a node goes to the first device that accepts it.
+//
+//   Run                 for each device in turn:
+//     OfferAll            one device's whole turn
+//       OfferWaiting        for each node that has no device yet:
+//         Offer               the node or, failing that, the parts of its decomposition
+//           Ask                 whether the device claims and accepts one node
+//       Rewrite             the device fuses, expands or hands back what it took
+//
+// A rule about one node belongs in Offer. One about a node's neighbours belongs in Run, after the
+// devices' turns, since only then is it known where the neighbours are.
 class Placer {
  public:
   Placer(Placement& placement, const Target& target, const Fallbacks& fallbacks)

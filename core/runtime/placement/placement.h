@@ -1,6 +1,6 @@
 // Placement, the first step of a compile after optimising: decides which device runs each node.
 //
-// Each device in turn is offered the nodes that are still free: first the whole op, and then the
+// Each device in turn is offered the nodes that are still waiting: first the whole op, and then the
 // parts of its decomposition. Its rewrite (rewrite.h) may then fuse what it took. The result is a
 // Placement, from which core/runtime/scheduling goes on. It holds for every shape.
 #ifndef TENON_CORE_RUNTIME_PLACEMENT_PLACEMENT_H_
@@ -28,8 +28,8 @@ struct Fallback {
 // By device and Node::origin.
 using Fallbacks = std::map<std::pair<int, int32_t>, Fallback>;
 
-// The device that one node is assigned to, and how it came there. The host's own nodes have no
-// device, unless they are fused.
+// The device that one node is assigned to, and how it came there. Aliases, shape arithmetic and
+// control flow are the host's own work, and have no device unless they are fused.
 struct Assignment {
   int device = kNone;
   const Claim* claim = nullptr;
@@ -39,7 +39,8 @@ struct Assignment {
   const OpDef* decomposed_from = nullptr;
   std::vector<std::pair<int, std::string>> declined;  // Device and reason.
 
-  // Leaves the node to the next device.
+  // Takes a node that is in no group from its device, and notes why. That leaves it to the next
+  // device, but would not keep the same one from taking it if it were offered again.
   void Unassign(std::string reason);
 };
 
