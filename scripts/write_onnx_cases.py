@@ -1,10 +1,12 @@
 """Writes the test cases of the installed `onnx` package as files, in FOLDER/node and FOLDER/simple.
 
 The package holds its node cases only as code. `onnx_cases` and `tenon conform --onnx-tests` read
-the layout that it used to ship: a folder for each case, with `model.onnx` and `test_data_set_N`.
+the layout that it used to ship: a folder for each case, with `model.onnx`, `test_data_set_N`, and
+its tolerance in `data.json`.
 """
 
 import argparse
+import json
 import shutil
 import warnings
 from pathlib import Path
@@ -33,6 +35,7 @@ def write_case(case: TestCase, folder: Path) -> None:
     assert case.model is not None and case.data_sets is not None
     folder.mkdir(parents=True)
     (folder / "model.onnx").write_bytes(case.model.SerializeToString())
+    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
     graph = case.model.graph
     for number, (inputs, outputs) in enumerate(case.data_sets):
         data_set = folder / f"test_data_set_{number}"

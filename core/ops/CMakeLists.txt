@@ -38,5 +38,5 @@ tenon_python_test(ops_decomposition_values decompositions/values_test.py LABELS 
   ENVIRONMENT "TENON_TEST_PLUGIN=${primitives}"
               "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests:${PROJECT_BINARY_DIR}/python")
 tenon_command_test(ops_node_cases_on_primitives
-  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 1557
+  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 1813
           --expected "${PROJECT_SOURCE_DIR}/tests/onnx/expected_failures.txt")

@@ -84,9 +84,12 @@ inline double LpNorm(const Floats& values, double p) {
 inline void LogSoftmax(Floats& values) {
   double largest = -kInfinity;
   for (const double value : values) largest = Max(largest, value);
-  double sum = 0;
-  for (const double value : values) sum += std::exp(value - largest);
-  const double log_sum = std::log(sum);
+  // The largest element's term of 1 would swallow small ones, so the sum is made without it.
+  double small_terms = 0;
+  double other_ones = -1;
+  for (const double value : values)
+    (value == largest ? other_ones : small_terms) += std::exp(value - largest);
+  const double log_sum = std::log1p(other_ones + small_terms);
   for (double& value : values) value = value - largest - log_sum;
 }
 

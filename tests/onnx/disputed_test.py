@@ -1,4 +1,4 @@
-"""For each node case whose expected values Tenon does not give, the evidence that Tenon is right."""
+"""For each node case whose expected values Tenon does not give, the evidence for Tenon's."""
 
 import re
 from pathlib import Path
@@ -41,7 +41,7 @@ def each_step_is_rounded_correctly(model, feeds, got, _want):
     opsets = {opset.domain: opset.version for opset in model.opset_import}
     for node in model.graph.node:
         inputs = {name: values[name] for name in node.input if name}
-        wide = {k: v.astype(np.float64) if v.dtype == np.float16 else v for k, v in inputs.items()}
+        wide = {k: v.astype(np.float64) if v.dtype.kind == "f" else v for k, v in inputs.items()}
         ports = [list(map(helper.make_empty_tensor_value_info, n)) for n in (inputs, node.output)]
         evaluator = ReferenceEvaluator(helper.make_graph([node], "step", *ports), opsets=opsets)
         with np.errstate(all="ignore"):

@@ -119,15 +119,28 @@ std::string ElementAt(const Tensor& tensor, int64_t i) {
   return text.str();
 }
 
-// The first element that differs, or -1. Floats get the tolerance of ONNX's own runner.
-int64_t FirstDifference(const Tensor& got, const Tensor& want, double of_largest) {
+// For floats. The defaults are those of ONNX's own runner.
+struct Tolerance {
+  double of_largest = 0;
+  double relative = 1e-3;
+  double absolute = 1e-7;
+};
+
+Tolerance ToleranceOf(const fs::path& folder, const Settings& settings) {
+  if (!fs::exists(folder / "data.json")) return {settings.tolerance};
+  const nlohmann::json stated = nlohmann::json::parse(ReadFile(folder / "data.json"));
+  return {settings.tolerance, stated.at("rtol"), stated.at("atol")};
+}
+
+// The first element that differs, or -1.
+int64_t FirstDifference(const Tensor& got, const Tensor& want, const Tolerance& tolerance) {
   const DType dtype = want.dtype();
   const bool is_float = Contains(kFloats | kTinyFloats, dtype);
-  const double relative = dtype == TN_BF16 ? 0x1p-6 : 1e-3;
-  double absolute = 1e-7;
-  for (int64_t i = 0; is_float && of_largest > 0 && i < want.count(); ++i) {
+  const double relative = std::max(tolerance.relative, dtype == TN_BF16 ? 0x1p-6 : 0);
+  double absolute = tolerance.absolute;
+  for (int64_t i = 0; is_float && tolerance.of_largest > 0 && i < want.count(); ++i) {
     const double value = std::fabs(LoadDouble(dtype, want.data(), i));
-    if (std::isfinite(value)) absolute = std::max(absolute, of_largest * value);
+    if (std::isfinite(value)) absolute = std::max(absolute, tolerance.of_largest * value);
   }
   for (int64_t i = 0; i < want.count(); ++i) {
     if (dtype == TN_STRING) {
@@ -144,7 +157,8 @@ int64_t FirstDifference(const Tensor& got, const Tensor& want, double of_largest
   return -1;
 }
 
-void Compare(const std::string& what, const Tensor& got, const Tensor& want, double tolerance) {
+void Compare(const std::string& what, const Tensor& got, const Tensor& want,
+             const Tolerance& tolerance) {
   if (TypeOf(got) != TypeOf(want)) {
     throw std::runtime_error(what + " is " + TypeOf(got) + ", not " + TypeOf(want));
   }
@@ -183,7 +197,7 @@ void RunCase(const Runtime& runtime, const Settings& settings, const fs::path& f
     if (fs::exists(file("output_", outputs.size()))) throw std::runtime_error("too few outputs");
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Tensor want = Tensor::FromOnnx(ReadFile(file("output_", i)), outputs[i].kind());
-      Compare("output " + std::to_string(i), outputs[i], want, settings.tolerance);
+      Compare("output " + std::to_string(i), outputs[i], want, ToleranceOf(folder, settings));
     }
   }
 }
