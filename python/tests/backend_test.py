@@ -11,14 +11,14 @@ import tenon.backend
 
 class Suite(onnx.backend.test.BackendTest):
     @classmethod
-    def assert_similar_outputs(cls, expected, outputs, *args, **kwargs):
+    def assert_similar_outputs(cls, ref_outputs, outputs, *args, **kwargs):
         """Compares a sequence's length and whole items, at ONNX's own tolerance.
 
         ONNX takes each item for a list of rows, and so raises TypeError for the scalar that it
         expects in test_loop16_seq_none, whatever the backend gives.
         """
-        assert len(outputs) == len(expected)
-        for right, output in zip(expected, outputs, strict=True):
+        assert len(outputs) == len(ref_outputs)
+        for right, output in zip(ref_outputs, outputs, strict=True):
             if isinstance(right, list):
                 assert isinstance(output, list)
                 cls.assert_similar_outputs(right, output, *args, **kwargs)

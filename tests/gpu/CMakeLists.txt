@@ -19,5 +19,5 @@ foreach(plugin opencl vulkan)
     COMMAND onnx_cases --devices ${plugin} ${expected} --at-least 1100 LABELS unsanitized slow)
   # Few shaders, so that it is cheap enough for the sanitizers.
   tenon_command_test(onnx_product_cases_${plugin}
-    COMMAND onnx_cases --devices ${plugin} --filter test_gemm --filter test_conv_with)
+    COMMAND onnx_cases --devices ${plugin} ${expected} --filter test_gemm --filter test_conv_with)
 endforeach()

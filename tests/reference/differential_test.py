@@ -296,7 +296,16 @@ def slicing(d, op):
     return Node(op, x, starts, ends, axes, steps)
 
 
-@generator("Pad", expect=by_numpy)
+def by_numpys_pad(node):
+    """ONNX's evaluator refuses to reflect twice, though the specification sets no limit."""
+    x, pads, value, axes = node.inputs.values()
+    widths = np.zeros((x.ndim, 2), np.int64)
+    widths[axes] = pads.reshape(2, -1).T
+    mode = node.model.graph.node[0].attribute[0].s.decode()
+    return [np.pad(x, widths, mode, **({"constant_values": value} if mode == "constant" else {}))]
+
+
+@generator("Pad", expect=by_numpys_pad)
 def long_padding(d, op):
     x = d.floats(*d.shape(1, 3))
     axes = d.axes(x.ndim)
@@ -498,6 +507,7 @@ def attention(d, op):
     mask = d.pick(None, mask, mask > 0, np.where(mask > 0, mask, -np.inf).astype(mask.dtype))
     cache = [d.floats(batch, heads, past, n) if past else None for n in (width, value_width)]
     lengths = None if past else d.maybe(np.array(d.ints(batch, 0, keys)))
+    softcap = d.pick(0.0, 1.5)
     return Node(
         op,
         *(q, k, v, mask, *cache, lengths),
@@ -507,8 +517,10 @@ def attention(d, op):
         right_window_size=d.maybe(d.int(0, 2)),
         is_causal=d.flag(),
         scale=d.maybe(0.3),
-        softcap=d.pick(0.0, 1.5),
-        qk_matmul_output_mode=d.int(0, 3),
+        softcap=softcap,
+        # The evaluator caps the scores of mode 0 too. The specification and ONNX Runtime do not,
+        # and tests/onnx/errata_test.py checks that mode with a cap.
+        qk_matmul_output_mode=d.int(1 if softcap else 0, 3),
     )
 
 
