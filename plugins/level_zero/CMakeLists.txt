@@ -41,6 +41,10 @@ string(JOIN "," composite_layers Acos Acosh Asin Asinh Atan Atanh AvgPool Cosh E
        Softmax Swish)
 tenon_command_test(npu_decomposition_range_test COMMAND ${range_test} -k test_decompositions
   LABELS unsanitized ENVIRONMENT "${python_path}" "TENON_NPU_SIMULATOR_WITHOUT=${composite_layers}")
+tenon_command_test(npu_node_cases LABELS unsanitized
+  COMMAND "${with_simulator}" "$<TARGET_FILE:onnx_cases>" --devices level_zero,cpu --tolerance 0.01
+          --expected "${CMAKE_CURRENT_SOURCE_DIR}/half_precision_cases.txt"
+          --excused "${PROJECT_SOURCE_DIR}/tests/onnx/expected_failures.txt")
 tenon_command_test(process_level_zero LABELS unsanitized ENVIRONMENT TENON_TEST_DEVICE=level_zero
   COMMAND "${with_simulator}" "$<TARGET_FILE:runtime_test>" --gtest_filter=AnyDevice*)
 

@@ -16,7 +16,7 @@ foreach(plugin opencl vulkan)
 
   tenon_python_test(gpu_${plugin} plugins_test.py ARGS -k ${plugin} LABELS unsanitized)
   tenon_command_test(onnx_node_cases_${plugin}
-    COMMAND onnx_cases --devices ${plugin} ${expected} --at-least 1100 LABELS unsanitized slow)
+    COMMAND onnx_cases --devices ${plugin} ${expected} --at-least 1700 LABELS unsanitized slow)
   # Few shaders, so that it is cheap enough for the sanitizers.
   tenon_command_test(onnx_product_cases_${plugin}
     COMMAND onnx_cases --devices ${plugin} ${expected} --filter test_gemm --filter test_conv_with)

@@ -32,6 +32,7 @@ constexpr const char* kUsage = R"(usage: onnx_cases [OPTION VALUE]...
   --suite NAME        node (the default) or simple; repeatable
   --filter TEXT       only cases with TEXT in their name; repeatable
   --expected FILE     lines of `CASE: reason`: these must not pass; repeatable
+  --excused FILE      the same, but these may pass, as some do under --tolerance
   --at-least N        for a device that lacks ops: cases may be unsupported, but N must pass
   --tolerance X       allows floats an error of X times the output's largest value
   --data FOLDER       what scripts/write_onnx_cases.py wrote
@@ -45,7 +46,7 @@ struct Settings {
   std::vector<std::string> plugins;
   std::vector<std::string> suites;
   std::vector<std::string> filters;
-  std::set<std::string> expected;
+  std::map<std::string, bool> listed;  // For each, whether it may pass.
   int at_least = -1;
   double tolerance = 0;
 };
@@ -81,11 +82,11 @@ Settings ParseArguments(const std::vector<std::string>& arguments) {
       settings.suites.push_back(value);
     } else if (flag == "--filter") {
       settings.filters.push_back(value);
-    } else if (flag == "--expected") {
+    } else if (flag == "--expected" || flag == "--excused") {
       std::istringstream lines(ReadFile(value));
       for (std::string line; std::getline(lines, line);) {
         if (!line.empty() && line[0] != '#')
-          settings.expected.insert(line.substr(0, line.find(':')));
+          settings.listed[line.substr(0, line.find(':'))] = flag == "--excused";
       }
     } else if (flag == "--at-least") {
       settings.at_least = std::stoi(value);
@@ -242,8 +243,9 @@ int Report(const Settings& settings, const std::vector<fs::path>& cases, const R
   int wrong = 0;
   for (size_t i = 0; i < cases.size(); ++i) {
     const Verdict verdict = results[i].verdict;
-    const bool is_listed = settings.expected.contains(cases[i].filename());
-    if (verdict == kPassed && !is_listed) {
+    const auto entry = settings.listed.find(cases[i].filename());
+    const bool is_listed = entry != settings.listed.end();
+    if (verdict == kPassed && (!is_listed || entry->second)) {
       ++passed;
     } else if (is_listed && verdict != kPassed && verdict != kCrashed) {
       ++listed;
