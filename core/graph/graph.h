@@ -28,6 +28,11 @@ inline constexpr int32_t kNone = -1;
 struct Notes {
   std::string doc;
   std::vector<std::pair<std::string, std::string>> metadata;
+  std::vector<std::pair<std::string, std::string>> attribute_docs;  // Of a node, by name.
+  // Of a value: what it stands for, such as IMAGE, and then what each of its axes does.
+  std::vector<std::string> denotations;
+
+  bool operator==(const Notes&) const = default;
 };
 
 // What a file says about the model as a whole.
@@ -37,6 +42,9 @@ struct ModelInfo {
   std::string domain;
   int64_t version = 0;
   Notes notes;
+  // What the file has that a graph cannot hold, if anything, and the real path of that file.
+  std::string left_behind;
+  std::string path;
 };
 
 struct Value {

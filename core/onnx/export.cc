@@ -314,7 +314,6 @@ class Exporter {
     proto.op = op.substr(op.rfind('.') + 1);
     if (!IsStandard(*node.op)) proto.domain = op.substr(0, op.rfind('.'));
     if (!node.name.empty()) proto.name = node_names_.Take(node.name);
-    WriteNotes(node.notes.get(), proto);
     std::vector<std::string> captures;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_capture = i + node.num_captures >= node.inputs.size();
@@ -346,6 +345,7 @@ class Exporter {
       attribute.type = kGraphAttribute;
       WriteGraph(*node.bodies[i], captures, attribute.graph.Edit());
     }
+    WriteNotes(node.notes.get(), proto);
   }
 
   wire::Model model_;
@@ -360,6 +360,11 @@ class Exporter {
 }  // namespace
 
 Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry) {
+  const ModelInfo* source = graph.model.get();
+  if (source != nullptr && !source->path.empty() && RealPath(path).value_or("") == source->path) {
+    return Invalid("cannot save ", path, ": the graph came from that file, and does not hold its ",
+                   source->left_behind, "; save it under another name");
+  }
   Exporter exporter;
   const Status status = exporter.Build(graph, registry);
   if (!status.ok()) return Within(status, "cannot save ", path);

@@ -78,6 +78,16 @@ void WriteItems(const HostValue& value, wire::Items& proto) {
   }
 }
 
+Notes CommonNotes(const wire::Annotated& proto) {
+  Notes notes{proto.doc};
+  for (const auto& [key, value] : proto.metadata) notes.metadata.emplace_back(key, value);
+  return notes;
+}
+
+std::shared_ptr<const Notes> UnlessEmpty(Notes notes) {
+  return notes == Notes() ? nullptr : std::make_shared<const Notes>(std::move(notes));
+}
+
 }  // namespace
 
 StatusOr<TypeSpec> ReadType(const wire::Type& proto) {
@@ -116,16 +126,50 @@ void WriteType(const TypeSpec& type, wire::Type& proto) {
 }
 
 std::shared_ptr<const Notes> ReadNotes(const wire::Annotated& proto) {
-  if (proto.doc.empty() && proto.metadata.empty()) return nullptr;
-  const auto notes = std::make_shared<Notes>(Notes{proto.doc});
-  for (const auto& [key, value] : proto.metadata) notes->metadata.emplace_back(key, value);
-  return notes;
+  return UnlessEmpty(CommonNotes(proto));
+}
+
+std::shared_ptr<const Notes> ReadNotes(const wire::Port& proto) {
+  Notes notes = CommonNotes(proto);
+  notes.denotations = {proto.type->denotation};
+  for (const wire::Dimension& dim : proto.type->tensor->shape->dims)
+    notes.denotations.push_back(dim.denotation);
+  if (std::ranges::count(notes.denotations, "") == std::ssize(notes.denotations))
+    notes.denotations.clear();
+  return UnlessEmpty(std::move(notes));
+}
+
+std::shared_ptr<const Notes> ReadNotes(const wire::Node& proto) {
+  Notes notes = CommonNotes(proto);
+  for (const wire::Attribute& attribute : proto.attributes) {
+    if (!attribute.doc.empty()) notes.attribute_docs.emplace_back(attribute.name, attribute.doc);
+  }
+  return UnlessEmpty(std::move(notes));
 }
 
 void WriteNotes(const Notes* notes, wire::Annotated& proto) {
   if (notes == nullptr) return;
   proto.doc = notes->doc;
   for (const auto& [key, value] : notes->metadata) proto.metadata.push_back({key, value});
+}
+
+void WriteNotes(const Notes* notes, wire::Port& proto) {
+  WriteNotes(notes, static_cast<wire::Annotated&>(proto));
+  if (notes == nullptr || notes->denotations.empty()) return;
+  wire::Type& type = proto.type.Edit();
+  type.denotation = notes->denotations[0];
+  if (type.tensor->shape->dims.size() + 1 != notes->denotations.size()) return;
+  for (size_t i = 1; i < notes->denotations.size(); ++i)
+    type.tensor.Edit().shape.Edit().dims[i - 1].denotation = notes->denotations[i];
+}
+
+void WriteNotes(const Notes* notes, wire::Node& proto) {
+  WriteNotes(notes, static_cast<wire::Annotated&>(proto));
+  if (notes == nullptr) return;
+  for (const auto& [name, doc] : notes->attribute_docs) {
+    const auto attribute = std::ranges::find(proto.attributes, name, &wire::Attribute::name);
+    if (attribute != proto.attributes.end()) attribute->doc = doc;
+  }
 }
 
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto) {

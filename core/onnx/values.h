@@ -21,7 +21,12 @@ void WriteTensor(const Tensor& tensor, wire::Tensor& proto);
 
 // Null stands for none.
 std::shared_ptr<const Notes> ReadNotes(const wire::Annotated& proto);
+std::shared_ptr<const Notes> ReadNotes(const wire::Port& proto);
+std::shared_ptr<const Notes> ReadNotes(const wire::Node& proto);
 void WriteNotes(const Notes* notes, wire::Annotated& proto);
+// These come after the port's type, or the node's attributes, have been written.
+void WriteNotes(const Notes* notes, wire::Port& proto);
+void WriteNotes(const Notes* notes, wire::Node& proto);
 
 }  // namespace tenon::core
 

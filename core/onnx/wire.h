@@ -109,10 +109,13 @@ struct Items {
 };
 
 struct Dimension {
-  static void Fields(auto& m, auto field) { field(1, m.size), field(2, m.name); }
+  static void Fields(auto& m, auto field) {
+    field(1, m.size), field(2, m.name), field(3, m.denotation);
+  }
 
   std::optional<int64_t> size;
   std::string name;
+  std::string denotation;
 };
 
 struct Shape {
@@ -132,10 +135,11 @@ struct Container;
 
 struct Type {
   static void Fields(auto& m, auto field) {
-    field(1, m.tensor), field(4, m.sequence), field(5, m.map), field(8, m.sparse),
-        field(9, m.maybe);
+    field(1, m.tensor), field(4, m.sequence), field(5, m.map), field(6, m.denotation);
+    field(8, m.sparse), field(9, m.maybe);
   }
 
+  std::string denotation;
   Box<TensorType> tensor;
   Box<Container> sequence;
   Box<Container> maybe;
@@ -164,11 +168,12 @@ struct Attribute {
   static void Fields(auto& m, auto field) {
     field(1, m.name), field(2, m.real), field(3, m.integer), field(4, m.text);
     field(5, m.tensor), field(6, m.graph), field(7, m.reals), field(8, m.integers);
-    field(9, m.texts), field(14, m.value_type), field(20, m.type), field(21, m.reference);
-    field(22, m.sparse_tensor);
+    field(9, m.texts), field(13, m.doc), field(14, m.value_type), field(20, m.type);
+    field(21, m.reference), field(22, m.sparse_tensor);
   }
 
   std::string name;
+  std::string doc;
   int32_t type = 0;
   std::string reference;  // To an attribute of the function that the node is in.
   std::optional<float> real;
@@ -203,7 +208,7 @@ struct Graph : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.nodes), field(2, m.name), field(5, m.initializers), field(10, m.doc);
     field(11, m.inputs), field(12, m.outputs), field(13, m.inner_values);
-    field(15, m.sparse_initializers), field(16, m.metadata);
+    field(14, m.quantization), field(15, m.sparse_initializers), field(16, m.metadata);
   }
 
   std::string name;
@@ -213,6 +218,7 @@ struct Graph : Annotated {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> inner_values;
+  Elements<1> quantization;  // Only to tell whether there is any.
 };
 
 struct Opset {
@@ -222,10 +228,11 @@ struct Opset {
   int64_t version = 0;
 };
 
-struct Function {
+struct Function : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.name), field(4, m.inputs), field(5, m.outputs), field(7, m.nodes);
-    field(9, m.opsets), field(10, m.domain), field(11, m.defaults), field(13, m.overload);
+    field(8, m.doc), field(9, m.opsets), field(10, m.domain), field(11, m.defaults);
+    field(13, m.overload), field(14, m.metadata);
   }
 
   std::string name;
@@ -242,7 +249,7 @@ struct Model : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.ir_version), field(2, m.producer_name), field(3, m.producer_version);
     field(4, m.domain), field(5, m.version), field(6, m.doc), field(7, m.graph);
-    field(8, m.opsets), field(14, m.metadata), field(25, m.functions);
+    field(8, m.opsets), field(14, m.metadata), field(20, m.training), field(25, m.functions);
   }
 
   int64_t ir_version = 0;
@@ -253,6 +260,7 @@ struct Model : Annotated {
   Box<Graph> graph;
   std::vector<Opset> opsets;
   std::vector<Function> functions;
+  Elements<1> training;  // Only to tell whether there is any.
 };
 
 // What is wrong with bytes that cannot be parsed.

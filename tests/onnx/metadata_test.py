@@ -67,6 +67,52 @@ def test_saving_keeps_all_of_it(model):
     assert (saved.model_version, saved.domain) == (model.model_version, model.domain)
 
 
+def test_saving_keeps_denotations_and_the_docs_of_attributes():
+    node = helper.make_node("Elu", "x", "y", alpha=0.5)
+    node.attribute[0].doc_string = "Tuned."
+    model = make_model([node], {"x": np.ones((1, 3), np.float32)}, "y", 13)
+    model.graph.input[0].type.denotation = "IMAGE"
+    model.graph.input[0].type.tensor_type.shape.dim[1].denotation = "DATA_CHANNEL"
+    saved = onnx.ModelProto.FromString(tenon.load(model).to_onnx())
+    assert saved.graph.input == model.graph.input
+    assert saved.graph.node[0].attribute == node.attribute
+
+
+def add_training(model):
+    model.training_info.add().algorithm.name = "descent"
+
+
+def add_quantization(model):
+    model.graph.quantization_annotation.add(tensor_name="p")
+
+
+def add_function(model):
+    body, opsets = [helper.make_node("Neg", "a", "b")], model.opset_import
+    model.functions.append(helper.make_function("my", "F", "a", "b", body, opsets, doc_string="A."))
+
+
+@pytest.mark.parametrize(
+    ("add", "named"),
+    [
+        (add_training, "training_info"),
+        (add_quantization, "quantization_annotation"),
+        (add_function, "functions' doc strings"),
+    ],
+)
+def test_a_file_that_has_more_than_its_graph_is_not_written_over(model, tmp_path, add, named):
+    path, link = tmp_path / "model.onnx", tmp_path / "link.onnx"
+    link.symlink_to(path)
+    onnx.save(model, path)
+    tenon.load(path).save(link)
+    add(model)
+    onnx.save(model, path)
+    graph = tenon.load(path)
+    with pytest.raises(tenon.InvalidError, match=named):
+        graph.save(link)
+    assert onnx.load(path) == model
+    graph.save(tmp_path / "other.onnx")
+
+
 def test_saving_keeps_the_permissions_and_the_link(model, tmp_path):
     real, link = tmp_path / "v1.onnx", tmp_path / "latest.onnx"
     real.touch(0o600)
