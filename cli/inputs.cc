@@ -133,7 +133,7 @@ class InputReader {
   }
 
   void ReadArchive(const std::string& path, const ZipArchive& archive, int index) {
-    const std::vector<std::string> members = archive.Names();
+    const std::vector<std::string>& members = archive.Names();
     if (std::any_of(members.begin(), members.end(),
                     [](const std::string& name) { return name.ends_with("/data.pkl"); })) {
       throw Error(TN_INVALID,
