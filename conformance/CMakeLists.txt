@@ -11,12 +11,18 @@ add_library(tenon_conformance STATIC
   cases/graph_cases.cc
   cases/handshake_cases.cc
   cases/interleave.cc
+  cases/long_life_cases.cc
   cases/model_cases.cc
+  cases/model_node_cases.cc
   cases/op_cases.cc
   cases/program_cases.cc
   cases/stress.cc
+  cases/stretch_cases.cc
+  generation/combinations.cc
   generation/data.cc
+  generation/large.cc
   generation/op_table.cc
+  generation/realistic.cc
   generation/recipe.cc
   judging/compare.cc
   judging/judge.cc
@@ -38,7 +44,8 @@ target_link_libraries(tenon_conformance
 # Only the loops over elements and JSON take longer to run than to optimise.
 target_compile_options(tenon_conformance PRIVATE -O0)
 set_source_files_properties(
-  generation/data.cc generation/recipe.cc judging/tolerance.cc running/introspection.cc
+  generation/combinations.cc generation/data.cc generation/recipe.cc judging/tolerance.cc
+  running/introspection.cc
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/TenonConformance.cmake)

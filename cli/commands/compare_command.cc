@@ -9,6 +9,8 @@
 namespace tenon::cli {
 namespace {
 
+constexpr size_t kMostOpsShown = 8;
+
 struct CompareOptions {
   ModelFlags model;
   InputFlags inputs;
@@ -43,10 +45,19 @@ int Compare(const CompareOptions& options) {
     return kExitSuccess;
   }
   const conformance::Step& step = divergence->step;
+  const auto titled = [](const std::string& op, const std::string& name) {
+    return Printable(op) + (name.empty() ? "" : " " + Quote(name));
+  };
   std::string text =
-      Format("Step %zu of %zu disagrees with reference: ", divergence->place + 1, steps) +
-      Printable(step.op) + (step.name.empty() ? "" : " " + Quote(step.name));
-  if (step.ops.size() > 1) text += " (fused from " + Printable(Join(step.ops, ", ")) + ")";
+      Format("Step %zu of %zu disagrees with reference: ", divergence->place + 1, steps);
+  if (const auto& node = divergence->node) {
+    text += titled(node->op, node->name) +
+            Format(", node %zu of the %zu in ", divergence->node_place + 1, step.nodes.size());
+  }
+  text += titled(step.op, step.name);
+  if (step.ops.size() > 1 && step.ops.size() <= kMostOpsShown) {
+    text += " (fused from " + Printable(Join(step.ops, ", ")) + ")";
+  }
   if (!step.device.empty()) text += " on " + step.device;
   text += "\n  " + Printable(divergence->problem) + "\n";
   if (divergence->needs_context) {

@@ -107,6 +107,7 @@ Command ConformCommand() {
        "Where to save failing cases (default: tenon-reproducers)"},
       {"--no-reproducers", "", &options->no_reproducers, "Save none"},
       {"--jobs", "N", &settings.jobs, "Worker processes (default: 1)", false, {}, 1},
+      {"--fail-fast", "", &settings.fail_fast, "Stop at the first failure, and do not shrink it"},
       {"--shard", "I/N", &options->shard, "Run the Ith of N equal parts, from 1"},
       {"--merge", "REPORT", &options->merge, "Run nothing, and join these JSON reports"},
       {"--timeout",

@@ -5,13 +5,6 @@
 namespace tenon::conformance {
 namespace {
 
-std::string Ramp(DType dtype, int start, int step) {
-  std::string bytes(ByteSize(dtype, BareKernel::kCount), '\0');
-  for (int i = 0; i < BareKernel::kCount; ++i)
-    StoreDouble(dtype, bytes.data(), i, start + step * i);
-  return bytes;
-}
-
 void Accept(tn_status* status, const std::string& call) {
   const auto [code, message] = BareHost::Take(status);
   if (code == TN_UNSUPPORTED) throw CaseEnded(Outcome::kUnsupported, message);
@@ -24,6 +17,13 @@ void Wipe(T* table) {
 }
 
 }  // namespace
+
+std::string Ramp(DType dtype, int start, int step) {
+  std::string bytes(ByteSize(dtype, BareKernel::kCount), '\0');
+  for (int i = 0; i < BareKernel::kCount; ++i)
+    StoreDouble(dtype, bytes.data(), i, start + step * i);
+  return bytes;
+}
 
 const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op) {
   const tn_backend& backend = fixture.device.backend();
@@ -157,6 +157,10 @@ void BareKernel::SetInput(size_t input, int start, int step) {
 }
 
 void BareKernel::ClearOutput() { SetInput(call_->num_inputs, 0, 0); }
+
+const std::string& BareKernel::ReadOutput() {
+  return fixture_.Read(queue(), blocks_[call_->num_inputs], 0, kCount * sizeof(float));
+}
 
 void BareKernel::ExpectOutput(int start, int step, const std::string& when) {
   const std::string expected = Ramp(TN_F32, start, step);

@@ -16,6 +16,9 @@ namespace tenon::conformance {
 // The plugin's claim of the op in f32 with a kernel, or null.
 const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op);
 
+// The bytes of BareKernel::kCount numbers: start, start + step, ...
+std::string Ramp(DType dtype, int start, int step);
+
 class BareKernel {
  public:
   static constexpr int64_t kCount = 37;  // Of each input, and of the one output, which is f32.
@@ -36,6 +39,8 @@ class BareKernel {
   // These enqueue a write of start, start + step, ...
   void SetInput(size_t input, int start, int step = 1);
   void ClearOutput();
+  // Enqueues a read, whose bytes are there after a wait.
+  const std::string& ReadOutput();
   void ExpectOutput(int start, int step, const std::string& when);
 
  private:
@@ -56,6 +61,43 @@ class BareKernel {
   std::vector<const tn_arg*> args_;
   std::vector<OpenDevice::Block> blocks_;
   int64_t scratch_bytes_ = 0;
+};
+
+// The first element-wise op that the plugin has a kernel for. On positive whole numbers, each of
+// them multiplies by a factor.
+class Scaling {
+ public:
+  explicit Scaling(DeviceFixture& fixture, bool wipe_arguments = false)
+      : row_(Find(fixture)),
+        kernel(fixture, FindClaim(fixture, row_.op), std::vector<DType>(row_.inputs, TN_F32), {},
+               wipe_arguments) {}
+
+  void SetInput(int start) {
+    for (size_t i = 0; i < row_.inputs; ++i) kernel.SetInput(i, start);
+  }
+  std::string Expected(int start) const { return Ramp(TN_F32, start * row_.factor, row_.factor); }
+  void ExpectOutput(int start, const std::string& when) {
+    kernel.ExpectOutput(start * row_.factor, row_.factor, when);
+  }
+
+ private:
+  struct Row {
+    std::string_view op;
+    int factor;
+    size_t inputs = 1;
+  };
+
+  static Row Find(const DeviceFixture& fixture) {
+    for (const Row& row : {Row{"Add", 2, 2}, {"Relu", 1}, {"Neg", -1}, {"Abs", 1}, {"Floor", 1}}) {
+      if (FindClaim(fixture, row.op) != nullptr) return row;
+    }
+    Skip("the plugin has no kernel for a plain element-wise op");
+  }
+
+  Row row_;
+
+ public:
+  BareKernel kernel;
 };
 
 }  // namespace tenon::conformance

@@ -34,10 +34,16 @@ void AddHandshakeCases(Cases& cases);
 void AddDeviceCases(Cases& cases);
 // Rules of the ABI that show through programs and executors.
 void AddProgramCases(const Device& device, Cases& cases);
+// Rules that are broken only after much use.
+void AddLongLifeCases(const Device& device, Cases& cases);
 void AddOpCases(const Settings& settings, const Device& device, Cases& cases);
+// Those that stretch the ops that the device has its own kernels for, as generation/family.h says.
+void AddStretchCases(const Settings& settings, const Device& device, Cases& cases);
 void AddGraphCases(const Settings& settings, const Device& device, Cases& cases);
 // A vendor's examples and models, and folders of ONNX's tests.
 void AddModelCases(const Settings& settings, const Device& device, Cases& cases);
+// Each distinct node of the vendor's models, alone.
+void AddModelNodeCases(const Settings& settings, const Device& device, Cases& cases);
 
 // The dtype in which an op is tested most: f32, if `dtypes` has it.
 DType FirstDType(DTypeSet dtypes);

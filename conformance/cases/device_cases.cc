@@ -52,6 +52,36 @@ void LargeCopy(DeviceFixture& fixture) {
   RequireSameBytes(fixture.ReadNow(queue, block, bytes), data, "after a large write and read");
 }
 
+// Sizes on both sides of each that a staging buffer may have, at ever larger offsets. No wait comes
+// between the copies, so that such a buffer is still in use when the next one needs it.
+void CopySizes(DeviceFixture& fixture) {
+  fixture.NeedMemory();
+  const uint64_t limit = fixture.device.info().max_buffer_bytes;
+  std::vector<size_t> sizes;
+  size_t total = 0;
+  for (size_t power = 256; power <= 1 << 21 && (limit == 0 || 8 * power <= limit); power *= 2) {
+    sizes.insert(sizes.end(), {power - 1, power, power + 3});
+    total += 3 * power + 2;
+  }
+  void* queue = fixture.device.NewQueue();
+  const Block block = fixture.device.Allocate(std::max<size_t>(total, 1));
+  std::vector<std::string_view> written;
+  std::vector<std::string_view> read;
+  for (size_t at = 0; const size_t bytes : sizes) {
+    fixture.device.Write(queue, block, at, written.emplace_back(fixture.Noise(bytes)));
+    at += bytes;
+  }
+  for (size_t at = 0; const size_t bytes : sizes) {
+    read.emplace_back(fixture.Read(queue, block, at, bytes));
+    at += bytes;
+  }
+  fixture.device.Finish(queue);
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    RequireSameBytes(read[i], written[i],
+                     "after a write and a read of " + std::to_string(sizes[i]) + " bytes");
+  }
+}
+
 void Disjoint(DeviceFixture& fixture) {
   fixture.NeedMemory();
   void* queue = fixture.device.NewQueue();
@@ -268,42 +298,6 @@ void Timestamps(DeviceFixture& fixture) {
   }
 }
 
-// The first element-wise op that the plugin has a kernel for. On positive whole numbers, each of
-// them multiplies by a factor.
-class Scaling {
- public:
-  explicit Scaling(DeviceFixture& fixture, bool wipe_arguments = false)
-      : row_(Find(fixture)),
-        kernel(fixture, FindClaim(fixture, row_.op), std::vector<DType>(row_.inputs, TN_F32), {},
-               wipe_arguments) {}
-
-  void SetInput(int start) {
-    for (size_t i = 0; i < row_.inputs; ++i) kernel.SetInput(i, start);
-  }
-  void ExpectOutput(int start, const std::string& when) {
-    kernel.ExpectOutput(start * row_.factor, row_.factor, when);
-  }
-
- private:
-  struct Row {
-    std::string_view op;
-    int factor;
-    size_t inputs = 1;
-  };
-
-  static Row Find(const DeviceFixture& fixture) {
-    for (const Row& row : {Row{"Add", 2, 2}, {"Relu", 1}, {"Neg", -1}, {"Abs", 1}, {"Floor", 1}}) {
-      if (FindClaim(fixture, row.op) != nullptr) return row;
-    }
-    Skip("the plugin has no kernel for a plain element-wise op");
-  }
-
-  Row row_;
-
- public:
-  BareKernel kernel;
-};
-
 template <bool kFleeting>
 void OneKernel(DeviceFixture& fixture) {
   Scaling node(fixture, kFleeting);
@@ -466,6 +460,7 @@ constexpr auto kDeviceCases = std::to_array<DeviceCase>({
     {"structs/lifetime", OneKernel<true>},
     {"memory/offsets", Offsets},
     {"memory/large-copy", LargeCopy},
+    {"memory/copy-sizes", CopySizes},
     {"memory/disjoint", Disjoint},
     {"memory/mapping", Mapping},
     {"memory/largest", Largest},
@@ -488,13 +483,7 @@ constexpr auto kDeviceCases = std::to_array<DeviceCase>({
 
 void AddDeviceCases(Cases& cases) {
   for (const DeviceCase& row : kDeviceCases) {
-    cases.push_back({std::string("contract/") + row.name, [&row](Session& session) {
-                       DeviceFixture fixture(session, row.newer_host);
-                       row.run(fixture);
-                       fixture.device.ReleaseAll();
-                       fixture.host.RequireTidy();
-                       return Route::kNone;
-                     }});
+    cases.push_back(DeviceCaseOf(row.name, row.run, row.newer_host));
   }
 }
 

@@ -6,6 +6,16 @@
 
 namespace tenon::conformance {
 
+Case DeviceCaseOf(const std::string& name, void (*function)(DeviceFixture&), bool newer_host) {
+  return {"contract/" + name, [=](Session& session) {
+            DeviceFixture fixture(session, newer_host);
+            function(fixture);
+            fixture.device.ReleaseAll();
+            fixture.host.RequireTidy();
+            return Route::kNone;
+          }};
+}
+
 void RequireSameBytes(std::string_view actual, std::string_view expected, const std::string& when) {
   const size_t at =
       std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin();

@@ -3,11 +3,14 @@
 #ifndef TENON_CONFORMANCE_CASES_DEVICE_FIXTURE_H_
 #define TENON_CONFORMANCE_CASES_DEVICE_FIXTURE_H_
 
+#include <algorithm>
+#include <cstring>
 #include <deque>
 #include <string>
 #include <string_view>
 
 #include "conformance/cases/bare_host.h"
+#include "conformance/cases/cases.h"
 
 namespace tenon::conformance {
 
@@ -21,7 +24,10 @@ class DeviceFixture {
   // Host memory that stays until the device's work is done.
   std::string& Noise(size_t bytes) {
     std::string& text = memory_.emplace_back(bytes, '\0');
-    for (char& byte : text) byte = static_cast<char>(random_.Next());
+    for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
+      const uint64_t word = random_.Next();
+      std::memcpy(text.data() + at, &word, std::min(sizeof word, bytes - at));
+    }
     return text;
   }
   // The result is there after a wait.
@@ -60,6 +66,10 @@ class DeviceFixture {
   uint32_t index;
   OpenDevice device;
 };
+
+// The case "contract/NAME", which calls `function` and then requires that all is released.
+Case DeviceCaseOf(const std::string& name, void (*function)(DeviceFixture&),
+                  bool newer_host = false);
 
 // Fails unless the bytes are equal. `actual` is the memory that the device wrote to.
 void RequireSameBytes(std::string_view actual, std::string_view expected, const std::string& when);

@@ -242,7 +242,7 @@ class RandomGraph {
 Route RunWithTaps(Session& session, Trial trial, int64_t most_taps) {
   trial.unguarded = true;
   const Placement placement = RunTrial(session, trial);
-  if (!placement.fused || most_taps == 0) return placement.route;
+  if (!placement.fused || most_taps == 0) return Agreed(placement);
   std::vector<std::string> readers = {""};
   for (const char* op : {"Add", "Neg", "Relu"}) {
     if (readers.size() == 1 && session.device().Claims(op)) readers.emplace_back(op);
@@ -263,7 +263,7 @@ Route RunWithTaps(Session& session, Trial trial, int64_t most_taps) {
       }
     }
   }
-  return placement.route;
+  return Agreed(placement);
 }
 
 class GraphCases {

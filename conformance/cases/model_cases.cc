@@ -48,7 +48,7 @@ Route RunSeeded(Session& session, const Graph& graph, const Graph& expected, Acc
   }
   session.Verify(program, samples, accuracy, {}, 1);
   session.VerifyUnguarded(graph, samples, accuracy, {}, 1);
-  return PlacementOf(program).route;
+  return Agreed(PlacementOf(program));
 }
 
 void AddExamples(const OpInfo& op, Cases& cases) {
@@ -104,6 +104,14 @@ std::vector<Tensor> ReadValues(const fs::path& folder, const std::string& stem,
   return tensors;
 }
 
+// What a reproducer says of itself.
+nlohmann::json MarkerOf(const fs::path& folder) {
+  const std::string path = folder / "reproducer.json";
+  auto marker = nlohmann::json::parse(support::ReadFile(path), nullptr, false);
+  if (marker.contains("version") && marker["version"] == 1) return marker;
+  throw Error(TN_INVALID, path + R"(: this Tenon reads "version": 1)");
+}
+
 Route RunOnnxTest(Session& session, const fs::path& folder) {
   const Runtime& runtime = session.runtime();
   const Graph graph = OrUnverified([&] { return Graph::Load(runtime, folder / "model.onnx"); });
@@ -135,17 +143,13 @@ Route RunOnnxTest(Session& session, const fs::path& folder) {
       sample.expected = OrUnverified([&] { return Executor(oracle).Run(sample.inputs); });
     }
   }
-  const Accuracy accuracy = strict ? AccuracyOf(graph_info, placement) : StoredOutputAccuracy();
+  Accuracy accuracy = strict ? AccuracyOf(graph_info, placement) : StoredOutputAccuracy();
+  if (strict && MarkerOf(folder)["long_sums"] == true) {
+    accuracy = ForLongSums(accuracy, samples[0].inputs);
+  }
   session.Verify(program, samples, accuracy, {}, 1);
   if (strict) session.VerifyUnguarded(graph, samples, accuracy, {}, 4);
   return placement.route;
-}
-
-void CheckReproducerVersion(const fs::path& folder) {
-  const std::string path = folder / "reproducer.json";
-  const auto marker = nlohmann::json::parse(support::ReadFile(path), nullptr, false);
-  if (marker.contains("version") && marker["version"] == 1) return;
-  throw Error(TN_INVALID, path + R"(: this Tenon reads "version": 1)");
 }
 
 void AddOnnxTests(const fs::path& root, Cases& cases) {
@@ -158,7 +162,7 @@ void AddOnnxTests(const fs::path& root, Cases& cases) {
   if (folders.empty()) throw Error(TN_INVALID, "there is no model.onnx under " + root.string());
   std::sort(folders.begin(), folders.end());
   for (const fs::path& folder : folders) {
-    if (IsReproducer(folder)) CheckReproducerVersion(folder);
+    if (IsReproducer(folder)) MarkerOf(folder);  // Refuses another version before any case runs.
     const fs::path name = folder.lexically_relative(root);
     cases.push_back({"onnx/" + (name == "." ? folder.filename() : name).string(),
                      [folder](Session& session) { return RunOnnxTest(session, folder); }});

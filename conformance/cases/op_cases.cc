@@ -111,7 +111,7 @@ class OpCases {
     Push(name, [make, unguarded = native_](Session& session) {
       Trial trial = make(session);
       trial.unguarded = unguarded;
-      return RunTrial(session, trial).route;
+      return Agreed(RunTrial(session, trial));
     });
   }
 

@@ -1,26 +1,14 @@
-// Rules of the ABI that show through programs and executors. Each case uses a probe: the first of a
-// few small graphs that the device has kernels for.
+// Rules of the ABI that show through programs and executors.
 #include <cstdlib>
 #include <future>
 
 #include "conformance/cases/cases.h"
+#include "conformance/cases/probe.h"
 #include "conformance/cases/stress.h"
 #include "conformance/running/trial.h"
 
 namespace tenon::conformance {
 namespace {
-
-// Each gives one output of its first input's type.
-constexpr auto kProbes = std::to_array<std::pair<const char*, const char*>>({
-    {"Add", "Add(T[a,n], T[a,n]!)"},
-    {"Mul", "Mul(T[a,n], T[a,n]~-1:1!)"},
-    {"MatMul", "MatMul(T[a,n], T[n,n]~-0.2:0.2!)"},
-    {"Conv", "Conv(T[1,a,n,n], T[a,a,1,1]~-0.5:0.5!)"},
-    {"Relu", "Relu(T[a,n])"},
-    {"Tanh", "Tanh(T[a,n])"},
-    {"Neg", "Neg(T[a,n])"},
-    {"Softmax", "Softmax(T[a,n])"},
-});
 
 // Graphs that differ in one thing, which a compile cache's key must therefore hold.
 constexpr auto kTwins = std::to_array<std::pair<const char*, const char*>>({
@@ -37,44 +25,6 @@ constexpr auto kTwins = std::to_array<std::pair<const char*, const char*>>({
     {"plan-time", "ReduceSum<keepdims=0>(T[4,4], i64({0|1}))"},
     {"dtype", "Add({f32[9], f32[9]|i32[9], i32[9]})"},
 });
-
-class Probe {
- public:
-  Probe(Session& session, const std::string& recipe, bool free_dims = false)
-      : session_(session),
-        trial_(MakeTrial(recipe, TN_F32, session.device(), session.settings().seed, 0,
-                         free_dims ? Constants::kNone : Constants::kMarked, free_dims)),
-        graph_(GraphIn(session.runtime())),
-        oracle_(session.CompileOracle(graph_)) {}
-
-  Trial& trial() { return trial_; }
-  Graph GraphIn(const Runtime& runtime) const {
-    return BuildGraph(runtime, trial_, Instantiate(trial_.spec, trial_.shapes[0], 0));
-  }
-  Options options() const { return session_.DeviceOptions(false, 1); }
-  Program Compile(const Options& with) const { return session_.Compile(graph_, with); }
-  std::vector<Tensor> Inputs(uint64_t draw, size_t shape = 0) const {
-    return Instantiate(trial_.spec, trial_.shapes[shape], draw).inputs;
-  }
-  std::vector<Tensor> Expected(const std::vector<Tensor>& inputs) const {
-    return OrUnverified([&] { return Executor(oracle_).Run(inputs); });
-  }
-  void Expect(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-              const std::string& when) const {
-    const std::string problem =
-        Disagreement(outputs, Expected(inputs), session_.ComparisonFor(AccuracyOf(""), inputs));
-    Require(problem.empty(), when + ": " + problem);
-  }
-  void RunAndExpect(Executor& executor, uint64_t draw, const std::string& when) const {
-    Expect(executor.Run(Inputs(draw)), Inputs(draw), when);
-  }
-
- private:
-  Session& session_;
-  Trial trial_;
-  Graph graph_;
-  Program oracle_;
-};
 
 void ReleaseOrder(Session& session, const std::string& recipe) {
   const Probe probe(session, recipe);
@@ -404,18 +354,10 @@ constexpr auto kProgramCases = std::to_array<ProgramCase>({
 }  // namespace
 
 void AddProgramCases(const Device& device, Cases& cases) {
-  const auto* const probe = std::find_if(kProbes.begin(), kProbes.end(),
-                                         [&](const auto& row) { return device.Claims(row.first); });
-  const std::string recipe = probe != kProbes.end() ? probe->second : "";
   for (const ProgramCase& row : kProgramCases) {
-    const auto run = [recipe, function = row.run](Session& session) {
-      if (recipe.empty()) Skip("the device has none of the ops that this case is made of");
-      return function(session, recipe), Route::kNone;
-    };
-    cases.push_back({.id = std::string("contract/") + row.name,
-                     .run = run,
-                     .needs_new_process = row.needs_new_process,
-                     .exits = row.run == ExitWithLiveHandles});
+    Case& added = cases.emplace_back(ProbeCase(device, row.name, row.run));
+    added.needs_new_process = row.needs_new_process;
+    added.exits = row.run == ExitWithLiveHandles;
   }
   for (const auto& [name, twins] : kTwins) {
     cases.push_back({std::string("contract/cache/") + name,

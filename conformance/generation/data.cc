@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <span>
 
 #include "support/text.h"
 #include "tenon/elements.hpp"
@@ -23,7 +25,14 @@ double Signed(double value, Random& random) { return random.OneIn(2) ? value : -
 double DrawFloat(DType dtype, const Fill& fill, int64_t index, Random& random) {
   const std::string_view name = fill.name;
   const bool narrow = dtype == TN_F16 || Contains(kTinyFloats, dtype);
+  if (name.empty()) return random.Real(-2, 2);
   if (name == "range") return random.Real(fill.low, fill.high);
+  if (name == "signs") return Signed(1, random);
+  if (name == "sparse") return std::max(random.Real(-2, 2), 0.0);
+  if (name == "outliers") return random.Real(-2, 2) * (random.OneIn(64) ? narrow ? 200 : 1e4 : 1);
+  if (name == "large") return Signed(random.Real(1, 3) * (narrow ? 100 : 1e5), random);
+  if (name == "tiny") return Signed(random.Real(1, 3) * (narrow ? 1e-4 : 1e-9), random);
+  if (name == "vast") return Signed(std::pow(10, random.Real(-1, 1) * (narrow ? 2 : 18)), random);
   if (name == "nonzero") return Signed(random.Real(0.25, 3), random);
   if (name == "ties") return static_cast<double>(random.Int(-1, 1));
   if (name == "halves") return static_cast<double>(random.Int(-40, 40)) / 2;
@@ -72,7 +81,67 @@ uint64_t DrawInt(DType dtype, const Fill& fill, Random& random) {
   if (name == "root") return either_sign(random.Next() >> (64 - bits / 2 + 3) | 1);
   if (name == "near") return (uint64_t{1} << (bits - 2)) + random.Int(0, 2);
   if (name == "ties") return random.Int(0, 2);
+  if (name == "signs") return either_sign(1);
+  if (name == "spikes") return random.Int(1, 5);
   return either_sign(random.Int(name == "nonzero" ? 1 : 0, 5));
+}
+
+// The lines of a tensor along its longest axis.
+class Rows {
+ public:
+  explicit Rows(const Tensor& tensor) : tensor_(tensor) {
+    const Tensor::Dims dims = tensor.dims();
+    const auto longest = std::max_element(dims.begin(), dims.end());
+    length_ = longest != dims.end() ? *longest : 1;
+    if (longest != dims.end()) stride_ = ElementCount(std::span(longest + 1, dims.end()));
+  }
+
+  int64_t count() const { return tensor_.count() / length_; }
+  int64_t length() const { return length_; }
+  // Stores the value at the places from `begin` up to `end`.
+  void Set(int64_t row, int64_t begin, int64_t end, double value) const {
+    const int64_t start = row / stride_ * stride_ * length_ + row % stride_;
+    for (int64_t at = begin; at < end; ++at) {
+      StoreDouble(tensor_.dtype(), tensor_.data(), start + at * stride_, value);
+    }
+  }
+
+ private:
+  const Tensor& tensor_;
+  int64_t length_;
+  int64_t stride_ = 1;
+};
+
+// Lays the pattern of a fill over small numbers. The first row has it at its most extreme.
+void ShapeRows(const Tensor& tensor, std::string_view name, DType held, Random& random) {
+  const Rows rows(tensor);
+  const int64_t length = rows.length();
+  const auto half_step = [&] { return static_cast<double>(random.Int(-4, 4)) / 2; };
+  for (int64_t row = 0; row < rows.count(); ++row) {
+    const int64_t padding = row == 0 ? length - 1 : random.Int(length / 4, length - 1);
+    if (name == "leftpad") rows.Set(row, 0, padding, -kInfinity);
+    if (name == "rightpad") rows.Set(row, length - padding, length, -kInfinity);
+    if (name == "lowest") {
+      const double lowest = DecodeFloat(held, EncodeFloat(held, -kInfinity) - 1);
+      rows.Set(row, 0, row == 1 ? length : padding, lowest);
+    }
+    if (name == "flat") rows.Set(row, 0, length, half_step());
+    for (int64_t at = 0, end = 0; name == "runs" && at < length; at = end) {
+      end = std::min(length, at + random.Int(30, 130));
+      rows.Set(row, at, end, half_step());
+    }
+    if (name != "spikes") continue;
+    for (const bool top : {true, false}) {
+      const int64_t inset = std::min<int64_t>(top == (row % 2 == 0) ? 0 : 1, length - 1);
+      const int64_t at =
+          row == 0 ? length - 1 - inset : random.Int(0, row == 1 ? inset : length - 1);
+      rows.Set(row, at, at + 1, top ? 8 : IsFloat(held) ? -8 : 0);
+    }
+  }
+}
+
+bool IsOneOf(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 Tensor MakeStrings(const Tensor::Dims& dims, Random& random) {
@@ -111,28 +180,33 @@ Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, Value
     dtype = dtype == TN_C64 ? TN_F32 : TN_F64;
     count *= 2;
   }
+  void* const data = tensor.data();
+  const DType held = dtype == TN_F32 && limits.half ? TN_F16 : dtype;
+  const bool wild = IsOneOf(fill.name, {"any", "wide", "odd", "inf", "nan", "mask"});
+  const bool shaped =
+      IsOneOf(fill.name, {"flat", "runs", "spikes", "leftpad", "rightpad", "lowest"});
   if (fill.name == "perm") {
     const std::vector<int64_t> order = random.Permutation(count);
-    for (int64_t i = 0; i < count; ++i) StoreDouble(dtype, tensor.data(), i, order[i]);
+    for (int64_t i = 0; i < count; ++i) StoreDouble(dtype, data, i, order[i]);
   } else if (IsFloat(dtype)) {
-    const bool wild = std::string_view(" any wide odd inf nan mask ").find(" " + fill.name + " ") !=
-                      std::string_view::npos;
-    const Fill drawn = wild && limits.moderate ? Fill{} : fill;
-    const DType held = dtype == TN_F32 && limits.half ? TN_F16 : dtype;
+    const Fill drawn = shaped || (wild && limits.moderate) ? Fill{} : fill;
     for (int64_t i = 0; i < count; ++i) {
       double value = DrawFloat(held, drawn, i, random);
-      if (value != 0 && std::fabs(value) < 0x1p-14) value = 0x1p-14;
+      if (value != 0 && std::fabs(value) < 0x1p-14 && !IsOneOf(fill.name, {"tiny", "vast"})) {
+        value = 0x1p-14;
+      }
       if (held != dtype) value = DecodeFloat(held, EncodeFloat(held, value));
-      StoreDouble(dtype, tensor.data(), i, value);
+      if (dtype == TN_F32) {
+        static_cast<float*>(data)[i] = static_cast<float>(value);
+      } else {
+        StoreDouble(dtype, data, i, value);
+      }
     }
-    if (drawn.name == "nan" && count > 0) {
-      StoreDouble(dtype, tensor.data(), random.Int(0, count - 1), kNan);
-    }
+    if (drawn.name == "nan" && count > 0) StoreDouble(dtype, data, random.Int(0, count - 1), kNan);
   } else {
-    for (int64_t i = 0; i < count; ++i) {
-      StoreBits(dtype, tensor.data(), i, DrawInt(dtype, fill, random));
-    }
+    for (int64_t i = 0; i < count; ++i) StoreBits(dtype, data, i, DrawInt(dtype, fill, random));
   }
+  if (shaped && count > 0 && dtype == tensor.dtype()) ShapeRows(tensor, fill.name, held, random);
   return tensor;
 }
 

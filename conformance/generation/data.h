@@ -56,6 +56,14 @@ class Random {
 //   halves   multiples of 0.5                pow2    powers of two
 //   perm     each of 0 to count - 1, once
 //   brink    neighbours of 0.5, and of the powers of two at which fractions run out
+//   signs    1 and -1                        sparse  half of them 0, as after Relu
+//   outliers small, with a few huge ones     runs    long runs of equal values
+//   large    so large that f16 cannot hold them or, in f16, their squares
+//   tiny     the same, but so small          vast    from 1e-18 to 1e18
+// These shape each row, which is a line along the longest axis:
+//   flat     one value                       spikes  one maximum and one minimum, often at an end
+//   leftpad, rightpad   a run of -inf at that end
+//   lowest   leftpad, with the lowest finite number, which fills one row
 struct Fill {
   std::string name;
   double low = 0;

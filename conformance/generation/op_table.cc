@@ -1,31 +1,18 @@
 #include "conformance/generation/op_table.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 
+#include "conformance/generation/family.h"
 #include "support/text.h"
 
 namespace tenon::conformance {
 namespace {
 
-// One recipe a line; a line that starts with "..." continues the last, and one that starts with
-// "big:" is slow, and so runs only in the op's first dtype. OP is the op with its `attributes`, and
-// ~X and ~Y are the fills that keep operands where the op is defined. Nothing here depends on what
-// ONNX leaves open: NaN in orderings, overflow, or a repeated index without a reduction. Nor does
-// any divide an integer by zero, which is an error.
-struct Family {
-  std::string_view ops;
-  DTypeSet dtypes;
-  std::string_view recipes;
-  std::string_view x = {};
-  std::string_view y = {};
-  std::string_view attributes = {};
-};
+// A line that starts with "big:" is slow, and so runs only in the op's first dtype.
 
-constexpr DTypeSet kAll = kAllDTypes;
 constexpr DTypeSet kOrdered = kNumbers | DTypes(TN_BOOL);
-constexpr DTypeSet kWideFloats = DTypes(TN_F32, TN_F64);
-constexpr DTypeSet kBytes = DTypes(TN_I8, TN_U8);
 
 constexpr std::string_view kUnary = R"(
   OP(T[a,n]~X)
@@ -521,22 +508,57 @@ std::string FindRecipe(std::span<const BadData> table, const std::string& op) {
   return "";
 }
 
+bool Covers(const Family& family, std::string_view name, DType dtype) {
+  if (!Contains(family.dtypes, dtype) || family.ops.find(name) == std::string::npos) return false;
+  const std::vector<std::string> names = support::SplitTrimmed(family.ops, ' ');
+  return std::ranges::find(names, name) != names.end();
+}
+
+// `operands` gives the attributes and the fills.
+void AppendLines(const Family& family, const std::string& op, const Family& operands,
+                 std::vector<std::string>& lines) {
+  std::string text = support::ReplaceAll(std::string(family.recipes), "\n        ...", "");
+  text = support::ReplaceAll(support::ReplaceAll(text, "~X", operands.x), "~Y", operands.y);
+  text = support::ReplaceAll(text, "OP", op + std::string(operands.attributes));
+  for (const std::string& line : support::SplitTrimmed(text, '\n')) lines.push_back(line);
+}
+
 }  // namespace
 
 std::vector<OpRecipe> RecipesFor(const std::string& op, DType dtype) {
-  std::vector<OpRecipe> recipes;
+  std::vector<std::string> lines;
   for (const Family& family : kFamilies) {
-    if (!Contains(family.dtypes, dtype) ||
-        (" " + std::string(family.ops) + " ").find(" " + op + " ") == std::string::npos) {
-      continue;
+    if (Covers(family, op, dtype)) AppendLines(family, op, family, lines);
+  }
+  std::vector<OpRecipe> recipes;
+  for (const std::string& line : lines) {
+    const bool big = line.starts_with("big: ");
+    recipes.push_back({line.substr(big ? 5 : 0), big});
+  }
+  return recipes;
+}
+
+std::vector<LabelledRecipe> RecipesIn(std::span<const Family> table, const std::string& op,
+                                      DType dtype) {
+  const auto* const first = std::ranges::find_if(
+      kFamilies, [&](const Family& family) { return Covers(family, op, dtype); });
+  if (first == kFamilies.end()) return {};
+  const std::string_view group = first->recipes == kUnary    ? "UNARY"
+                                 : first->recipes == kBinary ? "BINARY"
+                                 : first->recipes == kReduce ? "REDUCTION"
+                                                             : "";
+  std::vector<std::string> lines;
+  for (const Family& family : table) {
+    if (Covers(family, op, dtype) || Covers(family, group, dtype)) {
+      AppendLines(family, op, *first, lines);
     }
-    std::string text = support::ReplaceAll(std::string(family.recipes), "\n        ...", "");
-    text = support::ReplaceAll(support::ReplaceAll(text, "~X", family.x), "~Y", family.y);
-    text = support::ReplaceAll(text, "OP", op + std::string(family.attributes));
-    for (const std::string& line : support::SplitTrimmed(text, '\n')) {
-      const bool big = line.starts_with("big: ");
-      recipes.push_back({line.substr(big ? 5 : 0), big});
-    }
+  }
+  std::vector<LabelledRecipe> recipes;
+  for (const std::string& line : lines) {
+    const size_t colon = line.find(": ");
+    recipes.push_back(colon == std::string::npos
+                          ? LabelledRecipe{"", line}
+                          : LabelledRecipe{line.substr(0, colon), line.substr(colon + 2)});
   }
   return recipes;
 }

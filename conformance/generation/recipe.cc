@@ -60,9 +60,10 @@ class Expander {
   Expander(const GraphSpec& spec, Sizes& sizes, uint64_t draw, Random& random)
       : spec_(spec), sizes_(sizes), draw_(draw), random_(random) {}
 
-  // Without `make_data`, only finds the variables.
-  Instance Run(bool make_data) {
-    make_data_ = make_data;
+  enum class Wanted : uint8_t { kVariables, kInputs, kAll };
+
+  Instance Run(Wanted wanted) {
+    wanted_ = wanted;
     for (const std::string& statement : support::SplitTrimmed(spec_.recipe, ';'))
       Statement(statement);
     std::vector<std::string> inputs;
@@ -218,8 +219,9 @@ class Expander {
     used_.clear();
     Operand operand = ReadOperand(dtype);
     ++operands_;
-    if (!make_data_) return;
+    if (wanted_ == Wanted::kVariables) return;
     if (in_attribute || IsConstant(operand)) {
+      if (wanted_ == Wanted::kInputs) return;
       instance_.pinned += used_;
       if (!name.empty()) Emit(" " + name + " = Constant<value = ");
       EmitConstant(DataOf(operand, 0));
@@ -269,6 +271,19 @@ class Expander {
     CopyRest();
   }
 
+  void EmitRepeated() {
+    used_.clear();
+    const int64_t count = Factor().whole;
+    instance_.pinned += used_;
+    Take(' ');
+    const size_t start = at_;
+    for (int64_t i = 0; i < count; ++i) {
+      if (i > 0) Emit(", ");
+      at_ = start;
+      EmitOperand(DTypeFromName(Word()), "", false);
+    }
+  }
+
   void CopyRest() {
     for (bool in_attribute = false; Peek() != '\0';) {
       const size_t start = at_;
@@ -276,6 +291,10 @@ class Expander {
         used_.clear();
         Emit(std::to_string(Factor().whole));
         instance_.pinned += used_;
+        continue;
+      }
+      if (Take('#')) {
+        EmitRepeated();
         continue;
       }
       if (Take('"')) {
@@ -295,7 +314,7 @@ class Expander {
   Sizes& sizes_;
   uint64_t draw_;
   Random& random_;
-  bool make_data_ = false;
+  Wanted wanted_ = Wanted::kAll;
 
   std::string text_;
   size_t at_ = 0;
@@ -337,17 +356,56 @@ std::string Choose(const std::string& recipe, DType dtype, uint64_t seed, int tu
   return text;
 }
 
+Choices ChoicesOf(const std::string& recipe) {
+  Choices result{{""}};
+  for (size_t at = 0; at < recipe.size();) {
+    if (recipe[at] != '{' || Alternatives(recipe, at).first.size() == 1) {
+      result.between.back() += recipe[at++];
+      continue;
+    }
+    const auto [pieces, end] = Alternatives(recipe, at);
+    std::vector<std::string>& texts = result.choices.emplace_back();
+    for (const std::string& piece : pieces) {
+      const std::vector<std::string> inner = AllTexts(ChoicesOf(piece));
+      texts.insert(texts.end(), inner.begin(), inner.end());
+    }
+    result.between.emplace_back();
+    at = end;
+  }
+  return result;
+}
+
+std::vector<std::string> AllTexts(const Choices& recipe) {
+  std::vector<std::string> texts = {recipe.between[0]};
+  for (size_t i = 0; i < recipe.choices.size(); ++i) {
+    std::vector<std::string> longer;
+    for (const std::string& text : texts) {
+      for (const std::string& piece : recipe.choices[i]) {
+        longer.push_back(text + piece + recipe.between[i + 1]);
+      }
+    }
+    texts = std::move(longer);
+  }
+  return texts;
+}
+
 Sizes DrawSizes(const std::string& recipe, Random& random) {
   Sizes sizes;
   const GraphSpec spec{recipe};
-  Expander(spec, sizes, 0, random).Run(false);
+  Expander(spec, sizes, 0, random).Run(Expander::Wanted::kVariables);
   return sizes;
 }
 
 Instance Instantiate(const GraphSpec& spec, const Sizes& sizes, uint64_t draw) {
   Sizes complete = sizes;
   Random random(spec.seed);
-  return Expander(spec, complete, draw, random).Run(true);
+  return Expander(spec, complete, draw, random).Run(Expander::Wanted::kAll);
+}
+
+std::vector<Tensor> InputsOf(const GraphSpec& spec, const Sizes& sizes, uint64_t draw) {
+  Sizes complete = sizes;
+  Random random(spec.seed);
+  return Expander(spec, complete, draw, random).Run(Expander::Wanted::kInputs).inputs;
 }
 
 }  // namespace tenon::conformance

@@ -10,11 +10,12 @@
 //   f32[a,2*n]~FILL   an operand of seeded data: see Fill in data.h. A range is "~low:high"
 //   i64(0,-a)         an operand with these elements; "i64[](3)" gives it a shape
 //   !                 after an operand: usually a constant, as a weight is
+//   #n T[a]           n such operands
 //   $(a*b)            a number, in an attribute. A dtype's name stands for its number
 // A single letter in a size is a variable, and the letter says what it may be:
 //   a-e  2 to 5      p, q  1 to 3      h, w  7 to 14      k, m, n  around vector and tile widths
 //   l    a long row  g     past 65,536
-// The table of ops adds OP, ~X, ~Y and "big:", which op_table.cc explains.
+// The tables of recipes add OP, ~X and ~Y, which family.h explains, and some marks of their own.
 #ifndef TENON_CONFORMANCE_GENERATION_RECIPE_H_
 #define TENON_CONFORMANCE_GENERATION_RECIPE_H_
 
@@ -34,6 +35,17 @@ int WidestChoice(const std::string& recipe);
 // Makes the choices, and puts in the dtype. Under one seed, WidestChoice successive turns take
 // every alternative of each outermost choice.
 std::string Choose(const std::string& recipe, DType dtype, uint64_t seed, int turn);
+
+// The recipe's outermost choices, each with all that it can become, and the text around them:
+// `between` has one more piece than `choices`.
+struct Choices {
+  std::vector<std::string> between;
+  std::vector<std::vector<std::string>> choices;
+};
+
+Choices ChoicesOf(const std::string& recipe);
+// The recipe with its choices made in every way, the last choice changing fastest.
+std::vector<std::string> AllTexts(const Choices& recipe);
 
 // A value for each variable of a recipe whose choices are made.
 Sizes DrawSizes(const std::string& recipe, Random& random);
@@ -66,6 +78,8 @@ struct Instance {
 
 // `draw` picks the inputs' data. Constants are the same in every draw.
 Instance Instantiate(const GraphSpec& spec, const Sizes& sizes, uint64_t draw);
+// Its inputs alone, which is quicker where it has large constants.
+std::vector<Tensor> InputsOf(const GraphSpec& spec, const Sizes& sizes, uint64_t draw);
 
 }  // namespace tenon::conformance
 

@@ -113,11 +113,17 @@ class Comparer {
     return tensors;
   }
 
-  std::optional<Divergence> CheckAlone(size_t place) {
-    const Step& step = steps_[place];
-    const std::vector<int32_t> outputs = Present(step.outputs);
-    LearnInputs(step);
-    Part part = Cut(outputs, known_);
+  // A part of a step that is wrong.
+  struct Finding {
+    Graph graph;
+    Sample sample;
+    std::string problem;
+  };
+
+  // Runs what computes `outputs` from the values that are `given`, and learns them.
+  std::optional<Finding> Try(const Step& step, const std::vector<int32_t>& outputs,
+                             const std::map<int32_t, Tensor>& given, const std::string& op) {
+    Part part = Cut(outputs, given);
     // Control flow has no device of its own.
     const bool half = step.device.empty() ? any_half_ : half_[step.device];
     if (half) {
@@ -126,19 +132,79 @@ class Comparer {
     const Sample sample{part.inputs, Learn(outputs, part)};
     Options options = job_.options();
     options.Set("optimize", "false");
-    const Accuracy accuracy = AccuracyOf(step.ops.size() == 1 ? step.ops[0] : "");
-    const std::string problem = Problem(Program(part.graph, options), sample, accuracy, half);
+    const std::string problem = Problem(Program(part.graph, options), sample, AccuracyOf(op), half);
     if (problem.empty()) return {};
-    SaveReproducer(job_.reproducer, part.graph, {sample});
-    return Divergence{step, place, false, problem, GraphInfoOf(part.graph).input_names};
+    return Finding{part.graph, sample, problem};
+  }
+
+  // As Try, for a part that the device may well not take without the rest of its step.
+  std::optional<Finding> TryNode(const Step& step, const GraphInfo::Node& node,
+                                 const std::map<int32_t, Tensor>& given, const std::string& op) {
+    try {
+      return Try(step, Present(node.outputs), given, op);
+    } catch (const Error& error) {
+      if (error.code() != TN_UNSUPPORTED) throw;
+      return {};
+    }
+  }
+
+  // The place of the step's first node that is wrong alone. Where only fusing makes one wrong, it
+  // is the first that is wrong after those before it. `finding` becomes that smaller part.
+  std::optional<size_t> FindNode(const Step& step, const std::map<int32_t, Tensor>& inputs,
+                                 Finding& finding) {
+    std::map<int32_t, Tensor> given = inputs;
+    const auto node_at = [&](size_t i) -> const GraphInfo::Node& {
+      return graph_info_.nodes[step.nodes[i]];
+    };
+    for (size_t i = 0; i < step.nodes.size(); ++i) {
+      job_.progress("comparing " + node_at(i).op,
+                    static_cast<double>(i) / static_cast<double>(step.nodes.size()));
+      if (auto found = TryNode(step, node_at(i), given, node_at(i).op)) {
+        finding = *found;
+        return i;
+      }
+      for (const int32_t value : Present(node_at(i).outputs)) given[value] = known_[value];
+    }
+    std::optional<size_t> first;
+    for (size_t low = 0, high = step.nodes.size(); low < high;) {
+      const size_t middle = (low + high) / 2;
+      if (auto found = TryNode(step, node_at(middle), inputs, "")) {
+        finding = *found;
+        first = high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return first;
+  }
+
+  std::optional<Divergence> CheckAlone(size_t place) {
+    const Step& step = steps_[place];
+    LearnInputs(step);
+    std::optional<Finding> finding =
+        Try(step, Present(step.outputs), known_, step.ops.size() == 1 ? step.ops[0] : "");
+    if (!finding) return {};
+    std::map<int32_t, Tensor> inputs = known_;
+    for (const int32_t value : step.outputs) inputs.erase(value);
+    Divergence divergence{step, place};
+    if (const auto i = step.nodes.size() > 1 ? FindNode(step, inputs, *finding) : std::nullopt) {
+      divergence.node = graph_info_.nodes[step.nodes[*i]];
+      divergence.node_place = *i;
+    }
+    SaveReproducer(job_.reproducer, finding->graph, {finding->sample});
+    divergence.problem = finding->problem;
+    divergence.input_names = GraphInfoOf(finding->graph).input_names;
+    return divergence;
   }
 
   // The first step that is wrong when all before it run on their devices too.
   Divergence SearchPrefixes() {
     std::map<int32_t, Tensor> inputs;
     for (const int32_t value : graph_info_.inputs) inputs[value] = known_[value];
-    Divergence found{steps_.back(), steps_.size() - 1, true,
-                     "the model's outputs are wrong, though no part of it is"};
+    Divergence found{.step = steps_.back(),
+                     .place = steps_.size() - 1,
+                     .needs_context = true,
+                     .problem = "the model's outputs are wrong, though no part of it is"};
     Part smallest = Cut(graph_info_.outputs, inputs);
     for (size_t low = 0, high = steps_.size(); low < high;) {
       const size_t middle = (low + high) / 2;
@@ -152,7 +218,8 @@ class Comparer {
         low = middle + 1;
       } else {
         high = middle;
-        found = {steps_[middle], middle, true, problem};
+        found = {
+            .step = steps_[middle], .place = middle, .needs_context = true, .problem = problem};
         smallest = part;
       }
     }

@@ -30,6 +30,9 @@ struct Divergence {
   size_t place = 0;  // Among the steps.
   // The step is right alone, so the reproducer has all that leads up to it.
   bool needs_context = false;
+  // Where the step has several nodes: the first that is wrong, and its place among them.
+  std::optional<GraphInfo::Node> node;
+  size_t node_place = 0;
   std::string problem;
   std::vector<std::string> input_names;  // Of the reproducer.
 };
@@ -40,8 +43,8 @@ struct CompareResult {
 };
 
 // Runs each step alone, fused as it is in the program, on the inputs that `reference` computed for
-// it, so that errors do not build up. If all agree but the program's outputs do not, it searches
-// for the shortest part of the model that is wrong.
+// it, so that errors do not build up. In a step that is wrong, it looks for the node. If all agree
+// but the program's outputs do not, it searches for the shortest part of the model that is wrong.
 CompareResult Compare(const CompareJob& job);
 
 }  // namespace tenon::conformance

@@ -1,5 +1,6 @@
 #include "conformance/judging/judge.h"
 
+#include <algorithm>
 #include <set>
 #include <sstream>
 
@@ -9,15 +10,11 @@
 namespace tenon::conformance {
 namespace {
 
-bool Counts(const Result& result) {
-  return result.outcome == Outcome::kPassed && result.route != Route::kNone;
-}
-
 // "Op" and "Op dtype" for all that the device itself ran and got right.
 std::set<std::string> Covered(const Report& report, const std::string& device) {
   std::set<std::string> covered;
   for (const Result& result : report.results) {
-    if (result.device != device || result.op.empty() || !Counts(result)) continue;
+    if (result.device != device || result.op.empty() || !result.ran()) continue;
     covered.insert({result.op, result.op + " " + result.dtype});
   }
   return covered;
@@ -40,7 +37,34 @@ std::vector<std::string> ReadRequired(const std::string& path) {
       required.push_back(words[0] + " " + words[i]);
     }
   }
+  if (required.empty()) throw Error(TN_INVALID, path + " lists no op, so it would require nothing");
   return required;
+}
+
+// The claimed ops that the device never ran, each with a case that it declined.
+std::map<std::string, const Result*> NeverRun(const Report& report, const DeviceRecord& device) {
+  std::map<std::string, const Result*> declined;
+  std::set<std::string> tried;
+  for (const Result& result : report.results) {
+    if (result.device != device.id) continue;
+    const bool own = result.ran() && result.route != Route::kDecomposed;
+    if (own || result.bad() || result.outcome == Outcome::kWaived) {
+      tried.insert(result.op);
+    } else if (result.ran() || result.outcome == Outcome::kUnsupported) {
+      declined.emplace(result.op, &result);
+    }
+    // A device may have an op only as part of a fusion: graph/pair/FIRST-SECOND.
+    if (own && result.id.starts_with("graph/pair/")) {
+      for (const std::string& op : support::Split(support::Split(result.id, '/')[2], '-')) {
+        tried.insert(op);
+      }
+    }
+  }
+  std::erase_if(declined, [&](const auto& entry) {
+    return tried.contains(entry.first) ||
+           std::ranges::find(device.claims, entry.first) == device.claims.end();
+  });
+  return declined;
 }
 
 // The baseline's device of that id, or else its only one.
@@ -68,7 +92,7 @@ void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
   bool computed = false;
   for (const Result& result : report.results) {
     if (result.device != device.id) continue;
-    computed |= Counts(result);
+    computed |= result.ran();
     if (result.outcome == Outcome::kUnsupported) declined.insert(result.id);
   }
   const Tally tally = TallyOf(report, device.id);
@@ -76,11 +100,18 @@ void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
     if (!computed && (report.filters.empty() || !declined.empty())) {
       findings["any"] =
           "the device ran no graph: it claims nothing, or declines all that it claims";
-    } else if (tally[Outcome::kPassed] == 0) {
+    } else if (!computed && tally[Outcome::kPassed] == 0) {
       findings["any"] =
           "no case ran. An op has cases only if it is claimed, and the case "
           "contract/handshake/claims finds a claim that is misspelt";
     }
+  }
+
+  for (const auto& [op, example] : NeverRun(report, device)) {
+    findings["declined/" + op] =
+        op +
+        " is claimed, but the device declined every case of it, so nothing tests its kernel\n" +
+        example->id + ": " + (example->ran() ? "it was decomposed" : example->message);
   }
 
   const std::set<std::string> covered = Covered(report, device.id);
@@ -101,7 +132,7 @@ void Judge::CheckCoverage(Report& report, const DeviceRecord& device) const {
       if (entry.find(' ') != std::string::npos) demand("lost", entry, " passed in the baseline");
     }
     for (const Result& result : baseline_->results) {
-      if (baseline_->seed == report.seed && result.device == old && Counts(result) &&
+      if (baseline_->seed == report.seed && result.device == old && result.ran() &&
           declined.contains(result.id)) {
         findings["lost/" + result.id] = "this case passed in the baseline, and is now declined";
       }
@@ -151,7 +182,8 @@ void Judge::Apply(Report& report) const {
   if (report.complete()) {
     for (const DeviceRecord& device : report.devices) CheckCoverage(report, device);
   } else if (primitives_ || !required_.empty() || baseline_) {
-    report.warnings.emplace_back("one shard cannot show coverage: ask for it again with --merge");
+    report.warnings.emplace_back(
+        "only all cases together show coverage: with shards, ask for it with --merge");
   }
   ApplyWaivers(report);
 }

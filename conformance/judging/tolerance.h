@@ -19,6 +19,11 @@ using internal::tolerance::ModelAccuracy;
 // For expected outputs that ONNX's tests store, some of which have only four digits.
 Accuracy StoredOutputAccuracy();
 
+// The factors are for sums of up to about 1,024 terms. A plain loop's error grows with the square
+// root of a sum's length, which is at most the size of the largest operand. 16-bit floats get no
+// more room, since their long sums must be kept in f32.
+Accuracy ForLongSums(Accuracy accuracy, const std::vector<Tensor>& operands);
+
 // Empty if the outputs agree. Otherwise it describes the worst element.
 std::string Disagreement(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                          const Comparison& comparison);

@@ -1,7 +1,9 @@
 #include "conformance/reports/report.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
+#include <tuple>
 
 #include "support/text.h"
 
@@ -52,6 +54,22 @@ std::string UnsupportedText(const Report& report, const DeviceRecord& device) {
          " that need an op or dtype that it does not claim\n";
 }
 
+// A line for each op, in the first dtype that has limits.
+std::string LimitsText(const Report& report, const DeviceRecord& device) {
+  std::map<std::string, std::string> dtypes;
+  std::map<std::string, std::vector<std::string>> ops;
+  for (const Limit& limit : LimitsOf(report, device.id)) {
+    if (dtypes.emplace(limit.op, limit.dtype).first->second != limit.dtype) continue;
+    ops[limit.op].push_back(limit.what + " " + std::to_string(limit.passes) + " (not " +
+                            std::to_string(limit.declines) + ")");
+  }
+  std::string text;
+  for (const auto& [op, limits] : ops) {
+    text += "  limits of " + op + ": " + support::Join(limits, ", ") + "\n";
+  }
+  return text;
+}
+
 std::string DeviceText(const Report& report, const DeviceRecord& device) {
   const Tally tally = TallyOf(report, device.id);
   std::string text = device.id + ": " + tally.Text() + "\n";
@@ -61,7 +79,11 @@ std::string DeviceText(const Report& report, const DeviceRecord& device) {
     if (tally[route] > 0) routes.push_back(std::to_string(tally[route]) + " " + NameOf(route));
   }
   if (!routes.empty()) text += "  op cases passed: " + support::Join(routes, ", ") + "\n";
-  text += UnsupportedText(report, device);
+  if (tally.only_borrowed > 0) {
+    text += "  unverified: " + std::to_string(tally.only_borrowed) +
+            " in which borrowed kernels were compared with themselves\n";
+  }
+  text += UnsupportedText(report, device) + LimitsText(report, device);
   if (tally[Outcome::kCrashed] > 0) {
     text += "  a build with AddressSanitizer can show where a crash began: see plugins.md\n";
   }
@@ -72,7 +94,7 @@ std::string DeviceText(const Report& report, const DeviceRecord& device) {
     int64_t unchecked = 0;
     for (const auto& [dtype, cell] : cells) {
       bad += cell.bad();
-      unchecked += cell[Outcome::kUnverified];
+      unchecked += cell[Outcome::kUnverified] - cell.only_borrowed;
     }
     if (bad > 0) failing.push_back(op + " (" + std::to_string(bad) + ")");
     if (unchecked > 0) unverified.push_back(op);
@@ -95,6 +117,7 @@ bool Report::passed() const { return TallyOf(*this).bad() == 0; }
 
 void Tally::Add(const Result& result) {
   ++total;
+  only_borrowed += result.only_borrowed() ? 1 : 0;
   ++outcomes[static_cast<size_t>(result.outcome)];
   if (result.outcome == Outcome::kPassed && !result.op.empty()) {
     ++routes[static_cast<size_t>(result.route)];
@@ -124,6 +147,33 @@ Matrix MatrixOf(const Report& report, const std::string& device) {
     if (result.device == device && !result.op.empty()) matrix[result.op][result.dtype].Add(result);
   }
   return matrix;
+}
+
+std::vector<Limit> LimitsOf(const Report& report, const std::string& device) {
+  // The cases op/OP/DTYPE/large/WHAT/SIZE of one thing follow each other, from small to large.
+  std::vector<Limit> limits;
+  for (const Result& result : report.results) {
+    if (result.device != device || result.op.empty()) continue;
+    const std::vector<std::string> parts = support::Split(result.id, '/');
+    if (parts.size() != 6 || parts[3] != "large") continue;
+    if (limits.empty() || std::tie(limits.back().op, limits.back().dtype, limits.back().what) !=
+                              std::tie(result.op, result.dtype, parts[4])) {
+      limits.push_back({result.op, result.dtype, parts[4]});
+    }
+    Limit& limit = limits.back();
+    const int64_t size = std::strtoll(parts[5].c_str(), nullptr, 10);
+    if (result.ran() && result.route == Route::kNative) {
+      limit.passes = size;
+      limit.declines = 0;
+    } else if (limit.declines == 0 && (result.ran() || result.outcome == Outcome::kUnsupported)) {
+      limit.declines = size;
+      limit.reason = result.ran() ? "it is then " + NameOf(result.route) : result.message;
+    }
+  }
+  // Where no size passed, it may be the form of the node that the device declines.
+  std::erase_if(limits,
+                [](const Limit& limit) { return limit.passes == 0 || limit.declines == 0; });
+  return limits;
 }
 
 std::string Details(const Result& result) {
@@ -176,7 +226,7 @@ std::string ToText(const Report& report) {
   for (const std::string& warning : report.warnings) text += "warning: " + warning + "\n";
   text += report.passed() ? "PASS" : "FAIL";
   text += " (" + report.tier + " tier" + (report.filters.empty() ? "" : ", filtered") +
-          (report.complete() ? "" : ", one shard") + ")\n";
+          (report.complete() ? "" : ", some of its cases") + ")\n";
   // A plugin's text must not drive the terminal.
   std::replace_if(
       text.begin(), text.end(), [](unsigned char c) { return c < ' ' && c != '\n'; }, '?');

@@ -20,7 +20,7 @@ enum class Outcome : uint8_t {
   kFailed,
   kCrashed,      // Or hung.
   kUnsupported,  // The device declined.
-  kUnverified,   // There is no generator or no oracle.
+  kUnverified,   // There is no generator or no oracle, or the oracle's own kernels ran it.
   kWaived,
   kSkipped,  // It does not apply to this kind of device.
 };
@@ -62,6 +62,13 @@ struct Result {
   double seconds = 0;
 
   bool bad() const { return outcome == Outcome::kFailed || outcome == Outcome::kCrashed; }
+  // The two ways to be unverified.
+  bool only_borrowed() const { return outcome == Outcome::kUnverified && route != Route::kNone; }
+  bool lacks_answer() const { return outcome == Outcome::kUnverified && route == Route::kNone; }
+  // The device computed it, and the outputs were as expected.
+  bool ran() const {
+    return route != Route::kNone && (outcome == Outcome::kPassed || only_borrowed());
+  }
 };
 
 struct DeviceRecord {
@@ -69,6 +76,7 @@ struct DeviceRecord {
   std::string description;
   std::vector<std::string> primitives;  // "Op dtype": what `--require primitives` asks of it.
   int64_t listed = 0;                   // How many cases all shards have together.
+  std::vector<std::string> claims;      // The ops that it claims, if no filter leaves out a case.
 };
 
 struct Report {
@@ -79,7 +87,7 @@ struct Report {
   std::vector<Result> results;
   std::vector<std::string> warnings;
 
-  // Whether no shard is missing.
+  // Whether no case is missing, as they are from one shard.
   bool complete() const;
   bool passed() const;
 };
@@ -87,6 +95,7 @@ struct Report {
 struct Tally {
   std::array<int64_t, kOutcomeNames.size()> outcomes{};
   std::array<int64_t, kRouteNames.size()> routes{};  // Of the op cases that passed.
+  int64_t only_borrowed = 0;                         // Of the unverified ones.
   int64_t total = 0;
 
   void Add(const Result& result);
@@ -102,6 +111,18 @@ Tally TallyOf(const Report& report, const std::string& device = "");
 // One device's op cases, by op and then dtype.
 using Matrix = std::map<std::string, std::map<std::string, Tally>>;
 Matrix MatrixOf(const Report& report, const std::string& device);
+
+// A size from which a device declines the large cases of one thing, such as MatMul's depth.
+struct Limit {
+  std::string op;
+  std::string dtype;
+  std::string what;
+  int64_t passes = 0;    // The largest size that its own kernel ran.
+  int64_t declines = 0;  // The next that was tried.
+  std::string reason;
+};
+
+std::vector<Limit> LimitsOf(const Report& report, const std::string& device);
 
 // The message, and what helps to act on it.
 std::string Details(const Result& result);

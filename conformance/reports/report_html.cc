@@ -74,7 +74,7 @@ std::string Listing(const Report& report, const std::string& title, const std::s
   int64_t count = 0;
   for (size_t i = 0; i < report.results.size(); ++i) {
     const Result& result = report.results[i];
-    if (!wanted.contains(result.outcome)) continue;
+    if (!wanted.contains(result.outcome) || result.only_borrowed()) continue;
     const std::string id = "case" + std::to_string(i);
     const bool first = anchors.emplace(CellKey(result.device, result.op, result.dtype), id).second;
     if (++count > kMostListed && !first) continue;
@@ -96,6 +96,7 @@ std::string CellKind(const Tally& tally) {
   for (const Route route : {Route::kNative, Route::kBorrowed, Route::kDecomposed}) {
     if (tally[route] > 0) return NameOf(route);
   }
+  if (tally.only_borrowed > 0) return "borrowed";
   return tally[Outcome::kUnverified] > 0 ? "unverified" : "unsupported";
 }
 
@@ -164,6 +165,26 @@ std::string MatrixTable(const Report& report, Anchors& anchors) {
                  Tag("tbody", "", body));
 }
 
+std::string LimitsTable(const Report& report) {
+  const auto row = [](const std::string& tag, const std::vector<std::string>& cells) {
+    std::string html;
+    for (const std::string& cell : cells) html += Tag(tag, "", support::EscapeMarkup(cell));
+    return Tag("tr", "", html) + "\n";
+  };
+  std::string rows;
+  for (const DeviceRecord& device : report.devices) {
+    for (const Limit& limit : LimitsOf(report, device.id)) {
+      rows += row("td", {device.id, limit.op, limit.dtype, limit.what, std::to_string(limit.passes),
+                         std::to_string(limit.declines), limit.reason});
+    }
+  }
+  if (rows.empty()) return "";
+  return Tag("h2", "", "Limits") +
+         Tag("table", "",
+             row("th", {"Device", "Op", "Dtype", "Size of", "Passes", "Declines", "Reason"}) +
+                 rows);
+}
+
 }  // namespace
 
 std::string ToHtml(const Report& report) {
@@ -173,7 +194,7 @@ std::string ToHtml(const Report& report) {
       "Tenon conformance " + (report.passed() ? Badge("passed", "PASS") : Badge("failed", "FAIL")));
   std::string scope = report.tier + " tier, seed " + std::to_string(report.seed);
   if (!report.filters.empty()) scope += ", only " + support::Join(report.filters, " ");
-  if (!report.complete()) scope += ", one shard";
+  if (!report.complete()) scope += ", some of its cases";
   html += Tag("p", "", support::EscapeMarkup(scope)) + Totals(report);
   for (const std::string& warning : report.warnings) {
     html += Tag("p", "", Badge("waived", "warning") + " " + support::EscapeMarkup(warning));
@@ -182,7 +203,7 @@ std::string ToHtml(const Report& report) {
   html += Listing(report, "Failures", {Outcome::kFailed, Outcome::kCrashed}, anchors);
   const std::string notes =
       Listing(report, "Waived and unverified", {Outcome::kWaived, Outcome::kUnverified}, anchors);
-  return html + MatrixTable(report, anchors) + notes + "</body></html>\n";
+  return html + MatrixTable(report, anchors) + LimitsTable(report) + notes + "</body></html>\n";
 }
 
 }  // namespace tenon::conformance

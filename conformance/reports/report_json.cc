@@ -87,9 +87,20 @@ void ReadDocument(const std::string& path, const std::function<void(const json&)
 std::string ToJson(const Report& report) {
   json devices = json::array();
   for (const DeviceRecord& device : report.devices) {
+    json limits = json::array();
+    for (const Limit& limit : LimitsOf(report, device.id)) {
+      limits.push_back({{"op", limit.op},
+                        {"dtype", limit.dtype},
+                        {"what", limit.what},
+                        {"passes", limit.passes},
+                        {"declines", limit.declines},
+                        {"reason", limit.reason}});
+    }
     devices.push_back({{"id", device.id},
                        {"description", device.description},
                        {"primitives", device.primitives},
+                       {"claims", device.claims},
+                       {"limits", limits},
                        {"listed", device.listed},
                        {"summary", Summary(TallyOf(report, device.id))}});
   }
@@ -119,7 +130,8 @@ Report ReadReport(const std::string& path) {
     for (const json& object : document.at("devices")) {
       report.devices.push_back({object.at("id"), object.at("description"),
                                 object.at("primitives").get<std::vector<std::string>>(),
-                                object.at("listed")});
+                                object.at("listed"),
+                                object.value("claims", std::vector<std::string>())});
     }
     for (const json& object : document.at("cases")) {
       Result& result = report.results.emplace_back();

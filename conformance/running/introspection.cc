@@ -42,6 +42,7 @@ void NoteRoutes(const json& graph, Placement& placement) {
     Route route = Flag(step, "borrowed") ? Route::kBorrowed : Route::kNative;
     if (!Field(step, "decomposed_from").is_null()) route = Route::kDecomposed;
     placement.route = std::max(placement.route, route);
+    placement.only_borrowed &= Flag(step, "borrowed");
     placement.fused |= Field(step, "nodes").size() > 1;
     placement.expensive |= Flag(step, "expensive_prepare");
   }
@@ -159,10 +160,18 @@ GraphInfo GraphInfoOf(const Graph& graph) {
   }
   for (const json& output : Field(report, "outputs"))
     graph_info.outputs.push_back(output.at("value"));
-  for (const json& value : Field(report, "values")) graph_info.types.push_back(Text(value, "type"));
+  for (const json& value : Field(report, "values")) {
+    graph_info.types.push_back(Text(value, "type"));
+    graph_info.constant.push_back(Flag(value, "constant"));
+  }
   for (const json& node : Field(report, "nodes")) {
-    graph_info.nodes.push_back(
-        {Text(node, "op"), List<int32_t>(node, "inputs"), List<int32_t>(node, "outputs")});
+    const json& attributes = Field(node, "attributes");
+    const bool whole = Field(node, "bodies").empty() &&
+                       std::none_of(attributes.begin(), attributes.end(),
+                                    [](const json& value) { return value.is_null(); });
+    graph_info.nodes.push_back({Text(node, "op"), List<int32_t>(node, "inputs"),
+                                List<int32_t>(node, "outputs"), Text(node, "name"),
+                                whole ? attributes.dump() : ""});
   }
   return graph_info;
 }

@@ -74,6 +74,7 @@ struct Step {
 struct Placement {
   std::vector<Step> steps;  // Kernels and control flow, in order.
   Route route = Route::kNone;
+  bool only_borrowed = true;  // None of its kernels is the device's own.
   bool fused = false;
   bool expensive = false;
 };
@@ -85,12 +86,15 @@ struct GraphInfo {
     std::string op;
     std::vector<int32_t> inputs;
     std::vector<int32_t> outputs;
+    std::string name;
+    std::string attributes;  // As JSON. Empty if that does not tell all, as with bodies.
   };
 
   std::vector<std::string> input_names;
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<std::string> types;  // Of each value.
+  std::vector<bool> constant;      // Likewise.
   std::vector<Node> nodes;
 };
 

@@ -50,7 +50,7 @@ bool SameBits(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {
 }
 
 void SaveReproducer(const std::string& folder, const Graph& graph,
-                    const std::vector<Sample>& samples) {
+                    const std::vector<Sample>& samples, bool long_sums) {
   const auto data_set = [&](size_t i) { return folder + "/test_data_set_" + std::to_string(i); };
   std::error_code error;
   for (size_t i = 0; IsReproducer(folder) && std::filesystem::exists(data_set(i), error); ++i) {
@@ -58,7 +58,8 @@ void SaveReproducer(const std::string& folder, const Graph& graph,
     if (error) break;
   }
   support::MakeFolder(folder);
-  support::WriteFile(folder + kMarker, "{\"version\": 1}\n");
+  support::WriteFile(folder + kMarker, std::string(R"({"version": 1)") +
+                                           (long_sums ? R"(, "long_sums": true)" : "") + "}\n");
   graph.Save(folder + "/model.onnx");
   for (size_t i = 0; i < samples.size(); ++i) {
     support::MakeFolder(data_set(i));
@@ -171,7 +172,7 @@ bool Session::Verify(const Program& program, const std::vector<Sample>& samples,
     Require(problem.empty(), RunText(sample, static_cast<int64_t>(run) + 1) + problem);
     for (const Tensor& output : outputs) {
       computed |= output.kind() != TN_KIND_TENSOR || output.count() > 0;
-      first.push_back(Detached(output));
+      if (rounds > 1) first.push_back(Detached(output));
     }
   }
   if (!computed && !refusal.empty()) throw Error(TN_UNSUPPORTED, refusal);
@@ -179,12 +180,12 @@ bool Session::Verify(const Program& program, const std::vector<Sample>& samples,
 }
 
 void Session::VerifyUnguarded(const Graph& graph, std::vector<Sample> samples, Accuracy accuracy,
-                              const std::vector<Tensor>& constants, uint32_t threads) {
+                              const std::vector<Tensor>& constants, uint32_t threads, int rounds) {
   for (Sample& sample : samples) {
     for (Tensor& input : sample.inputs) input = AtEndOfPage(input);
   }
   try {
-    Verify(Compile(graph, DeviceOptions(false, threads)), samples, accuracy, constants, 3);
+    Verify(Compile(graph, DeviceOptions(false, threads)), samples, accuracy, constants, rounds);
   } catch (const CaseEnded& ended) {
     Fail(std::string("without validation, which waits after each launch: ") + ended.what());
   }

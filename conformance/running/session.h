@@ -21,12 +21,14 @@ namespace tenon::conformance {
 // Thrown to end a case with any outcome but "passed".
 class CaseEnded : public std::runtime_error {
  public:
-  CaseEnded(Outcome outcome, const std::string& message)
-      : std::runtime_error(message), outcome_(outcome) {}
+  CaseEnded(Outcome outcome, const std::string& message, Route route = Route::kNone)
+      : std::runtime_error(message), outcome_(outcome), route_(route) {}
   Outcome outcome() const { return outcome_; }
+  Route route() const { return route_; }
 
  private:
   Outcome outcome_;
+  Route route_;
 };
 
 // TN_UNSUPPORTED for a graph with an op or dtype that the device never claimed.
@@ -53,6 +55,14 @@ auto OrUnverified(const Work& work) {
   }
 }
 
+// How a case ends whose outputs agreed with the oracle's. Borrowed kernels are the oracle's own, so
+// where the device ran no other, that proves nothing.
+inline Route Agreed(const Placement& placement) {
+  if (placement.route == Route::kNone || !placement.only_borrowed) return placement.route;
+  throw CaseEnded(Outcome::kUnverified, "borrowed kernels were compared with themselves",
+                  placement.route);
+}
+
 // The inputs of one run, and the right outputs.
 struct Sample {
   std::vector<Tensor> inputs;
@@ -64,7 +74,7 @@ bool SameBits(const std::vector<Tensor>& a, const std::vector<Tensor>& b);
 
 // Writes a folder in the form of ONNX's tests, which --onnx-tests runs under the error model.
 void SaveReproducer(const std::string& folder, const Graph& graph,
-                    const std::vector<Sample>& samples);
+                    const std::vector<Sample>& samples, bool long_sums = false);
 bool IsReproducer(const std::string& folder);
 
 // Sets each "KEY=VALUE".
@@ -95,7 +105,7 @@ class Session {
               const std::vector<Tensor>& constants, int rounds) const;
   // Verify without validation, whose waits and private buffers hide some faults.
   void VerifyUnguarded(const Graph& graph, std::vector<Sample> samples, Accuracy accuracy,
-                       const std::vector<Tensor>& constants, uint32_t threads);
+                       const std::vector<Tensor>& constants, uint32_t threads, int rounds = 3);
 
   // Tells the supervisor what is about to run, in case this process does not survive it.
   std::function<void(const std::vector<std::string>& trial)> announce;

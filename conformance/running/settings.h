@@ -33,6 +33,7 @@ struct Settings {
   int64_t shards = 1;
 
   int64_t jobs = 1;
+  bool fail_fast = false;        // Start no case after one has failed, and shrink none.
   int64_t timeout_seconds = 60;  // For one case.
   std::string reproducers;       // The folder for them. Empty saves none.
   Requirements requirements;

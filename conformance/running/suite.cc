@@ -125,18 +125,31 @@ bool Selected(const std::vector<std::string>& filters, const std::string& id) {
   return included || !any_includes;
 }
 
-Cases ListCases(const Settings& settings, const Target& target) {
+// Fills `claims` as DeviceRecord has them.
+Cases ListCases(const Settings& settings, const Target& target, std::vector<std::string>& claims) {
   Cases cases;
   if (!target.device.library.empty()) AddBinaryCases(cases);
   if (!target.problem) {
     AddHandshakeCases(cases);
     AddProgramCases(target.device, cases);
     AddDeviceCases(cases);
+    AddLongLifeCases(target.device, cases);
     AddOpCases(settings, target.device, cases);
+    AddStretchCases(settings, target.device, cases);
     AddGraphCases(settings, target.device, cases);
     AddModelCases(settings, target.device, cases);
+    AddModelNodeCases(settings, target.device, cases);
   }
-  std::erase_if(cases, [&](const Case& test) { return !Selected(settings.filters, test.id); });
+  std::set<std::string> filtered_ops;
+  std::erase_if(cases, [&](const Case& test) {
+    if (Selected(settings.filters, test.id)) return false;
+    filtered_ops.insert(test.op);
+    return true;
+  });
+  for (const OpInfo& op : target.device.ops) {
+    if ((op.native | op.borrowed) != 0 && !filtered_ops.contains(op.name))
+      claims.push_back(op.name);
+  }
   if (target.problem) {
     cases.push_back(
         {"contract/load", [ended = *target.problem](Session&) -> Route { throw ended; }});
@@ -184,16 +197,18 @@ class Scheduler {
   Scheduler(const WorkerContext& context, const Target& target, std::span<Result> results)
       : context_(context), target_(target), results_(results) {}
 
-  void Run() {
+  // Returns how many cases it ran, which is all of them unless it is to stop at a failure.
+  size_t Run() {
     std::vector<Supervisor> supervisors;
     const size_t jobs = std::min<size_t>(context_.settings.jobs, results_.size());
     while (supervisors.size() < jobs) supervisors.emplace_back(context_);
     std::vector<size_t> assigned(jobs);
-    for (size_t next = 0; finished_ < results_.size();) {
+    for (size_t next = 0; finished_ < (stopping_ ? next : results_.size());) {
       std::vector<const Worker*> workers;
       size_t earliest = jobs;
       for (size_t i = 0; i < jobs; ++i) {
-        for (; supervisors[i].busy_worker() == nullptr && next < results_.size(); ++next) {
+        for (; !stopping_ && supervisors[i].busy_worker() == nullptr && next < results_.size();
+             ++next) {
           if (GivenUp(next)) continue;
           supervisors[i].StartCase(results_[next].index);
           assigned[i] = next;
@@ -212,6 +227,7 @@ class Scheduler {
     }
     supervisors.clear();
     ExplainFailures();
+    return finished_;
   }
 
  private:
@@ -231,12 +247,13 @@ class Scheduler {
     result.message = answer.message;
     result.seconds = answer.seconds;
     if (result.bad()) {
+      stopping_ = context_.settings.fail_fast;
       result.command = RerunCommand(context_.settings, target_, result.id);
       if (!answer.trial.empty()) failures_[place] = answer;
       hangs_[GroupOf(result.id)] += answer.hung ? 1 : 0;
       crashes_[GroupOf(result.id)] += answer.outcome == Outcome::kCrashed ? 1 : 0;
     }
-    if (!answer.trial.empty() && (result.bad() || result.outcome == Outcome::kUnverified)) {
+    if (!answer.trial.empty() && (result.bad() || result.lacks_answer())) {
       result.graph = Describe(Decode(answer.trial));
     }
     ++finished_;
@@ -256,7 +273,7 @@ class Scheduler {
       if (groups.size() == kMostExplained || !groups.insert(GroupOf(result.id)).second) continue;
       ShowProgress("shrinking " + result.id, 1);
       Trial trial = Decode(answer.trial);
-      if (!answer.hung) trial = Smallest(supervisor, trial, result);
+      if (!answer.hung && !stopping_) trial = Smallest(supervisor, trial, result);
       result.graph = Describe(trial);
       if (context_.settings.reproducers.empty()) continue;
       const std::string folder =
@@ -292,12 +309,17 @@ class Scheduler {
   const Target& target_;
   std::span<Result> results_;
   size_t finished_ = 0;
+  bool stopping_ = false;
   std::map<size_t, WorkerResult> failures_;
   std::map<std::string, int> hangs_;
   std::map<std::string, int> crashes_;
 };
 
 void CheckSettings(const Settings& settings) {
+  if (settings.fail_fast && !settings.requirements.waivers.empty()) {
+    throw Error(TN_INVALID,
+                "--fail-fast would stop at a failure that --waivers excuses: give only one");
+  }
   Options options;
   ApplyOptions(settings.options, options);
   std::vector<std::string> paths = {settings.plugin};
@@ -324,8 +346,9 @@ Report MakeReport(const Settings& settings, bool run) {
   Report report{settings.full ? "full" : "quick", settings.seed, settings.filters};
   const TemporaryFolder cache;
   for (const Target& target : FindTargets(settings)) {
-    const Cases cases = ListCases(settings, target);
-    report.devices.push_back(RecordOf(target.device, cases));
+    std::vector<std::string> claims;
+    const Cases cases = ListCases(settings, target, claims);
+    report.devices.emplace_back(RecordOf(target.device, cases)).claims = claims;
     const size_t first = report.results.size();
     for (int64_t i = settings.shard - 1; i < std::ssize(cases); i += settings.shards) {
       report.results.push_back({target.device.id, cases[i].id, cases[i].op,
@@ -333,7 +356,11 @@ Report MakeReport(const Settings& settings, bool run) {
                                 i, Outcome::kSkipped});
     }
     const WorkerContext context{settings, target.device, cases, cache.path()};
-    if (run) Scheduler(context, target, std::span(report.results).subspan(first)).Run();
+    if (run) {
+      const size_t done =
+          Scheduler(context, target, std::span(report.results).subspan(first)).Run();
+      report.results.resize(first + done);
+    }
     // Every shard must fail for want of its device.
     if (target.problem && (std::ssize(cases) - 1) % settings.shards != settings.shard - 1) {
       report.results.push_back({.device = target.device.id,

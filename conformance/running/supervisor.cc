@@ -46,7 +46,7 @@ void Serve(const WorkerContext& context, const Channel& channel) {
     try {
       answer.route = Perform(context, session, *request);
     } catch (const CaseEnded& ended) {
-      answer = {ended.outcome(), Route::kNone, ended.what()};
+      answer = {ended.outcome(), ended.route(), ended.what()};
     } catch (const UnclaimedError& error) {
       answer = {Outcome::kUnsupported, Route::kNone, error.what(), Refusal::kUnclaimed};
     } catch (const Error& error) {

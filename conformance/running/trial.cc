@@ -31,13 +31,15 @@ std::vector<int32_t> Intermediates(const Graph& graph) {
 }
 
 // One shape runs twice, with other data, and several end with the first again.
-std::vector<Sample> MakeSamples(const Trial& trial, size_t most_shapes, const Program& oracle) {
+std::vector<Sample> MakeSamples(const Trial& trial, size_t most_shapes, const Program& oracle,
+                                const Instance& first) {
   std::vector<Sizes> shapes = trial.shapes;
   shapes.resize(std::min(shapes.size(), most_shapes));
-  shapes.push_back(shapes[0]);
+  if (!trial.brief) shapes.push_back(shapes[0]);
   std::vector<Sample> samples;
   for (const Sizes& sizes : shapes) {
-    const std::vector<Tensor> inputs = Instantiate(trial.spec, sizes, samples.size()).inputs;
+    const std::vector<Tensor> inputs =
+        samples.empty() ? first.inputs : InputsOf(trial.spec, sizes, samples.size());
     samples.push_back({inputs, OrUnverified([&] { return Executor(oracle).Run(inputs); })});
   }
   return samples;
@@ -89,6 +91,7 @@ class Shrinker {
     }
     candidates.insert(candidates.end(), {size / 2, size - 1});
     const bool pinned =
+        best_.spec.free_dims &&
         Instantiate(best_.spec, best_.shapes[0], 0).pinned.find(name) != std::string::npos;
     for (const int64_t candidate : candidates) {
       if (candidate < 1 || candidate >= size) continue;
@@ -144,7 +147,7 @@ Message Encode(const Trial& trial) {
   const GraphSpec& spec = trial.spec;
   std::string flags;
   for (const bool flag : {spec.free_dims, spec.limits.half, spec.limits.moderate, trial.decomposed,
-                          trial.unguarded, spec.free_ranks}) {
+                          trial.unguarded, spec.free_ranks, trial.brief, trial.long_sums}) {
     flags += flag ? '1' : '0';
   }
   Message message = {spec.recipe,
@@ -169,6 +172,8 @@ Trial Decode(const Message& message) {
               .op = message.at(4),
               .decomposed = flag(3),
               .unguarded = flag(4),
+              .brief = flag(6),
+              .long_sums = flag(7),
               .tap = std::stoll(message.at(5)),
               .tap_op = message.at(6)};
   for (size_t i = 7; i < message.size(); ++i) {
@@ -215,25 +220,28 @@ Placement RunTrial(Session& session, const Trial& trial) {
   const Graph graph = BuildGraph(session.runtime(), trial, instance);
   const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
   Placement placement = PlacementOf(program);
-  const std::vector<Sample> samples =
-      MakeSamples(trial, placement.expensive ? kExpensiveShapes : trial.shapes.size(),
-                  session.CompileOracle(trial.decomposed ? program.PlacedGraph() : graph));
-  const Accuracy accuracy = AccuracyOf(placement.route == Route::kDecomposed ? "" : trial.op);
+  const std::vector<Sample> samples = MakeSamples(
+      trial, placement.expensive ? kExpensiveShapes : trial.shapes.size(),
+      session.CompileOracle(trial.decomposed ? program.PlacedGraph() : graph), instance);
+  Accuracy accuracy = AccuracyOf(placement.route == Route::kDecomposed ? "" : trial.op);
+  if (trial.long_sums) accuracy = ForLongSums(accuracy, instance.inputs);
   if (!session.Verify(program, samples, accuracy, instance.constants, 1)) {
     placement.route = Route::kNone;
   }
   if (trial.unguarded) {
     const uint32_t threads = trial.spec.seed % 2 == 0 ? 1 : 4;
-    session.VerifyUnguarded(graph, samples, accuracy, instance.constants, threads);
+    session.VerifyUnguarded(graph, samples, accuracy, instance.constants, threads,
+                            trial.brief ? 1 : 3);
   }
   return placement;
 }
 
 void SaveTrial(Session& session, const Trial& trial, const std::string& folder) {
-  const Graph graph =
-      BuildGraph(session.runtime(), trial, Instantiate(trial.spec, trial.shapes[0], 0));
+  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
+  const Graph graph = BuildGraph(session.runtime(), trial, instance);
   SaveReproducer(folder, graph,
-                 MakeSamples(trial, trial.shapes.size(), session.CompileOracle(graph)));
+                 MakeSamples(trial, trial.shapes.size(), session.CompileOracle(graph), instance),
+                 trial.long_sums);
 }
 
 Trial Shrink(Trial trial, int attempts, const std::function<bool(const Trial&)>& fails) {

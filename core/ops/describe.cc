@@ -6,6 +6,24 @@
 namespace tenon::core {
 namespace {
 
+// Null for a tensor, and for one that is absent.
+void WriteAttribute(AttributeView values, const AttributeDef& attribute, JsonWriter& json) {
+  const std::string& name = attribute.name;
+  switch (values.Has(name) ? attribute.type : 0) {
+    case TN_ATTRIBUTE_FLOAT: json.Item(values.Float(name)); break;
+    case TN_ATTRIBUTE_INT: json.Item(values.Int(name)); break;
+    case TN_ATTRIBUTE_STRING: json.Item(values.String(name)); break;
+    case TN_ATTRIBUTE_FLOATS: json.List(values.Floats(name)); break;
+    case TN_ATTRIBUTE_INTS: json.List(values.Ints(name)); break;
+    case TN_ATTRIBUTE_STRINGS:
+      json.BeginArray();
+      for (const tn_string& text : values.Strings(name)) json.Item(ToStringView(text));
+      json.End();
+      break;
+    default: json.Item(nullptr);
+  }
+}
+
 // What only a whole model has, and no body.
 void WriteModelFields(const Graph& graph, JsonWriter& json) {
   json.Key("defaults").BeginArray();
@@ -44,7 +62,13 @@ void WriteGraphFields(const Graph& graph, bool with_nodes, JsonWriter& json) {
     for (const Node& node : graph.nodes) {
       json.BeginObject().Field("name", node.name).Field("op", node.op->name);
       json.Key("inputs").List(node.inputs).Key("outputs").List(node.outputs);
-      json.Key("bodies").BeginArray();
+      json.Key("attributes").BeginObject();
+      for (const AttributeDef& attribute : node.op->attributes) {
+        if (node.attributes.view().Has(attribute.name)) {
+          WriteAttribute(node.attributes.view(), attribute, json.Key(attribute.name));
+        }
+      }
+      json.End().Key("bodies").BeginArray();
       for (const auto& body : node.bodies) {
         WriteGraphFields(*body, true, json.BeginObject());
         json.End();
@@ -82,24 +106,6 @@ void WriteParameters(const OpDef& op, bool inputs, JsonWriter& json) {
   json.End();
 }
 
-// Null for a tensor, and where there is no default.
-void WriteDefault(AttributeView defaults, const AttributeDef& attribute, JsonWriter& json) {
-  const std::string& name = attribute.name;
-  switch (defaults.Has(name) ? attribute.type : 0) {
-    case TN_ATTRIBUTE_FLOAT: json.Item(defaults.Float(name)); break;
-    case TN_ATTRIBUTE_INT: json.Item(defaults.Int(name)); break;
-    case TN_ATTRIBUTE_STRING: json.Item(defaults.String(name)); break;
-    case TN_ATTRIBUTE_FLOATS: json.List(defaults.Floats(name)); break;
-    case TN_ATTRIBUTE_INTS: json.List(defaults.Ints(name)); break;
-    case TN_ATTRIBUTE_STRINGS:
-      json.BeginArray();
-      for (const tn_string& text : defaults.Strings(name)) json.Item(ToStringView(text));
-      json.End();
-      break;
-    default: json.Item(nullptr);
-  }
-}
-
 int MainVariable(const OpDef& op) {
   return (op.main_input < 0 ? op.outputs[0] : op.inputs[op.main_input]).variable;
 }
@@ -130,7 +136,7 @@ void WriteOpFields(const OpDef& op, JsonWriter& json) {
   for (const AttributeDef& attribute : op.attributes) {
     json.BeginObject().Field("name", attribute.name);
     json.Field("type", AttributeTypeName(attribute.type)).Field("required", attribute.required);
-    WriteDefault(op.defaults.view(), attribute, json.Key("default"));
+    WriteAttribute(op.defaults.view(), attribute, json.Key("default"));
     json.Key("choices").List(attribute.choices).End();
   }
   json.End().Field("bodies", op.num_bodies());

@@ -9,6 +9,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <string>
 #include <tuple>
@@ -102,11 +103,21 @@ inline Format FormatFor(DType dtype, const Comparison& comparison) {
   return format;
 }
 
+// LoadDouble, but quick for f32, in which the large tensors are.
+inline double Element(DType dtype, const void* data, int64_t index) {
+  if (dtype != TN_F32) return LoadDouble(dtype, data, index);
+  float value = 0;
+  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof value, sizeof value);
+  return value;
+}
+
 inline double Peak(const Tensor& tensor) {
   double peak = 0;
   if (tensor.kind() != TN_KIND_TENSOR || !IsFloat(tensor.dtype())) return peak;
-  for (int64_t i = 0; i < tensor.count(); ++i) {
-    const double value = std::fabs(LoadDouble(tensor.dtype(), tensor.data(), i));
+  const DType dtype = tensor.dtype();
+  const void* data = tensor.data();
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    const double value = std::fabs(Element(dtype, data, i));
     if (std::isfinite(value)) peak = std::max(peak, value);
   }
   return peak;
@@ -179,7 +190,14 @@ class TensorComparer {
     int64_t wrong = 0;
     int64_t worst = 0;
     double worst_excess = 0;
-    for (int64_t i = 0; i < expected_.count(); ++i) {
+    const bool single = expected_.dtype() == TN_F32;
+    const void* got = actual_.data();
+    const void* right = expected_.data();
+    for (int64_t i = 0, count = expected_.count(); i < count; ++i) {
+      if (single) {
+        const double value = Element(TN_F32, right, i);
+        if (std::fabs(Element(TN_F32, got, i) - value) < Allowed(value) && value != 0) continue;
+      }
       const double excess = Excess(i);
       wrong += excess > 1 ? 1 : 0;
       if (excess > worst_excess) std::tie(worst, worst_excess) = std::pair(i, excess);
