@@ -51,8 +51,15 @@ def test_every_op_of_the_reference_has_a_generator():
     assert [line for line in listed if line.endswith("/generator")] == []
 
 
+def test_every_op_of_the_reference_has_large_cases():
+    listed = tenon(0, "conform", "--device", "reference", "--list", "--filter", "op").split()
+    cases = [case.split("/") for case in listed if case.startswith("op/")]
+    without = {case[1] for case in cases} - {case[1] for case in cases if case[3] == "large"}
+    assert without == {"SequenceEmpty", "tenon.RandomSplit"}  # Nothing about them has a size.
+
+
 def test_shards_together_run_exactly_the_list():
-    chosen = [plugin("host"), "--filter", "op/S*", "--filter=-*/threads.*"]
+    chosen = [plugin("host"), "--filter", "op/S*", "--filter=-*/threads.*", "--filter=-*/large"]
     listed = [line.split("\t")[1] for line in tenon(0, "conform", *chosen, "--list").splitlines()]
     shards = [conform(0, *chosen, "--shard", f"{i}/3", to=f"{i}.json") for i in (1, 2, 3)]
     assert sorted(case for shard in shards for case in ids(shard)) == sorted(listed)
@@ -214,16 +221,73 @@ def test_faults_are_found_through_isolation_too():
 def test_declining_does_not_pass_for_coverage():
     flags = ["--filter", "op/Exp", "--filter", "op/Neg"]
     conform(0, plugin("host"), *flags, to="before.json")
-    assert conform(0, plugin("declines_exp"), *flags)["summary"]["unsupported"] > 0
+    assert ids(conform(1, plugin("declines_exp"), *flags), "failed") == ["coverage/declined/Exp"]
     lost = conform(1, plugin("declines_exp"), *flags, "--baseline", "before.json")
     assert "coverage/lost/Exp/f32" in ids(lost, "failed")
     conform(0, plugin("host"), *flags, "--baseline", "before.json")
     Path("ops.txt").write_text("# What the model needs\nNeg\nExp f32\n")
     missing = conform(1, plugin("declines_exp"), *flags, "--require", "ops.txt")
-    assert ids(missing, "failed") == ["coverage/required/Exp/f32"]
+    assert ids(missing, "failed") == ["coverage/declined/Exp", "coverage/required/Exp/f32"]
     primitives = ids(conform(1, plugin("host"), *flags, "--require", "primitives"), "failed")
     assert "coverage/required/Sqrt/f32" in primitives
     assert "coverage/required/Exp/f32" not in primitives
+
+
+def test_an_op_that_is_always_declined_fails_the_merge_of_shards():
+    flags = [plugin("declines_exp"), "--filter", "op/Exp", "--filter", "op/Neg/f32/0.0"]
+    for i in (1, 2):
+        conform(0, *flags, "--shard", f"{i}/2", to=f"{i}.json")
+    merged = conform(1, "--merge", "1.json", "--merge", "2.json")
+    assert ids(merged, "failed") == ["coverage/declined/Exp"]
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# Nothing yet\n  \n"])
+def test_a_list_of_required_ops_must_name_one(text):
+    Path("ops.txt").write_text(text, "utf-8")
+    assert "ops.txt lists no op" in tenon(2, "conform", plugin("host"), "--require", "ops.txt")
+
+
+def test_a_borrowed_kernel_is_unverified_but_meets_a_requirement():
+    Path("ops.txt").write_text("Cos\n")
+    flags = ["--device", "cpu", "--filter", "op/Cos", "--filter", "op/Abs/f32/0.0"]
+    report = conform(0, *flags, "--require", "ops.txt")
+    assert ids(report, "passed") == ["op/Abs/f32/0.0"]
+    assert {case["route"] for case in report["cases"] if case["op"] == "Cos"} == {"borrowed"}
+    assert "compared with themselves" in tenon(0, "conform", "--merge", "report.json")
+    # ONNX's stored outputs are another's work.
+    flags = ["--device", "cpu", "--onnx-tests", NODE_CASES, "--filter", "onnx/test_cos"]
+    assert ids(conform(0, *flags), "passed") == ["onnx/test_cos"]
+
+
+def test_a_declared_limit_is_reported_and_is_no_fault():
+    flags = [plugin("declines_long_rows"), "--filter", "op/Softmax/f32/large/length"]
+    (limit,) = conform(0, *flags, "--html", "report.html")["devices"][0]["limits"]
+    assert "at most 2048" in limit.pop("reason")
+    assert limit == {"op": "Softmax", "dtype": "f32", "what": "length"} | {
+        "passes": 1024,
+        "declines": 4517,
+    }
+    assert "at most 2048" in Page("report.html").text
+    assert "Softmax: length 1024 (not 4517)" in tenon(0, "conform", "--merge", "report.json")
+
+
+def test_a_large_failure_is_shrunk_to_the_limit_and_its_reproducer_passes_when_fixed():
+    report = conform(1, plugin("drops_last_chunk"), "--filter", "op/MatMul/f32/large/depth/70001")
+    (case,) = report["cases"]
+    assert "f32[1,4097]" in case["graph"]
+    flags = ["--onnx-tests", case["reproducer"], "--filter", "onnx"]
+    tenon(1, "conform", plugin("drops_last_chunk"), *flags)
+    tenon(0, "conform", plugin("host"), *flags)
+
+
+def test_fail_fast():
+    flags = [plugin("wrong_tail"), "--filter", "op/Relu", "--fail-fast"]
+    report = conform(1, *flags)
+    assert ids(report, "failed") == ids(report)[-1:]
+    assert not report["complete"]
+    assert conform(0, plugin("host"), "--filter", "op/Neg/f32/1.*", "--fail-fast")["complete"]
+    Path("waivers.json").write_text(TYPED_WAIVERS)
+    assert "give only one" in tenon(2, "conform", *flags, "--waivers", "waivers.json")
 
 
 def test_declined_cases_are_counted_apart_from_unclaimed_ones():
@@ -267,7 +331,7 @@ def test_onnx_cases_and_models():
         conform(1, plugin("softmax_overflows"), *flags), "failed"
     )
     flags = ["--model", DIGITS, "--filter", "model"]
-    assert ids(conform(0, plugin("compiler"), *flags), "passed") == ["model/digits.onnx"]
+    assert "model/digits.onnx" in ids(conform(0, plugin("compiler"), *flags), "passed")
     assert "tenon compare" in tenon(1, "conform", plugin("computes_in_half"), *flags)
 
 
@@ -275,6 +339,23 @@ def save_model(body):
     header = '<ir_version: 8, opset_import: ["" : 17]> model (float[4,6] x) => (float[?,?] y)'
     onnx.save(onnx.parser.parse_model(header + "{" + body + "}"), "model.onnx")
     return "model.onnx"
+
+
+def test_a_model_that_is_partly_on_the_device_tests_each_distinct_node():
+    model = save_model(
+        "a = Softmax<axis = -1>(x)  b = NonZero(a)  c = Softmax<axis = -1>(a)"
+        " d = Softmax<axis = -2>(c)  e = Cast<to = 1>(b)  s = ReduceMax(e)  y = Mul(d, s)"
+    )
+    flags = ["--model", model, "--filter", "model"]
+    report = conform(0, plugin("host"), *flags)
+    assert "model/model.onnx" in ids(report, "unsupported")
+    passed = {case.removeprefix("model/model.onnx/") for case in ids(report, "passed")}
+    assert passed == {"Softmax/0", "Softmax/1", "ReduceMax/0", "Mul/0"}
+    report = conform(1, plugin("any_negative_axis_is_last"), *flags)
+    (failure,) = [case for case in report["cases"] if case["outcome"] == "failed"]
+    assert failure["id"] == "model/model.onnx/Softmax/1"
+    assert '{"axis":-2} on f32[4,6]' in failure["message"]
+    tenon(1, *shlex.split(failure["command"])[1:])
 
 
 def compare(status, fault, model):
@@ -292,7 +373,16 @@ def test_compare_finds_the_first_wrong_node():
 
 def test_compare_sees_into_fusions():
     model = save_model("e = Exp(x)  s = Add(e, x)  t = Sub(x, s)  y = Neg(t)")
-    assert "(fused from Add, Sub)" in compare(1, "fusion_ignores_operand_order", model)
+    output = compare(1, "fusion_ignores_operand_order", model)
+    assert "Sub, node 2 of the 2 in" in output
+    assert "(fused from Add, Sub)" in output
+
+
+def test_compare_names_the_layer_inside_a_compiled_model():
+    output = compare(1, "pool_takes_first_tap", DIGITS)
+    assert 'Step 1 of 1 disagrees with reference: MaxPool "pool1", node 3 of' in output
+    nodes = onnx.load("tenon-reproducers/compare/model.onnx").graph.node
+    assert [node.op_type for node in nodes] == ["MaxPool"]
 
 
 def test_compare_finds_a_node_that_is_right_alone():

@@ -2,6 +2,7 @@
 // missing wait therefore shows on every run.
 #include <fcntl.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <deque>
 #include <exception>
@@ -60,6 +61,12 @@ class LazyDevice {
         recording_->jobs.push_back(FAULT(replay_hides_failure) ? Silenced(job) : job);
       if (recording_ == nullptr || FAULT(runs_while_recording)) pending_.push_back(std::move(job));
     }
+    void Launch(Job job) {
+      ++launches_;
+      if (FAULT(ring_loses_launch) && launches_ % 4096 == 0) return;
+      if (FAULT(full_ring_drops_launch) && pending_.size() >= 2048) return;
+      Add(std::move(job));
+    }
     void Finish() {
       const bool long_queue = FAULT(finish_misses_long_queue) && pending_.size() > 64;
       RunTo(done_ + (long_queue ? 64 : pending_.size()));
@@ -74,7 +81,7 @@ class LazyDevice {
       if (FAULT(write_rounds_offset)) address -= to.offset % 4;
       const Job job = [=] {
         if (to.handle == &uncommitted) throw sdk::Error(TN_OUT_OF_MEMORY, "full after all");
-        std::memcpy(address, from, to.bytes);
+        std::memcpy(address, from, FAULT(staging_size_wraps) && to.bytes == 65536 ? 0 : to.bytes);
       };
       FAULT(small_write_jumps_queue) && to.bytes < 256 ? job() : Add(job);
     }
@@ -134,6 +141,7 @@ class LazyDevice {
 
     std::deque<Job> pending_;
     uint64_t done_ = 0;
+    uint64_t launches_ = 0;
     std::exception_ptr failure_;
     std::unique_ptr<Recording> recording_;
     std::vector<uint64_t> stamps_;
@@ -162,6 +170,8 @@ class LazyDevice {
     if (FAULT(keeps_context)) opening_.Log(TN_LOG_DEBUG, "allocating");
     if (!driver_is_up) throw sdk::Error(TN_INTERNAL, "the driver was shut down");
     if (FAULT(allocates_in_32_bits)) bytes = static_cast<uint32_t>(bytes);
+    static std::atomic<uint64_t> ever_allocated;
+    if (FAULT(never_reuses_addresses) && (ever_allocated += bytes) > 1 << 29) bytes = kLargest + 1;
     if (bytes > kLargest) {
       if (FAULT(commits_memory_late)) return {&uncommitted};
       if (FAULT(leaks_when_full)) Leak();
@@ -208,7 +218,7 @@ void Enqueue(const sdk::Call& call, const Work& work) {
       if (raw->num_outputs > 0) work(frame);
     });
   }
-  queue.Add([frame, &work] { work(frame); });
+  queue.Launch([frame, &work] { work(frame); });
 }
 
 }  // namespace tenon::faults

@@ -44,7 +44,9 @@ def test_correct_plugin_passes(name, tmp_path):
 @pytest.mark.parametrize(("name", "case", "message"), FAULTS)
 def test_fault_is_caught(name, case, message, tmp_path):
     """A case is the same with and without a filter, which only saves time."""
-    flags = [] if case.startswith("coverage") else ["--filter", case]
+    flags = ["--filter", case.replace("coverage/declined", "op")]
+    if case == "coverage/any":
+        flags = []
     check_caught(*conform(name, tmp_path, *flags), case, message)
 
 

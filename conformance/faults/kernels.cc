@@ -143,12 +143,27 @@ Work Exp(Planning& planning) {
   };
 }
 
+// Each block of 32 rescales the sum so far, by exp(-inf - -inf) while all has been -inf.
+double SumInOnePass(const float* x, int64_t length, int64_t step) {
+  float largest = -kInfinity;
+  double sum = 0;
+  for (int64_t first = 0; first < length; first += 32) {
+    const int64_t end = std::min(first + 32, length);
+    const float before = largest;
+    for (int64_t i = first; i < end; ++i) largest = std::max(largest, x[i * step]);
+    sum *= std::exp(before - largest);
+    for (int64_t i = first; i < end; ++i) sum += std::exp(x[i * step] - largest);
+  }
+  return sum;
+}
+
 Work Softmax(Planning& planning) {
   int64_t axis = planning.node.attributes().Int("axis");
   if (FAULT(any_negative_axis_is_last)) axis = std::max<int64_t>(axis, -1);
   const sdk::AxisSplit split = sdk::SplitAt(planning.node.input(0).dims(), axis);
   const int64_t length = split.length;
   const int64_t inner = split.inner;
+  if (FAULT(declines_long_rows) && length > 2048) sdk::Decline("a row has at most 2048 elements");
   planning.scratch_bytes = length * sizeof(float) * planning.node.context().threads();
   const auto shared = std::make_shared<std::vector<float>>(length);
   return [=, outer = split.outer](const Frame& frame) {
@@ -164,6 +179,7 @@ Work Softmax(Planning& planning) {
       }
       double sum = 0;
       for (int64_t i = 0; i < length; ++i) sum += powers[i] = std::exp(x[i * inner] - largest);
+      if (FAULT(softmax_in_one_pass)) sum = SumInOnePass(x, length, inner);
       for (int64_t i = 0; i < length; ++i) frame.out()[start + i * inner] = powers[i] / sum;
       if (FAULT(modifies_input)) const_cast<float*>(x)[0] -= largest;
     };
@@ -232,7 +248,11 @@ Work MatMul(Planning& planning) {
   const sdk::Dims batch =
       planning.node.output().dims().first(std::max(batch_of(a).size(), batch_of(b).size()));
   const Offsets lefts = Broadcast(batch_of(a), batch);
-  const Offsets rights = Broadcast(batch_of(b), batch);
+  Offsets rights = Broadcast(batch_of(b), batch);
+  if (FAULT(repeats_batch_of_two_axes) && batch_of(b).size() == 2 && batch_of(b)[1] == 1) {
+    for (size_t i = 0; i < rights.size(); ++i) rights[i] = static_cast<int64_t>(i) % batch_of(b)[0];
+  }
+  const int64_t depth = FAULT(drops_last_chunk) && k > 4096 ? k / 4096 * 4096 : k;
   const float* rows = Packed(planning, 0, m, k);
   const float* columns = Packed(planning, 1, k, n);
   const auto kept = std::make_shared<std::vector<float>>();
@@ -251,15 +271,18 @@ Work MatMul(Planning& planning) {
           columns != nullptr ? columns + at % n * k : right + rights[item] * k * n + at % n;
       const int64_t step = columns != nullptr ? 1 : n;
       float sum = FAULT(adds_to_output) ? frame.out()[at] : 0;
-      for (int64_t i = FAULT(restarts_each_block) && k > 256 ? 256 : 0; i < k; ++i) {
+      for (int64_t i = FAULT(restarts_each_block) && k > 256 ? 256 : 0; i < depth; ++i) {
         sum += FAULT(computes_in_half) ? Half(x[i]) * Half(y[i * step]) : x[i] * y[i * step];
       }
-      frame.out()[at] = sum;
+      frame.out()[at] = FAULT(saturates_as_half) ? std::clamp(sum, -65504.0F, 65504.0F) : sum;
     }
   };
 }
 
-// For each output of one image plane, its taps: the input's offset, or -1 in the padding.
+constexpr int64_t kPadding = -1;
+constexpr int64_t kPastPadding = -2;  // Where `ceil_mode` lets a window reach.
+
+// For each output of one image plane, its taps: the input's offset, or one of those two.
 Offsets Taps(const sdk::Node& node, const sdk::Value& weights) {
   std::vector<sdk::WindowAxis> axes = sdk::Window(node, weights);
   if (FAULT(pads_as_the_end_does)) axes[1].pad_begin = axes[1].pad_end;
@@ -270,14 +293,16 @@ Offsets Taps(const sdk::Node& node, const sdk::Value& weights) {
       start = std::min(start, axis.input + axis.pad_end - (axis.kernel - 1) * axis.dilation - 1);
     }
     const int64_t at = start + tap * axis.dilation;
-    return at < axis.input ? at : -1;
+    if (at >= axis.input + axis.pad_end) return kPastPadding;
+    return at >= 0 && at < axis.input ? at : kPadding;
   };
   Offsets taps;
   for (int64_t output = 0; output < axes[0].output * axes[1].output; ++output) {
     for (int64_t tap = 0; tap < axes[0].kernel * axes[1].kernel; ++tap) {
       const int64_t y = place(axes[0], output / axes[1].output, tap / axes[1].kernel);
       const int64_t x = place(axes[1], output % axes[1].output, tap % axes[1].kernel);
-      taps.push_back(y < 0 || x < 0 ? -1 : y * axes[1].input + x);
+      const int64_t mask = FAULT(pixel_offset_in_16_bits) ? 0xffff : -1;
+      taps.push_back(y < 0 || x < 0 ? std::min(y, x) : (y * axes[1].input + x) & mask);
     }
   }
   return taps;
@@ -293,7 +318,9 @@ Work Conv(Planning& planning) {
   const int64_t depth = node.input(1).dim(1);
   const int64_t window = node.input(1).dim(2) * node.input(1).dim(3);
   const int64_t per_group = filters / node.attributes().Int("group");
-  const bool biased = static_cast<bool>(node.input(2));
+  // As a kernel that was tuned for one layer might.
+  const bool skips_bias = FAULT(stem_forgets_bias) && channels == 3 && window == 49;
+  const bool biased = !skips_bias && static_cast<bool>(node.input(2));
   return [=, count = node.output().count()](const Frame& frame) {
     for (int64_t at = 0; at < count; ++at) {
       const int64_t filter = at / outputs % filters;
@@ -322,9 +349,33 @@ Work MaxPool(Planning& planning) {
       float largest = -kInfinity;
       for (const int64_t tap : std::span(taps).subspan(at % outputs * window, window)) {
         if (tap >= 0) largest = std::max(largest, frame.in(0)[at / outputs * plane + tap]);
+        if (tap >= 0 && FAULT(pool_takes_first_tap)) break;
         if (tap < 0 && FAULT(pool_pads_with_zero)) largest = std::max(largest, 0.0F);
       }
       frame.out()[at] = largest;
+    }
+  };
+}
+
+Work AveragePool(Planning& planning) {
+  const sdk::Node& node = planning.node;
+  const Offsets taps = Taps(node, {});
+  const int64_t plane = node.input(0).dim(2) * node.input(0).dim(3);
+  const int64_t outputs = node.output().dim(2) * node.output().dim(3);
+  const int64_t window = std::ssize(taps) / outputs;
+  int64_t least_counted = 0;
+  if (node.attributes().Int("count_include_pad") != 0) {
+    least_counted = FAULT(counts_past_padding) ? kPastPadding : kPadding;
+  }
+  return [=, count = node.output().count()](const Frame& frame) {
+    for (int64_t at = 0; at < count; ++at) {
+      double sum = 0;
+      double divisor = 0;
+      for (const int64_t tap : std::span(taps).subspan(at % outputs * window, window)) {
+        if (tap >= 0) sum += frame.in(0)[at / outputs * plane + tap];
+        if (tap >= least_counted) ++divisor;
+      }
+      frame.out()[at] = static_cast<float>(sum / divisor);
     }
   };
 }
@@ -383,7 +434,7 @@ Work Concat(Planning& planning) {
           std::fputs("too many inputs", stderr);
           std::abort();
         }
-        to = std::copy_n(frame.in(i) + row * widths[i], widths[i], to);
+        to = std::copy_n(frame.in(FAULT(operand_in_8_bits) && widths[i] == widths[0] ? i & 0xff : i) + row * widths[i], widths[i], to);
       }
     }
   };
@@ -397,6 +448,7 @@ Work Gather(Planning& planning) {
   return [=, count = node.input(1).count()](const Frame& frame) {
     for (int64_t at = 0; at < split.outer * count; ++at) {
       int64_t index = LoadInt(index_type, frame.inputs[1], at % count);
+      if (FAULT(index_in_16_bits)) index = static_cast<int16_t>(index);
       if (index < 0 && !FAULT(clamps_negative_index)) index += split.length;
       const int64_t safe = std::clamp<int64_t>(index, 0, split.length - 1);
       const bool lenient =
@@ -446,6 +498,7 @@ constexpr auto kOpEntries = std::to_array<OpEntry>({
     {"MatMul", kF32, MatMul},
     {"Conv", kF32, Conv, AcceptImage},
     {"MaxPool", kF32, MaxPool, AcceptImage},
+    {"AveragePool", kF32, AveragePool, AcceptImage},
     {"Transpose", kF32, Transpose},
     {"Slice", kF32, Slice},
     {"Concat", kF32, Concat},
@@ -485,6 +538,9 @@ Work Kernel::Prepare(sdk::Preparing& preparing) const {
   if (FAULT(keeps_first_shape) && entry_.plan == Transpose) {
     if (!first_plan_) first_plan_ = work;
     return first_plan_;
+  }
+  if (static std::atomic<int> plans; FAULT(runs_out_of_plans) && ++plans > 1024) {
+    throw sdk::Error(TN_INTERNAL, "the pool of descriptors is empty");
   }
   if (FAULT(drops_status)) preparing.host().error(TN_UNSUPPORTED, "the fast path does not fit");
   if (FAULT(leaves_span_open)) preparing.host().begin_span(preparing.raw(), "compile");

@@ -60,7 +60,7 @@ constexpr auto kCombinations = std::to_array<Family>({
       broadcast: OP<transB={0|1}>(T[a,a], T[a,a], T[{|1|a|{a|1},{a|1}}]))"},
     {"Attention", kAll, R"(
       options: OP<is_causal={0|1}{|, scale=0.25}{|, softcap=2.0}>(T[p,{2|4},{1,b], T[p,2,w,b],
-        ... T[p,2,w,c]{|, T[1,w]|, bool[w]}|h,b], T[p,{2,w,b], T[p,2|1,w,b], T[p,1},w,c]{|, T[h,w]
+        ... T[p,2,w,c]{|, T[1,w]|, bool[1,w]}|h,b], T[p,{2,w,b], T[p,2|1,w,b], T[p,1},w,c]{|, T[h,w]
         ...|, bool[p,1,h,w]}})
       cache: *3 OP<is_causal={0|1}>(T[p,{2|4},{1,b], T[p,2,1,b], T[p,2,1,c], {_|T[1,h+1]}|3,b],
         ... T[p,2,3,b], T[p,2,3,c], {_|T[3,h+3]}}, T[p,2,h,b], T[p,2,h,c]))"},

@@ -21,7 +21,7 @@ constexpr auto kModelValues = std::to_array<Family>({
     {"GlobalMaxPool", kFloats, "mask: OP(T[1,a,l]~{leftpad|lowest})"},
     {"Add Max Min", kFloats, "mask: OP(T[a,l]~{leftpad|lowest}, T[a,l]~0:1)"},
     {"Exp Relu Sigmoid Tanh", kFloats, "mask: OP(T[a,l]~{leftpad|lowest})"},
-    {"Clip", kFloats, "mask: OP(T[a,l]~{leftpad|lowest}{|, _, T[](1)!|, T[](-1)!})"},
+    {"Clip", kFloats, "mask: OP(T[a,l]~{leftpad|lowest}, T[](-1)!{|, T[](1)!})"},
     {"Where", kFloats, "mask: OP(bool[a,l], {T[a,l]~leftpad, T[a,l]|T[a,l], T[a,l]~lowest})"},
     {"Attention", kFloats, R"(
       mask: OP(T[1,a,b,c], T[1,a,l,c], T[1,a,l,d], T[b,l]~{leftpad|rightpad})

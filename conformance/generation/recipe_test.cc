@@ -2,8 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
+#include <cmath>
 #include <set>
 
+#include "conformance/generation/combinations.h"
+#include "conformance/generation/large.h"
 #include "conformance/running/trial.h"
 
 namespace tenon::conformance {
@@ -15,6 +19,50 @@ TEST(Recipe, SuccessiveTurnsTakeEveryAlternative) {
   for (int turn = 0; turn < WidestChoice(recipe); ++turn)
     seen.insert(Choose(recipe, TN_I8, 7, turn));
   EXPECT_EQ(seen, (std::set<std::string>{"Tanh(i8[a])", "Tanh(i8[n])", "Tanh(i8[])"}));
+}
+
+TEST(Recipe, NestedChoicesAreSpeltOut) {
+  EXPECT_EQ(AllTexts(ChoicesOf("<{a|b{1|2}}> { {x|} }")),
+            (std::vector<std::string>{"<a> { x }", "<a> {  }", "<b1> { x }", "<b1> {  }",
+                                      "<b2> { x }", "<b2> {  }"}));
+}
+
+TEST(Recipe, ACoverHasEveryTripleInFewTexts) {
+  const std::string recipe = "{a|b|c}{a|b}{a|b|c|d}{a|b}{a|b|c}{a|b}{a|b}";
+  const auto triples = [](const std::vector<std::string>& texts) {
+    std::set<std::string> found;
+    for (const std::string& text : texts) {
+      for (unsigned members = 0; members < 1U << text.size(); ++members) {
+        std::string masked = text;
+        for (size_t i = 0; i < text.size(); ++i) masked[i] = (members >> i & 1) != 0 ? text[i] : '.';
+        if (std::popcount(members) == 3) found.insert(masked);
+      }
+    }
+    return found;
+  };
+  const std::vector<std::string> all = AllTexts(ChoicesOf(recipe));
+  EXPECT_EQ(triples(Cover(recipe, 3)), triples(all));
+  EXPECT_LT(Cover(recipe, 3).size(), all.size() / 8);
+}
+
+TEST(Recipe, ASweepMakesOneWordLarge) {
+  const std::vector<Sweep> sweeps = SweepsOf({"256-301", "Sum(#@row f32[@rows,a])"}, false);
+  ASSERT_EQ(sweeps.size(), 2);
+  EXPECT_EQ(sweeps[0].what, "row");
+  EXPECT_EQ(sweeps[0].sizes, (std::vector<int64_t>{301}));
+  Random random(0);
+  Sizes sizes = DrawSizes(sweeps[0].recipe, random);
+  Stretch(sizes, 301);
+  const std::vector<Tensor> inputs = InputsOf({sweeps[0].recipe}, sizes, 0);
+  ASSERT_EQ(inputs.size(), 301);
+  EXPECT_LE(inputs[0].count(), 9);
+}
+
+TEST(Recipe, PaddingRunsAlongTheLongestAxis) {
+  const Tensor tensor = InputsOf({"Neg(f32[40,2]~leftpad)"}, {}, 0)[0];
+  const auto elements = tensor.elements<float>();
+  for (size_t i = 0; i < 40; ++i) EXPECT_EQ(std::isinf(elements[2 * i]), i < 39);
+  EXPECT_TRUE(std::isinf(elements[1]) && std::isfinite(elements[79]));
 }
 
 TEST(Recipe, BecomesGraphText) {
