@@ -12,10 +12,10 @@ bool IsLeftBehind(const tn_executor& handle) {
 }
 
 // Guard, for a function that needs the executor to itself. `body` receives it.
-template <typename Body, typename... Required>
+template <typename Body>
 tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
-                      const Required*... required) {
-  const auto alone = [&]() -> Status {
+                      Required other = {}) {
+  return Guard(function, {handle, other}, [&]() -> Status {
     if (IsLeftBehind(*handle)) {
       return Unsupported(
           function, ": the executor was running when this process was forked; create a new one");
@@ -29,37 +29,33 @@ tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& bod
       return Invalid(function, ": a run was started; call tn_executor_wait first");
     }
     return body(*handle->executor);
-  };
-  return Guard(function, alone, handle, required...);
+  });
 }
 
 }  // namespace
 
 tn_status* tn_executor_create(const tn_program* program, tn_executor** executor) {
-  const auto body = [&] {
+  return Guard(__func__, {program, executor}, [&] {
     std::unique_ptr<Executor> made = program->program->NewExecutor();
     *executor = new tn_executor{{}, std::move(made)};
     return Ok();
-  };
-  return Guard(__func__, body, program, executor);
+  });
 }
 
 tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index, const tn_tensor* tensor) {
-  if (tensor == nullptr && index >= kFirstDefault)
-    return GuardAlone(__func__, executor,
-                      [&](Executor& self) { return self.BindInput(index, nullptr); });
-  return GuardAlone(
-      __func__, executor, [&](Executor& self) { return self.BindInput(index, &tensor->value); },
-      tensor);
+  const bool restores = tensor == nullptr && index >= kFirstDefault;
+  const auto bind = [&](Executor& self) {
+    return self.BindInput(index, restores ? nullptr : &tensor->value);
+  };
+  return GuardAlone(__func__, executor, bind, restores ? Required() : tensor);
 }
 
 tn_status* tn_executor_bind_output(tn_executor* executor, uint32_t index, tn_tensor* tensor) {
-  if (tensor == nullptr)
-    return GuardAlone(__func__, executor,
-                      [&](Executor& self) { return self.BindOutput(index, nullptr); });
-  return GuardAlone(
-      __func__, executor, [&](Executor& self) { return self.BindOutput(index, &tensor->value); },
-      tensor);
+  const bool unbinds = tensor == nullptr;
+  const auto bind = [&](Executor& self) {
+    return self.BindOutput(index, unbinds ? nullptr : &tensor->value);
+  };
+  return GuardAlone(__func__, executor, bind, unbinds ? Required() : tensor);
 }
 
 tn_status* tn_executor_keep_on_device(tn_executor* executor, uint32_t index, int32_t keep) {
@@ -97,7 +93,7 @@ tn_status* tn_executor_start(tn_executor* executor) {
   return GuardAlone(__func__, executor, [&](Executor& self) {
     self.Arm();
     executor->runner = std::thread([executor, &self] {
-      executor->outcome = Guard("tn_executor_start", [&] { return self.Run(); });
+      executor->outcome = Guard("tn_executor_start", {}, [&] { return self.Run(); });
     });
     return Ok();
   });

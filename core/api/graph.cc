@@ -32,7 +32,7 @@ StatusOr<std::span<const int32_t>> ReadComputedValues(const Graph& graph, const 
   for (const int32_t id : list) {
     TN_RETURN_IF_ERROR(CheckValue(graph, id));
     if (producers[id] == kNone && !graph.values[id].constant && id != graph.random_state &&
-        std::count(graph.inputs.begin(), graph.inputs.end(), id) == 0) {
+        std::ranges::count(graph.inputs, id) == 0) {
       return Invalid("nothing in the graph computes value ", id);
     }
   }
@@ -86,59 +86,55 @@ StatusOr<Node> ReadNode(const tn_graph& handle, const tn_node_spec& spec) {
 }  // namespace
 
 tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph) {
-  return Guard(
-      __func__, [&] { return GiveGraph(runtime->catalog, Graph(), graph); }, runtime, graph);
+  return Guard(__func__, {runtime, graph},
+               [&] { return GiveGraph(runtime->catalog, Graph(), graph); });
 }
 
 tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy) {
-  return Guard(
-      __func__, [&] { return GiveGraph(graph->catalog, graph->graph, copy); }, graph, copy);
+  return Guard(__func__, {graph, copy},
+               [&] { return GiveGraph(graph->catalog, graph->graph, copy); });
 }
 
 tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
                          tn_graph** graph) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {runtime, path, graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
     return GiveGraph(runtime->catalog, LoadModel(path, options->load, runtime->catalog->ops()),
                      graph);
-  };
-  return Guard(__func__, body, runtime, path, graph);
+  });
 }
 
 tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, uint64_t bytes,
                                 const tn_options* options, tn_graph** graph) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {runtime, graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
     if (data == nullptr && bytes > 0) return Invalid("the model's data is null");
     return GiveGraph(
         runtime->catalog,
         ParseModel({static_cast<const char*>(data), bytes}, options->load, runtime->catalog->ops()),
         graph);
-  };
-  return Guard(__func__, body, runtime, graph);
+  });
 }
 
 tn_status* tn_graph_parse(tn_runtime* runtime, const char* text, tn_graph** graph) {
-  return Guard(
-      __func__,
-      [&] { return GiveGraph(runtime->catalog, ParseGraph(text, runtime->catalog->ops()), graph); },
-      runtime, text, graph);
+  return Guard(__func__, {runtime, text, graph}, [&] {
+    return GiveGraph(runtime->catalog, ParseGraph(text, runtime->catalog->ops()), graph);
+  });
 }
 
 tn_status* tn_graph_save(const tn_graph* graph, const char* path) {
-  return Guard(
-      __func__, [&] { return SaveModel(graph->graph, path, graph->catalog->ops()); }, graph, path);
+  return Guard(__func__, {graph, path},
+               [&] { return SaveModel(graph->graph, path, graph->catalog->ops()); });
 }
 
 tn_status* tn_graph_save_memory(const tn_graph* graph, tn_text** bytes) {
-  return Guard(
-      __func__,
-      [&] { return GiveText(SerializeModel(graph->graph, graph->catalog->ops()), bytes); }, graph,
-      bytes);
+  return Guard(__func__, {graph, bytes}, [&] {
+    return GiveText(SerializeModel(graph->graph, graph->catalog->ops()), bytes);
+  });
 }
 
 tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* type, int32_t* value) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, name, type, value}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(TypeSpec parsed, TypeSpec::Parse(type));
     if (parsed.kind() == TypeSpec::kComposite)
       return Invalid("an input cannot be a composite: add each of its parts");
@@ -150,24 +146,22 @@ tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* typ
     }
     *value = target.AddInput(name, std::move(parsed));
     return Ok();
-  };
-  return Guard(__func__, body, graph, name, type, value);
+  });
 }
 
 tn_status* tn_graph_add_constant(tn_graph* graph, const tn_tensor* tensor, int32_t* value) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, tensor, value}, [&]() -> Status {
     if (!tensor->value.is_tensor())
       return Invalid("a constant must be a tensor, not ", tensor->value.type().ToString());
     TN_ASSIGN_OR_RETURN(const RuntimeValue host, CopyToHost(tensor->value));
     TN_ASSIGN_OR_RETURN(Tensor copy, Tensor::Copy(host.dtype, host.dims, host.data()));
     *value = graph->graph.AddConstant(std::move(copy));
     return Ok();
-  };
-  return Guard(__func__, body, graph, tensor, value);
+  });
 }
 
 tn_status* tn_graph_add_node(tn_graph* graph, const tn_node_spec* node, int32_t* first_output) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, node, first_output}, [&]() -> Status {
     const tn_node_spec spec = CopyTable(node);
     TN_ASSIGN_OR_RETURN(Node made, ReadNode(*graph, spec));
     Graph& target = graph->graph;
@@ -178,27 +172,23 @@ tn_status* tn_graph_add_node(tn_graph* graph, const tn_node_spec* node, int32_t*
     TN_RETURN_IF_ERROR(outputs.status());
     *first_output = outputs->empty() ? kNone : (*outputs)[0];
     return Ok();
-  };
-  return Guard(__func__, body, graph, node, first_output);
+  });
 }
 
 tn_status* tn_graph_add_output(tn_graph* graph, int32_t value, const char* name) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph}, [&]() -> Status {
     Graph& target = graph->graph;
     TN_RETURN_IF_ERROR(ReadComputedValues(target, &value, 1).status());
     std::string chosen = name != nullptr ? name : target.values[value].name;
     const auto taken = [&] {
-      return chosen.empty() ||
-             std::any_of(target.outputs.begin(), target.outputs.end(),
-                         [&](const Output& other) { return other.name == chosen; });
+      return chosen.empty() || std::ranges::count(target.outputs, chosen, &Output::name) > 0;
     };
     if (name != nullptr && taken())
       return Invalid("the output name ", Quoted(name), " is empty or taken");
     for (size_t number = target.outputs.size(); taken(); ++number) chosen = Cat("output_", number);
     target.outputs.push_back({std::move(chosen), value});
     return Ok();
-  };
-  return Guard(__func__, body, graph);
+  });
 }
 
 int32_t tn_graph_value_count(const tn_graph* graph) {
@@ -206,21 +196,19 @@ int32_t tn_graph_value_count(const tn_graph* graph) {
 }
 
 tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_type** type) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, type}, [&]() -> Status {
     TN_RETURN_IF_ERROR(CheckValue(graph->graph, value));
     return GiveType(graph->graph.NamedType(value), type);
-  };
-  return Guard(__func__, body, graph, type);
+  });
 }
 
 tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text** json) {
-  return Guard(
-      __func__, [&] { return GiveText(DescribeGraph(graph->graph, with_nodes != 0), json); }, graph,
-      json);
+  return Guard(__func__, {graph, json},
+               [&] { return GiveText(DescribeGraph(graph->graph, with_nodes != 0), json); });
 }
 
 tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** value) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, key, value}, [&]() -> Status {
     if (const ModelInfo* model = graph->graph.model.get()) {
       const auto& entries = model->notes.metadata;
       const auto last = std::find_if(entries.rbegin(), entries.rend(),
@@ -228,18 +216,16 @@ tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** v
       if (last != entries.rend()) return GiveText(last->second, value);
     }
     return NotFound("the model has no metadata with the key ", Quoted(key));
-  };
-  return Guard(__func__, body, graph, key, value);
+  });
 }
 
 tn_status* tn_graph_extract(const tn_graph* graph, const int32_t* inputs, uint32_t num_inputs,
                             const int32_t* outputs, uint32_t num_outputs, tn_graph** part) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, part}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const auto from, ReadComputedValues(graph->graph, inputs, num_inputs));
     TN_ASSIGN_OR_RETURN(const auto to, ReadComputedValues(graph->graph, outputs, num_outputs));
     return GiveGraph(graph->catalog, Extract(graph->graph, from, to), part);
-  };
-  return Guard(__func__, body, graph, part);
+  });
 }
 
 void tn_graph_release(tn_graph* graph) { Release(graph); }

@@ -3,8 +3,10 @@
 #ifndef TENON_CORE_API_HANDLES_H_
 #define TENON_CORE_API_HANDLES_H_
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
+#include <initializer_list>
 #include <memory>
 #include <new>
 #include <optional>
@@ -80,12 +82,21 @@ bool IsUsable(const T* pointer) {
   }
 }
 
-// Runs the body of a C function, once its required arguments are seen to be there and of the right
-// type, and lets no exception out.
-template <typename Body, typename... Required>
-tn_status* Guard(const char* function, const Body& body, const Required*... required) noexcept {
+// An argument that must not be null, nor a handle of another type. Converts implicitly.
+struct Required {
+  Required() = default;  // None.
+  template <typename T>
+  Required(const T* pointer) : is_usable(IsUsable(pointer)) {}
+  bool is_usable = true;
+};
+
+// Runs the body of a C function, once its required arguments are seen to be usable, and lets no
+// exception out.
+template <typename Body>
+tn_status* Guard(const char* function, std::initializer_list<Required> required,
+                 const Body& body) noexcept {
   try {
-    if (!(IsUsable(required) && ...))
+    if (!std::ranges::all_of(required, &Required::is_usable))
       return ToC(Invalid(function, " was given a null argument, or a handle of another type"));
     return ToC(body());
   } catch (const std::bad_alloc&) {

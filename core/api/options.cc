@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/api/handles.h"
 #include "core/plugin/manifest.h"
 
@@ -45,7 +47,7 @@ Status ReadShape(std::string_view text, const std::string& input,
 
 Status ReadDevices(std::string_view text, std::vector<std::string>& devices) {
   const std::vector<std::string_view> ids = Split(text, ',');
-  if (ids.empty() || std::count(ids.begin(), ids.end(), "") > 0) {
+  if (ids.empty() || std::ranges::count(ids, "") > 0) {
     return Invalid(Quoted(text), " is not a list of devices, such as vulkan:1,cpu");
   }
   devices.assign(ids.begin(), ids.end());
@@ -117,64 +119,58 @@ StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings) {
 using namespace tenon::core;  // NOLINT(google-build-using-namespace): C functions have none.
 
 tn_status* tn_options_create(tn_options** options) {
-  const auto body = [&] {
+  return Guard(__func__, {options}, [&] {
     *options = new tn_options;
     return Ok();
-  };
-  return Guard(__func__, body, options);
+  });
 }
 
 tn_status* tn_options_set(tn_options* options, const char* key, const char* value) {
-  const auto body = [&] {
+  return Guard(__func__, {options, key, value}, [&] {
     const Status status = Set(*options, key, value);
     if (status.ok()) options->compile.settings[key] = value;
     return status.ok() ? status : Within(status, "option ", Quoted(key));
-  };
-  return Guard(__func__, body, options, key, value);
+  });
 }
 
 tn_status* tn_options_add_external_data(tn_options* options, const char* location, const void* data,
                                         uint64_t bytes, void (*release)(void*), void* user) {
-  const auto body = [&] {
+  return Guard(__func__, {options, location, data}, [&] {
     const auto loan = std::make_shared<Loan>();
     options->load.external_data[location] = {{loan, data}, bytes};
     loan->Take(release, user);
     return Ok();
-  };
-  return Guard(__func__, body, options, location, data);
+  });
 }
 
 tn_status* tn_options_set_log_sink(tn_options* options, int32_t level,
                                    void (*sink)(void*, int32_t, const char*),
                                    void (*release)(void*), void* user) {
-  const auto body = [&] {
+  return Guard(__func__, {options}, [&] {
     options->log = Log{level, sink, Borrow(release, user)};
     return Ok();
-  };
-  return Guard(__func__, body, options);
+  });
 }
 
 tn_status* tn_options_set_thread_pool(tn_options* options, uint32_t threads,
                                       void (*run)(void*, uint64_t, tn_task, void*),
                                       void (*release)(void*), void* user) {
-  const auto body = [&] {
+  return Guard(__func__, {options}, [&] {
     if (run == nullptr || threads == 0 || threads > kMaxThreads) {
       return Invalid("a thread pool needs `run`, and from 1 to ", kMaxThreads, " threads");
     }
     options->compile.pool = {run, Borrow(release, user), threads};
     return Ok();
-  };
-  return Guard(__func__, body, options);
+  });
 }
 
 tn_status* tn_options_set_progress(tn_options* options,
                                    int32_t (*progress)(void*, const char*, double),
                                    void (*release)(void*), void* user) {
-  const auto body = [&] {
+  return Guard(__func__, {options}, [&] {
     options->compile.progress = {progress, Borrow(release, user)};
     return Ok();
-  };
-  return Guard(__func__, body, options);
+  });
 }
 
 void tn_options_release(tn_options* options) { Release(options); }

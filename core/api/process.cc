@@ -38,10 +38,9 @@ const void* FirstOf(const char* name, const void* address) {
 }  // namespace
 
 tn_status* tn_process_share(const char* name, const void* address, const void** first) {
-  const auto body = [&] {
+  return Guard(__func__, {name, address, first}, [&] {
     KeepLoaded(address);
     *first = FirstOf(name, address);
     return Ok();
-  };
-  return Guard(__func__, body, name, address, first);
+  });
 }

@@ -20,12 +20,8 @@ StatusOr<const CompileOptions*> CompileOptionsFor(const tn_graph& graph,
 
 tn_status* GiveReport(const char* function, const tn_program* program, ProgramReport report,
                       tn_text** json) {
-  return Guard(
-      function, [&] { return GiveText(program->program->Report(report), json); }, program, json);
-}
-
-const char* NameAt(const std::vector<Port>& ports, uint32_t index) {
-  return index < ports.size() ? ports[index].name.c_str() : nullptr;
+  return Guard(function, {program, json},
+               [&] { return GiveText(program->program->Report(report), json); });
 }
 
 Status Find(const std::vector<Port>& ports, std::string_view what, std::string_view name,
@@ -45,19 +41,18 @@ Status Find(const std::vector<Port>& ports, std::string_view what, std::string_v
 
 tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph, program}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
     TN_ASSIGN_OR_RETURN(auto compiled,
                         EngineOf(*graph->catalog).Compile(graph->graph, graph->catalog, *compile));
     *program = new tn_program{{}, std::move(compiled)};
     return Ok();
-  };
-  return Guard(__func__, body, graph, program);
+  });
 }
 
 tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
                             void (*visit)(void*, const tn_node_support*), void* user) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
     if (visit == nullptr) return Invalid("tn_program_query needs `visit`");
     TN_ASSIGN_OR_RETURN(const std::vector<NodeSupport> support,
@@ -71,17 +66,15 @@ tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
       visit(user, &node);
     }
     return Ok();
-  };
-  return Guard(__func__, body, graph);
+  });
 }
 
 tn_status* tn_program_graph(const tn_program* program, tn_graph** graph) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {program, graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(Graph placed, program->program->PlacedGraph());
     *graph = new tn_graph{{}, program->program->catalog(), std::move(placed)};
     return Ok();
-  };
-  return Guard(__func__, body, program, graph);
+  });
 }
 
 tn_status* tn_program_report(const tn_program* program, tn_text** json) {
@@ -107,23 +100,22 @@ const char* tn_program_input_name(const tn_program* program, uint32_t index) {
   return port != nullptr ? port->name.c_str() : nullptr;
 }
 const char* tn_program_output_name(const tn_program* program, uint32_t index) {
-  return IsUsable(program) ? NameAt(SignatureOf(program).outputs, index) : nullptr;
+  if (index >= tn_program_output_count(program)) return nullptr;
+  return SignatureOf(program).outputs[index].name.c_str();
 }
 
 tn_status* tn_program_find_input(const tn_program* program, const char* name, uint32_t* index) {
-  const auto body = [&] {
+  return Guard(__func__, {program, name, index}, [&] {
     const std::vector<Port>& defaults = SignatureOf(program).defaults;
     const auto found = std::ranges::find(defaults, name, &Port::name);
     if (found == defaults.end()) return Find(SignatureOf(program).inputs, "input", name, index);
     *index = kFirstDefault + (found - defaults.begin());
     return Ok();
-  };
-  return Guard(__func__, body, program, name, index);
+  });
 }
 tn_status* tn_program_find_output(const tn_program* program, const char* name, uint32_t* index) {
-  return Guard(
-      __func__, [&] { return Find(SignatureOf(program).outputs, "output", name, index); }, program,
-      name, index);
+  return Guard(__func__, {program, name, index},
+               [&] { return Find(SignatureOf(program).outputs, "output", name, index); });
 }
 
 void tn_program_release(tn_program* program) { Release(program); }

@@ -47,7 +47,7 @@ tn_string tn_text_view(const tn_text* text) {
 void tn_text_release(tn_text* text) { Release(text); }
 
 tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {runtime}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
     Environment environment;
     environment.log = options->log.value_or(Log::FromEnvironment());
@@ -71,33 +71,29 @@ tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
     *runtime = new tn_runtime{
         {}, std::make_shared<Catalog>(std::move(environment), folders, std::move(supervisor))};
     return Ok();
-  };
-  return Guard(__func__, body, runtime);
+  });
 }
 
 tn_status* tn_runtime_load_plugin(tn_runtime* runtime, const char* path, tn_text** names) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {runtime, path}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const std::vector<std::string> loaded, runtime->catalog->LoadPlugins(path));
     return names != nullptr ? GiveText(Join(loaded, ","), names) : Ok();
-  };
-  return Guard(__func__, body, runtime, path);
+  });
 }
 
 tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text** json) {
-  return Guard(
-      __func__,
-      [&] { return GiveText(runtime->catalog->DescribeDevices(OptionalText(plugin)), json); },
-      runtime, json);
+  return Guard(__func__, {runtime, json}, [&] {
+    return GiveText(runtime->catalog->DescribeDevices(OptionalText(plugin)), json);
+  });
 }
 
 tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json) {
-  const auto body = [&] {
+  return Guard(__func__, {runtime, json}, [&] {
     Catalog& catalog = *runtime->catalog;
     return GiveText(device != nullptr ? EngineOf(catalog).ReportOps(catalog, device)
                                       : ReportOps(catalog, std::nullopt),
                     json);
-  };
-  return Guard(__func__, body, runtime, json);
+  });
 }
 
 void tn_runtime_release(tn_runtime* runtime) { Release(runtime); }

@@ -29,18 +29,17 @@ Status CheckKind(int32_t kind, int32_t least) {
 
 tn_status* tn_tensor_create(int32_t dtype, int32_t rank, const int64_t* dims, const void* data,
                             tn_tensor** tensor) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {tensor}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const DimSpan shape, ReadShape(rank, dims));
     TN_ASSIGN_OR_RETURN(const Tensor made, data != nullptr ? Tensor::Copy(dtype, shape, data)
                                                            : Tensor::Create(dtype, shape));
     return GiveTensor(Writable(made), tensor);
-  };
-  return Guard(__func__, body, tensor);
+  });
 }
 
 tn_status* tn_tensor_wrap(int32_t dtype, int32_t rank, const int64_t* dims, void* data,
                           void (*release)(void*), void* user, tn_tensor** tensor) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {tensor}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const DimSpan shape, ReadShape(rank, dims));
     TN_RETURN_IF_ERROR(Tensor::CheckType(dtype, shape));
     if (ElementCount(shape) > 0 &&
@@ -53,13 +52,12 @@ tn_status* tn_tensor_wrap(int32_t dtype, int32_t rank, const int64_t* dims, void
         tensor));
     loan->Take(release, user);
     return Ok();
-  };
-  return Guard(__func__, body, tensor);
+  });
 }
 
 tn_status* tn_tensor_create_container(int32_t kind, int32_t dtype, const tn_tensor* const* items,
                                       uint64_t count, tn_tensor** container) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {container}, [&]() -> Status {
     TN_RETURN_IF_ERROR(CheckKind(kind, TN_KIND_SEQUENCE));
     if (!IsDType(dtype)) return Invalid(dtype, " is not a dtype");
     if (kind == TN_KIND_OPTIONAL && count > 1)
@@ -78,31 +76,28 @@ tn_status* tn_tensor_create_container(int32_t kind, int32_t dtype, const tn_tens
     return GiveTensor(
         RuntimeValue::Container(static_cast<TypeSpec::Kind>(kind), dtype, std::move(values)),
         container);
-  };
-  return Guard(__func__, body, container);
+  });
 }
 
 tn_status* tn_tensor_from_onnx(int32_t kind, const void* data, uint64_t bytes, tn_tensor** tensor) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {tensor}, [&]() -> Status {
     TN_RETURN_IF_ERROR(CheckKind(kind, TN_KIND_TENSOR));
     if (data == nullptr && bytes > 0) return Invalid("the data is null");
     TN_ASSIGN_OR_RETURN(const HostValue value, ParseValue(static_cast<TypeSpec::Kind>(kind),
                                                           {static_cast<const char*>(data), bytes}));
     return GiveTensor(RuntimeValue::FromHost(value), tensor);
-  };
-  return Guard(__func__, body, tensor);
+  });
 }
 
 tn_status* tn_tensor_to_onnx(const tn_tensor* tensor, tn_text** bytes) {
-  const auto body = [&]() -> Status {
+  return Guard(__func__, {tensor, bytes}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const RuntimeValue host, CopyToHost(tensor->value));
     return GiveText(SerializeValue(host.ToHostValue()), bytes);
-  };
-  return Guard(__func__, body, tensor, bytes);
+  });
 }
 
 tn_status* tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* info) {
-  const auto body = [&] {
+  return Guard(__func__, {tensor, info}, [&] {
     if (info->size < sizeof info->size)
       return Invalid("set the `size` of the tn_tensor_info first");
     const RuntimeValue& value = tensor->value;
@@ -118,23 +113,21 @@ tn_status* tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* info) {
                                  device != nullptr ? device->id().c_str() : nullptr};
     std::memcpy(info, &full, std::min<size_t>(info->size, sizeof full));
     return Ok();
-  };
-  return Guard(__func__, body, tensor, info);
+  });
 }
 
 tn_status* tn_tensor_item(const tn_tensor* container, uint64_t index, tn_tensor** item) {
-  const auto body = [&] {
+  return Guard(__func__, {container, item}, [&] {
     const RuntimeValue& value = container->value;
     if (value.is_tensor() || index >= value.items->size())
       return Invalid("this ", value.type().ToString(), " has no item ", index);
     return GiveTensor((*value.items)[index], item);
-  };
-  return Guard(__func__, body, container, item);
+  });
 }
 
 tn_status* tn_tensor_to_host(const tn_tensor* tensor, tn_tensor** result) {
-  return Guard(
-      __func__, [&] { return GiveTensor(CopyToHost(tensor->value), result); }, tensor, result);
+  return Guard(__func__, {tensor, result},
+               [&] { return GiveTensor(CopyToHost(tensor->value), result); });
 }
 
 void tn_tensor_release(tn_tensor* tensor) { Release(tensor); }

@@ -37,12 +37,11 @@ Status tenon::core::GiveType(StatusOr<TypeSpec> spec, tn_type** out) {
 }
 
 tn_status* tn_type_parse(const char* text, tn_type** type) {
-  return Guard(
-      __func__, [&] { return GiveType(TypeSpec::Parse(text), type); }, text, type);
+  return Guard(__func__, {text, type}, [&] { return GiveType(TypeSpec::Parse(text), type); });
 }
 
 tn_status* tn_type_describe(const tn_type* type, tn_type_info* info) {
-  const auto body = [&] {
+  return Guard(__func__, {type, info}, [&] {
     if (info->size < sizeof info->size) return Invalid("set the `size` of the tn_type_info first");
     const tn_type_info full = {info->size,
                                type->spec.kind(),
@@ -56,16 +55,14 @@ tn_status* tn_type_describe(const tn_type* type, tn_type_info* info) {
                                static_cast<uint32_t>(type->spec.fields().size())};
     std::memcpy(info, &full, std::min<size_t>(info->size, sizeof full));
     return Ok();
-  };
-  return Guard(__func__, body, type, info);
+  });
 }
 
 tn_status* tn_type_field(const tn_type* type, uint32_t index, tn_type** field) {
-  const auto body = [&] {
+  return Guard(__func__, {type, field}, [&] {
     if (index >= type->spec.fields().size()) return Invalid(type->text, " has no field ", index);
     return GiveType(type->spec.fields()[index].second, field);
-  };
-  return Guard(__func__, body, type, field);
+  });
 }
 
 int32_t tn_type_is_compatible(const tn_type* a, const tn_type* b) {
@@ -73,13 +70,12 @@ int32_t tn_type_is_compatible(const tn_type* a, const tn_type* b) {
 }
 
 tn_status* tn_type_common(const tn_type* a, const tn_type* b, tn_type** common) {
-  return Guard(
-      __func__, [&] { return GiveType(TypeSpec::Common(a->spec, b->spec), common); }, a, b, common);
+  return Guard(__func__, {a, b, common},
+               [&] { return GiveType(TypeSpec::Common(a->spec, b->spec), common); });
 }
 
 void tn_type_release(tn_type* type) { Release(type); }
 
 tn_status* tn_tensor_type(const tn_tensor* tensor, tn_type** type) {
-  return Guard(
-      __func__, [&] { return GiveType(tensor->value.type(), type); }, tensor, type);
+  return Guard(__func__, {tensor, type}, [&] { return GiveType(tensor->value.type(), type); });
 }
