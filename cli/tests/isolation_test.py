@@ -73,6 +73,8 @@ def test_a_worker_that_hangs_ends_with_the_command(number, stopped):
                 worker = int(line.split()[-1])
         if stopped:
             os.kill(worker, signal.SIGSTOP)
-            await_state(worker, "T")
+            # The kernel hangs up on an orphaned group only if every thread has stopped by then.
+            for thread in os.listdir(f"/proc/{worker}/task"):
+                await_state(thread, "T")
         process.send_signal(number)
     await_state(worker, "Z")

@@ -1,6 +1,6 @@
 """Weights in other files, and in the caller's buffers."""
 
-import resource
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,13 +63,19 @@ def test_beside_a_model_named_without_a_folder(check, tmp_path, monkeypatch):
     check(Path("m.onnx"))
 
 
+def peak_kibibytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def test_five_gibibytes_load_without_being_read(tmp_path):
     with (tmp_path / "w").open("wb") as file:
         file.truncate(5 << 30)
     path = write(tmp_path / "m.onnx", model_of("w", count=5 << 28))
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # The peak starts again from what is in use, so that no earlier one hides this.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_kibibytes()
     assert tenon.load(path).describe()["outputs"][0]["type"] == f"f32[{5 << 28}]"
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 64 << 10
+    assert peak_kibibytes() - before < 64 << 10
 
 
 def test_model_in_memory(check, refused, tmp_path):
