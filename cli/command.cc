@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 
 #include "cli/console.h"
@@ -24,7 +25,7 @@ int64_t ParseNumber(const Flag& flag, const std::string& text) {
 }
 
 void Store(const Flag& flag, const std::string& text) {
-  if (!flag.choices.empty() && std::count(flag.choices.begin(), flag.choices.end(), text) == 0) {
+  if (!flag.choices.empty() && std::ranges::count(flag.choices, text) == 0) {
     throw Error(TN_INVALID,
                 flag.name + " takes " + Join(flag.choices, " or ") + ", not " + Quote(text));
   }
@@ -115,8 +116,7 @@ const Command* ParseCommandLine(const std::vector<Command>& commands,
     return nullptr;
   }
   RefuseUnknownCommand(commands, first);
-  const Command& command = *std::find_if(commands.begin(), commands.end(),
-                                         [&](const Command& each) { return each.name == first; });
+  const Command& command = *std::ranges::find(commands, first, &Command::name);
   CLI::App app(command.summary, "tenon " + command.name);
   app.allow_extras();
   app.get_formatter()->column_width(32);

@@ -38,10 +38,8 @@ constexpr std::array<WrongFormat, 4> kWrongFormats = {{
 }
 
 bool Fits(const InputSpec& input, const Tensor::Dims& dims) {
-  return !input.ranked || std::equal(input.dims.begin(), input.dims.end(), dims.begin(), dims.end(),
-                                     [](const std::string& wanted, int64_t dim) {
-                                       return FixedDim(wanted) < 0 || FixedDim(wanted) == dim;
-                                     });
+  const auto fits = [](int64_t wanted, int64_t dim) { return wanted < 0 || wanted == dim; };
+  return !input.ranked || std::ranges::equal(input.dims, dims, fits);
 }
 
 std::string ShapeAdvice(const InputSpec& input, const Tensor::Dims& dims) {
@@ -58,9 +56,7 @@ std::string ShapeAdvice(const InputSpec& input, const Tensor::Dims& dims) {
   }
   if (input.overridden) return "\nThat shape comes from --shape.";
   if (dims.size() != input.dims.size()) return "";
-  std::vector<std::string> sizes;
-  for (const int64_t dim : dims) sizes.push_back(std::to_string(dim));
-  return "\nTo override the model's shape: --shape " + input.name + "=" + Join(sizes, "x");
+  return "\nTo override the model's shape: --shape " + input.name + "=" + DimsText(dims, "x");
 }
 
 // Empty if the tensor is right for the input.
@@ -134,13 +130,13 @@ class InputReader {
 
   void ReadArchive(const std::string& path, const ZipArchive& archive, int index) {
     const std::vector<std::string>& members = archive.Names();
-    if (std::any_of(members.begin(), members.end(),
-                    [](const std::string& name) { return name.ends_with("/data.pkl"); })) {
+    if (std::ranges::any_of(members,
+                            [](const std::string& name) { return name.ends_with("/data.pkl"); })) {
       throw Error(TN_INVALID,
                   "it is a PyTorch file\nSave the input with numpy.save(path, tensor.numpy()).");
     }
     const auto has = [&](const std::string& name) {
-      return std::count(members.begin(), members.end(), name + ".npy") > 0;
+      return std::ranges::count(members, name + ".npy") > 0;
     };
     std::vector<std::string> unused = members;
     for (int i = 0; i < std::ssize(specs_); ++i) {
@@ -195,13 +191,11 @@ std::map<std::string, int64_t> NamedSizes(const Model& model, const std::vector<
   std::map<std::string, int64_t> sizes;
   for (size_t i = 0; i < tensors.size(); ++i) {
     const InputSpec& input = model.inputs()[i];
-    Tensor::Dims dims;
-    for (const std::string& dim : input.dims) dims.push_back(FixedDim(dim));
-    if (tensors[i].raw() != nullptr) dims = tensors[i].dims();
-    if (dims.size() != input.declared_dims.size()) continue;
+    const Tensor::Dims dims = tensors[i].raw() != nullptr ? tensors[i].dims() : input.dims;
+    if (dims.size() != input.dim_names.size()) continue;
     for (size_t axis = 0; axis < dims.size(); ++axis) {
-      const std::string& name = input.declared_dims[axis];
-      if (dims[axis] >= 0 && name != "?" && FixedDim(name) < 0) sizes.emplace(name, dims[axis]);
+      const std::string& name = input.dim_names[axis];
+      if (dims[axis] >= 0 && !name.empty()) sizes.emplace(name, dims[axis]);
     }
   }
   return sizes;
@@ -261,17 +255,17 @@ std::vector<Tensor> ReadOrSeedInputs(Model& model, const InputFlags& flags) {
     if (!input.ranked) {
       throw Error(TN_INVALID, subject + ", of any rank\nGive it a shape: " + advice + "1x3x8x8");
     }
-    Tensor::Dims dims;
-    std::vector<std::string> texts;
+    Tensor::Dims dims = input.dims;
     bool guessed = false;
-    for (const std::string& dim : input.dims) {
-      const int64_t size = sizes.contains(dim) ? sizes.at(dim) : FixedDim(dim);
-      guessed |= size < 0;
-      dims.push_back(size < 0 ? 1 : size);
-      if (size < 0 && dim != "?") sizes[dim] = 1;  // One note for each name is enough.
-      texts.push_back(std::to_string(dims.back()));
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis] >= 0) continue;
+      // A name is noted only the first time that it is guessed.
+      const std::string name = input.overridden ? "" : input.dim_names[axis];
+      const auto [size, is_new] = sizes.emplace(name, 1);
+      guessed |= is_new || name.empty();
+      dims[axis] = size->second;
     }
-    if (guessed) PrintNote(subject + "; assuming " + advice + Join(texts, "x"));
+    if (guessed) PrintNote(subject + "; assuming " + advice + DimsText(dims, "x"));
     // A stream for each input, so that giving one a file leaves the others as they were.
     std::mt19937_64 random(static_cast<uint64_t>(flags.seed) * 1'000'003 + i);
     tensors[i] = SeededTensor(input.dtype, dims, random);

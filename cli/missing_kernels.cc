@@ -24,7 +24,7 @@ double Elements(const InputSpec& type, int64_t first = 0, int64_t end = INT64_MA
   double count = 1;
   for (int64_t axis = std::max<int64_t>(first < 0 ? first + rank : first, 0);
        axis < std::min(end < 0 ? end + rank : end, rank); ++axis) {
-    const int64_t size = FixedDim(type.dims[axis]);
+    const int64_t size = type.dims[axis];
     count *= static_cast<double>(size < 0 ? 1 : size);
   }
   return count;
@@ -70,7 +70,7 @@ class Survey {
 
   std::vector<Json> Kernels() const {
     std::vector<std::pair<Key, Gap>> gaps(gaps_.begin(), gaps_.end());
-    std::stable_sort(gaps.begin(), gaps.end(), [](const auto& a, const auto& b) {
+    std::ranges::stable_sort(gaps, [](const auto& a, const auto& b) {
       return std::pair(a.second.work, a.second.nodes) > std::pair(b.second.work, b.second.nodes);
     });
     std::vector<Json> kernels;
@@ -101,7 +101,7 @@ class Survey {
 
   bool Has(const std::string& op, const char* list, const std::string& dtype) const {
     const std::vector<std::string> dtypes = Op(op)[list].texts();
-    return std::find(dtypes.begin(), dtypes.end(), dtype) != dtypes.end();
+    return std::ranges::find(dtypes, dtype) != dtypes.end();
   }
 
   void AddSteps(const Json& graph, bool in_body) {

@@ -10,6 +10,7 @@
 #include "cli/json.h"
 #include "cli/text.h"
 #include "support/file.h"
+#include "tenon/type_spec.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -21,31 +22,18 @@ int32_t Progress(void* /*user*/, const char* what, double fraction) {
   return 0;
 }
 
-// A name that is not one word is in quotes, and may hold commas: "Max(a, b)".
-std::vector<std::string> SplitDims(const std::string& text) {
-  std::vector<std::string> dims(text.empty() ? 0 : 1);
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == ',' && !quoted) {
-      dims.emplace_back();
-      continue;
-    }
-    if (text[i] == '"') quoted = !quoted;
-    dims.back() += text[text[i] == '\\' ? ++i : i];
-  }
-  return dims;
-}
-
 // Takes 1x3x8x8, and the ways that NumPy and Tenon print a shape: (1, 3, 8, 8) and [1,3,8,8].
-std::vector<std::string> ParseDims(const std::string& flag, std::string text) {
+Tensor::Dims ParseDims(const std::string& flag, std::string text) {
   std::erase_if(text, [](char c) { return std::string_view("()[]").find(c) != std::string::npos; });
-  std::replace_if(
-      text.begin(), text.end(), [](char c) { return c == ',' || c == 'X'; }, 'x');
+  std::ranges::replace_if(
+      text, [](char c) { return c == ',' || c == 'X'; }, 'x');
   if (flag.ends_with(",)")) text.pop_back();
-  std::vector<std::string> dims = Split(text, 'x');
-  for (std::string& dim : dims) {
+  Tensor::Dims dims;
+  for (std::string& dim : Split(text, 'x')) {
     dim.erase(0, dim.find_first_not_of(' '));
-    if (dim == "?" || FixedDim(dim) >= 0) continue;
+    int64_t& size = dims.emplace_back(TN_UNKNOWN);
+    const char* end = dim.data() + dim.size();
+    if (dim == "?" || (std::from_chars(dim.data(), end, size).ptr == end && size >= 0)) continue;
     throw Error(TN_INVALID, "--shape " + flag + ": " + Quote(dim) +
                                 " is not a dimension\nWrite sizes with x between them, and ? for "
                                 "one that is free: --shape NAME=1x3x224x224");
@@ -124,24 +112,21 @@ void ModelFlags::AddTo(std::vector<Flag>& flags) {
 
 InputSpec ParseInput(const Json& input) {
   InputSpec spec{.name = input["name"].text(), .type = input["type"].text()};
-  const std::string& type = spec.type;
-  if (type.starts_with("sequence<")) spec.kind = TN_KIND_SEQUENCE;
-  if (type.starts_with("optional<")) spec.kind = TN_KIND_OPTIONAL;
-  const size_t open = type.find('[');
-  const size_t close = type.rfind(']');
-  if (open == std::string::npos || close == std::string::npos) return spec;
-  const size_t start = type.rfind('<', open) + 1;
-  spec.dtype = DTypeFromName(type.substr(start, open - start));
-  const std::string dims = type.substr(open + 1, close - open - 1);
-  spec.ranked = dims != "*";
-  if (spec.ranked) spec.dims = spec.declared_dims = SplitDims(dims);
+  if (spec.type.empty()) return spec;
+  TypeSpec type = spec.type;
+  spec.kind = type.kind();
+  while (type.kind() != TN_KIND_TENSOR) type = type.fields()[0].second;
+  spec.dtype = type.dtype();
+  spec.ranked = type.rank() >= 0;
+  spec.dims.assign(type.dims().begin(), type.dims().end());
+  for (int axis = 0; axis < type.rank(); ++axis) spec.dim_names.emplace_back(type.dim_name(axis));
   return spec;
 }
 
-int64_t FixedDim(const std::string& dim) {
-  int64_t size = -1;
-  const auto [stop, error] = std::from_chars(dim.data(), dim.data() + dim.size(), size);
-  return error == std::errc() && stop == dim.data() + dim.size() && size >= 0 ? size : -1;
+std::string DimsText(const Tensor::Dims& dims, std::string_view separator) {
+  std::vector<std::string> sizes;
+  for (const int64_t dim : dims) sizes.push_back(dim < 0 ? "?" : std::to_string(dim));
+  return Join(sizes, separator);
 }
 
 std::string TypeText(const Tensor& tensor) {
@@ -213,7 +198,7 @@ void Model::OverrideShape(const std::string& flag) {
   input.dims = ParseDims(flag, dims);
   input.ranked = input.overridden = true;
   const size_t open = input.type.find('[') + 1;
-  input.type.replace(open, input.type.rfind(']') - open, Join(input.dims, ","));
+  input.type.replace(open, input.type.rfind(']') - open, DimsText(input.dims, ","));
 }
 
 Options Model::CompileOptions() const {
@@ -222,7 +207,7 @@ Options Model::CompileOptions() const {
   if (!flags_.trace.empty()) options.Set("trace", "true");
   for (const InputSpec& input : inputs_) {
     if (input.has_default) options.Set("replace:" + input.name, "true");
-    if (input.overridden) options.Set("shape:" + input.name, Join(input.dims, "x"));
+    if (input.overridden) options.Set("shape:" + input.name, DimsText(input.dims, "x"));
   }
   for (const InputSpec& input : defaults_) {
     if (!input.overridden) continue;
@@ -238,7 +223,7 @@ Program Model::Compile(const Options& options) const {
     return Program(graph_, options);
   } catch (const Error& error) {
     const std::vector<std::string> devices = Split(flags_.devices, ',');
-    const bool runs_every_op = std::any_of(devices.begin(), devices.end(), [](const auto& device) {
+    const bool runs_every_op = std::ranges::any_of(devices, [](const auto& device) {
       const std::string plugin = device.substr(0, device.find(':'));
       return plugin == "cpu" || plugin == "reference";
     });

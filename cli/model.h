@@ -53,16 +53,16 @@ struct InputSpec {
   int32_t kind = TN_KIND_TENSOR;
   DType dtype = 0;
   bool ranked = false;
-  std::vector<std::string> dims;           // Each a number, a name or "?".
-  std::vector<std::string> declared_dims;  // Before --shape.
+  Tensor::Dims dims;                   // TN_UNKNOWN where one is free.
+  std::vector<std::string> dim_names;  // As the model declares them. Empty where there is none.
   bool overridden = false;
   bool has_default = false;
 };
 
 // From any value of a graph's description that has a name and a type.
 InputSpec ParseInput(const Json& input);
-// -1 for a dimension that is not a number.
-int64_t FixedDim(const std::string& dim);
+// "1x3x?", if the separator is "x".
+std::string DimsText(const Tensor::Dims& dims, std::string_view separator);
 // "f32[1,3]", or "sequence of 2 f32 tensors".
 std::string TypeText(const Tensor& tensor);
 

@@ -7,6 +7,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <functional>
 
 #include "cli/text.h"
 
@@ -157,7 +158,7 @@ Element ParseDescr(std::string_view descr) {
 }
 
 void CheckSize(const Tensor::Dims& dims, size_t element_bytes, size_t present) {
-  uint64_t needed = std::count(dims.begin(), dims.end(), 0) > 0 ? 0 : element_bytes;
+  uint64_t needed = std::ranges::count(dims, 0) > 0 ? 0 : element_bytes;
   for (const int64_t dim : dims) {
     if (__builtin_mul_overflow(needed, dim, &needed)) Refuse("its shape is impossibly large");
   }
@@ -192,9 +193,7 @@ void Unpack(const Header& header, const Element& element, std::string_view data,
       std::reverse(word, word + element.word_bytes);
     }
   }
-  if (element.dtype == TN_BOOL)
-    std::replace_if(
-        out, end, [](char c) { return c != 0; }, 1);
+  if (element.dtype == TN_BOOL) std::replace_if(out, end, std::identity(), 1);
 }
 
 std::string Utf32ToUtf8(std::string_view words) {

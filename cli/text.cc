@@ -1,7 +1,6 @@
 #include "cli/text.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
@@ -15,7 +14,7 @@ namespace {
 constexpr size_t kWidestColumn = 48;
 
 size_t Width(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
 }
 
 }  // namespace

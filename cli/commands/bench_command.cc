@@ -56,7 +56,7 @@ std::vector<double> TimeRuns(Executor& executor, const BenchOptions& options) {
     executor.Run();
     times.push_back(stopwatch.Lap());
   }
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   return times;
 }
 
@@ -140,9 +140,7 @@ std::vector<Json> TotalByOp(const std::vector<Json>& events, int64_t runs) {
                       .Set("calls", (total.calls + runs - 1) / runs)
                       .Set("ms", total.microseconds / 1000 / static_cast<double>(runs)));
   }
-  std::stable_sort(ops.begin(), ops.end(), [](const Json& a, const Json& b) {
-    return a["ms"].number() > b["ms"].number();
-  });
+  std::ranges::stable_sort(ops, std::greater(), [](const Json& op) { return op["ms"].number(); });
   return ops;
 }
 

@@ -149,11 +149,9 @@ std::string Page(const std::string& model_path, const Json& report, const Progra
   Json data;
   data.Set("model", model_path.substr(model_path.rfind('/') + 1));
   data.Set("graph", Json::Parse(program.PlacedGraph().DescribeJson())).Set("report", report);
-  const size_t slot = kPage.find(kPageData);
-  std::string page(kPage.substr(0, slot));
   // With no '<', no name can end the element that holds the data.
-  for (const char c : data.Compact()) page += c == '<' ? "\\u003c" : std::string(1, c);
-  return page.append(kPage.substr(slot + kPageData.size()));
+  return support::ReplaceAll(std::string(kPage), kPageData,
+                             support::ReplaceAll(data.Compact(), "<", "\\u003c"));
 }
 
 // A model that cannot be placed still has types, and kernels that would let it be.
@@ -171,11 +169,9 @@ Program CompileOrShowWhatIsMissing(const Model& model, const InspectOptions& opt
 }
 
 bool AnyDeclined(const Json& graph) {
-  const std::vector<Json> steps = graph["steps"].items();
-  return std::any_of(steps.begin(), steps.end(), [](const Json& step) {
-    const std::vector<Json> bodies = step["bodies"].items();
+  return std::ranges::any_of(graph["steps"].items(), [](const Json& step) {
     return !step["declined"].items().empty() ||
-           std::any_of(bodies.begin(), bodies.end(), AnyDeclined);
+           std::ranges::any_of(step["bodies"].items(), AnyDeclined);
   });
 }
 

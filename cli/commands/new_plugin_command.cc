@@ -53,7 +53,7 @@ void CheckName(const std::string& name) {
                 "starts with a letter, so it cannot be " +
                     Quote(name) + (is_path ? "\nGive the folder with --dir" : ""));
   }
-  if (std::find(kTakenNames.begin(), kTakenNames.end(), name) != kTakenNames.end()) {
+  if (std::ranges::find(kTakenNames, name) != kTakenNames.end()) {
     throw Error(TN_INVALID, "the name " + Quote(name) + " is taken by Tenon itself");
   }
 }

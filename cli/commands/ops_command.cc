@@ -26,7 +26,7 @@ std::vector<Json> Select(const std::vector<Json>& ops, const std::vector<std::st
   for (const Json& op : ops) known.push_back(op["name"].text());
   std::vector<Json> selected;
   for (const std::string& name : names) {
-    const auto found = std::find(known.begin(), known.end(), name);
+    const auto found = std::ranges::find(known, name);
     if (found == known.end()) {
       throw Error(TN_NOT_FOUND, "there is no op " + Quote(name) + Suggestion(name, known));
     }
