@@ -11,7 +11,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <utility>
+
+#include "support/descriptor.h"
 
 namespace tenon::support {
 namespace {
@@ -23,26 +24,9 @@ std::error_code LastError() { return {errno, std::generic_category()}; }
 // With the slash at its end, or empty for the working folder.
 std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
-class OpenFile {
- public:
-  explicit OpenFile(int descriptor = -1) : descriptor_(descriptor) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() { Reset(); }
-
-  int get() const { return descriptor_; }
-  // False if closing the old one failed, which is how a network file system reports a full disk.
-  bool Reset(int descriptor = -1) {
-    const int old = std::exchange(descriptor_, descriptor);
-    return old < 0 || close(old) == 0;
-  }
-  bool Write(std::span<const std::string_view> parts) const {
-    return std::ranges::all_of(parts, [&](auto part) { return WriteAll(descriptor_, part); });
-  }
-
- private:
-  int descriptor_;
-};
+bool WriteParts(const Descriptor& file, std::span<const std::string_view> parts) {
+  return std::ranges::all_of(parts, [&](auto part) { return WriteAll(file.get(), part); });
+}
 
 // The new file, until it takes its place. Each step returns false, with errno set, if it fails.
 class Draft {
@@ -57,18 +41,18 @@ class Draft {
   ~Draft() { unlink(name_.c_str()); }
 
   const std::string& name() const { return name_; }
-  const OpenFile& file() const { return file_; }
+  const Descriptor& file() const { return file_; }
 
   // A file that has no name until it is whole leaves nothing behind, however the process ends.
   bool Open(mode_t permissions) {
     unlink(name_.c_str());
     if (access("/proc/self/fd", X_OK) == 0) {
       const std::string folder = FolderOf(target_) + ".";
-      file_.Reset(open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, permissions));
+      file_ = Descriptor(open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, permissions));
     }
     is_nameless_ = file_.get() >= 0;
     if (!is_nameless_)
-      file_.Reset(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+      file_ = Descriptor(open(name_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
     return file_.get() >= 0;
   }
 
@@ -76,7 +60,7 @@ class Draft {
     const std::string open_file = "/proc/self/fd/" + std::to_string(file_.get());
     return (!is_nameless_ ||
             linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
-           file_.Reset();
+           file_.Close();
   }
 
   bool Publish(bool may_replace) const {
@@ -89,7 +73,7 @@ class Draft {
  private:
   std::string target_;
   std::string name_;
-  OpenFile file_;
+  Descriptor file_;
   bool is_nameless_ = false;
 };
 
@@ -124,9 +108,8 @@ void CopyOwnerAndPermissions(const std::string& from, const struct stat& about, 
 bool Sync(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOTSUP; }
 
 std::error_code WriteToStream(const std::string& path, std::span<const std::string_view> parts) {
-  OpenFile stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  return stream.get() >= 0 && stream.Write(parts) && stream.Reset() ? std::error_code()
-                                                                    : LastError();
+  Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  return stream && WriteParts(stream, parts) && stream.Close() ? std::error_code() : LastError();
 }
 
 }  // namespace
@@ -151,14 +134,14 @@ std::error_code WriteFileAtomically(const std::string& path,
   const std::string folder = FolderOf(target) + ".";
   Draft draft(target);
   if (options.on_draft) options.on_draft(draft.name());
-  if (!draft.Open(has_old ? 0600 : 0666) || !draft.file().Write(parts)) return LastError();
+  if (!draft.Open(has_old ? 0600 : 0666) || !WriteParts(draft.file(), parts)) return LastError();
   if (has_old) CopyOwnerAndPermissions(old_file, old, draft.file().get());
   if ((lasts && !Sync(draft.file().get())) || !draft.Close() ||
       !draft.Publish(/*may_replace=*/options.mode != WriteMode::kCreate)) {
     return LastError();
   }
   // The file is in place, so the call has succeeded even if its folder cannot be opened for this.
-  if (lasts) Sync(OpenFile(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+  if (lasts) Sync(Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
 #include "support/atomic_file.h"
@@ -77,20 +78,15 @@ void AbandonWrite() {
 }
 
 bool IsFolder(const std::string& path) {
-  struct stat info {};
-  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
 }
 
 void MakeFolder(const std::string& path) {
-  for (size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    const std::string folder = path.substr(0, end);
-    if (mkdir(folder.c_str(), 0777) == 0) continue;
-    const int error = errno == EEXIST ? ENOTDIR : errno;
-    if (IsFolder(folder)) continue;
-    errno = error;
-    Fail("make the folder", path);
-  }
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  errno = error.value();
+  if (error) Fail("make the folder", path);
 }
 
 }  // namespace tenon::support

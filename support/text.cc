@@ -58,7 +58,7 @@ bool Matches(const std::string& pattern, const std::string& text) {
 }
 
 std::string ShellWord(const std::string& text) {
-  const bool plain = !text.empty() && std::all_of(text.begin(), text.end(), [](unsigned char c) {
+  const bool plain = !text.empty() && std::ranges::all_of(text, [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-+=.,:/@").find(c) != std::string_view::npos;
   });
   return plain ? text : "'" + ReplaceAll(text, "'", "'\\''") + "'";

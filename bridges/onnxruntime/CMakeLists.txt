@@ -28,17 +28,15 @@ if(TENON_SANITIZE)
   tenon_summary("ONNX Runtime bridge: left out, since ONNX Runtime cannot load a sanitized library")
   return()
 endif()
-find_package(nlohmann_json REQUIRED)
 
 add_library(tenon_onnxruntime MODULE
   factory.cc fused_node.cc grouping.cc offered_graph.cc onnx_writer.cc ort.cc partition.cc
   provider.cc settings.cc)
 target_include_directories(tenon_onnxruntime PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(tenon_onnxruntime SYSTEM PRIVATE "${TENON_ONNXRUNTIME_INCLUDE_DIR}")
-target_link_libraries(tenon_onnxruntime PRIVATE Tenon::tenon nlohmann_json::nlohmann_json)
+target_link_libraries(tenon_onnxruntime PRIVATE Tenon::tenon tenon_onnx_wire)
 target_link_options(tenon_onnxruntime PRIVATE -Wl,--no-undefined
                     "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-target_link_libraries(tenon_onnxruntime PRIVATE protozero::protozero)
 set_target_properties(tenon_onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS tenon_onnxruntime LIBRARY DESTINATION lib)
 tenon_summary("ONNX Runtime bridge: built")

@@ -1,5 +1,6 @@
 // The library's two exports, and the factory through which ONNX Runtime makes providers.
 #include <memory>
+#include <tuple>
 
 #include "bridges/onnxruntime/ort.h"
 #include "bridges/onnxruntime/provider.h"
@@ -22,6 +23,13 @@ OrtStatus* ListDevices(OrtEpFactory* factory, const OrtHardwareDevice* const* ha
   });
 }
 
+// A callback whose last argument receives an object, or a count of them, and which gives none.
+constexpr auto kGivesNone = [](auto... arguments) noexcept -> OrtStatus* {
+  *std::get<sizeof...(arguments) - 1>(std::tie(arguments...)) = {};
+  return nullptr;
+};
+constexpr auto kDoesNothing = [](auto...) noexcept -> OrtStatus* { return nullptr; };
+
 // Some versions of ONNX Runtime call these "optional" callbacks without testing them for null.
 void OfferNoExtras(OrtEpFactory& factory) {
   factory.ValidateCompiledModelCompatibilityInfo =
@@ -30,39 +38,15 @@ void OfferNoExtras(OrtEpFactory& factory) {
     *result = OrtCompiledModelCompatibility_EP_NOT_APPLICABLE;
     return nullptr;
   };
-  factory.CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
-                               OrtAllocator** allocator) noexcept -> OrtStatus* {
-    *allocator = nullptr;
-    return nullptr;
-  };
+  factory.CreateAllocator = kGivesNone;
   factory.ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
-  factory.CreateDataTransfer = [](OrtEpFactory*,
-                                  OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
-    *transfer = nullptr;
-    return nullptr;
-  };
+  factory.CreateDataTransfer = kGivesNone;
   factory.IsStreamAware = [](const OrtEpFactory*) noexcept { return false; };
-  factory.CreateSyncStreamForDevice = [](OrtEpFactory*, const OrtMemoryDevice*,
-                                         const OrtKeyValuePairs*,
-                                         OrtSyncStreamImpl** stream) noexcept -> OrtStatus* {
-    *stream = nullptr;
-    return nullptr;
-  };
-  factory.GetHardwareDeviceIncompatibilityDetails =
-      [](OrtEpFactory*, const OrtHardwareDevice*,
-         OrtDeviceEpIncompatibilityDetails*) noexcept -> OrtStatus* { return nullptr; };
-  factory.CreateExternalResourceImporterForDevice =
-      [](OrtEpFactory*, const OrtEpDevice*,
-         OrtExternalResourceImporterImpl** importer) noexcept -> OrtStatus* {
-    *importer = nullptr;
-    return nullptr;
-  };
-  factory.GetNumCustomOpDomains = [](OrtEpFactory*, size_t* count) noexcept -> OrtStatus* {
-    *count = 0;
-    return nullptr;
-  };
-  factory.GetCustomOpDomains = [](OrtEpFactory*, OrtCustomOpDomain**,
-                                  size_t) noexcept -> OrtStatus* { return nullptr; };
+  factory.CreateSyncStreamForDevice = kGivesNone;
+  factory.GetHardwareDeviceIncompatibilityDetails = kDoesNothing;
+  factory.CreateExternalResourceImporterForDevice = kGivesNone;
+  factory.GetNumCustomOpDomains = kGivesNone;
+  factory.GetCustomOpDomains = kDoesNothing;
 }
 
 OrtEpFactory MakeFactory() {

@@ -22,8 +22,7 @@ FusedNode::FusedNode(const OrtNode* node, Program program)
   ReleaseState = [](OrtNodeComputeInfo*, void*) {};
 
   std::map<std::string, size_t> places;
-  const auto inputs =
-      GetList<const OrtValueInfo*>(Api().Node_GetNumInputs, Api().Node_GetInputs, node);
+  const auto inputs = InputsOf(node);
   for (size_t i = 0; i < inputs.size(); ++i) places[NameOf(inputs[i])] = i;
   for (uint32_t i = 0; i < program_.num_inputs(); ++i) {
     const std::string name = program_.input_name(i);
@@ -32,10 +31,8 @@ FusedNode::FusedNode(const OrtNode* node, Program program)
     }
     inputs_.push_back(places[name]);
   }
-  for (const auto* output :
-       GetList<const OrtValueInfo*>(Api().Node_GetNumOutputs, Api().Node_GetOutputs, node)) {
+  for (const auto* output : OutputsOf(node))
     outputs_.push_back(program_.FindOutput(NameOf(output)));
-  }
 }
 
 Executor FusedNode::Borrow() {

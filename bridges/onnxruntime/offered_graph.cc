@@ -19,13 +19,11 @@ bool DrawsRandomNumbers(const OfferedGraph::Node& node, const Values& inputs) {
                                                        "RandomNormal",  "RandomNormalLike",
                                                        "RandomUniform", "RandomUniformLike"};
   const bool may_train = inputs.size() > 2 && inputs[2] != nullptr;
-  return std::find(kRandom.begin(), kRandom.end(), node.op) != kRandom.end() ||
+  return std::ranges::find(kRandom, node.op) != kRandom.end() ||
          (node.op == "Dropout" && may_train);
 }
 
-bool Holds(const NodeSet& part, size_t node) {
-  return std::binary_search(part.begin(), part.end(), node);
-}
+bool Holds(const NodeSet& part, size_t node) { return std::ranges::binary_search(part, node); }
 
 }  // namespace
 
@@ -65,10 +63,8 @@ void OfferedGraph::AddNode(const OrtNode* raw, std::string name) {
   node.domain = Get<const char*>(Api().Node_GetDomain, raw);
   node.name = std::move(name);
 
-  const auto inputs =
-      GetList<const OrtValueInfo*>(Api().Node_GetNumInputs, Api().Node_GetInputs, raw);
-  const auto outputs =
-      GetList<const OrtValueInfo*>(Api().Node_GetNumOutputs, Api().Node_GetOutputs, raw);
+  const auto inputs = InputsOf(raw);
+  const auto outputs = OutputsOf(raw);
   Values read = GetList<const OrtValueInfo*>(Api().Node_GetNumImplicitInputs,
                                              Api().Node_GetImplicitInputs, raw);
   read.insert(read.begin(), inputs.begin(), inputs.end());
@@ -90,7 +86,8 @@ void OfferedGraph::AddNode(const OrtNode* raw, std::string name) {
     const char* owner = Get<const char*>(Api().Node_GetEpName, raw);
     if (owner != nullptr && *owner != '\0') throw Error(TN_UNSUPPORTED, "another provider has it");
     if (DrawsRandomNumbers(node, inputs)) throw Error(TN_UNSUPPORTED, "it draws random numbers");
-    node.proto = WriteNode(raw, node.name);
+    // These throw for what the bridge cannot write.
+    WriteNode(raw, node.name);
     for (const Values* values : {&inputs, &outputs}) {
       for (const auto* value : *values) {
         if (value != nullptr) WriteValue(value);
@@ -106,8 +103,8 @@ std::vector<std::string> OfferedGraph::ResultsOf(const NodeSet& part) const {
   for (const size_t index : part) {
     for (const std::string& name : nodes_[index].outputs) {
       const Value& value = values_.at(name);
-      const bool stays_inside = std::all_of(value.consumers.begin(), value.consumers.end(),
-                                            [&](size_t consumer) { return Holds(part, consumer); });
+      const bool stays_inside = std::ranges::all_of(
+          value.consumers, [&](size_t consumer) { return Holds(part, consumer); });
       if (value.is_graph_output || !stays_inside) results.push_back(name);
     }
   }
@@ -115,8 +112,8 @@ std::vector<std::string> OfferedGraph::ResultsOf(const NodeSet& part) const {
 }
 
 // As external data, so that every import shares one copy, and no model passes protobuf's 2 GiB.
-Message OfferedGraph::HandOver(const std::string& name, const std::string& location,
-                               const Options& options) {
+wire::Tensor OfferedGraph::HandOver(const std::string& name, const std::string& location,
+                                    const Options& options) {
   Value& value = values_.at(name);
   const TensorView view =
       ViewOf(Get<const OrtValue*>(Api().ValueInfo_GetInitializerValue, value.raw));
@@ -132,30 +129,29 @@ Message OfferedGraph::HandOver(const std::string& name, const std::string& locat
 
 Graph OfferedGraph::Import(const Runtime& runtime, const NodeSet& part) {
   const Options options;
-  ModelParts model{.ir_version = ir_version_};
+  wire::Model model;
+  model.ir_version = ir_version_;
+  for (const auto& [domain, version] : opsets_) model.opsets.push_back({domain, version});
+  wire::Graph& graph = model.graph.Edit();
   std::unordered_set<std::string> known;
   for (const size_t index : part) {
     const Node& node = nodes_[index];
     for (const std::string& name : node.inputs) {
       if (!known.insert(name).second) continue;
       if (values_.at(name).is_constant) {
-        model.initializers.push_back(HandOver(name, std::to_string(known.size()), options));
+        graph.initializers.push_back(HandOver(name, std::to_string(known.size()), options));
       } else {
-        model.inputs.push_back(WriteValue(values_.at(name).raw));
+        graph.inputs.push_back(WriteValue(values_.at(name).raw));
       }
     }
     known.insert(node.outputs.begin(), node.outputs.end());
-    model.nodes.push_back(&node.proto);
-    for (const std::string& domain : {node.domain, std::string()}) {
-      if (const auto opset = opsets_.find(domain); opset != opsets_.end()) {
-        model.opsets.insert(*opset);
-      }
-    }
+    graph.nodes.push_back(WriteNode(node.raw, node.name));
   }
-  for (const std::string& name : ResultsOf(part)) {
-    model.outputs.push_back(WriteValue(values_.at(name).raw));
-  }
-  return Graph::LoadMemory(runtime, WriteModel(model), options);
+  for (const std::string& name : ResultsOf(part))
+    graph.outputs.push_back(WriteValue(values_.at(name).raw));
+  const std::optional<std::string> bytes = wire::Encode(model);
+  if (!bytes) throw Error(TN_UNSUPPORTED, "the attributes pass the 2 GiB that ONNX can hold");
+  return Graph::LoadMemory(runtime, *bytes, options);
 }
 
 }  // namespace tenon::bridge

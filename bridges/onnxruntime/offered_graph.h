@@ -28,7 +28,6 @@ class OfferedGraph {
     std::vector<std::string> outputs;
     NodeSet producers;                 // Of its inputs.
     bool reads_only_constants = true;  // Apart from what its producers give.
-    Message proto;
     std::string refusal;  // Why the bridge cannot take it, whatever the devices. Or empty.
   };
 
@@ -54,7 +53,8 @@ class OfferedGraph {
 
   void AddNode(const OrtNode* raw, std::string name);
   Value& Note(const OrtValueInfo* raw);
-  Message HandOver(const std::string& name, const std::string& location, const Options& options);
+  wire::Tensor HandOver(const std::string& name, const std::string& location,
+                        const Options& options);
 
   int64_t ir_version_;
   std::map<std::string, int64_t> opsets_;

@@ -40,6 +40,14 @@ std::vector<T> GetList(Count count, Fill fill, Owner owner) {
   return items;
 }
 
+// Null stands for an operand that is left out.
+inline std::vector<const OrtValueInfo*> InputsOf(const OrtNode* node) {
+  return GetList<const OrtValueInfo*>(Api().Node_GetNumInputs, Api().Node_GetInputs, node);
+}
+inline std::vector<const OrtValueInfo*> OutputsOf(const OrtNode* node) {
+  return GetList<const OrtValueInfo*>(Api().Node_GetNumOutputs, Api().Node_GetOutputs, node);
+}
+
 // The exception that is being handled, as a status.
 OrtStatus* CurrentExceptionStatus() noexcept;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
 
@@ -24,12 +23,6 @@ std::optional<std::string> RefusalOf(const Attempt& attempt) {
     if (error.code() != TN_UNSUPPORTED && error.code() != TN_INVALID) throw;
     return error.what();
   }
-}
-
-bool HasKernels(const Program& program) {
-  const nlohmann::json steps = nlohmann::json::parse(program.ReportJson()).at("steps");
-  return std::any_of(steps.begin(), steps.end(),
-                     [](const nlohmann::json& step) { return step.at("kind") == "kernel"; });
 }
 
 class Partitioner {
@@ -62,7 +55,7 @@ class Partitioner {
     }
     std::vector<Part> parts;
     for (auto& [group, program] : settled) {
-      if (!program || group.size() == taken_.size() || HasKernels(*program)) {
+      if (!program || group.size() == taken_.size() || NeedsDevice(group)) {
         parts.push_back({group, std::move(program)});
         continue;
       }
@@ -80,6 +73,14 @@ class Partitioner {
   }
 
   Graph Import(const NodeSet& nodes) { return graph_.Import(settings_.runtime(), nodes); }
+
+  // Whether anything is left but aliases, shape arithmetic and what is folded. That is the same for
+  // every device, and `reference` answers soonest, since it packs and compiles nothing.
+  bool NeedsDevice(const NodeSet& group) {
+    return std::ranges::any_of(
+        Program::Query(Import(group), {{"devices", "reference"}}),
+        [](const NodeSupport& node) { return !node.device.empty() || !node.reason.empty(); });
+  }
 
   // Sets `program`, or names at least one node that is in the way, or does neither: see Part.
   Refusals Compile(const NodeSet& group, std::optional<Program>& program) {
@@ -106,7 +107,8 @@ class Partitioner {
     return refusals;
   }
 
-  // The nodes that no listed device runs.
+  // The nodes that no listed device runs. It is asked only after a refusal, which comes before any
+  // kernel is made: a query is itself a compile, so asking first would compile every group twice.
   Refusals Unsupported(const NodeSet& group, const Graph& imported) {
     std::map<std::string, std::string> reasons;
     RefusalOf([&] {

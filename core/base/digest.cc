@@ -4,6 +4,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "absl/strings/str_cat.h"
+
 namespace tenon::core {
 
 // Each piece is hashed alone and then chained, which keeps its bounds and needs no large state.
@@ -16,11 +18,8 @@ Digest& Digest::Add(std::string_view bytes) {
 }
 
 std::string Digest::Hex() const {
-  std::string hex;
-  for (const uint64_t word : state_) {
-    for (int shift = 60; shift >= 0; shift -= 4) hex += "0123456789abcdef"[word >> shift & 15];
-  }
-  return hex;
+  return absl::StrCat(absl::Hex(state_[0], absl::kZeroPad16),
+                      absl::Hex(state_[1], absl::kZeroPad16));
 }
 
 }  // namespace tenon::core

@@ -21,7 +21,7 @@ void WriteToStandardError(void* /*user*/, int32_t level, const char* message) {
 }  // namespace
 
 Log Log::FromEnvironment() {
-  const auto* found = std::find(kLevels.begin(), kLevels.end(), EnvironmentVariable("TENON_LOG"));
+  const auto* found = std::ranges::find(kLevels, EnvironmentVariable("TENON_LOG"));
   if (found == kLevels.end()) return {};
   return {static_cast<int32_t>(found - kLevels.begin()), WriteToStandardError, nullptr};
 }

@@ -70,6 +70,15 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
   return parts;
 }
 
+bool IsAmong(std::string_view name, std::string_view names) {
+  while (!names.empty()) {
+    const size_t end = std::min(names.find(' '), names.size());
+    if (names.substr(0, end) == name) return true;
+    names.remove_prefix(std::min(end + 1, names.size()));
+  }
+  return false;
+}
+
 std::optional<int64_t> ParseInt(std::string_view text) {
   int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

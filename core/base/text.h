@@ -61,6 +61,9 @@ std::string Join(const Items& items, std::string_view separator) {
 std::string Quoted(std::string_view text);
 // The parts between separators, without the white space around them. Empty text has none.
 std::vector<std::string_view> Split(std::string_view text, char separator);
+// Whether `name` is among `names`, which have a space between each two.
+bool IsAmong(std::string_view name, std::string_view names);
+
 std::optional<int64_t> ParseInt(std::string_view text);
 
 }  // namespace tenon::core

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 namespace tenon::core {
 namespace {
@@ -22,23 +23,14 @@ ValueId FindOrAdd(Graph& graph, Found& found, const Value& input) {
 Found ReplaceConstants(Graph& graph, const Inputs& inputs);
 
 void CaptureInBodies(Graph& graph, Found& found, Node& node, const Inputs& inputs) {
-  std::vector<Graph> bodies;
-  std::vector<Found> found_in_body;
-  Found captured;
-  for (const auto& shared : node.bodies) {
-    Graph& body = bodies.emplace_back(*shared);
-    found_in_body.push_back(SharesDefaults(body) ? ReplaceConstants(body, inputs) : Found());
-    captured.insert(found_in_body.back().begin(), found_in_body.back().end());
+  std::vector<OpenBody> bodies;
+  for (const auto& shared : std::exchange(node.bodies, {})) {
+    auto& [body, captured] = bodies.emplace_back(OpenBody{*shared});
+    if (!SharesDefaults(body)) continue;
+    for (const auto& [name, inner] : ReplaceConstants(body, inputs))
+      captured[FindOrAdd(graph, found, inputs.at(name))] = inner;
   }
-  for (const auto& entry : captured) {
-    const Value& input = inputs.at(entry.first);
-    node.inputs.push_back(FindOrAdd(graph, found, input));
-    ++node.num_captures;
-    for (size_t i = 0; i < bodies.size(); ++i)
-      bodies[i].inputs.push_back(FindOrAdd(bodies[i], found_in_body[i], input));
-  }
-  for (size_t i = 0; i < bodies.size(); ++i)
-    node.bodies[i] = std::make_shared<const Graph>(std::move(bodies[i]));
+  CloseBodies(graph, std::move(bodies), node);
 }
 
 // Gives the values that now stand for the inputs, which the caller must add to `graph.inputs`.

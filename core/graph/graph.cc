@@ -16,13 +16,13 @@ std::vector<bool> KeepNeededNodes(Graph& graph, const std::vector<bool>& given) 
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const auto wanted = [&](ValueId id) { return id != kNone && needed[id] && !given[id]; };
-    if (std::none_of(node->outputs.begin(), node->outputs.end(), wanted)) continue;
+    if (std::ranges::none_of(node->outputs, wanted)) continue;
     for (const ValueId id : node->inputs) {
       if (id != kNone) needed[id] = true;
     }
     kept.push_back(std::move(*node));
   }
-  std::reverse(kept.begin(), kept.end());
+  std::ranges::reverse(kept);
   graph.nodes = std::move(kept);
   for (size_t id = 0; id < needed.size(); ++id) {
     if (!needed[id] || given[id]) graph.values[id].constant = {};
@@ -62,6 +62,22 @@ std::vector<NodeId> FindProducers(const Graph& graph) {
     }
   }
   return producers;
+}
+
+void CloseBodies(const Graph& graph, std::vector<OpenBody> bodies, Node& node) {
+  std::map<ValueId, ValueId> all;
+  for (const OpenBody& body : bodies) all.insert(body.captured.begin(), body.captured.end());
+  for (const auto& [id, unused] : all) {
+    const Value& outer = graph.values[id];
+    if (outer.constant) continue;
+    node.inputs.push_back(id);
+    ++node.num_captures;
+    for (auto& [body, captured] : bodies)
+      body.inputs.push_back(captured.contains(id) ? captured[id]
+                                                  : body.AddValue(outer.name, outer.type));
+  }
+  for (OpenBody& body : bodies)
+    node.bodies.push_back(std::make_shared<Graph>(std::move(body.graph)));
 }
 
 void RemoveDeadNodes(Graph& graph) {

@@ -4,6 +4,7 @@
 #define TENON_CORE_GRAPH_GRAPH_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -113,6 +114,16 @@ struct Graph {
 
 // For each value, the node that produces it, or kNone.
 std::vector<NodeId> FindProducers(const Graph& graph);
+
+// A body whose own inputs are complete, with its value for each of the outer graph's that it reads.
+struct OpenBody {
+  Graph graph;
+  std::map<ValueId, ValueId> captured;
+};
+
+// Gives a node of `graph` its bodies, each with an input for every value that any of them captured.
+// Constants are left out, since a body has its own copy of those.
+void CloseBodies(const Graph& graph, std::vector<OpenBody> bodies, Node& node);
 
 // Removes the nodes that no output depends on, and lets go of the constants that are then unused.
 // Values keep their numbers.

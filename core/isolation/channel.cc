@@ -57,9 +57,11 @@ bool SendPacket(int socket, const Packet& packet, int attachment) {
   return sendmsg(socket, &envelope.header, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof packet;
 }
 
-std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment) {
+std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment, bool* is_late) {
   Envelope envelope({});
-  const ssize_t bytes = TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC));
+  const auto receive = [&] { return recvmsg(socket, &envelope.header, MSG_CMSG_CLOEXEC); };
+  const ssize_t bytes = is_late != nullptr ? receive() : TEMP_FAILURE_RETRY(receive());
+  if (is_late != nullptr) *is_late = bytes < 0 && (errno == EAGAIN || errno == EINTR);
   if (bytes <= 0) return std::nullopt;
   if (const cmsghdr* control = CMSG_FIRSTHDR(&envelope.header);
       control != nullptr && control->cmsg_type == SCM_RIGHTS) {
@@ -84,9 +86,9 @@ bool Channel::Send(Kind kind, bool for_keeps) {
   return sent;
 }
 
-std::optional<Channel::Message> Channel::Receive() {
+std::optional<Channel::Message> Channel::Receive(bool* is_late) {
   Descriptor memory;
-  const std::optional<Packet> packet = ReceivePacket(socket(), memory);
+  const std::optional<Packet> packet = ReceivePacket(socket(), memory, is_late);
   if (!packet) return std::nullopt;
   if (memory) inbox_ = MapMessages(memory);
   return Message{packet->kind,

@@ -22,8 +22,9 @@ Status SystemFailure(std::string_view action);
 StatusOr<std::pair<Descriptor, Descriptor>> MakeSocketPair();
 // Never waits. False if the other end is gone, or has long stopped listening.
 bool SendPacket(int socket, const Packet& packet, int attachment = -1);
-// Waits. Nothing if the other end is gone.
-std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment);
+// Waits. Nothing if the other end is gone. With `is_late`, the socket's timeout or a signal also
+// ends the wait, and sets that.
+std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment, bool* is_late = nullptr);
 
 // For one thread at a time. The two ends take turns.
 class Channel {
@@ -43,8 +44,8 @@ class Channel {
   bool Send(Kind kind, bool for_keeps = false);
   // Sends a message that has no contents, and leaves the last one where it is.
   bool Signal(Kind kind) const { return SendPacket(socket(), {kind}); }
-  // Waits. Nothing if the other end is gone.
-  std::optional<Message> Receive();
+  // As ReceivePacket.
+  std::optional<Message> Receive(bool* is_late = nullptr);
 
  private:
   Descriptor socket_;

@@ -20,14 +20,6 @@ class Deeper {
   Reader& in_;
 };
 
-void WriteElements(Writer& out, DType dtype, DimSpan dims, const void* data) {
-  out(dtype, Dims(dims.begin(), dims.end()));
-  const int64_t count = ElementCount(dims);
-  if (dtype != TN_STRING) return out.Blob(data, ByteSize(dtype, count));
-  for (const tn_string& text : std::span(static_cast<const tn_string*>(data), count))
-    out(ToStringView(text));
-}
-
 Tensor ReadStrings(Reader& in, const Dims& dims) {
   std::vector<tn_string> strings;
   for (int64_t left = ElementCount(dims); left > 0 && in.ok(); --left) {
@@ -38,18 +30,6 @@ Tensor ReadStrings(Reader& in, const Dims& dims) {
   StatusOr<Tensor> tensor = Tensor::Copy(TN_STRING, dims, strings.data());
   if (!tensor.ok()) throw std::bad_alloc();
   return *std::move(tensor);
-}
-
-void WriteAttributes(Writer& out, AttributeView attributes) {
-  out(uint64_t{attributes.size()});
-  for (const tn_attribute* item : attributes) {
-    const auto count = static_cast<int64_t>(item->count);
-    out(std::string_view(item->name), item->type);
-    WriteElements(
-        out, Attributes::ElementType(*item),
-        item->type == TN_ATTRIBUTE_TENSOR ? DimSpan(item->dims, item->rank) : DimSpan(&count, 1),
-        item->data);
-  }
 }
 
 void ReadAttributes(Reader& in, Attributes& attributes) {
@@ -86,10 +66,6 @@ bool NamesOnlyItsValues(const Graph& graph) {
 static auto FieldsOf(Value& x) { return std::tie(x.name, x.type, x.constant, x.is_default); }
 static auto FieldsOf(Default& x) { return std::tie(x.input, x.initializer); }
 static auto FieldsOf(Output& x) { return std::tie(x.name, x.value); }
-
-void Write(Writer& out, const std::map<std::string, std::string>& map) {
-  out(std::vector<std::pair<std::string, std::string>>(map.begin(), map.end()));
-}
 
 void Read(Reader& in, std::map<std::string, std::string>& map) {
   std::vector<std::pair<std::string, std::string>> pairs;
@@ -141,7 +117,9 @@ void Read(Reader& in, TypeSpec& type) {
 
 void Write(Writer& out, const Tensor& tensor) {
   if (!tensor) return out(DType{0});
-  WriteElements(out, tensor.dtype(), tensor.dims(), tensor.data());
+  out(tensor.dtype(), tensor.dims());
+  if (tensor.dtype() != TN_STRING) out.Blob(tensor.data(), tensor.bytes());
+  for (const tn_string& text : tensor.strings()) out(ToStringView(text));
   tensor.Evict();
 }
 
@@ -159,23 +137,22 @@ void Read(Reader& in, Tensor& tensor) {
 }
 
 void Write(Writer& out, const HostValue& value) {
-  out(int32_t{value.kind}, value.dtype, value.tensor, value.items);
+  out(value.kind, value.dtype, value.tensor, value.items);
 }
 
 void Read(Reader& in, HostValue& value) {
   const Deeper deeper(in);
-  int32_t kind = 0;
-  in(kind, value.dtype, value.tensor, value.items);
-  if (in.Require(kind >= TN_KIND_TENSOR && kind <= TN_KIND_OPTIONAL &&
-                 (kind == TN_KIND_TENSOR) == static_cast<bool>(value.tensor) &&
-                 (value.dtype == 0 || IsDType(value.dtype)))) {
-    value.kind = static_cast<TypeSpec::Kind>(kind);
-  }
+  in(value.kind, value.dtype, value.tensor, value.items);
+  in.Require(value.kind >= TypeSpec::kTensor && value.kind <= TypeSpec::kOptional &&
+             (value.kind == TypeSpec::kTensor) == static_cast<bool>(value.tensor) &&
+             (value.dtype == 0 || IsDType(value.dtype)));
 }
 
 void Write(Writer& out, const Node& node) {
   out(node.op->name, node.name, node.inputs, node.outputs, node.num_captures, node.origin);
-  WriteAttributes(out, node.attributes.view());
+  out(uint64_t{node.attributes.view().size()});
+  for (const tn_attribute* item : node.attributes.view())
+    out(std::string_view(item->name), item->type, Tensor::Viewing(*item));
   for (const auto& body : node.bodies) out(*body);
 }
 

@@ -2,6 +2,7 @@
 #ifndef TENON_CORE_ISOLATION_CODEC_H_
 #define TENON_CORE_ISOLATION_CODEC_H_
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,20 +15,21 @@
 namespace tenon::core {
 
 template <typename T>
-concept Arithmetic = std::is_arithmetic_v<T>;
+concept Plain =
+    std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, std::array<uint64_t, 2>>;
 template <typename T>
 concept List = requires(T list) { list.emplace_back(); };
 // A struct for which FieldsOf gives references to the members.
 template <typename T>
 concept Record = requires(T record) { FieldsOf(record); };
 
-template <Arithmetic T>
+template <Plain T>
 void Write(Writer& out, T number) {
   out.Bytes(&number, sizeof number);
 }
-template <Arithmetic T>
+template <Plain T>
 void Read(Reader& in, T& number) {
-  std::conditional_t<std::is_same_v<T, bool>, uint8_t, T> bits = 0;
+  std::conditional_t<std::is_same_v<T, bool>, uint8_t, T> bits = {};
   in.Bytes(sizeof bits).copy(reinterpret_cast<char*>(&bits), sizeof bits);
   number = static_cast<T>(bits);
 }
@@ -38,7 +40,8 @@ inline void Write(Writer& out, std::string_view text) {
 }
 inline void Read(Reader& in, std::string& text) { text = in.Bytes(in.Count()); }
 
-template <List T>
+template <typename T>
+  requires List<T> || std::is_same_v<T, std::map<std::string, std::string>>
 void Write(Writer& out, const T& list) {
   out(uint64_t{list.size()});
   for (const auto& item : list) out(item);
@@ -79,7 +82,6 @@ void Read(Reader& in, T& record) {
   std::apply(in, FieldsOf(record));
 }
 
-void Write(Writer& out, const std::map<std::string, std::string>& map);
 void Read(Reader& in, std::map<std::string, std::string>& map);
 void Write(Writer& out, const Status& status);
 void Read(Reader& in, Status& status);

@@ -42,17 +42,16 @@ Status IsolatedExecutor::Perform(Call call) {
 
 StatusOr<TypeSpec> IsolatedExecutor::InferOutputType(uint32_t index) {
   TypeSpec type;
-  TN_RETURN_IF_ERROR(Perform(
-      {Kind::kOutputType, "while inferring types", [&](Writer& out) { out(index); }, Into(type)}));
+  TN_RETURN_IF_ERROR(
+      Perform({Kind::kOutputType, "while inferring types", From(index), Into(type)}));
   return type;
 }
 
 Status IsolatedExecutor::Execute() {
   auto random_state = random_state_;
-  const auto write = [&](Writer& out) { out(timeout_ms_, random_state[0], random_state[1]); };
   const auto read = [&](Reader& in) -> Status {
     std::vector<HostValue> values;
-    in(random_state[0], random_state[1], values);
+    in(random_state, values);
     in.Require(values.size() == outputs_.size());
     for (size_t i = 0; in.ok() && i < values.size(); ++i) {
       const TypeSpec& type = program_->signature().outputs[i].type;
@@ -61,7 +60,8 @@ Status IsolatedExecutor::Execute() {
     return in.ok() ? TakeResults(values) : Ok();
   };
   const Stop::Scope stoppable(stop_);
-  TN_RETURN_IF_ERROR(stop_.Conclude(Perform({Kind::kRun, "during a run", write, read})));
+  TN_RETURN_IF_ERROR(stop_.Conclude(
+      Perform({Kind::kRun, "during a run", From(timeout_ms_, random_state_), read})));
   random_state_ = random_state;
   return Ok();
 }

@@ -66,9 +66,8 @@ std::unique_ptr<Executor> IsolatedProgram::NewExecutor() {
 StatusOr<std::string> IsolatedProgram::Report(ProgramReport report) {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Host());
   std::string json;
-  const auto write = [&](Writer& out) { out(number_, static_cast<uint8_t>(report)); };
-  TN_RETURN_IF_ERROR(
-      PerformOnDevices(*worker, {Kind::kReport, "while reporting", write, Into(json)}, options_));
+  TN_RETURN_IF_ERROR(PerformOnDevices(
+      *worker, {Kind::kReport, "while reporting", From(number_, report), Into(json)}, options_));
   return json;
 }
 
@@ -80,9 +79,8 @@ StatusOr<Graph> IsolatedProgram::PlacedGraph() {
     in(graph);
     return Ok();
   };
-  const auto write = [&](Writer& out) { out(number_); };
-  TN_RETURN_IF_ERROR(
-      PerformOnDevices(*worker, {Kind::kPlacedGraph, "while reporting", write, read}, options_));
+  TN_RETURN_IF_ERROR(PerformOnDevices(
+      *worker, {Kind::kPlacedGraph, "while reporting", From(number_), read}, options_));
   return graph;
 }
 

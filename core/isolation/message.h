@@ -7,7 +7,6 @@
 #include <memory>
 #include <string_view>
 
-#include "core/isolation/descriptor.h"
 #include "core/system/file.h"
 
 namespace tenon::core {

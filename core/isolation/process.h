@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/base/status.h"
-#include "core/isolation/descriptor.h"
+#include "core/system/file.h"
 
 namespace tenon::core {
 

@@ -158,9 +158,9 @@ StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
   if (const std::lock_guard lock(mutex_); programs_.contains(number)) program = programs_[number];
   if (program == nullptr) return Internal("the worker process has no program ", number);
   if (kind == Kind::kReport) {
-    uint8_t report = 0;
+    ProgramReport report = {};
     TN_RETURN_IF_ERROR(ReadRequest(in, report));
-    TN_ASSIGN_OR_RETURN(std::string json, program->Report(static_cast<ProgramReport>(report)));
+    TN_ASSIGN_OR_RETURN(std::string json, program->Report(report));
     return AnswerWith(std::move(json));
   }
   if (kind != Kind::kPlacedGraph) return HandleForExecutor(kind, in, program);
@@ -190,8 +190,7 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
     return AnswerWith(std::move(type));
   }
   uint64_t timeout_ms = 0;
-  RandomState& random_state = executor.random_state();
-  TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, random_state[0], random_state[1]));
+  TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, executor.random_state()));
   executor.SetTimeout(timeout_ms);
   executor.Arm(caller_.wants_out);
   TN_RETURN_IF_ERROR(executor.Run());
@@ -200,7 +199,7 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
     TN_ASSIGN_OR_RETURN(const RuntimeValue* result, executor.Result(i));
     values.push_back(result->ToHostValue());
   }
-  return AnswerWith(random_state[0], random_state[1], std::move(values));
+  return AnswerWith(executor.random_state(), std::move(values));
 }
 
 // Plugins are called to free things, which may take long, so that is done without the lock.

@@ -18,12 +18,12 @@ Status Supervisor::Probe(const Call& call) const {
 StatusOr<PluginFacts> Supervisor::Load(const std::string& path, Catalog& catalog) {
   PluginFacts facts;
   std::vector<std::string> inferring;
-  const Status status = Probe({Kind::kLoadPlugin, "while loading it",
-                               [&](Writer& out) { out(path); }, Into(facts, inferring)});
+  const Status status =
+      Probe({Kind::kLoadPlugin, "while loading it", From(path), Into(facts, inferring)});
   if (CodeOf(status) == TN_DEVICE_LOST) return Within(status, "cannot load ", path);
   TN_RETURN_IF_ERROR(status);
   for (CustomOp& op : facts.ops) {
-    if (std::count(inferring.begin(), inferring.end(), op.name) == 0) continue;
+    if (std::ranges::count(inferring, op.name) == 0) continue;
     op.infer = [this, &catalog](InferContext& inference) { return Infer(catalog, inference); };
   }
   return facts;
@@ -31,8 +31,8 @@ StatusOr<PluginFacts> Supervisor::Load(const std::string& path, Catalog& catalog
 
 StatusOr<std::vector<DeviceInfo>> Supervisor::ListDevices(const std::string& path) {
   std::vector<DeviceInfo> devices;
-  TN_RETURN_IF_ERROR(Probe({Kind::kListDevices, "while listing its devices",
-                            [&](Writer& out) { out(path); }, Into(devices)}));
+  TN_RETURN_IF_ERROR(
+      Probe({Kind::kListDevices, "while listing its devices", From(path), Into(devices)}));
   return devices;
 }
 
@@ -68,8 +68,8 @@ StatusOr<std::vector<NodeSupport>> Supervisor::Query(Graph graph, std::shared_pt
 StatusOr<std::string> Supervisor::ReportOps(Catalog& catalog, const std::string& device) {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
   std::string json;
-  TN_RETURN_IF_ERROR(worker->Perform({Kind::kReportOps, Cat("while looking for ", device),
-                                      [&](Writer& out) { out(device); }, Into(json)}));
+  TN_RETURN_IF_ERROR(worker->Perform(
+      {Kind::kReportOps, Cat("while looking for ", device), From(device), Into(json)}));
   return json;
 }
 
@@ -87,8 +87,8 @@ Status Supervisor::Infer(Catalog& catalog, InferContext& inference) {
       std::copy(types.begin(), types.end(), inference.outputs().begin());
     return Ok();
   };
-  return worker->Perform({Kind::kInfer, "while inferring types",
-                          [&](Writer& out) { out(inference.node(), operands, types); }, read});
+  return worker->Perform(
+      {Kind::kInfer, "while inferring types", From(inference.node(), operands, types), read});
 }
 
 StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {
@@ -105,8 +105,7 @@ StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {
 
 Status Supervisor::Inform(const Roster& roster) {
   constexpr std::string_view kDoing = "while loading plugins";
-  TN_RETURN_IF_ERROR(
-      worker_->Perform({Kind::kMirror, kDoing, [&](Writer& out) { out(roster.plugins); }}));
+  TN_RETURN_IF_ERROR(worker_->Perform({Kind::kMirror, kDoing, From(roster.plugins)}));
   for (; op_sources_sent_ < roster.op_sources.size(); ++op_sources_sent_) {
     const Roster::OpSource& source = roster.op_sources[op_sources_sent_];
     const auto write = [&](Writer& out) { source.op ? out(*source.op) : out(source.plugin_path); };

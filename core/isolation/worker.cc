@@ -1,6 +1,6 @@
 #include "core/isolation/worker.h"
 
-#include <poll.h>
+#include <sys/socket.h>
 
 #include <atomic>
 
@@ -13,7 +13,7 @@ constexpr std::string_view kSubject = "the worker process ";
 using Clock = std::chrono::steady_clock;
 
 // How often a caller that waits looks at the clock, the process and its own cancellation.
-constexpr int kGlanceMilliseconds = 10;
+constexpr timeval kGlance = {0, 10'000};
 // A call stops only between kernels, so one that was asked to has this long before it is killed.
 constexpr std::chrono::seconds kTimeToStop(2);
 constexpr std::chrono::seconds kTimeToQuit(10);
@@ -37,15 +37,14 @@ StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options) {
   auto worker = std::make_shared<Worker>(options);
   {
     TN_ASSIGN_OR_RETURN(auto ends, MakeSocketPair());
-    const std::string program =
-        Cat(options.library.substr(0, options.library.rfind('/')), "/tenon/tenon-worker");
+    const std::string program = FolderOf(options.library) + "tenon/tenon-worker";
     TN_RETURN_IF_ERROR(
         worker->process_.Start({program, options.library, Cat(getpid())}, ends.second));
     worker->control_ = std::move(ends.first);
   }
   options.log.Write(TN_LOG_INFO, Cat("started the worker process ", worker->process_.id()));
-  TN_RETURN_IF_ERROR(worker->Perform(
-      {Kind::kStart, "as it started", [&](Writer& out) { out(kProtocolVersion, options.setup); }}));
+  TN_RETURN_IF_ERROR(
+      worker->Perform({Kind::kStart, "as it started", From(kProtocolVersion, options.setup)}));
   return worker;
 }
 
@@ -91,8 +90,7 @@ void Worker::Kill() {
 void Worker::Release(uint64_t number) noexcept {
   try {
     if (!IsRunning()) return;
-    const Status status =
-        Perform({Kind::kRelease, "while freeing memory", [&](Writer& out) { out(number); }});
+    const Status status = Perform({Kind::kRelease, "while freeing memory", From(number)});
     if (!status.ok()) log_.Write(TN_LOG_WARNING, std::string(MessageOf(status)));
   } catch (const std::bad_alloc&) {
     return;  // The memory is freed when the process ends.
@@ -118,6 +116,9 @@ StatusOr<std::unique_ptr<Channel>> Worker::TakeChannel() {
     return channel;
   }
   TN_ASSIGN_OR_RETURN(auto ends, MakeSocketPair());
+  // With this, one system call both waits for an answer and takes it.
+  if (setsockopt(ends.first.get(), SOL_SOCKET, SO_RCVTIMEO, &kGlance, sizeof kGlance) != 0)
+    return SystemFailure("connect to the worker process");
   // If the worker is gone, the channel closes and so says the same.
   if (!SendPacket(control_.get(), {Kind::kNewChannel}, ends.second.get()) && errno == EAGAIN)
     return SystemFailure("connect to the worker process");
@@ -139,26 +140,24 @@ Status Worker::Perform(const Call& call) {
 Status Worker::Converse(Channel& channel, const Call& call, bool& complete) {
   call.write(channel.Compose());
   for (bool sent = channel.Send(call.kind, call.for_keeps); sent;) {
-    TN_RETURN_IF_ERROR(AwaitMessage(channel, call));
-    std::optional<Channel::Message> message = channel.Receive();
-    if (!message) break;
-    Reader& in = message->contents;
+    TN_ASSIGN_OR_RETURN(Channel::Message message, AwaitMessage(channel, call));
+    Reader& in = message.contents;
     std::string text;
-    if (int32_t level = 0; message->kind == Kind::kLog && in(level, text)) {
+    if (int32_t level = 0; message.kind == Kind::kLog && in(level, text)) {
       log_.Write(level, text);
       sent = channel.Signal(Kind::kProceed);
-    } else if (double fraction = 0; message->kind == Kind::kProgress && in(text, fraction)) {
+    } else if (double fraction = 0; message.kind == Kind::kProgress && in(text, fraction)) {
       const bool stop = !CheckStop().ok() ||
                         (call.progress.call != nullptr &&
                          call.progress.call(call.progress.user.get(), text.c_str(), fraction) != 0);
       sent = channel.Signal(stop ? Kind::kStop : Kind::kProceed);
-    } else if (message->kind == Kind::kStillWorking) {
+    } else if (message.kind == Kind::kStillWorking) {
       sent = channel.Signal(CheckStop().ok() ? Kind::kProceed : Kind::kStop);
     } else {
       Status status;
-      if (message->kind == Kind::kFailure) {
+      if (message.kind == Kind::kFailure) {
         in(status);
-      } else if (in.Require(message->kind == Kind::kAnswer) && call.read) {
+      } else if (in.Require(message.kind == Kind::kAnswer) && call.read) {
         status = call.read(in);
       }
       complete = in.ok();
@@ -168,13 +167,15 @@ Status Worker::Converse(Channel& channel, const Call& call, bool& complete) {
   return Lose(call);
 }
 
-Status Worker::AwaitMessage(const Channel& channel, const Call& call) {
+StatusOr<Channel::Message> Worker::AwaitMessage(Channel& channel, const Call& call) {
   std::optional<Clock::time_point> stopping_since;
   // Counted in glances, so that time for which the whole job was suspended is not held against it.
   std::chrono::milliseconds waited{};
   for (Clock::time_point last = Clock::now();;) {
-    pollfd socket{channel.socket(), POLLIN, 0};
-    if (poll(&socket, 1, kGlanceMilliseconds) > 0) return Ok();
+    bool is_late = false;
+    if (std::optional<Channel::Message> message = channel.Receive(&is_late))
+      return *std::move(message);
+    if (!is_late) return Lose(call);
     const Clock::time_point now = Clock::now();
     const auto glance = std::chrono::floor<std::chrono::milliseconds>(now - last);
     waited += std::min<std::chrono::milliseconds>(glance, std::chrono::seconds(1));

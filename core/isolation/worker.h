@@ -32,6 +32,12 @@ struct Call {
   ProgressCallback progress = {};
 };
 
+// A Call::write of these, which must last until the call is over.
+template <typename... Items>
+auto From(const Items&... items) {
+  return [&items...](Writer& out) { out(items...); };
+}
+
 // A Call::read that only fills these in.
 template <typename... Items>
 auto Into(Items&... items) {
@@ -70,7 +76,7 @@ class Worker {
   bool IsRunning();
   StatusOr<std::unique_ptr<Channel>> TakeChannel();
   Status Converse(Channel& channel, const Call& call, bool& complete);
-  Status AwaitMessage(const Channel& channel, const Call& call);
+  StatusOr<Channel::Message> AwaitMessage(Channel& channel, const Call& call);
   // Ends the process. Without a `cause`, the way that it ended is the cause.
   Status Lose(const Call& call, std::string_view cause = {});
 

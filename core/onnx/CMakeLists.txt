@@ -1,8 +1,8 @@
 tenon_core_layer(onnx
-  SOURCES decode.cc downgrade.cc export.cc import.cc survey.cc tensor_reader.cc upgrade.cc values.cc
-          weights_file.cc wire.cc
-  LAYERS ops)
-target_link_libraries(core_onnx PRIVATE protozero::protozero)
+  SOURCES decode.cc downgrade.cc export.cc import.cc survey.cc tensor_reader.cc upgrade.cc
+          values.cc weights_file.cc
+  LAYERS ops
+  LIBRARIES tenon_onnx_wire)
 
 tenon_test(onnx_test SOURCES onnx_test.cc weights_file_test.cc LIBRARIES core_onnx)
 tenon_command_test(onnx_history_test

@@ -39,9 +39,8 @@ std::string_view GuessFormat(std::string_view bytes) {
   for (const auto& row : kSignatures) {
     if (head.size() > row.offset && head.substr(row.offset).starts_with(row.magic)) return row.what;
   }
-  if (std::all_of(head.begin(), head.end(), [](unsigned char c) {
-        return c >= ' ' || c == '\n' || c == '\r' || c == '\t';
-      })) {
+  if (std::ranges::all_of(
+          head, [](unsigned char c) { return c >= ' ' || c == '\n' || c == '\r' || c == '\t'; })) {
     return head.starts_with('<') ? "text, perhaps a web page that was saved in place of the model"
                                  : "text, and Tenon reads ONNX's binary form";
   }
@@ -69,7 +68,7 @@ Status NestedTooDeep() {
 
 Status DecodeModel(std::string_view bytes, wire::Model& model) {
   if (bytes.empty()) return Invalid("it is empty, so it is not an ONNX model");
-  const std::optional<wire::Fault> fault = wire::Parse(bytes, model);
+  const std::optional<wire::Fault> fault = wire::Parse(bytes, model, kMaxNodes, kMaxNesting);
   if (!fault && model.graph) return Ok();
   if (fault && fault->kind == wire::Fault::kTooManyNodes) return TooManyNodes();
   if (fault && fault->kind == wire::Fault::kNestedTooDeep) return NestedTooDeep();

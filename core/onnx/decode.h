@@ -1,4 +1,4 @@
-// The first step of an import: turns the bytes of a model into the messages of wire.h, without
+// The first step of an import: turns the bytes of a model into ONNX's messages, without
 // reading its weights.
 #ifndef TENON_CORE_ONNX_DECODE_H_
 #define TENON_CORE_ONNX_DECODE_H_
@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/base/status.h"
-#include "core/onnx/wire.h"
+#include "support/onnx_wire.h"
 
 namespace tenon::core {
 

@@ -78,8 +78,8 @@ struct Subject {
     return data.DoubleAt(0) == static_cast<float>(data.DoubleAt(0)) ? data : Tensor();
   }
   bool IsMovable(int slot) const {
-    return std::any_of(std::begin(kMovedAttributes), std::end(kMovedAttributes),
-                       [&](const auto& row) { return row.input == slot && MovableData(row); });
+    return std::ranges::any_of(
+        kMovedAttributes, [&](const auto& row) { return row.input == slot && MovableData(row); });
   }
 
   // Whether leaving the attribute out would keep the meaning.
@@ -89,7 +89,7 @@ struct Subject {
     if (name == "num_outputs") return SplitsEvenly();
     if (name == "dilations") {
       const auto dilations = attributes().Ints(name);
-      return std::all_of(dilations.begin(), dilations.end(), [](int64_t d) { return d == 1; });
+      return std::ranges::all_of(dilations, [](int64_t d) { return d == 1; });
     }
     const AttributeView defaults = node.op->defaults.view();
     return defaults.Has(name) && own->count == 1 && attributes().Int(name) == defaults.Int(name) &&
@@ -115,7 +115,7 @@ bool UsesSlot(const Subject& subject, const Novelty& row, int slot) {
   if (row.what == kAbsent) return values.empty();
   if (row.what == kPresent) return !values.empty() && !subject.IsMovable(slot);
   const ValueIds others = subject.ValuesIn(row.other_slot);
-  return std::any_of(values.begin(), values.end(), [&](ValueId value) {
+  return std::ranges::any_of(values, [&](ValueId value) {
     const TypeSpec& type = subject.graph.type(value);
     if (row.what == kTypes) {
       return HolderOf(type) == row.holder && Contains(row.dtypes, type.dtype());
@@ -147,7 +147,7 @@ bool CountsAxesFromEnd(const Subject& subject) {
     const Tensor data = subject.MovableData(row);
     axes = data ? data.ToInts() : Dims{-1};
   }
-  return std::any_of(axes.begin(), axes.end(), [](int64_t axis) { return axis < 0; });
+  return std::ranges::any_of(axes, [](int64_t axis) { return axis < 0; });
 }
 
 bool IsBeforeLastAxis(const Subject& subject) {

@@ -35,8 +35,7 @@ constexpr int32_t kTypeAttribute = 13;
 // need not be an input.
 int64_t IrVersion(int opset) {
   constexpr int kLastOpsets[] = {9, 10, 11, 14, 18, 20, 22, 23, 24};
-  return 4 + std::count_if(std::begin(kLastOpsets), std::end(kLastOpsets),
-                           [opset](int last) { return opset > last; });
+  return 4 + std::ranges::count_if(kLastOpsets, [opset](int last) { return opset > last; });
 }
 
 bool IsStandard(const OpDef& op) { return op.name.find('.') == std::string::npos; }
@@ -161,10 +160,7 @@ void WriteAttribute(const tn_attribute& attribute, wire::Attribute& proto) {
       for (uint64_t i = 0; i < attribute.count; ++i)
         proto.texts.emplace_back() = ToStringView(texts[i]);
       break;
-    default:
-      WriteTensor(Tensor::Borrow(attribute.dtype, DimSpan(attribute.dims, attribute.rank),
-                                 {std::shared_ptr<void>(), attribute.data}),
-                  proto.tensor.Edit());
+    default: WriteTensor(Tensor::Viewing(attribute), proto.tensor.Edit());
   }
 }
 

@@ -16,6 +16,7 @@
 #include "core/onnx/upgrade.h"
 #include "core/onnx/values.h"
 #include "core/ops/build.h"
+#include "core/ops/graph_inference.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
@@ -27,11 +28,9 @@ constexpr int kMaxAttributes = 256;
 constexpr int kMaxDepth = 128;
 
 // A graph that is being built.
-struct Frame {
-  Graph graph;
+struct Frame : OpenBody {
   Frame* outer = nullptr;
   int nesting = 0;
-  std::map<ValueId, ValueId> captured;  // From a value of `outer` to the one that stands for it.
 };
 
 struct Scope;
@@ -55,11 +54,7 @@ struct Scope {
 
 // The same kind, dtype and, if `keep_rank`, rank less `fewer_axes`.
 TypeSpec Loosened(const TypeSpec& type, bool keep_rank, int fewer_axes = 0) {
-  if (type.kind() == TypeSpec::kSequence)
-    return TypeSpec::Sequence(Loosened(type.element(), false));
-  if (type.kind() == TypeSpec::kOptional)
-    return TypeSpec::Optional(Loosened(type.element(), false));
-  if (!keep_rank || type.rank() < fewer_axes) return TypeSpec::Unranked(type.dtype());
+  if (!keep_rank || type.rank() < fewer_axes) return WithoutShape(type);
   return TypeSpec::Tensor(type.dtype(), Dims(type.rank() - fewer_axes, kUnknown));
 }
 
@@ -145,9 +140,8 @@ bool HasStrayValue(const wire::Attribute& attribute) {
                                              {TN_ATTRIBUTE_FLOATS, !attribute.reals.empty()},
                                              {TN_ATTRIBUTE_INTS, !attribute.integers.empty()},
                                              {TN_ATTRIBUTE_STRINGS, !attribute.texts.empty()}};
-  return std::any_of(std::begin(fields), std::end(fields), [&](const auto& field) {
-    return field.second && field.first != TypeOf(attribute);
-  });
+  return std::ranges::any_of(
+      fields, [&](const auto& field) { return field.second && field.first != TypeOf(attribute); });
 }
 
 // The types that a body's own inputs have while it is built. They come from the node's inputs, and
@@ -181,22 +175,6 @@ std::vector<TypeSpec> BodyInputTypes(std::string_view op, int64_t opset, const G
     }
   }
   return types;
-}
-
-// Gives the node its bodies, each with an input for every value that any of them captured.
-void CloseBodies(const Graph& graph, std::vector<Frame>& frames, Node& node) {
-  std::map<ValueId, ValueId> all;
-  for (const Frame& frame : frames) all.insert(frame.captured.begin(), frame.captured.end());
-  for (const auto& entry : all) {
-    if (graph.values[entry.first].constant) continue;
-    node.inputs.push_back(entry.first);
-    ++node.num_captures;
-    for (Frame& frame : frames) {
-      frame.graph.inputs.push_back(Capture(frame, *frame.outer, entry.first));
-    }
-  }
-  for (Frame& frame : frames)
-    node.bodies.push_back(std::make_shared<Graph>(std::move(frame.graph)));
 }
 
 // What a value that replaces `initializer` must be. Exporters often declare the type of a weight
@@ -451,19 +429,20 @@ class Importer {
     Frame& around = *outer.frame;
     if (around.nesting >= kMaxNesting) return NestedTooDeep();
     if (op == "Loop" && node.inputs.size() < 2) node.inputs.resize(2, kNone);
-    std::vector<Frame> frames(bodies.size(), {.outer = &around, .nesting = around.nesting + 1});
-    for (size_t i = 0; i < bodies.size(); ++i) {
-      const wire::Graph& proto = *bodies[i].proto->graph;
-      const Scope& written_in = *bodies[i].scope;
-      Scope scope{&frames[i], &written_in, written_in.opset, written_in.arguments,
-                  written_in.prefix};
+    std::vector<OpenBody> built;
+    for (const BoundAttribute& body : bodies) {
+      const wire::Graph& proto = *body.proto->graph;
+      const Scope& written_in = *body.scope;
+      Frame frame{{}, &around, around.nesting + 1};
+      Scope scope{&frame, &written_in, written_in.opset, written_in.arguments, written_in.prefix};
       const auto types = BodyInputTypes(op, outer.opset, around.graph, node, proto);
       TN_RETURN_IF_ERROR(AddInitializers(proto, scope));
       TN_RETURN_IF_ERROR(AddBodyInputs(proto, types, scope));
       if (op == "Loop") TN_RETURN_IF_ERROR(ListLoopScalars(proto, scope));
       TN_RETURN_IF_ERROR(AddNodesAndOutputs(proto, scope));
+      built.push_back(std::move(frame));
     }
-    CloseBodies(around.graph, frames, node);
+    CloseBodies(around.graph, std::move(built), node);
     return Ok();
   }
 

@@ -9,9 +9,10 @@
 #include <random>
 #include <string>
 
-#include "core/onnx/wire.h"
+#include "core/base/limits.h"
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
+#include "support/onnx_wire.h"
 
 namespace tenon::core {
 namespace {
@@ -102,16 +103,16 @@ TEST_F(OnnxTest, PluginOpIsSavedAsItsDecompositionOrElseInItsDomain) {
   EXPECT_EQ(OpsOf(Loaded(bytes)), "Mul Mul com.acme.Secret ");
 
   wire::Model model;
-  ASSERT_FALSE(wire::Parse(bytes, model));
+  ASSERT_FALSE(wire::Parse(bytes, model, kMaxNodes, kMaxNesting));
   EXPECT_EQ(model.opsets.at(1).domain, "com.acme");
   EXPECT_EQ(model.opsets.at(1).version, 3);
 
   // A function of the same name serves only a runtime that lacks the plugin.
   model.functions.push_back(
       {.name = "Secret", .domain = "com.acme", .inputs = {"x"}, .outputs = {"x"}});
-  EXPECT_EQ(OpsOf(Loaded(*wire::Serialize(model))), "Mul Mul com.acme.Secret ");
+  EXPECT_EQ(OpsOf(Loaded(*wire::Encode(model))), "Mul Mul com.acme.Secret ");
   const OpRegistry plain;
-  EXPECT_EQ(OpsOf(ParseModel(*wire::Serialize(model), {}, plain).value()), "Mul Mul ");
+  EXPECT_EQ(OpsOf(ParseModel(*wire::Encode(model), {}, plain).value()), "Mul Mul ");
 }
 
 TEST_F(OnnxTest, DamagedModelsAreLoadedOrRefused) {
@@ -142,7 +143,7 @@ TEST_F(OnnxTest, DamagedModelsAreLoadedOrRefused) {
 TEST_F(OnnxTest, UpgradesRefuseNodesOfTheWrongForm) {
   wire::Model model;
   const std::string bytes = Saved(Parsed("(f32[2,3] x) => (y) { y = Neg(x) }"));
-  ASSERT_FALSE(wire::Parse(bytes, model));
+  ASSERT_FALSE(wire::Parse(bytes, model, kMaxNodes, kMaxNesting));
   wire::Node& node = model.graph.Edit().nodes[0];
   std::vector<std::string> ops = {"Scatter", "Upsample"};
   for (const OpDef* op : registry_.All()) ops.push_back(op->name);
@@ -152,7 +153,7 @@ TEST_F(OnnxTest, UpgradesRefuseNodesOfTheWrongForm) {
       node.op = op;
       node.inputs.clear();
       for (int inputs = 0; inputs < 4; ++inputs, node.inputs.emplace_back(inputs == 2 ? "" : "x")) {
-        const Status status = ParseModel(*wire::Serialize(model), {}, registry_).status();
+        const Status status = ParseModel(*wire::Encode(model), {}, registry_).status();
         EXPECT_TRUE(status.ok() || MessageOf(status).find(op) != std::string::npos) << status;
       }
     }

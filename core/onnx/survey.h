@@ -9,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/onnx/wire.h"
 #include "core/ops/registry.h"
+#include "support/onnx_wire.h"
 
 namespace tenon::core {
 

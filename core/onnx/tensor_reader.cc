@@ -45,26 +45,8 @@ StatusOr<Tensor> Narrow(DType dtype, DimSpan dims, const Numbers& numbers) {
   return tensor;
 }
 
-// Kernels may count on a bool being 0 or 1, which a file's need not be.
-StatusOr<Tensor> WithStrictBools(Tensor tensor) {
-  const std::span bytes(static_cast<const uint8_t*>(tensor.data()), tensor.bytes());
-  if (std::all_of(bytes.begin(), bytes.end(), [](uint8_t byte) { return byte <= 1; })) {
-    return tensor;
-  }
-  TN_ASSIGN_OR_RETURN(Tensor strict, Tensor::Create(TN_BOOL, tensor.dims()));
-  std::transform(bytes.begin(), bytes.end(), static_cast<uint8_t*>(strict.mutable_data()),
-                 [](uint8_t byte) { return byte != 0 ? 1 : 0; });
-  return strict;
-}
-
 // With no links in it. Empty if there is no such file.
 std::string Resolved(const std::string& path) { return RealPath(path).value_or(""); }
-
-// With the slash at its end.
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-}
 
 bool IsInside(const std::string& real_path, const std::string& folder) {
   const std::string real_folder = Resolved(folder);
@@ -127,7 +109,8 @@ StatusOr<Tensor> TensorReader::Read(const wire::Tensor& proto) {
   TN_RETURN_IF_ERROR(CheckShape(dims));
   TN_ASSIGN_OR_RETURN(Tensor tensor,
                       proto.is_external != 0 ? ReadExternal(proto, dims) : ReadInline(proto, dims));
-  if (tensor.dtype() == TN_BOOL) return WithStrictBools(std::move(tensor));
+  if (tensor.dtype() == TN_BOOL && HasLooseBools(tensor.data(), tensor.bytes()))
+    return Tensor::Copy(TN_BOOL, dims, tensor.data());
   return tensor;
 }
 

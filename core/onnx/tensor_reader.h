@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "core/onnx/onnx.h"
-#include "core/onnx/wire.h"
 #include "core/system/file.h"
+#include "support/onnx_wire.h"
 
 namespace tenon::core {
 

@@ -5,7 +5,6 @@
 #include <memory>
 #include <numeric>
 #include <utility>
-#include <vector>
 
 #include "core/ops/build.h"
 
@@ -543,15 +542,6 @@ constexpr struct {
 
 }  // namespace
 
-bool IsAmong(std::string_view name, std::string_view names) {
-  while (!names.empty()) {
-    const size_t end = std::min(names.find(' '), names.size());
-    if (names.substr(0, end) == name) return true;
-    names.remove_prefix(std::min(end + 1, names.size()));
-  }
-  return false;
-}
-
 std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry& registry) {
   if (opset > kLastKnownOpset) {
     return Cat("the model has opset ", opset, ", and the last that Tenon knows is ",
@@ -564,8 +554,7 @@ std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry&
     }
   }
   const auto rewrites = [&](const auto& row) { return IsAmong(op, row.ops); };
-  if (registry.Find(op) != nullptr ||
-      std::any_of(std::begin(kUpgrades), std::end(kUpgrades), rewrites)) {
+  if (registry.Find(op) != nullptr || std::ranges::any_of(kUpgrades, rewrites)) {
     return "";
   }
   if (op.find('.') != std::string_view::npos) {

@@ -22,9 +22,6 @@ std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry&
 Status AddUpgraded(Graph& graph, std::string_view op, int64_t opset, Node node,
                    const OpRegistry& registry);
 
-// Whether `name` is among `names`, which have a space between each two.
-bool IsAmong(std::string_view name, std::string_view names);
-
 // An attribute that became an input.
 struct MovedAttribute {
   enum Form {

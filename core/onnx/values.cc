@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "core/base/limits.h"
 #include "core/onnx/onnx.h"
 #include "core/onnx/tensor_reader.h"
 
@@ -183,22 +184,19 @@ void WriteTensor(const Tensor& tensor, wire::Tensor& proto) {
     proto.raw.copied.assign(static_cast<const char*>(tensor.data()), tensor.bytes());
     return;
   }
-  for (const tn_string& text :
-       std::span(static_cast<const tn_string*>(tensor.data()), tensor.count())) {
-    proto.strings.emplace_back() = ToStringView(text);
-  }
+  for (const tn_string& text : tensor.strings()) proto.strings.emplace_back(ToStringView(text));
 }
 
 StatusOr<HostValue> ParseValue(TypeSpec::Kind kind, std::string_view bytes) {
   if (kind == TypeSpec::kTensor) {
     wire::Tensor proto;
-    if (wire::Parse(bytes, proto) || !proto.dtype) {
+    if (wire::Parse(bytes, proto, kMaxNodes, kMaxNesting) || !proto.dtype) {
       return Invalid("this is not an ONNX tensor, or it is truncated");
     }
     return ReadTensorValue(proto);
   }
   wire::Items proto;
-  if (wire::Parse(bytes, proto)) {
+  if (wire::Parse(bytes, proto, kMaxNodes, kMaxNesting)) {
     return Invalid("this is not an ONNX sequence or optional, or it is truncated");
   }
   return ReadItems(kind, proto);

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/graph/graph.h"
-#include "core/onnx/wire.h"
+#include "support/onnx_wire.h"
 
 namespace tenon::core {
 
@@ -18,6 +18,11 @@ void WriteType(const TypeSpec& type, wire::Type& proto);
 void WriteTensorHeader(const Tensor& tensor, wire::Tensor& proto);
 // Writes those, and a copy of the data.
 void WriteTensor(const Tensor& tensor, wire::Tensor& proto);
+
+StatusOr<std::string> Serialize(const auto& message) {
+  if (std::optional<std::string> bytes = wire::Encode(message)) return *std::move(bytes);
+  return Unsupported("ONNX cannot hold more than 2 GiB");
+}
 
 // Null stands for none.
 std::shared_ptr<const Notes> ReadNotes(const wire::Annotated& proto);

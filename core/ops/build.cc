@@ -1,7 +1,6 @@
 #include "core/ops/build.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "core/base/limits.h"
@@ -28,9 +27,8 @@ Status CheckAttribute(const OpDef& op, const tn_attribute& given, Attributes& at
   }
   const std::vector<std::string>& choices = definition->choices;
   const std::string_view text = attributes.view().String(definition->name);
-  TN_REQUIRE(choices.empty() || std::find(choices.begin(), choices.end(), text) != choices.end(),
-             "attribute ", definition->name, " is ", Quoted(text), ", but must be one of ",
-             Join(choices, ", "));
+  TN_REQUIRE(choices.empty() || std::ranges::find(choices, text) != choices.end(), "attribute ",
+             definition->name, " is ", Quoted(text), ", but must be one of ", Join(choices, ", "));
   return Ok();
 }
 
@@ -140,19 +138,6 @@ Status MakeConstant(Graph& graph, const Node& node) {
   return Ok();
 }
 
-bool SameValue(const tn_attribute& a, const tn_attribute& b) {
-  const DType dtype = Attributes::ElementType(a);
-  if (dtype != Attributes::ElementType(b) || a.count != b.count ||
-      !std::ranges::equal(DimSpan(a.dims, a.rank), DimSpan(b.dims, b.rank))) {
-    return false;
-  }
-  if (dtype != TN_STRING) return std::memcmp(a.data, b.data, ByteSize(dtype, a.count)) == 0;
-  const auto texts = [](const tn_attribute& attribute) {
-    return std::span(static_cast<const tn_string*>(attribute.data), attribute.count);
-  };
-  return std::ranges::equal(texts(a), texts(b), {}, ToStringView, ToStringView);
-}
-
 Status CheckOutputTypes(const Graph& graph, const Node& node, ValueIds& bound) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] == kNone) continue;
@@ -213,7 +198,8 @@ Status CheckExpressible(const Graph& graph, Node node, const OpDef& older) {
   const OpDef& newest = *std::exchange(node.op, &older);
   for (const tn_attribute* usual : newest.defaults.view()) {
     const tn_attribute* given = node.attributes.view().Find(usual->name);
-    if (given != nullptr && SameValue(*given, *usual) && !older.FindAttribute(usual->name).ok()) {
+    if (given != nullptr && Tensor::Viewing(*given).SameAs(Tensor::Viewing(*usual)) &&
+        !older.FindAttribute(usual->name).ok()) {
       node.attributes.Erase(usual->name);
     }
   }

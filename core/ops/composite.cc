@@ -1,9 +1,9 @@
 #include "core/ops/composite.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "core/ops/decompositions/expansion.h"
 
 namespace tenon::core {
@@ -11,11 +11,8 @@ namespace {
 
 // A name of graph text that is like `wanted` and not yet `taken`.
 std::string ParameterName(std::string wanted, std::set<std::string>& taken) {
-  std::replace_if(
-      wanted.begin(), wanted.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  if (wanted.empty() || std::isalpha(static_cast<unsigned char>(wanted[0])) == 0) {
-    wanted = Cat("x", wanted);
-  }
+  std::ranges::replace_if(wanted, std::not_fn(absl::ascii_isalnum), '_');
+  if (wanted.empty() || !absl::ascii_isalpha(wanted[0])) wanted = Cat("x", wanted);
   while (!taken.insert(wanted).second) wanted += '_';
   return wanted;
 }
@@ -27,10 +24,9 @@ std::string ParameterText(const std::vector<TypeSpec>& types, const std::string&
   std::vector<DType> dtypes;
   DTypeSet set = 0;
   for (const TypeSpec& type : types) set |= DTypes(dtypes.emplace_back(type.dtype()));
-  const size_t primes = std::find(spellings.begin(), spellings.end(), dtypes) - spellings.begin();
+  const size_t primes = std::ranges::find(spellings, dtypes) - spellings.begin();
   if (primes == spellings.size()) spellings.push_back(dtypes);
-  const bool plain =
-      std::all_of(types.begin(), types.end(), [](const TypeSpec& t) { return t.is_tensor(); });
+  const bool plain = std::ranges::all_of(types, &TypeSpec::is_tensor);
   return Cat(plain ? "" : "value ", Join(DTypeNames(set), "|"), std::string(primes, '\''), " ",
              name);
 }
@@ -71,8 +67,7 @@ bool HasUnforeseenShape(const Graph& graph) {
         decides[node->inputs[i]] = true;
     }
   }
-  return std::any_of(graph.inputs.begin(), graph.inputs.end(),
-                     [&](ValueId id) { return decides[id]; });
+  return std::ranges::any_of(graph.inputs, [&](ValueId id) { return decides[id]; });
 }
 
 // Random ops get their state before anything is decomposed, and only the outermost are seen then.

@@ -46,7 +46,7 @@ void GraphInference::NumberUnknowns(TypeSpec& type) {
 void GraphInference::Remember(ValueId id, const Numbers& numbers) {
   const TypeSpec& type = graph_.type(id);
   Elements& elements = elements_[id];
-  if (std::all_of(numbers.begin(), numbers.end(), [](Number number) { return number.known; })) {
+  if (std::ranges::all_of(numbers, &Number::known)) {
     elements.data = Tensor::Create(type.dtype(), type.dims()).value_or(Tensor());
   }
   for (const Number number : numbers) {

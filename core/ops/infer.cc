@@ -172,7 +172,7 @@ StatusOr<Dims> ResolveAxes(DimSpan axes, int rank) {
   Dims resolved;
   for (const int64_t given : axes) {
     TN_ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, rank));
-    TN_REQUIRE(std::find(resolved.begin(), resolved.end(), axis) == resolved.end(), "axis ", axis,
+    TN_REQUIRE(std::ranges::find(resolved, axis) == resolved.end(), "axis ", axis,
                " is named twice");
     resolved.push_back(axis);
   }

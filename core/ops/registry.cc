@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "core/ops/decompositions/expansion.h"
 #include "core/ops/standard/table.h"
 #include "core/ops/text/signature.h"
@@ -12,12 +13,9 @@ namespace {
 // "domain.Name", where the domain may have dots of its own.
 bool IsCustomName(std::string_view name) {
   const std::vector<std::string_view> words = Split(name, '.');
-  const auto is_allowed = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           c == '.';
-  };
-  return words.size() > 1 && std::find(words.begin(), words.end(), "") == words.end() &&
-         std::all_of(name.begin(), name.end(), is_allowed);
+  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.'; };
+  return words.size() > 1 && std::ranges::find(words, "") == words.end() &&
+         std::ranges::all_of(name, is_allowed);
 }
 
 Status CheckDeclaredTypes(const InferContext& c) {
@@ -122,8 +120,7 @@ std::vector<const OpDef*> OpRegistry::All() const {
   std::vector<const OpDef*> ops = AllStandardOps();
   const std::lock_guard lock(mutex_);
   for (const auto& [name, op] : custom_) ops.push_back(op.get());
-  std::sort(ops.begin(), ops.end(),
-            [](const OpDef* a, const OpDef* b) { return a->name < b->name; });
+  std::ranges::sort(ops, {}, &OpDef::name);
   return ops;
 }
 

@@ -1,7 +1,5 @@
 #include "core/ops/shape_values.h"
 
-#include <algorithm>
-
 #include "core/base/limits.h"
 #include "core/ops/standard/geometry.h"
 #include "tenon/elements.hpp"

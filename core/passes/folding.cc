@@ -3,20 +3,15 @@
 #include <algorithm>
 
 #include "core/ops/infer.h"
+#include "core/ops/standard/geometry.h"
 #include "core/system/stop.h"
 
 namespace tenon::core {
 
 Tensor EvaluateShapeQuery(const Node& node, const TypeSpec& input) {
   if (node.op->name == "Size") return Tensor::IntScalar(TN_I64, input.count());
-  const int64_t rank = input.rank();
-  const auto bound = [&](std::string_view name, int64_t otherwise) {
-    const int64_t axis = node.attributes.view().Int(name, otherwise);
-    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
-  };
-  const int64_t start = bound("start", 0);
-  return Tensor::FromInts(
-      DimSpan(input.dims()).subspan(start, std::max(bound("end", rank), start) - start));
+  const Operand operand{&input};
+  return Tensor::FromInts(ShapeSlice(InferContext(node, {&operand, 1}, {})));
 }
 
 StatusOr<std::vector<TypeSpec>> InferInGraph(const Graph& graph, const Node& node) {
@@ -59,8 +54,7 @@ bool Folder::Fold(Graph& graph, const Node& node) {
     }
     if (!CheckStop().ok()) return false;
     const StatusOr<std::vector<TypeSpec>> types = InferInGraph(graph, node);
-    if (!types.ok() ||
-        !std::all_of(types->begin(), types->end(), std::mem_fn(&TypeSpec::is_tensor)) ||
+    if (!types.ok() || !std::ranges::all_of(*types, &TypeSpec::is_tensor) ||
         !MayGrowBy(graph, node, *types)) {
       return false;
     }

@@ -49,8 +49,8 @@ Status NumberAndLower(Graph& graph, const OpRegistry& registry, int32_t& next_or
 
 // Inference may find a node's outputs to be constant.
 bool IsSpent(const Graph& graph, const Node& node) {
-  return std::all_of(node.outputs.begin(), node.outputs.end(),
-                     [&](ValueId id) { return id == kNone || graph.values[id].constant; });
+  return std::ranges::all_of(node.outputs,
+                             [&](ValueId id) { return id == kNone || graph.values[id].constant; });
 }
 
 // The upgrade of an old Resize leaves one such, if it cannot know the scales.
@@ -84,6 +84,14 @@ template <typename T>
 void AppendBytes(std::string& key, const T* items, size_t count) {
   key.append(reinterpret_cast<const char*>(&count), sizeof count);
   key.append(reinterpret_cast<const char*>(items), count * sizeof(T));
+}
+
+void AppendTensor(std::string& key, const Tensor& tensor) {
+  key += Cat(tensor.dtype());
+  AppendBytes(key, tensor.dims().data(), tensor.dims().size());
+  if (tensor.dtype() != TN_STRING)
+    AppendBytes(key, static_cast<const char*>(tensor.data()), tensor.bytes());
+  for (const tn_string& text : tensor.strings()) AppendBytes(key, text.data, text.length);
 }
 
 // One sweep over a graph.
@@ -125,9 +133,8 @@ class Simplifier {
     if (const auto found = same_.find(id); found != same_.end()) return found->second;
     const Tensor& constant = graph_.values[id].constant;
     if (!constant || constant.bytes() > 64 || constant.dtype() == TN_STRING) return id;
-    std::string key = Cat(constant.dtype());
-    AppendBytes(key, constant.dims().data(), constant.dims().size());
-    AppendBytes(key, static_cast<const char*>(constant.data()), constant.bytes());
+    std::string key;
+    AppendTensor(key, constant);
     return same_[id] = constants_.try_emplace(std::move(key), id).first->second;
   }
 
@@ -135,21 +142,8 @@ class Simplifier {
     std::string key = node.op->name;
     AppendBytes(key, node.inputs.data(), node.inputs.size());
     for (const ValueId id : node.outputs) key += id == kNone ? '-' : '+';
-    for (const tn_attribute* attribute : node.attributes.view()) {
-      const DType dtype = Attributes::ElementType(*attribute);
-      key += Cat(attribute->name, "=", dtype);
-      AppendBytes(key, attribute->dims,
-                  attribute->type == TN_ATTRIBUTE_TENSOR ? attribute->rank : 0);
-      if (dtype != TN_STRING) {
-        AppendBytes(key, static_cast<const char*>(attribute->data),
-                    ByteSize(dtype, attribute->count));
-        continue;
-      }
-      for (const tn_string& text :
-           std::span(static_cast<const tn_string*>(attribute->data), attribute->count)) {
-        AppendBytes(key, text.data, text.length);
-      }
-    }
+    for (const tn_attribute* attribute : node.attributes.view())
+      AppendTensor(key += Cat(attribute->name, "="), Tensor::Viewing(*attribute));
     const auto [earlier, is_new] = nodes_.try_emplace(std::move(key), node.outputs);
     for (size_t i = 0; !is_new && i < node.outputs.size(); ++i) {
       if (node.outputs[i] != kNone) same_[node.outputs[i]] = earlier->second[i];

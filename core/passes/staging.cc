@@ -19,7 +19,7 @@ bool MayBeAShape(const TypeSpec& type) {
 
 template <typename Test>
 bool AnyOf(const ValueIds& ids, const Test& test) {
-  return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return id != kNone && test(id); });
+  return std::ranges::any_of(ids, [&](ValueId id) { return id != kNone && test(id); });
 }
 
 class Leveller {
@@ -74,7 +74,7 @@ class Leveller {
   };
 
   bool IsSteady(const TypeSpec& type) const {
-    return type.has_rank() && std::all_of(type.dims().begin(), type.dims().end(), [&](int64_t dim) {
+    return type.has_rank() && std::ranges::all_of(type.dims(), [&](int64_t dim) {
              return IsKnown(dim) || input_symbols_.contains(dim);
            });
   }

@@ -1,6 +1,5 @@
 #include "core/plugin/call_context.h"
 
-#include "core/base/limits.h"
 #include "core/plugin/view.h"
 #include "core/system/fork.h"
 #include "core/system/stop.h"

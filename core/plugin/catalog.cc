@@ -28,20 +28,13 @@ std::string NameOfFile(std::string_view path) {
   return std::string(path.substr(0, path.rfind('.')));
 }
 
-bool IsSameFile(const std::string& a, const std::string& b) {
-  struct stat first {};
-  struct stat second {};
-  return a == b || (stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-                    first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
 // Those that are named for their plugin come first, so that a stray copy does not take its name.
 std::vector<std::string> ManifestsIn(const std::string& folder) {
   std::vector<std::string> paths;
   for (const std::string& file : ListFolder(folder)) {
     if (IsManifestName(file)) paths.push_back(Cat(folder, "/", file));
   }
-  std::stable_partition(paths.begin(), paths.end(), [](const std::string& path) {
+  std::ranges::stable_partition(paths, [](const std::string& path) {
     const StatusOr<Manifest> manifest = ReadManifest(path);
     return !manifest.ok() || manifest->name == NameOfFile(path);
   });
@@ -89,7 +82,7 @@ Catalog::Catalog(Environment environment, const std::vector<std::string>& folder
 }
 
 void Catalog::AddBroken(const std::string& path, Status problem) {
-  const bool known = std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+  const bool known = std::ranges::any_of(entries_, [&](const Entry& entry) {
     return entry.shadowed && IsSameFile(entry.path, path) && entry.problem == problem;
   });
   if (!known) entries_.push_back({{NameOfFile(path), path, "", std::move(problem), true}});
@@ -222,7 +215,7 @@ StatusOr<std::vector<std::string>> Catalog::LoadPlugins(const std::string& path)
     const StatusOr<std::string> name = LoadFile(file);
     if (!name.ok()) {
       AddBroken(file, name.status());
-    } else if (std::find(names.begin(), names.end(), *name) == names.end()) {
+    } else if (std::ranges::find(names, *name) == names.end()) {
       names.push_back(*name);
     }
   }
@@ -304,9 +297,8 @@ void Catalog::WarnOfUnusedOptions(const Environment& environment,
                                   std::span<const std::shared_ptr<Device>> devices) {
   for (const auto& [key, value] : environment.plugin_options) {
     const std::string name = key.substr(0, key.find('.'));
-    const auto device = std::find_if(devices.begin(), devices.end(), [&](const auto& each) {
-      return each->plugin().name() == name;
-    });
+    const auto device = std::ranges::find_if(
+        devices, [&](const auto& each) { return each->plugin().name() == name; });
     std::string why = Cat("no listed device belongs to the plugin ", name);
     if (device != devices.end()) {
       const std::set<std::string> read = (*device)->plugin().OptionsRead();

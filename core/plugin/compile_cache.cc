@@ -81,7 +81,7 @@ void CompileCache::MakeRoom(uint64_t bytes) const {
                          about.st_size, std::move(path));
     total += about.st_size;
   }
-  std::sort(entries.begin(), entries.end());
+  std::ranges::sort(entries);
   for (const auto& [time, size, path] : entries) {
     if (total > max_bytes_ - bytes - spare && unlink(path.c_str()) == 0) total -= size;
   }

@@ -1,13 +1,14 @@
 #include "core/plugin/manifest.h"
 
 #include <dlfcn.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <tuple>
 
+#include "absl/strings/match.h"
 #include "core/base/log.h"
 #include "core/system/file.h"
 
@@ -25,12 +26,19 @@ int64_t LineAt(std::string_view text, size_t offset) {
   return line;
 }
 
-struct Document {
-  nlohmann::json json;
-  int64_t first_line = 1;
-  std::map<std::string, int64_t> lines;  // Of the outermost object's keys.
+// A member of the outermost object.
+struct Field {
+  int64_t line = 0;
+  nlohmann::json value;  // Null for an object or an array.
 };
 
+struct Document {
+  int64_t first_line = 0;  // 0 unless it is an object.
+  std::map<std::string, Field> fields;
+};
+
+// The parser is told to keep nothing but an empty object. The destructor of a tree that has members
+// allocates, and so would end the process if memory ran out.
 StatusOr<Document> ParseJson(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
       text.substr(0, 2).find('\0') != std::string_view::npos) {
@@ -43,16 +51,20 @@ StatusOr<Document> ParseJson(std::string_view text) {
   const auto line = [&] {
     return LineAt(text, stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
   };
-  const auto note = [&](int depth, Event event, const nlohmann::json& key) {
+  Field* latest = nullptr;
+  const auto note = [&](int depth, Event event, const nlohmann::json& item) {
     if (depth == 0 && event == Event::object_start) document.first_line = line();
-    if (depth != 1 || event != Event::key || document.lines.emplace(key, line()).second)
-      return true;
-    repeated.Update(
-        Invalid("line ", line(), ": ", Quoted(key.get<std::string>()), " is there twice"));
-    return true;
+    if (depth == 1 && event == Event::key) {
+      const auto [entry, is_new] = document.fields.try_emplace(item, Field{line()});
+      if (!is_new)
+        repeated.Update(Invalid("line ", line(), ": ", Quoted(entry->first), " is there twice"));
+      latest = &entry->second;
+    }
+    if (depth == 1 && event == Event::value && latest != nullptr) latest->value = item;
+    return depth == 0 && (event == Event::object_start || event == Event::object_end);
   };
   try {
-    document.json = nlohmann::json::parse(stream, note, true, /*ignore_comments=*/true);
+    std::ignore = nlohmann::json::parse(stream, note, true, /*ignore_comments=*/true);
   } catch (const nlohmann::json::parse_error& error) {
     std::string_view what = error.what();
     what = what.substr(0, what.find("; last read"));  // That may end within a character.
@@ -66,17 +78,10 @@ StatusOr<Document> ParseJson(std::string_view text) {
   return document;
 }
 
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash);
-}
-
 }  // namespace
 
 bool IsManifestName(std::string_view path) {
-  constexpr std::string_view kEnding = ".json";
-  return path.size() >= kEnding.size() &&
-         strncasecmp(&path[path.size() - kEnding.size()], kEnding.data(), kEnding.size()) == 0;
+  return absl::EndsWithIgnoreCase({path.data(), path.size()}, ".json");
 }
 
 Status CheckPluginName(std::string_view name) {
@@ -89,24 +94,25 @@ Status CheckPluginName(std::string_view name) {
 
 StatusOr<Manifest> ParseManifest(std::string_view text) {
   TN_ASSIGN_OR_RETURN(const Document document, ParseJson(text));
-  const nlohmann::json& json = document.json;
-  if (!json.is_object()) return Invalid("line 1: a manifest is a JSON object");
+  const std::map<std::string, Field>& fields = document.fields;
+  if (document.first_line == 0) return Invalid("line 1: a manifest is a JSON object");
   const auto wrong = [&](const char* key, std::string_view problem) {
-    if (json.contains(key)) return Invalid("line ", document.lines.at(key), ": ", problem);
+    if (fields.contains(key)) return Invalid("line ", fields.at(key).line, ": ", problem);
     // Fields that are not known are allowed, but here one is likely to be this, misspelt.
-    for (const auto& [other, line] : document.lines) {
+    for (const auto& [other, field] : fields) {
       if (other != "manifest_version" && other != "name" && other != "library")
-        return Invalid("line ", line, ": the object has ", Quoted(other), ", but no ", Quoted(key));
+        return Invalid("line ", field.line, ": the object has ", Quoted(other), ", but no ",
+                       Quoted(key));
     }
     return Invalid("line ", document.first_line, ": the object has no ", Quoted(key));
   };
   const auto field = [&](const char* key) -> StatusOr<std::string> {
-    const auto found = json.find(key);
-    if (found != json.end() && found->is_string()) return found->get<std::string>();
+    if (fields.contains(key) && fields.at(key).value.is_string())
+      return fields.at(key).value.get<std::string>();
     return wrong(key, Cat(Quoted(key), " must be text"));
   };
-  if (const auto version = json.find("manifest_version");
-      version == json.end() || *version != kManifestVersion) {
+  if (!fields.contains("manifest_version") ||
+      fields.at("manifest_version").value != kManifestVersion) {
     return wrong("manifest_version",
                  Cat("this Tenon reads \"manifest_version\": ", kManifestVersion));
   }
@@ -118,8 +124,8 @@ StatusOr<Manifest> ParseManifest(std::string_view text) {
   const auto is_control = [](unsigned char c) { return c < ' '; };
   if (manifest.library.empty() || std::ranges::any_of(manifest.library, is_control))
     return wrong("library", Cat(Quoted(manifest.library), " is not a path; folders end in '/'"));
-  manifest.name_line = document.lines.at("name");
-  manifest.library_line = document.lines.at("library");
+  manifest.name_line = fields.at("name").line;
+  manifest.library_line = fields.at("library").line;
   return manifest;
 }
 
@@ -130,7 +136,7 @@ StatusOr<Manifest> ReadManifest(const std::string& path) {
   if (!manifest->library.starts_with('/')) {
     // The application may change its folder before the plugin is opened.
     TN_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
-    manifest->library = Cat(FolderOf(real), "/", manifest->library);
+    manifest->library = FolderOf(real) + manifest->library;
   }
   if (const Status library = RealPath(manifest->library).status(); !library.ok())
     return Within(library, path, ": line ", manifest->library_line);
@@ -145,7 +151,7 @@ std::string LibraryPath() {
 
 std::string BundledPluginFolder() {
   const std::string path = LibraryPath();
-  return path.empty() ? "" : FolderOf(path) + "/tenon/plugins";
+  return path.empty() ? "" : FolderOf(path) + "tenon/plugins";
 }
 
 std::vector<std::string> PluginSearchPath() {

@@ -47,7 +47,6 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
   const std::string& build_id() const { return build_id_; }
-  const tn_plugin& description() const { return description_; }
   const Backend& backend() const { return backend_; }
   // What to hold around each callback. Null if the plugin is re-entrant.
   Mutex* lock() const { return lock_; }

@@ -1,7 +1,5 @@
 #include "core/plugin/tables.h"
 
-#include <span>
-
 #include "core/base/limits.h"
 #include "core/types/shape.h"
 #include "tenon/dtype.hpp"

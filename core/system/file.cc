@@ -26,16 +26,13 @@ Status FileError(std::string_view action, const std::string& path, int error) {
 Status WithRegularFile(const std::string& path,
                        const std::function<Status(int, const struct stat&)>& use) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return FileError("open", path);
-  const absl::Cleanup closer = [&] { close(descriptor); };
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file) return FileError("open", path);
   struct stat about {};
-  if (fstat(descriptor, &about) != 0) return FileError("read", path);
-  if (!S_ISREG(about.st_mode)) {
-    return Invalid(path,
-                   S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
-  }
-  return use(descriptor, about);
+  if (fstat(file.get(), &about) != 0) return FileError("read", path);
+  if (S_ISREG(about.st_mode)) return use(file.get(), about);
+  return Invalid(path,
+                 S_ISDIR(about.st_mode) ? " is a folder, not a file" : " is not a regular file");
 }
 
 std::shared_ptr<const MappedFile> MappedFile::Map(int descriptor, size_t bytes) {
@@ -80,8 +77,20 @@ std::vector<std::string> ListFolder(const std::string& path) {
   while (const dirent* entry = readdir(folder)) {
     if (entry->d_name[0] != '.') names.emplace_back(entry->d_name);
   }
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
+}
+
+std::string FolderOf(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return a == b || (stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+                    first.st_dev == second.st_dev && first.st_ino == second.st_ino);
 }
 
 StatusOr<std::string> RealPath(const std::string& path) {

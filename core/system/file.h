@@ -15,8 +15,11 @@
 
 #include "core/base/status.h"
 #include "support/atomic_file.h"
+#include "support/descriptor.h"
 
 namespace tenon::core {
+
+using support::Descriptor;
 
 // "cannot ACTION PATH: CAUSE", with the code that suits the cause.
 Status FileError(std::string_view action, const std::string& path, int error = errno);
@@ -52,6 +55,11 @@ StatusOr<std::string> ReadFile(const std::string& path, uint64_t max_bytes);
 
 // The names in a folder, sorted, without those that start with a dot. None if it cannot be read.
 std::vector<std::string> ListFolder(const std::string& path);
+
+// With the slash at its end.
+std::string FolderOf(const std::string& path);
+// Whether both names lead to one file.
+bool IsSameFile(const std::string& a, const std::string& b);
 
 // Absolute, with links followed.
 StatusOr<std::string> RealPath(const std::string& path);

@@ -13,7 +13,6 @@
 #include <cerrno>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/base/log.h"
 #include "core/system/file.h"
 #include "core/system/host_memory.h"
@@ -83,12 +82,10 @@ FileContents CopyToTemporaryFile(int file, off_t size) {
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return {};
   // Not /tmp, which is often in memory.
   const std::string folder = EnvironmentVariable("TMPDIR");
-  const int copy = open(folder.empty() ? "/var/tmp" : folder.c_str(),
-                        O_RDWR | O_TMPFILE | O_EXCL | O_CLOEXEC, 0600);
-  if (copy < 0) return {};
-  const absl::Cleanup closer = [&] { close(copy); };
-  if (!CopyFile(file, copy, size)) return {};
-  const auto mapped = MappedFile::Map(copy, size);
+  const Descriptor copy(open(folder.empty() ? "/var/tmp" : folder.c_str(),
+                             O_RDWR | O_TMPFILE | O_EXCL | O_CLOEXEC, 0600));
+  if (!copy || !CopyFile(file, copy.get(), size)) return {};
+  const auto mapped = MappedFile::Map(copy.get(), size);
   return mapped != nullptr ? ContentsOf(mapped) : FileContents();
 }
 

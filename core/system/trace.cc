@@ -42,7 +42,7 @@ std::string Trace::TakeJson() {
   };
   std::vector<std::string> tracks;
   for (const auto& [track, event] : events_) {
-    const int64_t number = std::find(tracks.begin(), tracks.end(), track) - tracks.begin();
+    const int64_t number = std::ranges::find(tracks, track) - tracks.begin();
     if (number == std::ssize(tracks)) {
       begin("M", "thread_name", number);
       json.Key("args").BeginObject().Field("name", tracks.emplace_back(track)).End().End();

@@ -8,7 +8,7 @@
 
 namespace tenon::core {
 
-bool AllKnown(DimSpan dims) { return std::all_of(dims.begin(), dims.end(), IsKnown); }
+bool AllKnown(DimSpan dims) { return std::ranges::all_of(dims, IsKnown); }
 
 int64_t NamedSymbol(std::string_view name) {
   const uint64_t hash = std::hash<std::string_view>()(name);

@@ -11,13 +11,17 @@
 #include "tenon/elements.hpp"
 
 namespace tenon::core {
-namespace {
-
-std::span<const tn_string> StringsAt(const void* data, int64_t count) {
-  return {static_cast<const tn_string*>(data), static_cast<size_t>(count)};
+bool HasLooseBools(const void* data, uint64_t count) {
+  const auto* bytes = static_cast<const uint8_t*>(data);
+  uint64_t bits = 0;
+  uint64_t at = 0;
+  for (uint64_t word = 0; at + sizeof word <= count; at += sizeof word) {
+    std::memcpy(&word, bytes + at, sizeof word);
+    bits |= word;
+  }
+  for (; at < count; ++at) bits |= bytes[at];
+  return (bits & ~uint64_t{0x0101010101010101}) != 0;
 }
-
-}  // namespace
 
 size_t ElementAlignment(DType dtype) { return std::clamp(DTypeBits(dtype) / 8, 1, 8); }
 
@@ -38,7 +42,7 @@ StatusOr<Tensor> Tensor::Copy(DType dtype, DimSpan dims, const void* data) {
   TN_RETURN_IF_ERROR(CheckType(dtype, dims));
   const int64_t count = ElementCount(dims);
   const uint64_t bytes = ByteSize(dtype, count);
-  const auto strings = StringsAt(data, dtype == TN_STRING ? count : 0);
+  const std::span strings(static_cast<const tn_string*>(data), dtype == TN_STRING ? count : 0);
   uint64_t text_bytes = 0;
   for (const tn_string& text : strings) {
     if (text.length > kMaxElements - text_bytes || (text.data == nullptr && text.length > 0))
@@ -66,6 +70,14 @@ Tensor Tensor::Borrow(DType dtype, DimSpan dims, std::shared_ptr<const void> dat
   tensor.dims_.assign(dims.begin(), dims.end());
   tensor.data_ = std::move(data);
   return tensor;
+}
+
+Tensor Tensor::Viewing(const tn_attribute& attribute) {
+  Dims dims(attribute.type >= TN_ATTRIBUTE_FLOATS ? 1 : 0, static_cast<int64_t>(attribute.count));
+  if (attribute.type == TN_ATTRIBUTE_TENSOR)
+    dims.assign(attribute.dims, attribute.dims + attribute.rank);
+  return Borrow(Attributes::ElementType(attribute), dims,
+                {std::shared_ptr<void>(), attribute.data});
 }
 
 Tensor Tensor::FromInts(DimSpan values) {
@@ -122,9 +134,7 @@ bool Tensor::SameAs(const Tensor& other) const {
   if (dtype_ != other.dtype_ || dims_ != other.dims_) return false;
   if (data() == other.data() || bytes() == 0) return true;
   if (dtype_ != TN_STRING) return std::memcmp(data(), other.data(), bytes()) == 0;
-  const auto mine = StringsAt(data(), count());
-  return std::equal(mine.begin(), mine.end(), StringsAt(other.data(), count()).begin(),
-                    [](auto a, auto b) { return ToStringView(a) == ToStringView(b); });
+  return std::ranges::equal(strings(), other.strings(), {}, ToStringView, ToStringView);
 }
 
 }  // namespace tenon::core

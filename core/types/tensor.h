@@ -30,6 +30,8 @@ class Tensor {
   // that it lies in a MappedFile.
   static Tensor Borrow(DType dtype, DimSpan dims, std::shared_ptr<const void> data,
                        bool in_file = false);
+  // No copy. A scalar, a vector, or the tensor that the attribute holds.
+  static Tensor Viewing(const tn_attribute& attribute);
   static Tensor FromInts(DimSpan values);  // i64[n]
   // Rank 0, of any numeric dtype.
   static Tensor Scalar(DType dtype, double value);
@@ -44,6 +46,10 @@ class Tensor {
 
   // Not null, but perhaps not aligned: read it with tenon/elements.hpp, or through Aligned().
   const void* data() const { return data_.get(); }
+  // None unless its dtype is string.
+  std::span<const tn_string> strings() const {
+    return {static_cast<const tn_string*>(data()), dtype_ == TN_STRING ? size_t(count()) : 0};
+  }
   // For filling in what Create gave.
   void* mutable_data() { return const_cast<void*>(data_.get()); }
   const std::shared_ptr<const void>& shared_data() const { return data_; }
@@ -68,6 +74,9 @@ class Tensor {
   Dims dims_;
   std::shared_ptr<const void> data_;
 };
+
+// Whether a byte is neither 0 nor 1. Kernels count on those, and Tensor::Copy makes them so.
+bool HasLooseBools(const void* data, uint64_t count);
 
 // The alignment that one element needs.
 size_t ElementAlignment(DType dtype);

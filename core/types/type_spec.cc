@@ -1,8 +1,8 @@
 #include "core/types/type_spec.h"
 
 #include <algorithm>
-#include <cctype>
 
+#include "absl/strings/ascii.h"
 #include "core/base/limits.h"
 
 namespace tenon::core {
@@ -15,13 +15,11 @@ struct TypeSpec::Details {
 
 namespace {
 
-bool IsWordCharacter(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
-}
+bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 std::string NameToString(std::string_view name) {
-  if (!name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-      std::all_of(name.begin(), name.end(), IsWordCharacter)) {
+  if (!name.empty() && !absl::ascii_isdigit(name[0]) &&
+      std::ranges::all_of(name, IsWordCharacter)) {
     return std::string(name);
   }
   std::string out = "\"";
@@ -73,7 +71,7 @@ class Parser {
       if (!dims.empty() && !Take(',')) return Expected("',' or ']'");
       dims.push_back(kUnknown);
       if (Take('?')) continue;
-      const bool number = !rest_.empty() && std::isdigit(static_cast<unsigned char>(rest_[0])) != 0;
+      const bool number = !rest_.empty() && absl::ascii_isdigit(rest_[0]);
       TN_ASSIGN_OR_RETURN(std::string word, Name());
       if (!number) {
         names.emplace_back(dims.size() - 1, std::move(word));
@@ -232,8 +230,7 @@ bool TypeSpec::HasSameStructure(const TypeSpec& other) const {
   if (kind_ != other.kind_) return false;
   if (is_tensor()) return dtype_ == other.dtype_ || dtype_ == 0 || other.dtype_ == 0;
   return details_->name == other.details_->name &&
-         std::equal(fields().begin(), fields().end(), other.fields().begin(), other.fields().end(),
-                    [](const Field& a, const Field& b) { return a.first == b.first; });
+         std::ranges::equal(fields(), other.fields(), {}, &Field::first, &Field::first);
 }
 
 bool TypeSpec::IsCompatibleWith(const TypeSpec& other) const {
@@ -242,8 +239,9 @@ bool TypeSpec::IsCompatibleWith(const TypeSpec& other) const {
     if (!fields()[i].second.IsCompatibleWith(other.fields()[i].second)) return false;
   }
   return !ranked_ || !other.ranked_ ||
-         std::equal(dims_.begin(), dims_.end(), other.dims_.begin(), other.dims_.end(),
-                    [](int64_t a, int64_t b) { return a == b || !IsKnown(a) || !IsKnown(b); });
+         std::ranges::equal(dims_, other.dims_, [](int64_t a, int64_t b) {
+           return a == b || !IsKnown(a) || !IsKnown(b);
+         });
 }
 
 StatusOr<TypeSpec> TypeSpec::Common(const TypeSpec& a, const TypeSpec& b) {

@@ -116,6 +116,20 @@ TEST(Heap, ReportedBytesAreWhatItGaveAndTrimGivesThemBack) {
   EXPECT_LT(HeapBytes() - before, kBookkeeping);
 }
 
+TEST(Heap, RunningOutWhileManifestsAreReadIsAnError) {
+  bool ran_out = true;
+  for (int64_t successes = 0; ran_out; successes += kStride) {
+    tn_runtime* runtime = nullptr;
+    until_failure = successes;
+    failures = INT64_MAX;
+    tn_status* status = tn_runtime_create(nullptr, &runtime);
+    ran_out = std::exchange(failures, 0) < INT64_MAX;
+    EXPECT_EQ(tn_status_code(status), ran_out ? TN_OUT_OF_MEMORY : TN_OK) << successes;
+    tn_status_release(status);
+    tn_runtime_release(runtime);
+  }
+}
+
 // From a model's bytes to its results. A step that runs out of memory is tried again with enough.
 class Journey {
  public:

@@ -89,12 +89,12 @@ Fact Known(const Call& c) {
 
 Fact KnownTrue(const Call& c) {
   const std::optional<Dims> elements = c.expansion.Ints(c.Text(0));
-  return Truth(elements && std::count(elements->begin(), elements->end(), 0) == 0);
+  return Truth(elements && std::ranges::count(*elements, 0) == 0);
 }
 
 Fact Any(const Call& c) {
   const Dims list = c.List(0);
-  return Truth(std::count(list.begin(), list.end(), 0) != list.size());
+  return Truth(std::ranges::count(list, 0) != list.size());
 }
 
 Fact Pow(const Call& c) {

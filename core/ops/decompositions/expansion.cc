@@ -14,11 +14,11 @@ void Prune(Graph& graph, size_t first_node, size_t first_value, const ValueIds& 
   const auto is_needed = [&](ValueId id) {
     if (id == kNone) return false;
     return id >= first_value ? needed[id - first_value]
-                             : std::find(outputs.begin(), outputs.end(), id) != outputs.end();
+                             : std::ranges::find(outputs, id) != outputs.end();
   };
   for (size_t i = graph.nodes.size(); i-- > first_node;) {
     Node& node = graph.nodes[i];
-    if (std::none_of(node.outputs.begin(), node.outputs.end(), is_needed)) {
+    if (std::ranges::none_of(node.outputs, is_needed)) {
       node.op = nullptr;
       continue;
     }

@@ -5,16 +5,14 @@
 #include <compare>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "core/ops/decompositions/builtins.h"
 #include "core/ops/text/signature.h"
 
 namespace tenon::core {
 namespace {
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-bool IsInName(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || IsDigit(c);
-}
+bool IsInName(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 bool IsNumber(const Fact& fact) {
   return std::holds_alternative<int64_t>(fact) || std::holds_alternative<double>(fact);
@@ -108,8 +106,7 @@ void Formula::Expect(std::string_view token) {
 }
 
 std::string_view Formula::ReadName() {
-  const std::string_view name(rest_.begin(),
-                              std::find_if_not(rest_.begin(), rest_.end(), IsInName));
+  const std::string_view name(rest_.begin(), std::ranges::find_if_not(rest_, IsInName));
   rest_.remove_prefix(name.size());
   if (name.empty()) Fail("expected a name");
   return name;
@@ -223,7 +220,7 @@ Fact Formula::ReadPrimary() {
     Expect("\"");
     return text;
   }
-  if (!rest_.empty() && IsDigit(rest_[0])) return ReadNumber();
+  if (!rest_.empty() && absl::ascii_isdigit(rest_[0])) return ReadNumber();
   const std::string_view name = ReadName();
   return rest_.starts_with('(') ? CallBuiltin(name, ReadArguments(), interpreter_) : Lookup(name);
 }

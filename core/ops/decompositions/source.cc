@@ -19,14 +19,10 @@ constexpr File kFiles[] = {
 #include "graph_files.inc"
 };
 
-bool OpensBlock(std::string_view word) {
-  return word == "op" || word == "step" || word == "if" || word == "elif" || word == "else" ||
-         word == "for";
-}
+bool OpensBlock(std::string_view word) { return IsAmong(word, "op step if elif else for"); }
 
 bool IsKeyword(std::string_view word) {
-  return OpensBlock(word) || word == "let" || word == "use" || word == "require" ||
-         word == "widen" || word == "ranked" || word == "parts";
+  return OpensBlock(word) || IsAmong(word, "let use require widen ranked parts");
 }
 
 // An `op` or a `step`. Most are never needed, so one is split into lines only when it is found.

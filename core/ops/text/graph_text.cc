@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "core/ops/text/literal.h"
 #include "tenon/elements.hpp"
 
@@ -12,8 +13,7 @@ namespace {
 
 constexpr int kMaxDepth = 200;  // Bounds the recursion of everything that walks an Expression.
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+bool IsLetter(char c) { return absl::ascii_isalpha(c) || c == '_'; }
 
 // Keeps the first error, and from then on sees the end of the text.
 class Parser {
@@ -102,7 +102,7 @@ class Parser {
   std::string_view PeekName(std::string_view more_characters = "") {
     if (!IsLetter(Peek())) return {};
     size_t end = at_;
-    while (IsLetter(CharAt(end)) || IsDigit(CharAt(end)) ||
+    while (IsLetter(CharAt(end)) || absl::ascii_isdigit(CharAt(end)) ||
            (CharAt(end) == '.' && IsLetter(CharAt(end + 1))) ||
            more_characters.find(CharAt(end)) != std::string_view::npos) {
       ++end;
@@ -305,7 +305,7 @@ class Parser {
                                         : std::numeric_limits<double>::quiet_NaN();
       return Tensor::Scalar(TN_F64, negative ? -real : real);
     }
-    if (IsDigit(Peek())) return ReadNumber(negative);
+    if (absl::ascii_isdigit(Peek())) return ReadNumber(negative);
     at_ = start;
     return {};
   }
@@ -413,14 +413,14 @@ StatusOr<std::vector<Statement>> ParseStatements(std::string_view text) {
 std::string PlaceIn(std::string_view text, size_t offset) {
   const std::string_view before = text.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;
-  return Cat("line ", std::count(before.begin(), before.end(), '\n') + 1, ", column ",
+  return Cat("line ", std::ranges::count(before, '\n') + 1, ", column ",
              before.size() - line_start + 1);
 }
 
 std::vector<std::string> CalledOps(const std::vector<Statement>& statements) {
   std::vector<std::string> ops;
   for (const Statement& statement : statements) CollectOps(statement.value, ops);
-  std::sort(ops.begin(), ops.end());
+  std::ranges::sort(ops);
   ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
   return ops;
 }

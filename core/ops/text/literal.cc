@@ -37,15 +37,10 @@ int32_t AttributeTypeFromName(std::string_view name) {
 }
 
 StatusOr<Tensor> AttributeToTensor(const tn_attribute& attribute) {
-  Dims dims;
-  if (attribute.type == TN_ATTRIBUTE_TENSOR) {
-    dims.assign(attribute.dims, attribute.dims + attribute.rank);
-  } else if (IsList(attribute.type)) {
-    dims.push_back(static_cast<int64_t>(attribute.count));
-  }
-  TN_REQUIRE(ElementCount(dims) == attribute.count, "attribute ", attribute.name, " has ",
-             attribute.count, " elements for the shape ", DimsToString(dims));
-  return Tensor::Copy(Attributes::ElementType(attribute), dims, attribute.data);
+  const Tensor view = Tensor::Viewing(attribute);
+  TN_REQUIRE(view.count() == attribute.count, "attribute ", attribute.name, " has ",
+             attribute.count, " elements for the shape ", DimsToString(view.dims()));
+  return Tensor::Copy(view.dtype(), view.dims(), view.data());
 }
 
 Status SetAttribute(Attributes& attributes, const AttributeDef& definition, const Tensor& value) {

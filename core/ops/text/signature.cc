@@ -56,7 +56,7 @@ StatusOr<std::vector<Parameter>> MakeParameters(const std::vector<ParameterText>
       dtypes = DTypes(text.type->dtype());
     } else if (!text.dtypes.empty()) {
       TN_ASSIGN_OR_RETURN(dtypes, ParseDTypes(text.dtypes));
-      same = std::find(spellings.begin(), spellings.end(), text.dtypes);
+      same = std::ranges::find(spellings, text.dtypes);
     }
     parameter.variable = static_cast<int>(same - spellings.begin());
     if (same == spellings.end()) {

@@ -235,32 +235,18 @@ Status TextBuilder::AttachBodies(const Expression& call, Node& node) {
   TN_ASSIGN_OR_RETURN(std::vector<TypeSpec> types, BodyInputTypes(node, operands));
   for (TypeSpec& type : types) type = WithoutShape(type);  // AddNode gives the shapes.
 
-  std::vector<Graph> bodies(call.bodies.size());
-  std::vector<std::map<ValueId, ValueId>> captures;
-  std::map<ValueId, ValueId> all_captures;
+  std::vector<OpenBody> bodies(call.bodies.size());
   for (size_t i = 0; i < bodies.size(); ++i) {
     TN_REQUIRE(call.bodies[i].inputs.size() == types.size(), "the body must have ", types.size(),
                " inputs, not ", call.bodies[i].inputs.size());
-    TextBuilder inner(bodies[i], registry_, attributes_, nullptr);
+    TextBuilder inner(bodies[i].graph, registry_, attributes_, nullptr);
     inner.subject_ = subject_;
     inner.prefix_ = prefix_;
     inner.outer_ = this;
     TN_RETURN_IF_ERROR(inner.BuildGraph(call.bodies[i], text_, types));
-    all_captures.insert(inner.captures_.begin(), inner.captures_.end());
-    captures.push_back(std::move(inner.captures_));
+    bodies[i].captured = std::move(inner.captures_);
   }
-  for (const auto& [outer, unused] : all_captures) {
-    node.inputs.push_back(outer);
-    ++node.num_captures;
-    for (size_t i = 0; i < bodies.size(); ++i) {
-      const auto own = captures[i].find(outer);
-      bodies[i].inputs.push_back(
-          own != captures[i].end()
-              ? own->second
-              : bodies[i].AddValue(graph().values[outer].name, graph().type(outer)));
-    }
-  }
-  for (Graph& body : bodies) node.bodies.push_back(std::make_shared<const Graph>(std::move(body)));
+  CloseBodies(graph(), std::move(bodies), node);
   return Ok();
 }
 

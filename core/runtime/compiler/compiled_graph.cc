@@ -225,8 +225,7 @@ StatusOr<std::shared_ptr<const Variant>> CompiledGraph::Build(Fallbacks fallback
 
 StatusOr<std::shared_ptr<const Variant>> CompiledGraph::VariantFor(const ShapeKey& inputs) const {
   TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(target_->compiling));
-  const auto found = std::find_if(refined_.begin(), refined_.end(),
-                                  [&](const auto& entry) { return entry.first == inputs; });
+  const auto found = std::ranges::find(refined_, inputs, &decltype(refined_)::value_type::first);
   return found != refined_.end() ? found->second : first_;
 }
 
@@ -238,9 +237,7 @@ StatusOr<std::shared_ptr<const Variant>> CompiledGraph::Refine(Fallbacks fallbac
   };
   std::shared_ptr<const Variant> variant;
   for (const auto& [key, earlier] : refined_) {
-    if (std::equal(fallbacks.begin(), fallbacks.end(), earlier->fallbacks.begin(),
-                   earlier->fallbacks.end(), same_nodes))
-      variant = earlier;
+    if (std::ranges::equal(fallbacks, earlier->fallbacks, same_nodes)) variant = earlier;
   }
   if (variant == nullptr) {
     TN_ASSIGN_OR_RETURN(variant, Build(std::move(fallbacks), /*plan_ahead=*/false));

@@ -7,18 +7,14 @@ namespace tenon::core {
 namespace {
 
 // `owners` gives, for each Node::origin, a place in `support`.
-void NoteDevices(const Placement& placement, const Target& target,
-                 const std::vector<NodeId>& owners, std::vector<NodeSupport>& support) {
+void NoteDevices(const PlacementTree& tree, const Target& target, const std::vector<NodeId>& owners,
+                 std::vector<NodeSupport>& support) {
+  const Placement& placement = tree.placement;
   for (size_t i = 0; i < placement.assignments.size(); ++i) {
     const int device = placement.assignments[i].device;
     std::string& noted = support[owners[placement.graph.nodes[i].origin]].device;
     if (device != kNone && noted.empty()) noted = target.devices[device]->id();
   }
-}
-
-void NoteDevices(const PlacementTree& tree, const Target& target, const std::vector<NodeId>& owners,
-                 std::vector<NodeSupport>& support) {
-  NoteDevices(tree.placement, target, owners, support);
   for (const auto& [node, bodies] : tree.bodies) {
     for (const PlacementTree& body : bodies) NoteDevices(body, target, owners, support);
   }

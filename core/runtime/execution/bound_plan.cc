@@ -20,21 +20,14 @@ BoundPlan::BoundPlan(const Schedule& schedule, const Stage& stage, std::shared_p
   arguments_.reserve(stage.slots.size() + stage.steps.size());
   launches_.reserve(stage.steps.size());
 
-  const auto moves = [&](int slot) {
-    return slot != kNone &&
-           (stage.slots[slot].role == Slot::kImported || stage.slots[slot].role == Slot::kExported);
-  };
+  const auto moves = [&](int slot) { return slot != kNone && stage.slots[slot].is_boundary(); };
   for (int slot = 0; slot < std::ssize(stage.slots); ++slot) {
     const Slot& about = stage.slots[slot];
     const TypeSpec& type = plan_->type(about.value);
     Argument& argument = arguments_.emplace_back(type.dtype(), type.dims(), type.kind());
     if (about.role == Slot::kStored) argument.holder = &about.stored->value;
-    if (about.role == Slot::kPlanned) {
-      argument.holder = planned_
-                            .emplace_back(std::make_unique<RuntimeValue>(
-                                RuntimeValue::Borrowing(*plan_->data(about.value))))
-                            .get();
-    }
+    if (about.role == Slot::kPlanned)
+      argument.holder = &planned_.emplace_back(RuntimeValue::Borrowing(*plan_->data(about.value)));
     if (moves(slot)) anchors_.push_back({slot});
     if (moves(plan_->memory.slots[slot].root)) movable_.push_back(slot);
   }
@@ -83,8 +76,7 @@ void BoundPlan::Place(int slot, std::span<const RuntimeValue> values) {
   if (extent.chunk != kNone) {
     memory = workspace_.arena(stage_.slots[slot].space, extent.chunk);
   } else if (extent.root != kNone) {
-    const Slot::Role role = stage_.slots[extent.root].role;
-    const bool moves = role == Slot::kImported || role == Slot::kExported;
+    const bool moves = stage_.slots[extent.root].is_boundary();
     argument.holder = moves ? &values[extent.root] : arguments_[extent.root].holder;
     if (argument.holder != nullptr && argument.holder->block != nullptr)
       memory = argument.holder->block->memory.get();
@@ -155,11 +147,10 @@ void BoundPlan::Release(bool all) {
   for (Segment& segment : segments_) {
     if (!has_bindings_ && !segment.recorded) continue;
     Queue& queue = workspace_.queue(segment.step->device);
-    for (Launch& launch :
-         std::span(launches_).subspan(segment.begin, segment.end - segment.begin)) {
+    for (Launch& launch : LaunchesOf(segment)) {
       const Step& step = stage_.steps[launch.step];
-      if (!all && std::none_of(step.inputs.begin(), step.inputs.end(), moved) &&
-          std::none_of(step.outputs.begin(), step.outputs.end(), moved)) {
+      if (!all && std::ranges::none_of(step.inputs, moved) &&
+          std::ranges::none_of(step.outputs, moved)) {
         continue;
       }
       if (std::exchange(segment.recorded, false))
@@ -200,8 +191,7 @@ Status BoundPlan::Run() {
 Status BoundPlan::RunLaunches(Segment& segment) {
   const Environment& environment = workspace_.target.environment;
   Queue& queue = workspace_.queue(segment.step->device);
-  const std::span launches =
-      std::span(launches_).subspan(segment.begin, segment.end - segment.begin);
+  const std::span launches = LaunchesOf(segment);
   if (environment.validate || environment.trace != nullptr) [[unlikely]] {
     for (const Launch& launch : launches) TN_RETURN_IF_ERROR(EnqueueWatched(queue, launch));
     return Ok();
@@ -210,9 +200,7 @@ Status BoundPlan::RunLaunches(Segment& segment) {
     return Enqueue(queue, launches);
   if (!segment.recorded) TN_RETURN_IF_ERROR(Record(queue, segment));
   TN_RETURN_IF_ERROR(workspace_.stop.Check());
-  queue.MarkBusy();
-  return queue.device().Note(
-      queue.context().Call(queue.device().replay()->replay, queue.handle(), segment.recording));
+  return queue.Enqueue(queue.device().replay()->replay, segment.recording);
 }
 
 Status BoundPlan::Enqueue(Queue& queue, std::span<const Launch> launches) {
@@ -243,22 +231,18 @@ Status BoundPlan::EnqueueWatched(Queue& queue, const Launch& launch) {
                  unit.device, workspace_);
     if (!status.ok()) return Blame(launch, status);
   }
-  if (environment.trace == nullptr) return Enqueue(queue, {&launch, 1});
-  TN_RETURN_IF_ERROR(
-      queue.BeginTimed({.category = "node",
-                        .name = unit.facts.name.empty() ? unit.facts.op : unit.facts.name,
-                        .op = unit.facts.op}));
-  TN_RETURN_IF_ERROR(Enqueue(queue, {&launch, 1}));
-  return queue.EndTimed();
+  const auto describe = [&facts = unit.facts] {
+    return Trace::Event{
+        .category = "node", .name = facts.name.empty() ? facts.op : facts.name, .op = facts.op};
+  };
+  return queue.Timed(describe, [&] { return Enqueue(queue, {&launch, 1}); });
 }
 
 Status BoundPlan::Record(Queue& queue, Segment& segment) {
   const tn_replay_api& api = *queue.device().replay();
-  TN_RETURN_IF_ERROR(queue.device().Note(queue.context().Call(api.begin, queue.handle())));
-  Status status =
-      Enqueue(queue, std::span(launches_).subspan(segment.begin, segment.end - segment.begin));
-  const Status ended =
-      queue.device().Note(queue.context().Call(api.end, queue.handle(), &segment.recording));
+  TN_RETURN_IF_ERROR(queue.Call(api.begin, queue.handle()));
+  Status status = Enqueue(queue, LaunchesOf(segment));
+  const Status ended = queue.Call(api.end, queue.handle(), &segment.recording);
   if (ended.ok() && !status.ok()) queue.context().Free(api.destroy, segment.recording);
   status.Update(ended);
   segment.recorded = status.ok();
@@ -273,16 +257,16 @@ Status BoundPlan::Transfer(const Step& step) {
   if (bytes == 0) return Ok();
   if (step.kind == Step::kAwait) return queue.Await(step.index);
   const Argument& to = arguments_[step.outputs[0]];
-  const bool traced = workspace_.target.environment.trace != nullptr;
   const bool upload = step.kind == Step::kUpload;
-  if (traced) {
+  const auto describe = [&] {
     const std::string& name = schedule_.graph().values[stage_.slots[step.inputs[0]].value.id].name;
-    TN_RETURN_IF_ERROR(queue.BeginTimed({"copy", Cat(upload ? "upload " : "download ", name)}));
-  }
+    return Trace::Event{"copy", Cat(upload ? "upload " : "download ", name)};
+  };
   workspace_.CountCopy(bytes);
-  TN_RETURN_IF_ERROR(upload ? queue.Write(*to.memory, to.buffer.offset, bytes, from.data)
-                            : queue.Read(to.data, *from.memory, from.buffer.offset, bytes));
-  if (traced) TN_RETURN_IF_ERROR(queue.EndTimed());
+  TN_RETURN_IF_ERROR(queue.Timed(describe, [&] {
+    return upload ? queue.Write(*to.memory, to.buffer.offset, bytes, from.data)
+                  : queue.Read(to.data, *from.memory, from.buffer.offset, bytes);
+  }));
   return upload ? Ok() : queue.Mark(step.index);
 }
 

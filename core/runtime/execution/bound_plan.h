@@ -3,6 +3,7 @@
 #ifndef TENON_CORE_RUNTIME_EXECUTION_BOUND_PLAN_H_
 #define TENON_CORE_RUNTIME_EXECUTION_BOUND_PLAN_H_
 
+#include <list>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,7 +13,7 @@
 
 namespace tenon::core {
 
-// Unbind and the destructor require that no queue has work of the bound_plan's left.
+// Unbind and the destructor require that no queue has any of its work left.
 class BoundPlan {
  public:
   BoundPlan(const Schedule& schedule, const Stage& stage, std::shared_ptr<const Plan> plan,
@@ -57,6 +58,9 @@ class BoundPlan {
   const Unit& UnitOf(const Launch& launch) const {
     return stage_.units[stage_.steps[launch.step].index];
   }
+  std::span<Launch> LaunchesOf(const Segment& segment) {
+    return std::span(launches_).subspan(segment.begin, segment.end - segment.begin);
+  }
   void Place(int slot, std::span<const RuntimeValue> values);
   void PlaceAll(std::span<const RuntimeValue> values);
   void Release(bool all);
@@ -80,7 +84,7 @@ class BoundPlan {
   std::vector<Anchor> anchors_;
   std::vector<int> movable_;  // The slots that lie in an anchor's memory.
   std::vector<bool> moved_;   // By slot.
-  std::vector<std::unique_ptr<RuntimeValue>> planned_;
+  std::list<RuntimeValue> planned_;
   bool has_bindings_ = false;
   bool bound_ = false;
   bool recurs_ = false;  // It has run on the device memory that it has now.

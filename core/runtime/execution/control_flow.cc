@@ -34,12 +34,6 @@ void CopySlice(const RuntimeValue& whole, size_t axis, int64_t index, const Runt
   }
 }
 
-StatusOr<size_t> ResolveAxis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank)
-    return Invalid("axis ", axis, " is out of range for rank ", rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 class ControlFlow final : public StageRunner {
  public:
   ControlFlow(const Stage& stage, Frame& frame)

@@ -32,7 +32,7 @@ StatusOr<TypeSpec> LocalExecutor::InferOutputType(uint32_t index) {
     Value& value = graph.values[inputs[i]];
     const RuntimeValue& bound = *inputs_.values()[i];
     if (bound.is_tensor()) value.type = bound.type();
-    const bool read = std::any_of(stages.begin(), stages.end(), [&](const Stage& stage) {
+    const bool read = std::ranges::any_of(stages, [&](const Stage& stage) {
       const auto local = stage.indices.find(inputs[i]);
       return local != stage.indices.end() && stage.plan_time[local->second];
     });
@@ -69,8 +69,7 @@ Status LocalExecutor::ChooseVariant() {
 }
 
 void LocalExecutor::Use(const std::shared_ptr<const Variant>& variant) {
-  const auto found = std::find_if(frames_.begin(), frames_.end(),
-                                  [&](const Placed& placed) { return placed.variant == variant; });
+  const auto found = std::ranges::find(frames_, variant, &Placed::variant);
   if (found != frames_.end() && found == frames_.begin()) return;
   if (found != frames_.end()) {
     frames_.splice(frames_.begin(), frames_, found);

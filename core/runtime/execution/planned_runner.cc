@@ -9,12 +9,6 @@ namespace {
 
 constexpr size_t kBoundPlansKept = 16;
 
-void SetType(RuntimeValue& value, const TypeSpec& type) {
-  value.kind = type.kind();
-  value.dtype = type.dtype();
-  value.dims = type.dims();
-}
-
 }  // namespace
 
 PlannedRunner::PlannedRunner(const Stage& stage, Frame& frame, const Plan* largest)
@@ -26,8 +20,7 @@ PlannedRunner::PlannedRunner(const Stage& stage, Frame& frame, const Plan* large
       fetched_(stage.keys.size()),
       fetch_pools_(stage.keys.size()) {
   for (int slot = 0; slot < std::ssize(stage.slots); ++slot) {
-    const Slot::Role role = stage.slots[slot].role;
-    if (role == Slot::kImported || role == Slot::kExported) boundary_.push_back(slot);
+    if (stage.slots[slot].is_boundary()) boundary_.push_back(slot);
   }
   pools_.resize(boundary_.size());
   values_.resize(boundary_.empty() ? 0 : boundary_.back() + 1);
@@ -86,9 +79,8 @@ Status PlannedRunner::ReadKeys() {
 }
 
 Status PlannedRunner::FindBoundPlan() {
-  const auto found =
-      std::find_if(bound_plans_.begin(), bound_plans_.end(),
-                   [&](const BoundPlan& bound_plan) { return bound_plan.plan().key == key_; });
+  const auto found = std::ranges::find_if(
+      bound_plans_, [&](const BoundPlan& bound_plan) { return bound_plan.plan().key == key_; });
   if (found != bound_plans_.end()) {
     bound_plans_.splice(bound_plans_.begin(), bound_plans_, found);
     return Ok();
@@ -126,7 +118,8 @@ Status PlannedRunner::GiveMemory(BoundPlan& bound_plan) {
     const TypeSpec& type = bound_plan.plan().type(slot.value);
     if (slot.role != Slot::kExported || !type.has_shape()) continue;
     RuntimeValue& value = values_[boundary_[i]];
-    SetType(value, type);
+    value.dtype = type.dtype();
+    value.dims = type.dims();
     if (!UseDestination(slot, value))
       TN_RETURN_IF_ERROR(workspace_.Allocate(slot.space, pools_[i], value));
   }
@@ -146,7 +139,7 @@ void PlannedRunner::ExpectLateOutputs(BoundPlan& bound_plan) {
     if (slot == kNone) continue;
     const TypeSpec& type = bound_plan.plan().type(stage_.slots[slot].value);
     if (type.has_shape()) continue;
-    const size_t i = std::lower_bound(boundary_.begin(), boundary_.end(), slot) - boundary_.begin();
+    const size_t i = std::ranges::lower_bound(boundary_, slot) - boundary_.begin();
     values_[slot].kind = type.kind();
     workspace_.services.ExpectLate(index, type,
                                    {&bound_plan.argument(slot), &values_[slot], &pools_[i],

@@ -54,7 +54,7 @@ class Validator {
       : launch_(launch),
         call_(launch.call),
         workspace_(workspace),
-        lane_(workspace.queue(device)),
+        queue_(workspace.queue(device)),
         space_(workspace.target.space_for(device)) {
     space_.account = nullptr;
   }
@@ -106,7 +106,7 @@ class Validator {
   }
 
   Status Read(const Memory& from, uint64_t offset, Bytes& to) {
-    if (space_.device != nullptr) return lane_.Read(to.data(), from, offset, to.size());
+    if (space_.device != nullptr) return queue_.Read(to.data(), from, offset, to.size());
     std::memcpy(to.data(), static_cast<const char*>(from.data) + offset, to.size());
     return Ok();
   }
@@ -121,7 +121,7 @@ class Validator {
       region.contents.resize(region.bytes());
       status.Update(Read(*region.argument.memory, region.argument.buffer.offset, region.contents));
     }
-    status.Update(lane_.Finish());
+    status.Update(queue_.Finish());
     return status;
   }
 
@@ -176,21 +176,21 @@ class Validator {
     call.binding = nullptr;
     const tn_kernel& table = launch_.kernel.table();
     if (table.bind != nullptr)
-      TN_RETURN_IF_ERROR(lane_.context().Call(table.bind, &call, &call.binding));
+      TN_RETURN_IF_ERROR(queue_.context().Call(table.bind, &call, &call.binding));
 
     Status status;
     for (Buffer& buffer : buffers_)
-      status.Update(lane_.Write(*buffer.memory, 0, buffer.bytes, buffer.before.data()));
-    lane_.MarkBusy();
+      status.Update(queue_.Write(*buffer.memory, 0, buffer.bytes, buffer.before.data()));
+    queue_.MarkBusy();
     workspace_.services.SetCall(&call);
-    if (status.ok()) status = lane_.context().Call(table.launch, &call);
+    if (status.ok()) status = queue_.context().Call(table.launch, &call);
     workspace_.services.SetCall(nullptr);
     for (Buffer& buffer : buffers_) {
       buffer.after.resize(buffer.bytes);
       if (status.ok()) status = Read(*buffer.memory, 0, buffer.after);
     }
-    status.Update(lane_.Finish());
-    if (table.bind != nullptr) lane_.context().Free(table.unbind, call.binding);
+    status.Update(queue_.Finish());
+    if (table.bind != nullptr) queue_.context().Free(table.unbind, call.binding);
     return status;
   }
 
@@ -198,16 +198,13 @@ class Validator {
     const Buffer& buffer = buffers_[index];
     if (buffer.before == buffer.after) return Ok();
     const int64_t at =
-        std::mismatch(buffer.before.begin(), buffer.before.end(), buffer.after.begin()).first -
-        buffer.before.begin();
+        std::ranges::mismatch(buffer.before, buffer.after).in1 - buffer.before.begin();
     const auto distance = [&](const Region& region) {
       const int64_t into = at - static_cast<int64_t>(region.offset);
       if (region.bytes() == 0 || region.buffer != index) return INT64_MAX;
       return std::max<int64_t>({-into, into + 1 - static_cast<int64_t>(region.bytes()), 0});
     };
-    const Region& near = *std::min_element(
-        placed.begin(), placed.end(),
-        [&](const Region& a, const Region& b) { return distance(a) < distance(b); });
+    const Region& near = *std::ranges::min_element(placed, {}, distance);
     const int64_t into = at - static_cast<int64_t>(near.offset);
     if (distance(near) == 0) return Finding("it modified ", near.name, ", at byte ", into);
     return Finding("it wrote outside a buffer, at byte ", into, " of ", near.name, ", which has ",
@@ -216,8 +213,7 @@ class Validator {
 
   // Changes one kind of garbage at a time, to find which the output depends on.
   Status Explain(uint32_t output, const Bytes& first, const Bytes& second) {
-    const size_t at =
-        std::mismatch(first.begin(), first.end(), second.begin()).first - first.begin();
+    const size_t at = std::ranges::mismatch(first, second).in1 - first.begin();
     const size_t element = at * 8 / DTypeBits(call_.outputs[output]->dtype);
     const std::pair<Trial, std::string_view> causes[] = {
         {{kGarbage, kGarbage, kGarbage}, "differs between two launches on the same inputs"},
@@ -263,7 +259,7 @@ class Validator {
   const LaunchToCheck& launch_;
   const tn_call& call_;
   Workspace& workspace_;
-  Queue& lane_;
+  Queue& queue_;
   Space space_;
   std::vector<Region> regions_;  // Inputs, outputs, and the scratch.
   std::vector<Buffer> buffers_;

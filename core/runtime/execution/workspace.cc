@@ -84,14 +84,6 @@ void Workspace::CountCopy(uint64_t bytes) const {
   Count(target.environment.counters->copied_bytes, bytes);
 }
 
-template <typename Enqueue>
-Status Workspace::TracedCopy(Queue& queue, const char* name, const Enqueue& enqueue) {
-  if (target.environment.trace == nullptr) return enqueue();
-  TN_RETURN_IF_ERROR(queue.BeginTimed({"copy", name}));
-  TN_RETURN_IF_ERROR(enqueue());
-  return queue.EndTimed();
-}
-
 Status Workspace::Copy(const RuntimeValue& from, const RuntimeValue& to) {
   const uint64_t bytes = from.bytes();
   if (bytes == 0) return Ok();
@@ -114,13 +106,13 @@ Status Workspace::Copy(const RuntimeValue& from, const RuntimeValue& to) {
     return AwaitUploads();
   }
   CountCopy(bytes);
-  if (source != nullptr) {
-    return TracedCopy(*source, "download",
-                      [&] { return source->Read(to.data(), *from.block->memory, 0, bytes); });
-  }
-  Queue& queue = *QueueOf(to.device());
-  return TracedCopy(queue, "upload",
-                    [&] { return queue.Write(*to.block->memory, 0, bytes, from.data()); });
+  const bool download = source != nullptr;
+  Queue& queue = download ? *source : *QueueOf(to.device());
+  const auto describe = [&] { return Trace::Event{"copy", download ? "download" : "upload"}; };
+  return queue.Timed(describe, [&] {
+    return download ? queue.Read(to.data(), *from.block->memory, 0, bytes)
+                    : queue.Write(*to.block->memory, 0, bytes, from.data());
+  });
 }
 
 Status Workspace::Bring(const RuntimeValue& from, int space, BlockPool& pool, RuntimeValue& to) {

@@ -27,13 +27,13 @@ class Workspace {
   Status OpenQueues();
   // Waits for all work, whatever came of it.
   void Drain() noexcept;
-  // After a failure. No bound_plan may be left.
+  // After a failure. No bound plan may be left.
   void CloseQueues();
   Status FinishAll();
   // Before host memory that a device was given is changed or freed.
   Status AwaitUploads();
 
-  // Grows the arenas to these sizes, by space, and unbinds every bound_plan if it had to.
+  // Grows the arenas to these sizes, by space, and unbinds every bound plan if it had to.
   Status ReserveArenas(const std::vector<std::vector<uint64_t>>& chunks);
   const Memory* arena(int space, int chunk) const { return arenas_[space][chunk].get(); }
   void FreeArenas();
@@ -58,8 +58,6 @@ class Workspace {
 
  private:
   Queue* QueueOf(const Device* device);
-  template <typename Enqueue>
-  Status TracedCopy(Queue& queue, const char* name, const Enqueue& enqueue);
 
   std::deque<Queue> queues_;  // By device.
   std::vector<std::vector<std::shared_ptr<Memory>>> arenas_;

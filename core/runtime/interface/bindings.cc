@@ -1,7 +1,6 @@
 #include "core/runtime/interface/bindings.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace tenon::core {
 namespace {
@@ -26,19 +25,10 @@ std::string Advice(const RuntimeValue& value, const TypeSpec& type) {
              : "";
 }
 
-bool HasLooseBools(const RuntimeValue& value) {
-  if (!value.is_tensor()) return std::ranges::any_of(*value.items, HasLooseBools);
-  if (value.device() != nullptr) return false;  // A kernel wrote it.
-  const auto* bytes = static_cast<const uint8_t*>(value.data());
-  const uint64_t count = value.bytes();
-  uint64_t bits = 0;
-  uint64_t at = 0;
-  for (uint64_t word = 0; at + sizeof word <= count; at += sizeof word) {
-    std::memcpy(&word, bytes + at, sizeof word);
-    bits |= word;
-  }
-  for (; at < count; ++at) bits |= bytes[at];
-  return (bits & ~uint64_t{0x0101010101010101}) != 0;
+bool HoldsLooseBools(const RuntimeValue& value) {
+  if (!value.is_tensor()) return std::ranges::any_of(*value.items, HoldsLooseBools);
+  // What is on a device was written by a kernel.
+  return value.device() == nullptr && HasLooseBools(value.data(), value.bytes());
 }
 
 Status CheckInput(const Port& port, const RuntimeValue& value) {
@@ -60,14 +50,15 @@ bool HasType(const RuntimeValue& value, const TypeSpec& type) {
   if (value.kind != type.kind()) return false;
   if (!value.is_tensor()) {
     return (value.dtype == type.dtype() || (value.dtype == 0 && value.items->empty())) &&
-           std::all_of(value.items->begin(), value.items->end(),
-                       [&](const RuntimeValue& item) { return HasType(item, type.element()); });
+           std::ranges::all_of(*value.items, [&](const RuntimeValue& item) {
+             return HasType(item, type.element());
+           });
   }
   return value.dtype == type.dtype() &&
-         (!type.has_rank() || std::equal(value.dims.begin(), value.dims.end(), type.dims().begin(),
-                                         type.dims().end(), [](int64_t given, int64_t wanted) {
-                                           return given == wanted || !IsKnown(wanted);
-                                         }));
+         (!type.has_rank() ||
+          std::ranges::equal(value.dims, type.dims(), [](int64_t given, int64_t wanted) {
+            return given == wanted || !IsKnown(wanted);
+          }));
 }
 
 const Port* Signature::FindInput(uint32_t index) const {
@@ -119,7 +110,7 @@ Status InputBindings::CheckAllBound() const {
 }
 
 StatusOr<RuntimeValue> WithStrictBools(const RuntimeValue& input) {
-  if (!HasLooseBools(input)) return input;
+  if (!HoldsLooseBools(input)) return input;
   if (input.is_tensor()) {
     TN_ASSIGN_OR_RETURN(const Tensor copy, Tensor::Copy(TN_BOOL, input.dims, input.data()));
     return RuntimeValue::Borrowing(copy);

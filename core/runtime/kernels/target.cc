@@ -63,7 +63,7 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
   for (const std::string& id : options.devices) {
     TN_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
                         catalog->OpenDevice(id, target->environment));
-    if (std::count(target->devices.begin(), target->devices.end(), device) > 0) continue;
+    if (std::ranges::count(target->devices, device) > 0) continue;
     const tn_device_info& info = device->info();
     const int index =
         device->is_host() ? kHostSpace : add_space(device, device->id(), info.memory_bytes);
@@ -91,7 +91,7 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
 }
 
 int Target::device_of(int space) const {
-  return static_cast<int>(std::find(space_of.begin(), space_of.end(), space) - space_of.begin());
+  return static_cast<int>(std::ranges::find(space_of, space) - space_of.begin());
 }
 
 }  // namespace tenon::core

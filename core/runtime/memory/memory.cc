@@ -130,8 +130,8 @@ void RuntimeValue::OwnStrings() const {
 }
 
 bool BlockPool::Has(uint64_t bytes) const {
-  return bytes == 0 || std::any_of(blocks_.begin(), blocks_.end(),
-                                   [&](const auto& block) { return IsFree(block, bytes); });
+  return bytes == 0 ||
+         std::ranges::any_of(blocks_, [&](const auto& block) { return IsFree(block, bytes); });
 }
 
 StatusOr<std::shared_ptr<Block>> BlockPool::Acquire(const Space& space, uint64_t bytes) {

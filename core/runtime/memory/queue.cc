@@ -11,8 +11,7 @@ Status Queue::Open() {
                      {device_->id(), " was lost; compile the graph again to reopen it"});
   }
   if (open_ || !device_->backend().queues) return Ok();
-  TN_RETURN_IF_ERROR(
-      device_->Note(context_.Call(device_->backend().queues->create_queue, &handle_)));
+  TN_RETURN_IF_ERROR(Call(device_->backend().queues->create_queue, &handle_));
   open_ = true;
   return Ok();
 }
@@ -34,10 +33,9 @@ Status Queue::Write(const Memory& to, uint64_t offset, uint64_t bytes, const voi
     std::memcpy(static_cast<char*>(to.data) + offset, from, bytes);
     return Ok();
   }
-  MarkBusy();
-  uploading_ = busy_;
+  uploading_ = open_;
   const tn_buffer buffer{to.handle, offset, bytes};
-  return device_->Note(context_.Call(device_->backend().memory->write, handle_, &buffer, from));
+  return Enqueue(device_->backend().memory->write, &buffer, from);
 }
 
 Status Queue::Read(void* to, const Memory& from, uint64_t offset, uint64_t bytes) {
@@ -47,16 +45,15 @@ Status Queue::Read(void* to, const Memory& from, uint64_t offset, uint64_t bytes
     std::memcpy(to, static_cast<const char*>(from.data) + offset, bytes);
     return Ok();
   }
-  MarkBusy();
   const tn_buffer buffer{from.handle, offset, bytes};
-  return device_->Note(context_.Call(device_->backend().memory->read, handle_, to, &buffer));
+  return Enqueue(device_->backend().memory->read, to, &buffer);
 }
 
 Status Queue::Finish() {
   if (!std::exchange(busy_, false)) return failure_;
   uploading_ = false;
   Count(environment_.counters->waits);
-  failure_.Update(device_->Note(context_.Call(device_->backend().queues->finish, handle_)));
+  failure_.Update(Call(device_->backend().queues->finish, handle_));
   // The last event is still open if what it times failed, or is what waits here.
   if (failure_.ok() && !timed_.empty() && timed_.back().end != 0) failure_ = CollectTimes();
   return failure_;
@@ -77,18 +74,16 @@ Status Queue::Mark(size_t number) {
   while (events_.size() <= number) {
     void* event = nullptr;
     events_.reserve(number + 1);
-    TN_RETURN_IF_ERROR(device_->Note(context_.Call(api.create_event, &event)));
+    TN_RETURN_IF_ERROR(Call(api.create_event, &event));
     events_.push_back(event);
   }
-  MarkBusy();
-  return device_->Note(context_.Call(api.record_event, handle_, events_[number]));
+  return Enqueue(api.record_event, events_[number]);
 }
 
 Status Queue::Await(size_t number) {
   if (number >= events_.size()) return Finish();
   Count(environment_.counters->waits);
-  return device_->Note(
-      context_.Call(device_->backend().queues->wait_event, nullptr, events_[number]));
+  return Call(device_->backend().queues->wait_event, nullptr, events_[number]);
 }
 
 Status Queue::BeginTimed(Trace::Event event) {
@@ -98,15 +93,12 @@ Status Queue::BeginTimed(Trace::Event event) {
   if (!stamped) TN_RETURN_IF_ERROR(Finish());
   event.start = Trace::Now();
   timed_.push_back(std::move(event));
-  if (!stamped) return Ok();
-  MarkBusy();
-  return device_->Note(context_.Call(device_->timestamps()->stamp, handle_));
+  return stamped ? Enqueue(device_->timestamps()->stamp) : Ok();
 }
 
 Status Queue::EndTimed() {
   if (open_ && device_->timestamps()) {
-    MarkBusy();
-    TN_RETURN_IF_ERROR(device_->Note(context_.Call(device_->timestamps()->stamp, handle_)));
+    TN_RETURN_IF_ERROR(Enqueue(device_->timestamps()->stamp));
     timed_.back().end = Trace::Now();
     return Ok();
   }
@@ -122,8 +114,7 @@ Status Queue::EndTimed() {
 Status Queue::CollectTimes() {
   std::vector<Trace::Event> events = std::exchange(timed_, {});
   std::vector<uint64_t> times(2 * events.size());
-  TN_RETURN_IF_ERROR(device_->Note(
-      context_.Call(device_->timestamps()->collect, handle_, times.data(), times.size())));
+  TN_RETURN_IF_ERROR(Call(device_->timestamps()->collect, handle_, times.data(), times.size()));
   const uint64_t shift = Trace::Now() - times.back();
   for (size_t i = 0; i < events.size(); ++i) {
     events[i].start = static_cast<int64_t>(times[2 * i] + shift);

@@ -28,6 +28,15 @@ class Queue {
 
   // Call it before anything is enqueued.
   void MarkBusy() { busy_ = open_; }
+  // Calls one of the device's callbacks, and names the device in a failure.
+  Status Call(auto callback, auto... arguments) {
+    return device_->Note(context_.Call(callback, arguments...));
+  }
+  // The same, for a callback that takes the queue first and adds work to it.
+  Status Enqueue(auto callback, auto... arguments) {
+    MarkBusy();
+    return Call(callback, handle_, arguments...);
+  }
   // Whether the device may still be reading host memory.
   bool is_uploading() const { return uploading_; }
 
@@ -43,11 +52,18 @@ class Queue {
   Status Mark(size_t number);
   Status Await(size_t number);
 
-  // Puts the work between these on the timeline, by the device's clock if it has one.
-  Status BeginTimed(Trace::Event event);
-  Status EndTimed();
+  // Calls `enqueue`. If there is a timeline, puts that work on it as the event that `describe`
+  // gives, by the device's clock if it has one.
+  Status Timed(const auto& describe, const auto& enqueue) {
+    if (environment_.trace == nullptr) return enqueue();
+    TN_RETURN_IF_ERROR(BeginTimed(describe()));
+    TN_RETURN_IF_ERROR(enqueue());
+    return EndTimed();
+  }
 
  private:
+  Status BeginTimed(Trace::Event event);
+  Status EndTimed();
   Status CollectTimes();
 
   std::shared_ptr<Device> device_;

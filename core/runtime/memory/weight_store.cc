@@ -1,7 +1,6 @@
 #include "core/runtime/memory/weight_store.h"
 
 #include <cstring>
-#include <unordered_map>
 
 #include "core/system/host_memory.h"
 

@@ -95,7 +95,7 @@ class Placer {
   Status OfferAll(int device) {
     std::unordered_map<int32_t, std::string> kept_whole;
     const std::vector<bool> waiting = FindWaiting();
-    if (std::find(waiting.begin(), waiting.end(), true) == waiting.end()) return Ok();
+    if (std::ranges::find(waiting, true) == waiting.end()) return Ok();
     for (size_t undone = 0;; undone = kept_whole.size()) {
       AssignedNodes before{graph_.nodes, placement_.assignments};
       const size_t groups_before = placement_.groups.size();
@@ -211,8 +211,8 @@ class Placer {
     TN_RETURN_IF_ERROR(status);
     if (!target_.optimize) return parts;
     std::erase_if(parts, [&](const Node& part) {
-      const bool inner = std::all_of(part.outputs.begin(), part.outputs.end(),
-                                     [&](ValueId id) { return id >= first_new; });
+      const bool inner =
+          std::ranges::all_of(part.outputs, [&](ValueId id) { return id >= first_new; });
       if (!inner || !part.bodies.empty()) return false;
       if (folder_.Fold(graph_, part)) return true;
       Sharpen(part);
@@ -359,8 +359,7 @@ void Assignment::Unassign(std::string reason) {
 
 std::vector<int> Placement::GroupsOfNodes() const {
   std::vector<int> result(assignments.size());
-  std::transform(assignments.begin(), assignments.end(), result.begin(),
-                 std::mem_fn(&Assignment::group));
+  std::ranges::transform(assignments, result.begin(), &Assignment::group);
   return result;
 }
 

@@ -36,7 +36,7 @@ class DataFlow {
   // Whether anything needs the value's data but the nodes for which `inside` holds.
   template <typename Inside>
   bool IsNeededOutside(ValueId id, const Inside& inside) const {
-    return leaves_[id] || !std::all_of(readers_[id].begin(), readers_[id].end(), inside);
+    return leaves_[id] || !std::ranges::all_of(readers_[id], inside);
   }
 
   // `nodes` is sorted, here and below.
@@ -52,9 +52,7 @@ class DataFlow {
   bool WouldMakeCycle(const std::vector<NodeId>& nodes) const {
     NodeId limit = nodes.back();
     while (reach_[limit] > limit) limit = reach_[limit];
-    const auto inside = [&](NodeId id) {
-      return std::binary_search(nodes.begin(), nodes.end(), id);
-    };
+    const auto inside = [&](NodeId id) { return std::ranges::binary_search(nodes, id); };
     std::unordered_set<NodeId> seen;
     for (std::vector<NodeId> stack = nodes; !stack.empty();) {
       const NodeId from = stack.back();
@@ -109,8 +107,7 @@ class Session final : public Services {
       if (offered[id]) parts[levels[id]].push_back(id);
     }
     for (auto& [level, nodes] : parts) {
-      std::stable_sort(nodes.begin(), nodes.end(),
-                       [&](NodeId a, NodeId b) { return crossings[a] < crossings[b]; });
+      std::ranges::stable_sort(nodes, {}, [&](NodeId id) { return crossings[id]; });
       TN_RETURN_IF_ERROR(OfferPart(std::move(nodes)));
     }
     return Ok();
@@ -151,7 +148,7 @@ class Session final : public Services {
       group.facts.attributes.Set(attribute);
     }
     const auto tagged = [](const std::vector<uint64_t>& tags) {
-      return std::count(tags.begin(), tags.end(), 0) < std::ssize(tags);
+      return std::ranges::count(tags, 0) < std::ssize(tags);
     };
     if (!backend.convert_layout &&
         (tagged(group.facts.input_layouts) || tagged(group.facts.output_layouts))) {
@@ -261,7 +258,7 @@ class Session final : public Services {
     for (const tn_node* node : shown) {
       TN_ASSIGN_OR_RETURN(nodes.emplace_back(), ReadNode(node));
     }
-    std::sort(nodes.begin(), nodes.end());
+    std::ranges::sort(nodes);
     nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
     if (flow_.WouldMakeCycle(nodes)) return Unsupported("the group would make a cycle");
     return nodes;
@@ -304,9 +301,7 @@ class Session final : public Services {
     };
     TN_RETURN_IF_ERROR(ReadValues({fusion.outputs, fusion.num_outputs}, fusion.output_layouts,
                                   is_output, facts.outputs, facts.output_layouts));
-    const auto inside = [&](NodeId id) {
-      return std::binary_search(nodes.begin(), nodes.end(), id);
-    };
+    const auto inside = [&](NodeId id) { return std::ranges::binary_search(nodes, id); };
     for (const NodeId node : nodes) {
       for (const ValueId id : graph_.nodes[node].inputs) {
         if (id != kNone && !made.contains(id) && listed.insert(id).second)
@@ -354,7 +349,7 @@ StatusOr<Expansions> RewriteNodes(Placement& placement, const Target& target, in
                   !fallbacks.contains({device, nodes[id].origin});
   }
   if (target.devices[device]->backend().table.rewrite != nullptr &&
-      std::count(offered.begin(), offered.end(), true) > 0) {
+      std::ranges::count(offered, true) > 0) {
     Session session(placement, target, device);
     TN_RETURN_IF_ERROR(session.Offer(offered));
     if (Expansions expansions = session.Commit(); !expansions.empty()) return expansions;

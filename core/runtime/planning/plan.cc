@@ -88,8 +88,7 @@ class Planner {
     std::vector<Tensor> results;
     if (node.op->Is(kShapeOnly)) {
       results.push_back(EvaluateShapeQuery(node, *operands_[0].type));
-    } else if (previous_ != nullptr &&
-               std::all_of(inference.inputs.begin(), inference.inputs.end(), unchanged)) {
+    } else if (previous_ != nullptr && std::ranges::all_of(inference.inputs, unchanged)) {
       for (const StageValue output : inference.outputs) {
         if (output.index != kNone) plan_.planned[output.index] = previous_->planned[output.index];
       }
@@ -115,9 +114,7 @@ class Planner {
       const auto has_work = [&](int slot) {
         return slot != kNone && plan_.type(stage_.slots[slot].value).count() != 0;
       };
-      if (step.kind != Step::kKernel ||
-          std::none_of(step.outputs.begin(), step.outputs.end(), has_work))
-        continue;
+      if (step.kind != Step::kKernel || std::ranges::none_of(step.outputs, has_work)) continue;
       const Unit& unit = stage_.units[step.index];
       Status status = Prepare(step, plan_.prepared[i]);
       if (status.ok()) continue;
@@ -202,8 +199,7 @@ StatusOr<std::shared_ptr<const Plan>> PlanCache::Find(const PlanRequest& request
   if (request.largest != nullptr && request.largest->key == plan->key)
     return request.largest->shared_from_this();
   auto& plans = plans_[&request.stage];
-  const auto found = std::find_if(plans.begin(), plans.end(),
-                                  [&](const auto& recent) { return recent->key == plan->key; });
+  const auto found = std::ranges::find(plans, plan->key, &Plan::key);
   if (found != plans.end()) {
     plans.splice(plans.begin(), plans, found);
     return plans.front();

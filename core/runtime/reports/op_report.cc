@@ -40,9 +40,8 @@ class Coverage {
     }
     const auto [entry, is_new] = decomposes_.try_emplace({&op, dtype}, false);
     if (is_new && op.decompose) {
-      const std::vector<const OpDef*> parts = PartsOf(op, ops_);
-      entry->second = std::all_of(parts.begin(), parts.end(),
-                                  [&](const OpDef* part) { return RunsPart(*part, dtype); });
+      entry->second = std::ranges::all_of(
+          PartsOf(op, ops_), [&](const OpDef* part) { return RunsPart(*part, dtype); });
     }
     return entry->second ? "decomposed" : "unsupported";
   }

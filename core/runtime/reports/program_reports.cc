@@ -29,8 +29,7 @@ class ScheduleWriter {
     }
     int64_t shape_nodes = 0;
     for (const Stage& stage : schedule_.stages) {
-      shape_nodes += std::count_if(stage.inferences.begin(), stage.inferences.end(),
-                                   std::mem_fn(&Stage::Inference::evaluated));
+      shape_nodes += std::ranges::count_if(stage.inferences, &Stage::Inference::evaluated);
     }
     json_.End().Field("shape_nodes", shape_nodes);
   }

@@ -19,8 +19,7 @@ StatusOr<std::vector<std::vector<NodeId>>> CutIntoStages(const Placement& placem
                       AssignLevels(placement.graph, source.is_shape_node, groups));
   std::vector<NodeId> order(levels.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](NodeId a, NodeId b) { return levels[a] < levels[b]; });
+  std::ranges::stable_sort(order, {}, [&](NodeId id) { return levels[id]; });
   std::vector<std::vector<NodeId>> stages;
   source.stage_of.resize(levels.size());
   for (const NodeId id : order) {
@@ -105,18 +104,15 @@ std::string Schedule::Describe(const Unit& unit) const {
   return Cat(unit.facts.op, " ", Quoted(unit.facts.name));
 }
 
-bool Schedule::RecordFallback(const Unit& unit, std::string_view reason,
+void Schedule::RecordFallback(const Unit& unit, std::string_view reason,
                               Fallbacks& fallbacks) const {
-  bool is_new = false;
   for (const NodeId id : unit.nodes) {
     const Node& node = graph().nodes[id];
     const auto earlier = fallbacks.find({unit.device, node.origin});
     if (earlier != fallbacks.end() && (unit.fused || !earlier->second.only_fused)) continue;
     fallbacks[{unit.device, node.origin}] = {unit.fused, core::Describe(graph(), node),
                                              std::string(reason)};
-    is_new = true;
   }
-  return is_new;
 }
 
 }  // namespace tenon::core

@@ -38,6 +38,9 @@ struct Slot {
     kUnread,     // No memory.
   };
 
+  // Whether its memory lies outside the stage, and so may move between runs.
+  bool is_boundary() const { return role == kImported || role == kExported; }
+
   Role role = kTemporary;
   StageValue value;
   int space = kHostSpace;
@@ -118,8 +121,8 @@ struct Schedule {
   const tn_node* Show(const Unit& unit, View& view) const;
   // `Conv "stem"`, for messages.
   std::string Describe(const Unit& unit) const;
-  // Records that the unit's kernel declined. False if that leaves nothing new to try.
-  bool RecordFallback(const Unit& unit, std::string_view reason, Fallbacks& fallbacks) const;
+  // Records that the unit's kernel declined.
+  void RecordFallback(const Unit& unit, std::string_view reason, Fallbacks& fallbacks) const;
 
   Placement placement;
   std::vector<Stage> stages;

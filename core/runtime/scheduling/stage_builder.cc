@@ -1,6 +1,5 @@
 #include "core/runtime/scheduling/stage_builder.h"
 
-#include <algorithm>
 #include <list>
 #include <queue>
 #include <tuple>

@@ -1,12 +1,12 @@
-// Owns a file descriptor, such as the socket or the shared memory of a Channel.
-#ifndef TENON_CORE_ISOLATION_DESCRIPTOR_H_
-#define TENON_CORE_ISOLATION_DESCRIPTOR_H_
+// Owns a file descriptor.
+#ifndef TENON_SUPPORT_DESCRIPTOR_H_
+#define TENON_SUPPORT_DESCRIPTOR_H_
 
 #include <unistd.h>
 
 #include <utility>
 
-namespace tenon::core {
+namespace tenon::support {
 
 class Descriptor {
  public:
@@ -23,11 +23,13 @@ class Descriptor {
 
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
+  // False if it fails, which is how a network file system reports a full disk.
+  bool Close() { return close(std::exchange(number_, -1)) == 0; }
 
  private:
   int number_ = -1;
 };
 
-}  // namespace tenon::core
+}  // namespace tenon::support
 
-#endif  // TENON_CORE_ISOLATION_DESCRIPTOR_H_
+#endif  // TENON_SUPPORT_DESCRIPTOR_H_

@@ -2,9 +2,9 @@
 //
 // Tenon does not link libprotobuf. All its versions export the same names with other meanings, so a
 // process that has two of them crashes, and many applications bring their own. protozero,
-// which wire.cc uses, is only headers.
-#ifndef TENON_CORE_ONNX_WIRE_H_
-#define TENON_CORE_ONNX_WIRE_H_
+// which onnx_wire.cc uses, is only headers.
+#ifndef TENON_SUPPORT_ONNX_WIRE_H_
+#define TENON_SUPPORT_ONNX_WIRE_H_
 
 #include <cstdint>
 #include <memory>
@@ -13,9 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/status.h"
-
-namespace tenon::core::wire {
+namespace tenon::wire {
 
 // A message within a message. One that is absent reads as an empty one.
 template <typename Message>
@@ -47,6 +45,11 @@ struct Elements {
 };
 
 // Each message's `Fields` calls `field(number, member)` for its members.
+struct AnyMember {
+  void operator()(int /*number*/, const auto& /*member*/) const {}
+};
+template <typename T>
+concept IsMessage = requires(T& message) { T::Fields(message, AnyMember()); };
 
 struct Entry {
   static void Fields(auto& m, auto field) { field(1, m.key), field(2, m.value); }
@@ -192,7 +195,7 @@ struct Node : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.inputs), field(2, m.outputs), field(3, m.name), field(4, m.op);
     field(5, m.attributes), field(6, m.doc), field(7, m.domain), field(8, m.overload);
-    field(9, m.metadata);
+    field(9, m.metadata), field(10, m.configuration);
   }
 
   std::string name;
@@ -202,6 +205,7 @@ struct Node : Annotated {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<Attribute> attributes;
+  Elements<1> configuration;  // Only to tell whether there is any.
 };
 
 struct Graph : Annotated {
@@ -232,7 +236,7 @@ struct Function : Annotated {
   static void Fields(auto& m, auto field) {
     field(1, m.name), field(4, m.inputs), field(5, m.outputs), field(7, m.nodes);
     field(8, m.doc), field(9, m.opsets), field(10, m.domain), field(11, m.defaults);
-    field(13, m.overload), field(14, m.metadata);
+    field(12, m.inner_values), field(13, m.overload), field(14, m.metadata);
   }
 
   std::string name;
@@ -241,6 +245,7 @@ struct Function : Annotated {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<Attribute> defaults;
+  std::vector<Port> inner_values;
   std::vector<Node> nodes;
   std::vector<Opset> opsets;
 };
@@ -250,6 +255,7 @@ struct Model : Annotated {
     field(1, m.ir_version), field(2, m.producer_name), field(3, m.producer_version);
     field(4, m.domain), field(5, m.version), field(6, m.doc), field(7, m.graph);
     field(8, m.opsets), field(14, m.metadata), field(20, m.training), field(25, m.functions);
+    field(26, m.configuration);
   }
 
   int64_t ir_version = 0;
@@ -260,7 +266,9 @@ struct Model : Annotated {
   Box<Graph> graph;
   std::vector<Opset> opsets;
   std::vector<Function> functions;
-  Elements<1> training;  // Only to tell whether there is any.
+  // Only to tell whether there is any.
+  Elements<1> training;
+  Elements<1> configuration;
 };
 
 // What is wrong with bytes that cannot be parsed.
@@ -276,15 +284,16 @@ struct Fault {
 // Checks all lengths, and the limits on nodes and nesting, before it allocates anything. Fields
 // that Tenon does not know are passed over. `message` then refers to `bytes`.
 template <typename Message>
-std::optional<Fault> Parse(std::string_view bytes, Message& message);
+std::optional<Fault> Parse(std::string_view bytes, Message& message, int64_t max_nodes,
+                           int max_nesting);
 
 template <typename Message>
 uint64_t SerializedSize(const Message& message);
 
-// Fails past 2 GiB, which other readers would refuse.
+// Gives nothing past 2 GiB, which other readers would refuse.
 template <typename Message>
-StatusOr<std::string> Serialize(const Message& message);
+std::optional<std::string> Encode(const Message& message);
 
-}  // namespace tenon::core::wire
+}  // namespace tenon::wire
 
-#endif  // TENON_CORE_ONNX_WIRE_H_
+#endif  // TENON_SUPPORT_ONNX_WIRE_H_

@@ -1,7 +1,7 @@
 // Protobuf's encoding. As there, a later field replaces an earlier one, extends a list or merges
 // into a message, and a list of numbers may be packed or not. protozero decodes the numbers and
 // writes the fields.
-#include "core/onnx/wire.h"
+#include "support/onnx_wire.h"
 
 #include <bit>
 #include <climits>
@@ -10,24 +10,14 @@
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
 #include <span>
+#include <utility>
 
-#include "core/base/limits.h"
-
-namespace tenon::core::wire {
+namespace tenon::wire {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
 enum WireType { kVarint, kFixed64, kDelimited, kStartGroup, kEndGroup, kFixed32 };
-
-// A body is three messages deep. This bounds the types and sequences that nest in themselves.
-constexpr int kMaxDepth = 4 * kMaxNesting + 32;
-
-struct AnyMember {
-  void operator()(int /*number*/, const auto& /*member*/) const {}
-};
-template <typename T>
-concept IsMessage = requires(T& message) { T::Fields(message, AnyMember()); };
 
 std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
   const char* next = bytes.data();
@@ -80,14 +70,15 @@ bool TakeField(std::string_view& bytes, Field& field) {
 // Walks the bytes, and keeps nothing.
 class Checker {
  public:
-  explicit Checker(std::string_view file) : file_(file) {}
-
+  Checker(std::string_view file, int64_t max_nodes, int max_nesting)
+      : file_(file), nodes_left_(max_nodes), max_nesting_(max_nesting) {}
   const std::optional<Fault>& fault() const { return fault_; }
 
   template <typename Message>
   void Check(std::string_view rest, int depth, int nesting) {
-    if (std::same_as<Message, Node> && ++nodes_ > kMaxNodes) fault_ = {Fault::kTooManyNodes};
-    if (nesting > kMaxNesting || depth > kMaxDepth) fault_ = {Fault::kNestedTooDeep};
+    if (std::same_as<Message, Node> && --nodes_left_ < 0) fault_ = {Fault::kTooManyNodes};
+    // A body is three messages deep. The depth bounds types and sequences that nest in themselves.
+    if (nesting > max_nesting_ || depth > 4 * max_nesting_ + 32) fault_ = {Fault::kNestedTooDeep};
     const Message& empty = *Box<Message>();
     for (Field field; !rest.empty() && !fault_;) {
       const Fault damage = {Fault::kDamaged, static_cast<uint64_t>(rest.data() - file_.data())};
@@ -131,7 +122,8 @@ class Checker {
   }
 
   std::string_view file_;
-  int64_t nodes_ = 0;
+  int64_t nodes_left_;
+  int max_nesting_;
   std::optional<Fault> fault_;
 };
 
@@ -245,8 +237,9 @@ void Write(const Message& message, std::string& out) {
 }  // namespace
 
 template <typename Message>
-std::optional<Fault> Parse(std::string_view bytes, Message& message) {
-  Checker checker(bytes);
+std::optional<Fault> Parse(std::string_view bytes, Message& message, int64_t max_nodes,
+                           int max_nesting) {
+  Checker checker(bytes, max_nodes, max_nesting);
   checker.Check<Message>(bytes, 0, 0);
   if (!checker.fault()) Reader::Read({.payload = bytes}, message);
   return checker.fault();
@@ -273,21 +266,21 @@ uint64_t SerializedSize(const Message& message) {
 }
 
 template <typename Message>
-StatusOr<std::string> Serialize(const Message& message) {
+std::optional<std::string> Encode(const Message& message) {
   const uint64_t size = SerializedSize(message);
-  if (size > INT_MAX) return Unsupported("ONNX cannot hold more than 2 GiB");
+  if (size > INT_MAX) return std::nullopt;
   std::string bytes;
   bytes.reserve(size);
   Write(message, bytes);
   return bytes;
 }
 
-template std::optional<Fault> Parse(std::string_view, Model&);
-template std::optional<Fault> Parse(std::string_view, Tensor&);
-template std::optional<Fault> Parse(std::string_view, Items&);
+template std::optional<Fault> Parse(std::string_view, Model&, int64_t, int);
+template std::optional<Fault> Parse(std::string_view, Tensor&, int64_t, int);
+template std::optional<Fault> Parse(std::string_view, Items&, int64_t, int);
 template uint64_t SerializedSize(const Model&);
-template StatusOr<std::string> Serialize(const Model&);
-template StatusOr<std::string> Serialize(const Tensor&);
-template StatusOr<std::string> Serialize(const Items&);
+template std::optional<std::string> Encode(const Model&);
+template std::optional<std::string> Encode(const Tensor&);
+template std::optional<std::string> Encode(const Items&);
 
-}  // namespace tenon::core::wire
+}  // namespace tenon::wire
