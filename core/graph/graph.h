@@ -43,9 +43,7 @@ struct ModelInfo {
   std::string domain;
   int64_t version = 0;
   Notes notes;
-  // What the file has that a graph cannot hold, if anything, and the real path of that file.
-  std::string left_behind;
-  std::string path;
+  std::string path;  // The file's real path. Empty for a model that was in memory.
 };
 
 struct Value {

@@ -1,5 +1,5 @@
 tenon_core_layer(onnx
-  SOURCES decode.cc downgrade.cc export.cc import.cc survey.cc tensor_reader.cc upgrade.cc
+  SOURCES decode.cc downgrade.cc export.cc import.cc losses.cc survey.cc tensor_reader.cc upgrade.cc
           values.cc weights_file.cc
   LAYERS ops
   LIBRARIES tenon_onnx_wire)

@@ -14,6 +14,7 @@
 #include "core/graph/defaults.h"
 #include "core/onnx/decode.h"
 #include "core/onnx/downgrade.h"
+#include "core/onnx/losses.h"
 #include "core/onnx/onnx.h"
 #include "core/onnx/survey.h"
 #include "core/onnx/values.h"
@@ -201,6 +202,17 @@ class Exporter {
     return Ok();
   }
 
+  // Refuses to replace a model's file that has more than this one will.
+  Status CheckMayReplace(const std::string& path) const {
+    TN_ASSIGN_OR_RETURN(const FileContents file, SnapshotFile(path));
+    wire::Model old;
+    const std::string loss = DecodeModel(file.view(), old).ok() ? FindLoss(old, model_) : "";
+    if (loss.empty()) return Ok();
+    constexpr size_t kLongest = 100;
+    return Invalid("the graph came from that file, and does not hold its ",
+                   loss.substr(0, kLongest), "; save it under another name");
+  }
+
   bool FitsOneFile() const {
     constexpr uint64_t kMostFraming = 32;
     uint64_t bytes = wire::SerializedSize(model_);
@@ -356,13 +368,11 @@ class Exporter {
 }  // namespace
 
 Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry) {
-  const ModelInfo* source = graph.model.get();
-  if (source != nullptr && !source->path.empty() && RealPath(path).value_or("") == source->path) {
-    return Invalid("cannot save ", path, ": the graph came from that file, and does not hold its ",
-                   source->left_behind, "; save it under another name");
-  }
   Exporter exporter;
-  const Status status = exporter.Build(graph, registry);
+  Status status = exporter.Build(graph, registry);
+  const StatusOr<std::string> real_path = RealPath(path);
+  if (status.ok() && graph.model != nullptr && real_path.ok() && *real_path == graph.model->path)
+    status = exporter.CheckMayReplace(path);
   if (!status.ok()) return Within(status, "cannot save ", path);
   if (!exporter.FitsOneFile()) return exporter.SaveInTwoFiles(path);
   TN_ASSIGN_OR_RETURN(const std::string bytes, exporter.SerializeWhole());

@@ -488,18 +488,6 @@ class Importer {
   int depth_ = 0;
 };
 
-// What the model has that no graph holds, or "".
-std::string LeftBehind(const wire::Model& model) {
-  if (!model.training.bytes().empty()) return "training_info";
-  if (!model.graph->quantization.bytes().empty()) return "quantization_annotation";
-  const auto has_notes = [](const auto& part) { return ReadNotes(part) != nullptr; };
-  for (const wire::Function& function : model.functions) {
-    if (has_notes(function) || std::ranges::any_of(function.nodes, has_notes))
-      return "functions' doc strings and metadata";
-  }
-  return "";
-}
-
 StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
   wire::Model model;
   TN_RETURN_IF_ERROR(DecodeModel(source.bytes, model));
@@ -507,8 +495,7 @@ StatusOr<Graph> Import(ModelSource source, const OpRegistry& registry) {
   TN_RETURN_IF_ERROR(survey.Check());
   ModelInfo info{model.producer_name, model.producer_version, model.domain, model.version};
   if (const std::shared_ptr<const Notes> notes = ReadNotes(model)) info.notes = *notes;
-  info.left_behind = LeftBehind(model);
-  if (!info.left_behind.empty()) info.path = RealPath(source.path).value_or("");
+  info.path = RealPath(source.path).value_or("");
   TN_ASSIGN_OR_RETURN(Graph graph,
                       Importer(survey, std::move(source), registry).Import(*model.graph));
   graph.model = std::make_shared<ModelInfo>(std::move(info));

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
+from onnx.numpy_helper import from_array
 from small_models import make_model
 
 import tenon
@@ -78,38 +79,92 @@ def test_saving_keeps_denotations_and_the_docs_of_attributes():
     assert saved.graph.node[0].attribute == node.attribute
 
 
-def add_training(model):
-    model.training_info.add().algorithm.name = "descent"
+def choice(output):
+    """An If on a constant."""
+    branches = {
+        name: helper.make_graph(
+            [helper.make_node("Constant", [], [output + name], value=from_array(np.float32(1)))],
+            name,
+            [],
+            [helper.make_tensor_value_info(output + name, TensorProto.FLOAT, [])],
+        )
+        for name in ("then_branch", "else_branch")
+    }
+    return [
+        helper.make_node("Constant", [], [output + "?"], value=from_array(np.array(True))),
+        helper.make_node("If", [output + "?"], [output], **branches),
+    ]
 
 
-def add_quantization(model):
-    model.graph.quantization_annotation.add(tensor_name="p")
+@pytest.fixture
+def nested(model):
+    """Has a body, and a call of a function that has one too."""
+    function = helper.make_function("my", "F", [], "r", choice("r"), model.opset_import)
+    function.attribute_proto.append(helper.make_attribute("k", 1))
+    model.functions.append(function)
+    model.opset_import.add(domain="my", version=1)
+    model.graph.node.extend([*choice("c"), helper.make_node("F", [], "f", domain="my")])
+    return model
 
 
-def add_function(model):
-    body, opsets = [helper.make_node("Neg", "a", "b")], model.opset_import
-    model.functions.append(helper.make_function("my", "F", "a", "b", body, opsets, doc_string="A."))
+def body_of(owner):
+    return next(node for node in owner.node if node.op_type == "If").attribute[0].g
 
 
-@pytest.mark.parametrize(
-    ("add", "named"),
-    [
-        (add_training, "training_info"),
-        (add_quantization, "quantization_annotation"),
-        (add_function, "functions' doc strings"),
+def document(part):
+    part.doc_string = "Mine."
+
+
+EXTRAS = {
+    "training_info": [lambda m: m.training_info.add().algorithm.node.add()],
+    "quantization_annotation": [
+        lambda m: m.graph.quantization_annotation.add(tensor_name="p"),
+        lambda m: body_of(m.graph).quantization_annotation.add(tensor_name="p"),
+        lambda m: body_of(m.functions[0]).quantization_annotation.add(tensor_name="p"),
     ],
-)
-def test_a_file_that_has_more_than_its_graph_is_not_written_over(model, tmp_path, add, named):
+    'doc string "Mine."': [
+        lambda m: document(m.functions[0]),
+        lambda m: document(m.functions[0].node[0]),
+        lambda m: document(m.functions[0].attribute_proto[0]),
+        lambda m: document(m.functions[0].value_info.add(name="r?")),
+        lambda m: document(body_of(m.functions[0])),
+        lambda m: document(body_of(m.functions[0]).node[0]),
+        lambda m: document(body_of(m.functions[0]).output[0]),
+        lambda m: document(m.graph.node[-1]),
+        lambda m: document(m.graph.node[2].attribute[0].t),
+        lambda m: document(m.graph.value_info.add(name="w")),
+    ],
+    # Another node has the same, and keeps it.
+    'metadata "source=node scale"': [
+        lambda m: m.graph.node[-1].metadata_props.add(key="source", value="node scale"),
+    ],
+    "device configuration": [
+        lambda m: m.configuration.add(name="pair", num_devices=2),
+        lambda m: m.graph.node[0].device_configurations.add(configuration_id="pair"),
+    ],
+    'attribute "__mine"': [
+        lambda m: m.graph.node[0].attribute.append(helper.make_attribute("__mine", 1)),
+    ],
+    'unused initializer "anchors"': [
+        lambda m: m.graph.initializer.append(from_array(np.ones(4), "anchors")),
+        lambda m: body_of(m.graph).initializer.append(from_array(np.ones(4), "anchors")),
+    ],
+    'unused function "G"': [lambda m: m.functions.add(domain="my", name="G")],
+}
+
+
+@pytest.mark.parametrize(("named", "add"), [(k, add) for k in EXTRAS for add in EXTRAS[k]])
+def test_a_file_that_has_more_than_its_graph_is_not_written_over(nested, tmp_path, named, add):
     path, link = tmp_path / "model.onnx", tmp_path / "link.onnx"
     link.symlink_to(path)
-    onnx.save(model, path)
+    onnx.save(nested, path)
     tenon.load(path).save(link)
-    add(model)
-    onnx.save(model, path)
+    add(nested)
+    onnx.save(nested, path)
     graph = tenon.load(path)
     with pytest.raises(tenon.InvalidError, match=named):
         graph.save(link)
-    assert onnx.load(path) == model
+    assert onnx.load(path) == nested
     graph.save(tmp_path / "other.onnx")
 
 
