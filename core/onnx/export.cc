@@ -14,6 +14,7 @@
 #include "core/graph/defaults.h"
 #include "core/onnx/decode.h"
 #include "core/onnx/downgrade.h"
+#include "core/onnx/losses.h"
 #include "core/onnx/onnx.h"
 #include "core/onnx/survey.h"
 #include "core/onnx/values.h"
@@ -35,8 +36,7 @@ constexpr int32_t kTypeAttribute = 13;
 // need not be an input.
 int64_t IrVersion(int opset) {
   constexpr int kLastOpsets[] = {9, 10, 11, 14, 18, 20, 22, 23, 24};
-  return 4 + std::count_if(std::begin(kLastOpsets), std::end(kLastOpsets),
-                           [opset](int last) { return opset > last; });
+  return 4 + std::ranges::count_if(kLastOpsets, [opset](int last) { return opset > last; });
 }
 
 bool IsStandard(const OpDef& op) { return op.name.find('.') == std::string::npos; }
@@ -161,10 +161,7 @@ void WriteAttribute(const tn_attribute& attribute, wire::Attribute& proto) {
       for (uint64_t i = 0; i < attribute.count; ++i)
         proto.texts.emplace_back() = ToStringView(texts[i]);
       break;
-    default:
-      WriteTensor(Tensor::Borrow(attribute.dtype, DimSpan(attribute.dims, attribute.rank),
-                                 {std::shared_ptr<void>(), attribute.data}),
-                  proto.tensor.Edit());
+    default: WriteTensor(Tensor::Viewing(attribute), proto.tensor.Edit());
   }
 }
 
@@ -203,6 +200,17 @@ class Exporter {
     for (size_t i = 0; i < ports.size(); ++i)
       WriteInitializer(original.defaults[i].initializer, ports[i].name, model_.graph.Edit());
     return Ok();
+  }
+
+  // Refuses to replace a model's file that has more than this one will.
+  Status CheckMayReplace(const std::string& path) const {
+    TN_ASSIGN_OR_RETURN(const FileContents file, SnapshotFile(path));
+    wire::Model old;
+    const std::string loss = DecodeModel(file.view(), old).ok() ? FindLoss(old, model_) : "";
+    if (loss.empty()) return Ok();
+    constexpr size_t kLongest = 100;
+    return Invalid("the graph came from that file, and does not hold its ",
+                   loss.substr(0, kLongest), "; save it under another name");
   }
 
   bool FitsOneFile() const {
@@ -360,13 +368,11 @@ class Exporter {
 }  // namespace
 
 Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry) {
-  const ModelInfo* source = graph.model.get();
-  if (source != nullptr && !source->path.empty() && RealPath(path).value_or("") == source->path) {
-    return Invalid("cannot save ", path, ": the graph came from that file, and does not hold its ",
-                   source->left_behind, "; save it under another name");
-  }
   Exporter exporter;
-  const Status status = exporter.Build(graph, registry);
+  Status status = exporter.Build(graph, registry);
+  const StatusOr<std::string> real_path = RealPath(path);
+  if (status.ok() && graph.model != nullptr && real_path.ok() && *real_path == graph.model->path)
+    status = exporter.CheckMayReplace(path);
   if (!status.ok()) return Within(status, "cannot save ", path);
   if (!exporter.FitsOneFile()) return exporter.SaveInTwoFiles(path);
   TN_ASSIGN_OR_RETURN(const std::string bytes, exporter.SerializeWhole());
