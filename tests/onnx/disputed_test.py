@@ -10,21 +10,30 @@ import onnx
 import oracle
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 LIST = Path(__file__).with_name("expected_failures.txt").read_text()
 DISPUTED = re.findall(r"^[\w-]+", LIST.partition("# Disputed")[2].partition("\n#")[0], re.M)
+
+
+def onnx_runtime_gives_the_same_bits(model, feeds, got, _want):
+    assert_array_equal(got, oracle.run(model, feeds)[0])
 
 
 def onnx_runtime_agrees(model, feeds, got, _want):
     assert_allclose(got, oracle.run(model, feeds)[0], rtol=1e-5, atol=1e-7)
 
 
-def it_is_the_exact_transform(model, feeds, got, _want):
-    (x,) = (value.astype(np.float64) for value in feeds.values() if value.ndim > 0)
-    exact = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
-    assert_allclose(got, np.stack([exact.real, exact.imag], -1), rtol=1e-7, atol=1e-12)
+def it_follows_the_formula_of_the_inverse_dft(model, feeds, got, want):
+    formula = r"x[m, n] = \frac{1}{N} \sum_{k=0}^{N-1} e^{2 \pi j \frac{k n}{N} } y[m, k]"
+    assert formula in onnx.defs.get_schema("DFT").doc
+    (y,) = (value.astype(np.float64) for value in feeds.values() if value.ndim > 0)
+    k = np.arange(y.shape[1])
+    x = np.exp(2j * np.pi * np.outer(k, k) / len(k)) @ (y[..., 0] + 1j * y[..., 1]) / len(k)
+    exact = np.stack([x.real, x.imag], -1)
+    assert_allclose(got, exact, rtol=1e-7, atol=1e-12)
+    # At the case's tolerance, neither the formula nor ONNX Runtime gives what it expects.
+    for other in (exact, oracle.run(model, feeds)[0]):
+        assert not np.allclose(other, want, rtol=1e-3, atol=1e-7)
 
 
 def only_undefined_elements_differ(model, feeds, got, want):
@@ -35,27 +44,18 @@ def only_undefined_elements_differ(model, feeds, got, want):
     assert_array_equal(got.astype(int)[defined], want.astype(int)[defined])
 
 
-def each_step_is_rounded_correctly(model, feeds, got, _want):
-    """Runs ONNX's evaluator on one node at a time, in f64, and rounds each result to its dtype."""
-    values = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer} | feeds
-    opsets = {opset.domain: opset.version for opset in model.opset_import}
-    for node in model.graph.node:
-        inputs = {name: values[name] for name in node.input if name}
-        wide = {k: v.astype(np.float64) if v.dtype.kind == "f" else v for k, v in inputs.items()}
-        ports = [list(map(helper.make_empty_tensor_value_info, n)) for n in (inputs, node.output)]
-        evaluator = ReferenceEvaluator(helper.make_graph([node], "step", *ports), opsets=opsets)
-        with np.errstate(all="ignore"):
-            (plain,), (exact,) = evaluator.run(None, inputs), evaluator.run(None, wide)
-        values[node.output[0]] = exact.astype(plain.dtype)
-    assert_array_equal(got, values[model.graph.output[0].name])
+def onnx_runtime_agrees_node_by_node(model, feeds, got, _want):
+    assert_array_equal(got, oracle.run_node_by_node(model, feeds)[0])
 
 
 EVIDENCE = {
-    "test_attention_": each_step_is_rounded_correctly,
+    "test_attention_": onnx_runtime_agrees_node_by_node,
     "test_averagepool_": onnx_runtime_agrees,
     "test_cast": only_undefined_elements_differ,
-    "test_dft_inverse": it_is_the_exact_transform,
-    "test_logsoftmax_": each_step_is_rounded_correctly,
+    "test_dft_inverse": it_follows_the_formula_of_the_inverse_dft,
+    "test_logsoftmax_small_log_probability_float16": onnx_runtime_agrees_node_by_node,
+    "test_logsoftmax_small_log_probability_float32": onnx_runtime_gives_the_same_bits,
+    "test_logsoftmax_small_log_probability_float64": onnx_runtime_gives_the_same_bits,
 }
 
 
