@@ -174,6 +174,23 @@ def test_batch_normalisation_takes_its_mean_to_its_bias(run, first, mean, gamma)
     np.testing.assert_allclose(y, 0.3, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("x", "mean", "variance", "gamma", "bias"),
+    [(3e38, -3e38, 16, 1, 0), (3e38, 0, 1, 2, -3e38), (3e38, 0, 1e-4, 1e-20, 0)],
+    ids=["difference", "product", "quotient"],
+)
+def test_batch_normalisation_does_not_overflow_on_the_way(run, x, mean, variance, gamma, bias):
+    y = run(
+        "y = BatchNormalization(x, gamma, bias, mean, variance)",
+        {"x": np.full((1, 1, 2, 2), x)},
+        gamma=[gamma],
+        bias=[bias],
+        mean=[mean],
+        variance=[variance],
+    )
+    np.testing.assert_allclose(y, (x - mean) / np.sqrt(variance + 1e-5) * gamma + bias, rtol=1e-6)
+
+
 @pytest.mark.parametrize("size", [1e25, 1e-25])
 def test_attention_scales_its_operands_before_their_product_can_overflow(run, size):
     q, k, v = np.random.default_rng(0).normal(size=(3, 4, 4))

@@ -134,26 +134,40 @@ class BinaryKernel {
   Activation activation_;
 };
 
+Affine AffineOfBatchNorm(const sdk::Node& node) {
+  Affine affine(Size(node.input(1).count()));
+  affine.Then(Step::kBatchNorm, node, 1, node.attributes().Float("epsilon"));
+  return affine;
+}
+
+// Whether each step of (x - mean) * factor + bias fits f32 wherever the result does. The borrowed
+// kernel, which computes in f64, takes the rest.
+bool BatchNormFitsF32(const sdk::Node& node) {
+  // Adding this much to the largest float still rounds to that float.
+  const auto is_small = [](double value) { return std::abs(value) <= 0x1p100; };
+  const auto is_factor = [&](double value) {
+    return value == 0 || (is_small(value) && is_small(1 / value));
+  };
+  return std::ranges::all_of(node.input(2).ReadDoubles(), is_small) &&
+         std::ranges::all_of(node.input(3).ReadDoubles(), is_small) &&
+         std::ranges::all_of(AffineOfBatchNorm(node).scale, is_factor);
+}
+
 class BatchNormKernel {
  public:
   using Plan = std::vector<Broadcast>;  // One for each pass.
 
   explicit BatchNormKernel(sdk::Creating& creating) : activation_(ReadActivation(creating.node())) {
     const sdk::Node node = PrincipalOf(creating.node());
-    const float epsilon = node.attributes().Float("epsilon");
-    Affine affine(Size(node.input(1).count()));
-    affine.Then(Step::kBatchNorm, node, 1, epsilon);
+    const Affine affine = AffineOfBatchNorm(node);
     if (affine.IsModerate()) {
       AddPass(Binary::kMul, affine.scale);
       AddPass(Binary::kAdd, affine.shift);
       return;
     }
-    // Step by step, as ONNX defines it.
-    std::vector<double> deviation = node.input(4).ReadDoubles();
-    for (double& value : deviation) value = std::sqrt(value + static_cast<double>(epsilon));
+    // A large mean is subtracted first, where it cancels exactly.
     AddPass(Binary::kSub, node.input(3).ReadDoubles());
-    AddPass(Binary::kDiv, deviation);
-    AddPass(Binary::kMul, node.input(1).ReadDoubles());
+    AddPass(Binary::kMul, affine.scale);
     AddPass(Binary::kAdd, node.input(2).ReadDoubles());
   }
 
@@ -213,7 +227,7 @@ const char* ObjectToBatchNorm(const sdk::Node& node) {
       return "its statistics are not constant";
     }
   }
-  return nullptr;
+  return BatchNormFitsF32(node) ? nullptr : "its constants are near the limits of f32";
 }
 
 void AddElementwiseKernels(sdk::Registry& registry) {
