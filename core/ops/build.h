@@ -22,13 +22,20 @@ Status CheckExpressible(const Graph& graph, Node node, const OpDef& older);
 // Removes the outputs that `older` does not have and that the node leaves out.
 void DropUnknownOutputs(Node& node, const OpDef& older);
 
+// What a decomposition may know of the device that is to run its parts.
+struct DevicePrecision {
+  bool is_half = false;               // It computes f32 in half precision.
+  bool exact_device_follows = false;  // A later device in the list does not.
+};
+
 // Appends to `graph.nodes` simpler nodes that compute the outputs of `node`, under the same value
 // numbers. `node` reads and writes values of `graph`, and is not among its nodes. The new nodes
 // have its `origin` and names made from its own, and may have decompositions in turn, but never in
 // a circle: one that has the op of `node` is of a simpler form. They have no data-dependent shape
 // unless `node` has. Dimensions may be unknown. If it cannot be done, say for an unknown rank, this
 // is Unsupported with the reason and `graph.nodes` is as it was.
-Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry);
+Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry,
+                 DevicePrecision precision = {});
 
 // The same, with graph text as the decomposition.
 Status Expand(Graph& graph, const Node& node, std::string_view text, const OpRegistry& registry);

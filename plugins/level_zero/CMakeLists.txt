@@ -37,14 +37,18 @@ tenon_command_test(npu_range_test COMMAND ${range_test} -k "not test_decompositi
                    LABELS unsanitized ENVIRONMENT "${python_path}")
 # Without these layers, ops run by their decompositions, in half precision.
 string(JOIN "," composite_layers Acos Acosh Asin Asinh Atan Atanh AvgPool Cosh Elu Gelu HSwish
-       HardSigmoid LogSoftmax MVN Mish ReduceL1 ReduceL2 ReduceMean Selu Sigmoid Sinh SoftPlus
+       HardSigmoid LogSoftmax MVN Mish ReduceL1 ReduceL2 ReduceMean ReduceProd Selu Sigmoid Sinh SoftPlus
        Softmax Swish)
-tenon_command_test(npu_decomposition_range_test COMMAND ${range_test} -k test_decompositions
+tenon_command_test(npu_decomposition_range_test
+  COMMAND ${range_test} -k "test_decompositions or local_response or a_bias or partial_products or small_losses"
   LABELS unsanitized ENVIRONMENT "${python_path}" "TENON_NPU_SIMULATOR_WITHOUT=${composite_layers}")
 tenon_command_test(npu_node_cases LABELS unsanitized
   COMMAND "${with_simulator}" "$<TARGET_FILE:onnx_cases>" --devices level_zero,cpu --tolerance 0.01
           --expected "${CMAKE_CURRENT_SOURCE_DIR}/half_precision_cases.txt"
           --excused "${PROJECT_SOURCE_DIR}/tests/onnx/expected_failures.txt")
+tenon_command_test(npu_half_precision_test LABELS unsanitized
+  COMMAND "${with_simulator}" ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/half_precision_test.py"
+  ENVIRONMENT "${python_path}:${PROJECT_SOURCE_DIR}/tests/onnx")
 tenon_command_test(process_level_zero LABELS unsanitized ENVIRONMENT TENON_TEST_DEVICE=level_zero
   COMMAND "${with_simulator}" "$<TARGET_FILE:runtime_test>" --gtest_filter=AnyDevice*)
 

@@ -1,8 +1,9 @@
 """Results that fit half precision are right, however large or small the values on the way to them.
 
-Runs inside scripts/with-npu-simulator.sh. ONNX Runtime gives the expected values, in f32.
+Runs inside scripts/with-npu-simulator.sh. ONNX Runtime in f32 or NumPy gives the expected values.
 """
 
+import os
 import re
 import zlib
 
@@ -14,6 +15,8 @@ from small_models import run_program
 import tenon
 
 LARGEST = 65504
+# CMakeLists.txt also runs some tests with a compiler that has little more than the primitives.
+DECOMPOSED = "TENON_NPU_SIMULATOR_WITHOUT" in os.environ
 
 
 def with_outliers(rng, shape, size):
@@ -173,7 +176,6 @@ def test_rules_and_formulas(case, floor, tmp_path):
 
 @pytest.mark.parametrize(("case", "floor"), OPS)
 def test_decompositions(case, floor, tmp_path):
-    """CMakeLists.txt runs this apart, with a compiler that has little more than the primitives."""
     probe = tenon.Graph.parse("(f32[2] x) => (y) { y = ReduceMean(x) }").compile("level_zero")
     assert "ReduceSum" in ops_on_the_npu(probe)
     sweep(case, tmp_path, floor)
@@ -195,19 +197,112 @@ def floats(*values):
     return {"x": np.array(values, np.float32)}
 
 
-@pytest.mark.parametrize(("size", "alpha", "beta"), [(5, 1e-4, 0.75), (2, 1, 0.5), (11, 9, 0.25)])
-def test_local_response_normalisation(size, alpha, beta):
+@pytest.mark.parametrize(
+    ("size", "alpha", "beta", "bias"),
+    [(5, 1e-4, 0.75, 2), (2, 1, 0.5, 2), (11, 9, 0.25, 2), (3, 1e-4, 1.25, 1), (3, 1, 0.75, 1e-4)],
+)
+def test_local_response_normalisation(size, alpha, beta, bias):
     """ONNX Runtime keeps a running sum over the channels, which an outlier spoils."""
-    node = f"LRN<size = {size}, alpha = {alpha}, beta = {beta}, bias = 2>(x)"
-    program = tenon.Graph.parse(f"(f32{list(SHAPE)} x) => (y) {{ y = {node} }}").compile(
-        "level_zero"
-    )
+    node = f"LRN<size = {size}, alpha = {alpha}, beta = {beta}, bias = {bias}>(x)"
+    graph = tenon.Graph.parse(f"(f32{list(SHAPE)} x) => (y) {{ y = {node} }}")
+    program = graph.compile("level_zero")
+    assert ("LRN" in ops_on_the_npu(program)) != DECOMPOSED
     for name, draw in DATA.items():
-        x = draw(np.random.default_rng(0), SHAPE).astype(np.float16).astype(np.float32)
+        x = draw(np.random.default_rng(0), SHAPE).astype(np.float16).astype(np.float64)
         squares = np.pad(x * x, [(0, 0), ((size - 1) // 2, size // 2), (0, 0), (0, 0)])
         sums = np.lib.stride_tricks.sliding_window_view(squares, size, axis=1).sum(-1)
-        expected = x / (2 + alpha / size * sums) ** beta
-        np.testing.assert_allclose(run_program(program, [x])[0], expected, 1e-2, 4e-6, err_msg=name)
+        expected = x / (bias + alpha / size * sums) ** beta
+        (actual,) = run_program(program, [x.astype(np.float32)])
+        np.testing.assert_allclose(actual, expected, 1e-2, 4e-6, err_msg=name)
+
+
+# `x` is [[[60000], [50000]]] and `b` is [-60000]. Each result fits, but would not without `b`.
+BIASED = {
+    "Gemm(Reshape(x, [1, 2]), f32[2,1]{1, 1}, b)": 50000,
+    "Gemm<alpha = 4, beta = 0.5>(Reshape(x, [1, 2]), f32[2,1]{0.25, 0.125}, b)": 55000,
+    # This `alpha` is too small for the plugin's rule, so the node is decomposed.
+    "Gemm<alpha = 1e-6, transB = 1>(Expand(x[0][0], [1, 32]), Expand(x[0][0], [1, 32]), b)": 55200,
+    "Conv(x, f32[1,2,1]{1, 1}, b)": 50000,
+    "ConvTranspose(x, f32[2,1,1]{1, 1}, b)": 50000,
+    "BatchNormalization(ReduceMax(x), [1.0], [0.0], b, [16.0])": 30000,
+    "BatchNormalization(ReduceMax(x), [2.0], b, [10000.0], [1.0])": 40000,
+}
+
+
+@pytest.mark.parametrize("constant", [True, False])
+@pytest.mark.parametrize("call", BIASED)
+def test_a_bias_brings_a_product_into_range(call, constant):
+    header, inputs = "f32[1,2,1] x", floats([[60000], [50000]])
+    if not constant:
+        header, inputs["b"] = f"{header}, f32[1] b", np.float32([-60000])
+    text = f"({header}) => (y) {{ {'b = [-60000.0]' * constant}  y = {call} }}"
+    (y,) = run_program(tenon.Graph.parse(text).compile("level_zero"), inputs)
+    np.testing.assert_allclose(y, BIASED[call], 4e-3)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "y = LayerNormalization(x, s, b)",
+        "y = InstanceNormalization(x, s, b)",
+        "y = GroupNormalization<num_groups = 1>(x, s, b)",
+        "y, _, _ = BatchNormalization<training_mode = 1>(x, s, b, s, s)",
+    ],
+)
+def test_a_bias_brings_a_scaled_norm_into_range(call):
+    text = f"(f32[1,1,8] x) => (y) {{ s = [30000.0]  b = [-30000.0]  {call} }}"
+    x = np.float64([[[8, 0, 0, 0, 0, 0, 0, 0]]])
+    (y,) = run_program(tenon.Graph.parse(text).compile("level_zero"), [x.astype(np.float32)])
+    np.testing.assert_allclose(y, (x - x.mean()) / x.std() * 30000 - 30000, 4e-3)
+
+
+def test_batch_normalisation_by_a_factor_that_does_not_fit():
+    text = """(f32[1,2] x, f32[2] s, f32[2] v) => (y) {
+      y = BatchNormalization(x, s, [0.0, 0.0], [0.0, 0.0], v) }"""
+    x, s, v = np.float64([[2**-7, 6e4]]), np.float64([-6e4, 2**-13]), np.float64([2**-10, 6e4])
+    program = tenon.Graph.parse(text).compile("level_zero")
+    (y,) = run_program(program, [array.astype(np.float32) for array in (x, s, v)])
+    np.testing.assert_allclose(y, x / np.sqrt(v + 1e-5) * s, 1e-2)
+
+
+PARTIAL_PRODUCTS = {
+    "ReduceProd(ReduceSum(x, [0]))": lambda x, _: x.sum(0).prod(),
+    "Det(x)": lambda x, _: np.linalg.det(x),
+    'Einsum<equation = "ij,jk,kl">(x, x, small)': lambda x, small: x @ x @ small,
+    'Einsum<equation = "ij,kl->il">(Expand(x[0][0] * 64, [4, 4]), small)': lambda x, small: (
+        np.einsum("ij,kl->il", np.full((4, 4), x[0, 0] * 64), small)
+    ),
+}
+
+
+@pytest.mark.parametrize("call", PARTIAL_PRODUCTS)
+def test_partial_products_need_not_fit_if_another_device_is_listed(call):
+    x, small = np.diag([512, 512, 512, 2**-12]), np.eye(4) / 512
+    graph = tenon.Graph.parse(f"(f32[4,4] x, f32[4,4] small) => (y) {{ y = {call} }}")
+    (y,) = run_program(graph.compile("level_zero,cpu"), [np.float32(x), np.float32(small)])
+    np.testing.assert_allclose(y, PARTIAL_PRODUCTS[call](x, small), 4e-3)
+
+
+@pytest.mark.parametrize(
+    ("equation", "devices", "on_the_npu"),
+    [
+        ("ij,jk", "level_zero,cpu", True),
+        ("ij,kl->il", "level_zero,cpu", False),
+        ("ij,kl->il", "level_zero", True),
+    ],
+)
+def test_einsum_leaves_the_npu_only_for_partial_results(equation, devices, on_the_npu, tmp_path):
+    text = f'(f32[2,2] x) => (y) {{ y = Einsum<equation = "{equation}">(x, x) }}'
+    assert ("MatMul" in compare(text, floats([1, 2], [3, 4]), tmp_path, devices)) == on_the_npu
+
+
+def test_small_losses_keep_their_digits():
+    x = np.zeros((24, 1000))
+    x[:12, 0] = np.arange(4, 16)
+    x[12:, 0], x[12:, 2:] = np.arange(-2, 10), -np.inf
+    graph = tenon.Graph.parse("(f32[24,1000] x) => (y) { y = LogSoftmax(x) }")
+    (y,) = run_program(graph.compile("level_zero"), [x.astype(np.float32)])
+    np.testing.assert_allclose(y, x - np.log(np.exp(x).sum(1, keepdims=True)), 4e-3)
 
 
 def test_attention_with_a_scale_above_one(tmp_path):

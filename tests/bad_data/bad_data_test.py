@@ -1,4 +1,4 @@
-"""An index out of range and an integer division by zero fail the run, on every device."""
+"""A bad index, a wrong size and an integer division by zero fail the run, on every device."""
 
 import numpy as np
 import pytest
@@ -150,6 +150,46 @@ def test_an_index_out_of_range_is_refused(device, call, type_of_i, sound, wrong)
     inputs = [x, np.array(sound, dtype)]
     (wanted,) = run_program(compile_for("reference", text), inputs)
     np.testing.assert_allclose(run_program(executor, inputs)[0], wanted, rtol=1e-5)
+
+
+# A node whose parts would not object to a wrong `i`, then a valid `i` and wrong ones, and words
+# from the error. `x` is f32[2,6,1].
+SIZED = [
+    ("y = DFT(x, i)", 4, [0], "length is 0"),
+    ("y = DFT(x, _, i)", 1, [2, -1, 4], "axis"),
+    ("y = DFT(Slice(x, [0], [i], [1]))", 4, [0], "too short to transform"),
+    ("y = STFT(x, 1, _, i)", 4, [0, 7], "frame"),
+    ("y = HannWindow(i)", 4, [-1], "size is -1"),
+    ("y = OneHot(x, i, [0.0, 1.0])", 4, [0, -1], "must be positive"),
+    ("y, z = TopK<axis = 1>(x, [i])", 4, [7, -1], "k is"),
+    ("y, z = Split<axis = 1>(x, [i, 2])", 4, [3, 5], "add up to"),
+    ("y = CenterCropPad(x, [2, i, 1])", 4, [-1], "negative size|remove more"),
+    ("y = AffineGrid(Reshape(x, [2, 2, 3]), [i, 1, 2, 2])", 2, [1, 3], "must have the shape"),
+    ("y = Resize(x, _, _, [2, i, 1])", 4, [-1], "negative size"),
+    ("y = LayerNormalization(x, Expand(1.0, [i]))", 1, [2], "does not broadcast"),
+    ("y = InstanceNormalization(x, Expand(1.0, [i]), Expand(1.0, [i]))", 6, [1], "must have"),
+]
+
+
+@pytest.mark.parametrize("source", ["given", "computed"])
+@pytest.mark.parametrize(
+    ("statement", "sound", "wrong", "words"), [pytest.param(*row, id=row[0]) for row in SIZED]
+)
+def test_a_wrong_size_is_refused_by_a_decomposed_node(
+    device, statement, sound, wrong, words, source
+):
+    """The host reads a small input when it plans, but a device must reduce a large one first."""
+    count = 1 if source == "given" else 100
+    text = (
+        f"(f32[2,6,1] x, i64[{count}] n) => (y) {{ i = ReduceMax<keepdims = 0>(n)  {statement} }}"
+    )
+    x = np.arange(1, 13, dtype="f4").reshape(2, 6, 1)
+    executor = tenon.Executor(compile_for(device, text))
+    inputs = [x, np.full(count, sound)]
+    (wanted,) = run_program(compile_for("reference", text), inputs)
+    for size in wrong:
+        np.testing.assert_allclose(run_program(executor, inputs)[0], wanted, atol=1e-4)
+        assert_refused(executor, [x, np.full(count, size)], words)
 
 
 def test_no_index_fits_an_empty_axis(device):

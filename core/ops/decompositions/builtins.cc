@@ -82,6 +82,17 @@ Fact Element(const Call& c) {
   return data != nullptr && c.Int(1) < data->count() ? Fact(data->DoubleAt(c.Int(1))) : Fact();
 }
 
+Fact Largest(const Call& c) {
+  if (!c.node.has(c.Input(0))) return 0.0;
+  const Tensor* data = c.node.data(c.Input(0));
+  if (data == nullptr) return {};
+  double largest = 0;
+  for (int64_t i = 0; i < data->count(); ++i) {
+    largest = std::max(largest, std::fabs(data->DoubleAt(i)));
+  }
+  return largest;
+}
+
 Fact Known(const Call& c) {
   const std::optional<Dims> elements = c.expansion.Ints(c.Text(0));
   return elements && !elements->empty() ? Fact(elements->front()) : Fact();
@@ -229,9 +240,15 @@ constexpr Builtin<Fact> kFunctions[] = {
     {"dims_from", 2, DimsFrom},
     {"same_dim", 3, SameDim},
     {"element", 2, Element},
+    {"largest", 1, Largest},
     {"show", 1, [](const Call& c) -> Fact { return c.node.Show(c.Input(0)); }},
     {"known", 1, Known},
     {"known_true", 1, KnownTrue},
+
+    {"half_precision", 0, [](const Call& c) { return Truth(c.expansion.precision().is_half); }},
+    {"exact_device_follows", 0, [](const Call& c) {
+       return Truth(c.expansion.precision().exact_device_follows);
+     }},
 
     {"from_front", 1, [](const Call& c) -> Fact {
        return c.Int(0) < 0 ? c.Int(0) + c.node.rank(0) : c.Int(0);

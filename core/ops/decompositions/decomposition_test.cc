@@ -76,11 +76,11 @@ std::set<std::string> WorkingOps(const Graph& graph, size_t first) {
 class DecompositionTest : public testing::Test {
  protected:
   // Replaces the last node, and gives the place of the first new one.
-  size_t DecomposeLast(Graph& graph) {
+  size_t DecomposeLast(Graph& graph, DevicePrecision precision = {}) {
     const Node node = graph.nodes.back();
     graph.nodes.pop_back();
     const size_t first = graph.nodes.size();
-    EXPECT_EQ(Decompose(graph, node, registry_), Ok());
+    EXPECT_EQ(Decompose(graph, node, registry_, precision), Ok());
     return first;
   }
 
@@ -118,11 +118,11 @@ TEST_F(DecompositionTest, ExamplesKeepTheirTypesAndUseOnlyDeclaredParts) {
       Graph whole = *parsed;
       GiveSizes(whole, batch);
       ASSERT_EQ(InferTypes(whole), Ok());
-      for (const bool sized : {true, false}) {
+      for (const auto& [sized, is_half] : {std::pair{true, false}, {false, false}, {true, true}}) {
         if (!sized && needs_sizes) continue;
         Graph graph = sized ? whole : *parsed;
         const std::string op = graph.nodes.back().op->name;
-        used[op].merge(WorkingOps(graph, DecomposeLast(graph)));
+        used[op].merge(WorkingOps(graph, DecomposeLast(graph, {.is_half = is_half})));
         GiveSizes(graph, batch);
         EXPECT_EQ(InferTypes(graph), Ok());
         for (const Output& output : graph.outputs) {

@@ -30,17 +30,22 @@ void Reorder(Interpreter& interpreter, Labelled& value, const std::string& label
   value.labels = labels;
 }
 
-// Takes the diagonal of each repeated label, and sums over those that are not `needed`.
-void Simplify(Interpreter& interpreter, Labelled& value, const std::string& needed) {
+// Takes the diagonal of each repeated label, and sums over those that are not `needed`. Gives how
+// many axes it summed over.
+int Simplify(Interpreter& interpreter, Labelled& value, const std::string& needed) {
+  int sums = 0;
   for (int64_t axis = std::ssize(value.labels) - 1; axis >= 0; --axis) {
     const auto first = static_cast<int64_t>(value.labels.find(value.labels[axis]));
     if (first == axis && needed.find(value.labels[axis]) != std::string::npos) continue;
     if (first != axis) {
       interpreter.Use("einsum_diagonal", {value.name, first, axis, std::ssize(value.labels) - 1});
+    } else {
+      ++sums;
     }
     interpreter.Use("einsum_sum", {value.name, axis});
     value.labels.erase(axis, 1);
   }
+  return sums;
 }
 
 // Multiplies `x` into `y`, summing over the labels that they share and that are not `needed`.
@@ -64,18 +69,21 @@ void FollowEquation(Interpreter& interpreter) {
   if (!equation.ok()) return interpreter.Refuse(equation.status());
   const std::vector<std::string>& inputs = equation->inputs;
   Labelled y{"y"};
+  int stages = 0;  // Sums and products. The result of each but the last is a partial one.
   for (int64_t i = 0; i < std::ssize(inputs); ++i) {
     std::string later = equation->output;
     for (size_t k = i + 1; k < inputs.size(); ++k) later += inputs[k];
     Labelled x{i == 0 ? "y" : "x", inputs[i]};
     interpreter.Use("einsum_load", {x.name, i});
-    Simplify(interpreter, x, later + y.labels);
+    stages += Simplify(interpreter, x, later + y.labels);
     if (i == 0) {
       y = x;
     } else {
       Contract(interpreter, y, x, later);
+      ++stages;
     }
   }
+  if (stages > 1) interpreter.Use("prefer_full_range", {std::string("partial results")});
   Reorder(interpreter, y, equation->output);
 }
 

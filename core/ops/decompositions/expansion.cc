@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/ops/build.h"
 #include "core/ops/text/text_builder.h"
 
 namespace tenon::core {
@@ -36,9 +35,11 @@ void Prune(Graph& graph, size_t first_node, size_t first_value, const ValueIds& 
 
 }  // namespace
 
-Expansion::Expansion(Graph& graph, const Node& node, const OpRegistry& registry)
+Expansion::Expansion(Graph& graph, const Node& node, const OpRegistry& registry,
+                     DevicePrecision precision)
     : graph_(graph),
       registry_(registry),
+      precision_(precision),
       node_(node),
       values_(node.inputs.size()),
       operands_(node.inputs.size()),
@@ -218,9 +219,10 @@ Status Expansion::Finish() {
   return Ok();
 }
 
-Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry) {
+Status Decompose(Graph& graph, const Node& node, const OpRegistry& registry,
+                 DevicePrecision precision) {
   if (node.op->decompose == nullptr) return Unsupported(node.op->name, " has no decomposition");
-  Expansion expansion(graph, node, registry);
+  Expansion expansion(graph, node, registry, precision);
   Status status = node.op->decompose(expansion);
   if (status.ok()) status = expansion.Finish();
   return status.ok() ? status : Unsupported("it cannot be decomposed: ", MessageOf(status));

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "core/ops/build.h"
 #include "core/ops/infer.h"
 
 namespace tenon::core {
 
-class OpRegistry;
 class TextBuilder;
 struct Function;
 
@@ -22,13 +22,15 @@ struct Function;
 class Expansion {
  public:
   // Until Finish has succeeded, the destructor puts the graph back as it was.
-  Expansion(Graph& graph, const Node& node, const OpRegistry& registry);
+  Expansion(Graph& graph, const Node& node, const OpRegistry& registry,
+            DevicePrecision precision = {});
   Expansion(const Expansion&) = delete;
   Expansion& operator=(const Expansion&) = delete;
   ~Expansion();
 
   // The node, with its types as they were at the start.
   const InferContext& context() const { return context_; }
+  DevicePrecision precision() const { return precision_; }
   bool Wants(size_t output) const { return context_.node().output(output) != kNone; }
 
   // Statements of graph text.
@@ -57,6 +59,7 @@ class Expansion {
 
   Graph& graph_;
   const OpRegistry& registry_;
+  DevicePrecision precision_;
   Node node_;
   std::vector<Value> values_;  // Copies of the inputs.
   std::vector<Operand> operands_;

@@ -99,6 +99,9 @@ RANGES = {
     "RMSNormalization<epsilon = 0>(x, 1)": lambda x: x / norm(x, 2) * np.sqrt(8),
     "LayerNormalization<epsilon = 0>(x, 1)": standard,
     "InstanceNormalization<epsilon = 0>(x, [1, 1], [0, 0])": standard,
+    "BatchNormalization(x, [1, 1], [0, 0], [-3e38, -3e38], [16, 16])": lambda x: (
+        (x + 3e38) / np.sqrt(16 + 1e-5)
+    ),
     "Gemm<alpha = 1e-30, transB = 1>(x[0], x[0])": lambda x: 1e-30 * x[0] @ x[0].T,
 }
 

@@ -32,6 +32,10 @@ struct AssignedNodes {
 
 bool IsRefusal(const Status& status) { return CodeOf(status) == TN_UNSUPPORTED; }
 
+bool IsHalf(const std::shared_ptr<Device>& device) {
+  return (device->info().flags & TN_DEVICE_HALF_PRECISION) != 0;
+}
+
 // Placement is greedy, and has no model of costs: a node goes to the first device that accepts it.
 //
 //   Run                 for each device in turn:
@@ -163,15 +167,34 @@ class Placer {
     }
     if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
       return claim.status();
-    if (assignment.decomposed_from == nullptr) assignment.decomposed_from = node.op;
+    NoteReplaced(node, assignment);
     const size_t values_before = graph_.values.size();
-    StatusOr<AssignedNodes> parts = AssignParts(device, Split(node, nullptr), assignment, depth);
+    const DevicePrecision precision = {
+        IsHalf(target_.devices[device]),
+        !std::all_of(target_.devices.begin() + device + 1, target_.devices.end(), IsHalf)};
+    StatusOr<AssignedNodes> parts =
+        AssignParts(device, Split(node, nullptr, precision), assignment, depth);
     if (parts.ok()) decomposed_.insert(node.origin);
     if (parts.ok() || !IsRefusal(parts.status())) return parts;
     graph_.values.resize(values_before);
     if (depth > 0) return parts;
     return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
                        MessageOf(parts.status()));
+  }
+
+  // Records in the parts' assignment the node that they replace, unless that is itself a part.
+  void NoteReplaced(const Node& node, Assignment& assignment) const {
+    if (assignment.decomposed_from != nullptr) return;
+    assignment.decomposed_from = node.op;
+    // The op of a plugin or an application may have no checks but those of its parts.
+    if (node.op->name.find('.') != std::string::npos) return;
+    bool checked_in_full = true;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNone) continue;
+      const Value& input = graph_.values[node.inputs[i]];
+      checked_in_full &= input.constant || (input.type.has_shape() && !node.op->IsPlanTime(i));
+    }
+    if (!checked_in_full) assignment.unchecked = std::make_shared<const Node>(node);
   }
 
   StatusOr<AssignedNodes> AssignParts(int device, StatusOr<std::vector<Node>> parts,
@@ -195,14 +218,15 @@ class Placer {
   }
 
   // The node's parts, by `text` or else by its decomposition, with constants folded.
-  StatusOr<std::vector<Node>> Split(const Node& node, const std::string* text) {
+  StatusOr<std::vector<Node>> Split(const Node& node, const std::string* text,
+                                    DevicePrecision precision = {}) {
     const auto first_new = static_cast<ValueId>(graph_.values.size());
     std::vector<Value> outputs;
     for (const ValueId id : node.outputs)
       outputs.push_back(id != kNone ? graph_.values[id] : Value());
     const OpRegistry& ops = target_.catalog->ops();
-    const Status status =
-        text != nullptr ? Expand(graph_, node, *text, ops) : Decompose(graph_, node, ops);
+    const Status status = text != nullptr ? Expand(graph_, node, *text, ops)
+                                          : Decompose(graph_, node, ops, precision);
     std::vector<Node> parts = std::exchange(graph_.nodes, {});
     // What is known of the outputs may be more than the parts can tell.
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -289,9 +313,9 @@ class Placer {
           result.Add(std::move(all.nodes[id]), std::move(all.assignments[id]));
           continue;
         }
-        const Assignment assignment{.expanded = true,
-                                    .decomposed_from = all.nodes[id].op,
-                                    .declined = all.assignments[id].declined};
+        Assignment assignment{.expanded = true, .declined = all.assignments[id].declined};
+        NoteReplaced(all.nodes[id], assignment);
+        if (all.assignments[id].unchecked) assignment.unchecked = all.assignments[id].unchecked;
         StatusOr<AssignedNodes> parts =
             AssignParts(device, Split(all.nodes[id], &text->second), assignment, 0);
         if (!parts.ok()) {
@@ -310,16 +334,19 @@ class Placer {
     AssignedNodes all = TakeNodes();
     AssignedNodes result;
     bool changed = false;
+    // Any of the devices may get a part.
+    const DevicePrecision precision = {.is_half = std::ranges::any_of(target_.devices, IsHalf)};
     for (size_t i = 0; i < all.nodes.size(); ++i) {
       Assignment& assignment = all.assignments[i];
-      const auto parts =
-          waiting[i] && all.nodes[i].op->decompose ? Split(all.nodes[i], nullptr) : Unsupported("");
+      const auto parts = waiting[i] && all.nodes[i].op->decompose
+                             ? Split(all.nodes[i], nullptr, precision)
+                             : Unsupported("");
       if (waiting[i]) assignment.declined.clear();
       if (!parts.ok()) {
         result.Add(std::move(all.nodes[i]), std::move(assignment));
         continue;
       }
-      if (assignment.decomposed_from == nullptr) assignment.decomposed_from = all.nodes[i].op;
+      NoteReplaced(all.nodes[i], assignment);
       for (const Node& part : *parts) result.Add(part, assignment);
       changed = true;
     }
@@ -362,6 +389,15 @@ std::vector<int> Placement::GroupsOfNodes() const {
   std::transform(assignments.begin(), assignments.end(), result.begin(),
                  std::mem_fn(&Assignment::group));
   return result;
+}
+
+const Node* Placement::CheckedWith(NodeId part) const {
+  const Node* whole = assignments[part].unchecked.get();
+  const auto is_result = [&](ValueId id) {
+    return id != kNone && std::ranges::count(whole->outputs, id) > 0;
+  };
+  return whole != nullptr && std::ranges::any_of(graph.nodes[part].outputs, is_result) ? whole
+                                                                                       : nullptr;
 }
 
 ValueFacts Placement::FactsOf(ValueId id, bool plan_time) const {

@@ -7,6 +7,7 @@
 #define TENON_CORE_RUNTIME_PLACEMENT_PLACEMENT_H_
 
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,6 +38,9 @@ struct Assignment {
   bool offered = false;   // Its device's rewrite has seen it.
   bool expanded = false;  // It came from a rewrite's `expand`.
   const OpDef* decomposed_from = nullptr;
+  // The node that this is a part of, if only a plan can finish checking it. Its parts may accept
+  // what it would not: a Slice does not mind that the `k` of a TopK is too large.
+  std::shared_ptr<const Node> unchecked = nullptr;
   std::vector<std::pair<int, std::string>> declined;  // Device and reason.
 
   // Takes a node that is in no group from its device, and notes why. That leaves it to the next
@@ -60,6 +64,8 @@ struct Placement {
   std::vector<TypeSpec> largest;
 
   std::vector<int> GroupsOfNodes() const;
+  // The `unchecked` node of this one's assignment, if this part gives one of its outputs, or null.
+  const Node* CheckedWith(NodeId part) const;
   // What a plugin is told of a value before any plan.
   ValueFacts FactsOf(ValueId id, bool plan_time) const;
 };

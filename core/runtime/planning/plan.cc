@@ -30,6 +30,10 @@ class Planner {
       const Status status = Infer(inference);
       if (!status.ok()) return Within(status, Describe(graph_, *inference.node));
     }
+    for (const Stage::Inference& check : stage_.checks) {
+      const Status status = Infer(check);
+      if (!status.ok()) return Within(status, Describe(graph_, *check.node));
+    }
     TN_RETURN_IF_ERROR(PrepareKernels());
     return PlanMemory(stage_, target_, request_.is_largest, request_.largest, plan_);
   }

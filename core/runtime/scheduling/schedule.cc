@@ -63,6 +63,17 @@ void FindCrossings(Schedule& schedule, StageSource& source) {
     for (const ValueId output : node.outputs) {
       if (dynamic) cross(output);
     }
+    // The check of a decomposed node reads its plan-time inputs, unless they are lost in a fusion.
+    const Node* whole = schedule.placement.CheckedWith(id);
+    for (size_t i = 0; whole != nullptr && i < whole->inputs.size(); ++i) {
+      const ValueId input = whole->inputs[i];
+      const NodeId producer = input != kNone ? source.producers[input] : kNone;
+      if (whole->op->IsPlanTime(i) && producer != kNone && !graph.values[input].constant &&
+          source.stage_of[producer] < source.stage_of[id] &&
+          schedule.placement.assignments[producer].group == kNone) {
+        cross(input);
+      }
+    }
   }
 }
 

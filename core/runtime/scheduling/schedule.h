@@ -99,6 +99,7 @@ struct Stage {
   std::unordered_map<ValueId, int> indices;
   std::vector<bool> plan_time;  // By StageValue::index.
   std::vector<Inference> inferences;
+  std::vector<Inference> checks;  // Of nodes that were decomposed. These keep no outputs.
   std::vector<Key> keys;
   std::vector<Slot> slots;
   std::vector<Unit> units;

@@ -21,6 +21,7 @@ class StageBuilder {
 
   Status Build() {
     ListInferences();
+    ListChecks();
     TN_ASSIGN_OR_RETURN(std::vector<Unit> units, CreateUnits());
     for (const size_t index : Order(units)) TN_RETURN_IF_ERROR(AddUnit(std::move(units[index])));
     for (const NodeId node : nodes_) {
@@ -83,6 +84,35 @@ class StageBuilder {
       }
     }
     for (Stage::Key& key : stage_.keys) key.with_data = stage_.plan_time[key.value.index];
+  }
+
+  // A check makes do with the graph's type for an input that the stage does not have.
+  void ListChecks() {
+    for (const NodeId part : nodes_) {
+      const Node* whole = placement_.CheckedWith(part);
+      if (whole == nullptr || (!stage_.checks.empty() && stage_.checks.back().node == whole))
+        continue;
+      Stage::Inference& check = stage_.checks.emplace_back(Stage::Inference{whole});
+      check.outputs.resize(whole->outputs.size());
+      for (size_t i = 0; i < whole->inputs.size(); ++i) {
+        const ValueId id = whole->inputs[i];
+        const bool read = whole->op->IsPlanTime(i) && IsReadyBefore(id);
+        check.inputs.push_back(read || stage_.indices.contains(id) ? StageValueOf(id)
+                                                                   : StageValue{id, kNone});
+        if (read)
+          std::ranges::find(stage_.keys, id, [](const Stage::Key& key) {
+            return key.value.id;
+          })->with_data = true;
+      }
+    }
+  }
+
+  // Whether a run holds the value when this stage begins.
+  bool IsReadyBefore(ValueId id) const {
+    if (id == kNone || graph_.values[id].constant || source_.schedule.crossing[id] == kNone)
+      return false;
+    const NodeId producer = source_.producers[id];
+    return producer == kNone || source_.stage_of[producer] < number_;
   }
 
   Status Create(Unit& unit, const tn_kernel& table) {

@@ -43,6 +43,14 @@ Tensor Times(Lowering& l, const Tensor& x, double factor) {
   return factor == 1 ? x : l.Combine("Multiply", x, l.Scalar(x.dtype, factor));
 }
 
+double HeadroomFor(const sdk::Value& bias, double factor) {
+  if (!bias) return 1;
+  // Beside the largest half, this much is within the rounding error.
+  constexpr double kSmall = 64;
+  const auto is_small = [&](double value) { return std::fabs(factor * value) <= kSmall; };
+  return IsBakedIn(bias) && std::ranges::all_of(bias.ReadDoubles(), is_small) ? 1 : 2;
+}
+
 bool SuitsNorm(double epsilon) { return epsilon >= 0 && std::sqrt(epsilon) < kLargestHalf / 2; }
 
 Norm ScaledNorm(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon) {

@@ -22,6 +22,10 @@ double CountAlong(const Tensor& x, const Shape& axes);
 // Adds no layer for a factor of 1.
 Tensor Times(Lowering& l, const Tensor& x, double factor);
 
+// A product whose sum with a bias fits may itself be twice the largest half. This gives what to
+// divide both by until they are added: 2, or 1 if `factor` times `bias` is known to be small.
+double HeadroomFor(const sdk::Value& bias, double factor = 1);
+
 // What keeps a number from 0: an addition, or else a lower bound.
 struct Epsilon {
   double value = 0;

@@ -40,14 +40,33 @@ Tensor Softmax(Lowering& l) {
   return l.Last("SoftMax", {x}, Attribute("axis", axis));
 }
 
+// log(1 + s), where s is the sum of exp(gaps) over all but the largest element, whose gap is 0. It
+// is 2s / (2 + s) to three digits for s up to 1/9. The terms are lifted so as not to underflow.
+Tensor SmallLogOfSum(Lowering& l, const Tensor& gaps, int64_t axis) {
+  constexpr double kLift = 8;
+  const Tensor lifted = l.Combine("Add", gaps, l.Scalar(gaps.dtype, kLift));
+  const Tensor negated_terms = l.Combine("Multiply", l.Layer("Exp", {lifted}, gaps.dims),
+                                         l.Layer("Sign", {gaps}, gaps.dims));
+  const Tensor sum = Times(l, ReduceAxes(l, "ReduceSum", negated_terms, {axis}), -1);
+  return l.Combine("Divide", sum,
+                   l.Combine("Add", Times(l, sum, 0.5), l.Scalar(gaps.dtype, std::exp(kLift))));
+}
+
 // The largest probability is 1 over the sum of the exponentials. Taken so, that sum stays within a
-// layer, where its many small terms do not underflow.
+// layer, where its many small terms do not underflow. But near 1 that probability has too few
+// digits left for its logarithm, which is a small loss.
 Tensor LogSoftmax(Lowering& l) {
   const Tensor x = l.input(0);
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
+  const Tensor gaps = l.Combine("Subtract", x, ReduceAxes(l, "ReduceMax", x, {axis}));
   const Tensor likeliest = ReduceAxes(l, "ReduceMax", Softmax(l), {axis});
-  return l.Combine("Add", l.Combine("Subtract", x, ReduceAxes(l, "ReduceMax", x, {axis})),
-                   l.Layer("Log", {likeliest}, likeliest.dims));
+  const Shape& dims = likeliest.dims;
+  const Tensor is_near_one =
+      l.Layer("Less", {l.Scalar(x.dtype, 0.9), likeliest}, dims, "", TN_BOOL);
+  const Tensor small = SmallLogOfSum(l, gaps, axis);
+  const Tensor large = Times(l, l.Layer("Log", {likeliest}, dims), -1);
+  return l.Combine("Subtract", gaps,
+                   l.Layer("Select", {is_near_one, small, large}, dims, "", x.dtype));
 }
 
 Tensor CumSum(Lowering& l) {
@@ -62,6 +81,13 @@ Tensor StandardizeInput(Lowering& l, int64_t rows) {
   return Standardize(l, l.input(0), rows, l.attributes().Float("epsilon"));
 }
 
+// x * scale + bias, where `bias` is the node's third input.
+Tensor ScaleAndShift(Lowering& l, const Tensor& x, const Tensor& scale, const Tensor& bias) {
+  const double headroom = HeadroomFor(l.node().input(2));
+  const Tensor scaled = l.Combine("Multiply", x, Times(l, scale, 1 / headroom));
+  return Times(l, l.Combine("Add", scaled, Times(l, bias, 1 / headroom)), headroom);
+}
+
 void AcceptLayerNormalization(const sdk::Node& node) {
   if (node.output(1) || node.output(2))
     sdk::Decline("the NPU's layer does not give its statistics");
@@ -69,8 +95,10 @@ void AcceptLayerNormalization(const sdk::Node& node) {
 
 Tensor LayerNormalization(Lowering& l) {
   const int64_t rows = sdk::SplitAt(l.node().input(0).dims(), l.attributes().Int("axis")).outer;
-  const Tensor scaled = l.Combine("Multiply", StandardizeInput(l, rows), l.input(1));
-  return l.node().input(2) ? l.Combine("Add", scaled, l.input(2)) : scaled;
+  const Tensor standard = StandardizeInput(l, rows);
+  const Tensor scale = l.input(1);
+  return l.node().input(2) ? ScaleAndShift(l, standard, scale, l.input(2))
+                           : l.Combine("Multiply", standard, scale);
 }
 
 // InstanceNormalization has a group for each channel.
@@ -78,8 +106,8 @@ Tensor GroupNormalization(Lowering& l) {
   const sdk::Value x = l.node().input(0);
   const Tensor standard =
       StandardizeInput(l, x.dim(0) * l.attributes().Int("num_groups", x.dim(1)));
-  const Tensor scaled = l.Combine("Multiply", standard, l.PerChannel(1));
-  return l.Combine("Add", scaled, l.PerChannel(2));
+  const Tensor scale = l.PerChannel(1);
+  return ScaleAndShift(l, standard, scale, l.PerChannel(2));
 }
 
 void AcceptRmsNormalization(const sdk::Node& node) {
@@ -140,24 +168,31 @@ Tensor Lrn(Lowering& l) {
   const Norm norm = ScaledNorm(l, l.Reshape(windows, {batch, channels, taps, pixels}), {2},
                                LrnWeight(l.node()), {l.attributes().Float("bias")});
   const Tensor beta = l.Scalar(x.dtype, l.attributes().Float("beta"));
-  const Tensor root = l.Combine("Multiply", l.Combine("Power", norm.unit, beta),
-                                l.Combine("Power", norm.root, beta));
+  const auto power = [&](const Tensor& base) { return l.Combine("Power", base, beta); };
+  // Up to an alpha of 1 the norm fits, and may be far below `unit`, whose power could overflow.
+  const Tensor root = l.attributes().Float("alpha") <= 1
+                          ? power(l.Combine("Multiply", norm.unit, norm.root))
+                          : l.Combine("Multiply", power(norm.unit), power(norm.root));
   return l.Combine("Divide", l.Combine("Divide", x, root), root);
 }
 
-// Also the product within Gemm.
-Tensor MatMul(Lowering& l) {
+// The product of MatMul or Gemm, divided by `headroom`.
+Tensor Product(Lowering& l, double headroom) {
   if (l.node().input(0).count() == 0) return l.Filled(0);
-  return ScaledProduct(l, l.input(0), l.input(1), l.attributes().Float("alpha", 1), l.output_dims(),
+  return ScaledProduct(l, l.input(0), l.input(1), l.attributes().Float("alpha", 1) / headroom,
+                       l.output_dims(),
                        BoolAttribute("transpose_a", l.attributes().Int("transA") != 0) +
                            BoolAttribute("transpose_b", l.attributes().Int("transB") != 0));
 }
 
+Tensor MatMul(Lowering& l) { return Product(l, 1); }
+
 Tensor Gemm(Lowering& l) {
   const float beta = l.attributes().Float("beta", 1);
   if (!l.node().input(2) || beta == 0) return MatMul(l);
-  const Tensor product = MatMul(l);
-  return l.Combine("Add", product, Times(l, l.input(2), beta));
+  const double headroom = HeadroomFor(l.node().input(2), beta);
+  const Tensor product = Product(l, headroom);
+  return Times(l, l.Combine("Add", product, Times(l, l.input(2), beta / headroom)), headroom);
 }
 
 constexpr Rule kRules[] = {
@@ -168,7 +203,9 @@ constexpr Rule kRules[] = {
     {"LRN", kReals, "Gather Pad Power " TENON_NORM_LAYERS, Lrn, AcceptLrn},
     {"LayerNormalization", kReals, "MVN Multiply Add", LayerNormalization,
      AcceptLayerNormalization},
-    {"LogSoftmax", kReals, "SoftMax Add Log ReduceMax Subtract", LogSoftmax},
+    {"LogSoftmax", kReals,
+     "SoftMax Add Divide Exp Less Log Multiply ReduceMax ReduceSum Select Sign Subtract",
+     LogSoftmax},
     {"LpNormalization", kReals, TENON_NORM_LAYERS, LpNormalization, AcceptLpNormalization},
     {"MatMul", kReals, "MatMul", MatMul},
     {"RMSNormalization", kReals, TENON_NORM_LAYERS, RmsNormalization, AcceptRmsNormalization},

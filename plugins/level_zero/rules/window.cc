@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lowering.h"
+#include "range/scaling.h"
 #include "tenon/sdk/geometry.hpp"
 
 namespace tenon::level_zero {
@@ -51,11 +52,14 @@ void AcceptRank(const sdk::Node& node) {
   if (node.input(0).rank() > 5) sdk::Decline("the NPU's windows have at most 3 dimensions");
 }
 
-// The IR gives groups an axis of their own, in front of the weights.
+double Headroom(const Lowering& l) { return HeadroomFor(l.node().input(2)); }
+
+// The product, divided by the headroom. The IR gives groups an axis of their own, in front of the
+// weights.
 Tensor Convolve(Lowering& l, const std::string& type, const Shape& dims,
                 const std::string& attributes) {
   const Tensor x = l.input(0);
-  const Tensor weights = l.input(1);
+  const Tensor weights = Times(l, l.input(1), 1 / Headroom(l));
   const int64_t groups = l.attributes().Int("group", 1);
   if (groups == 1) return l.Layer(type, {x, weights}, dims, attributes);
   Shape grouped = weights.dims;
@@ -64,8 +68,11 @@ Tensor Convolve(Lowering& l, const std::string& type, const Shape& dims,
   return l.Layer("Group" + type, {x, l.Reshape(weights, grouped)}, dims, attributes);
 }
 
+// Finishes what Convolve gave.
 Tensor AddBias(Lowering& l, const Tensor& y) {
-  return l.node().input(2) ? l.Combine("Add", y, l.PerChannel(2)) : y;
+  if (!l.node().input(2)) return y;
+  const double headroom = Headroom(l);
+  return Times(l, l.Combine("Add", y, Times(l, l.PerChannel(2), 1 / headroom)), headroom);
 }
 
 Tensor Conv(Lowering& l) {
@@ -227,9 +234,10 @@ Tensor Resize(Lowering& l) {
 
 constexpr Rule kRules[] = {
     {"AveragePool", kReals, "AvgPool Pad", AveragePool, AcceptAveragePool},
-    {"Conv", kReals, "Convolution GroupConvolution Add", Conv, AcceptRank},
-    {"ConvTranspose", kReals, "ConvolutionBackpropData GroupConvolutionBackpropData Pad Add",
-     ConvTranspose, AcceptRank},
+    {"Conv", kReals, "Convolution GroupConvolution Add Multiply", Conv, AcceptRank},
+    {"ConvTranspose", kReals,
+     "ConvolutionBackpropData GroupConvolutionBackpropData Pad Add Multiply", ConvTranspose,
+     AcceptRank},
     {"MaxPool", kReals, "MaxPool MaxPool-8", MaxPool, AcceptMaxPool},
     {"Resize", kReals, "Interpolate", Resize, AcceptResize},
 };
