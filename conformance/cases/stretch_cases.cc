@@ -1,6 +1,9 @@
 // Cases that take a device's own kernels past the small, tame nodes of op_cases.cc: large sizes,
-// attributes in combination, the values that models have, and real layers. They are many, so each
-// runs just once with validation and once without.
+// attributes in combination, the values that models have, and real layers. They are many, so most
+// run on just one draw of data.
+#include <algorithm>
+#include <functional>
+
 #include "conformance/cases/cases.h"
 #include "conformance/generation/combinations.h"
 #include "conformance/generation/large.h"
@@ -45,8 +48,15 @@ class Stretcher {
         dtype_(dtype),
         cases_(cases) {}
 
-  void AddSmall(const std::string& name, const std::string& recipe, Constants constants) {
-    Add(name, name, recipe, constants, [](Trial&) {});
+  void AddValues(const LabelledRecipe& values) {
+    Add("values/" + values.label, values.label, values.text, Constants::kMarked,
+        [](Trial& trial) { trial.brief = false; });
+  }
+
+  void AddCombination(const LabelledRecipe& combination) {
+    const bool weights = Mix(seed_, combination.label) % 2 == 0;
+    Add("combined/" + combination.label, combination.label, combination.text,
+        weights ? Constants::kAllButFirst : Constants::kMarked, [](Trial&) {});
   }
 
   void AddLayer(const LabelledRecipe& layer) {
@@ -60,7 +70,19 @@ class Stretcher {
         Constants::kMarked, [size](Trial& trial) {
           Stretch(trial.shapes[0], size);
           trial.long_sums = true;
+          trial.brief = size != kModerateSize;
         });
+  }
+
+  // One executor meets a small size, then a large one, and then the small one again.
+  void AddGrowing(const Sweep& sweep) {
+    Add("growing/" + sweep.what, sweep.what, sweep.recipe, Constants::kNone, [](Trial& trial) {
+      trial.shapes.resize(2, trial.shapes[0]);
+      Stretch(trial.shapes[0], 3);
+      Stretch(trial.shapes[1], kModerateSize);
+      trial.spec.free_dims = trial.long_sums = true;
+      trial.brief = false;
+    });
   }
 
  private:
@@ -90,33 +112,41 @@ class Stretcher {
   Cases& cases_;
 };
 
+// Whether its size can change from run to run: it is in no attribute, and counts no operands.
+bool CanGrow(const Sweep& sweep) {
+  return sweep.recipe.find_first_of("$#") == std::string::npos &&
+         std::ranges::count(sweep.sizes, kModerateSize) > 0;
+}
+
 // An op's first dtype gets everything. A kernel's other dtypes mostly share its loops, so they get
-// what depends on the dtype, and one large size. The full tier gives f16 everything too.
+// the values and a sample of the rest, which is larger for the dtypes that models use most.
 void StretchOp(const Settings& settings, const OpInfo& op, DType dtype, Cases& cases) {
+  constexpr size_t kSampleStep = 7;
+  constexpr size_t kMostGrowing = 2;
   const bool main = dtype == FirstDType(op.native) || (settings.full && dtype == TN_F16);
+  const bool common = settings.full || Contains(DTypes(TN_F16, TN_BF16, TN_I32, TN_I64), dtype);
   Stretcher stretcher(settings, "op/" + op.name + "/" + std::string(DTypeName(dtype)) + "/",
                       op.name, dtype, cases);
-  for (const auto& [label, recipe] : ModelValuesFor(op.name, dtype)) {
-    stretcher.AddSmall("values/" + label, recipe, Constants::kMarked);
-  }
-  if (main) {
-    for (size_t i = 0;
-         const auto& [label, recipe] : CombinationsFor(op.name, dtype, settings.full)) {
-      const bool weights = Mix(settings.seed + i++, label) % 2 == 0;
-      stretcher.AddSmall("combined/" + label, recipe,
-                         weights ? Constants::kAllButFirst : Constants::kMarked);
-    }
+  for (const LabelledRecipe& values : ModelValuesFor(op.name, dtype)) stretcher.AddValues(values);
+  if (main || common) {
+    const std::vector<LabelledRecipe> all = CombinationsFor(op.name, dtype, settings.full);
+    for (size_t i = 0; i < all.size(); i += main ? 1 : kSampleStep)
+      stretcher.AddCombination(all[i]);
   }
   std::vector<Sweep> sweeps = SweepsFor(op.name, dtype, settings.full);
-  if (!main && !settings.full && !Contains(DTypes(TN_F16, TN_BF16, TN_I32, TN_I64), dtype)) {
-    sweeps.resize(std::min<size_t>(sweeps.size(), 1));
-  }
+  if (!main && !common) sweeps.resize(std::min<size_t>(sweeps.size(), 1));
   for (const Sweep& sweep : sweeps) {
     for (const int64_t size : sweep.sizes) {
-      if (main || size == kModerateSize) stretcher.AddLarge(sweep, size);
+      // f16 cannot hold the larger of these, should a kernel count in it.
+      if (main || size == kModerateSize || (dtype == TN_F16 && size == kPast16Bits)) {
+        stretcher.AddLarge(sweep, size);
+      }
     }
   }
   if (!main) return;
+  std::erase_if(sweeps, std::not_fn(CanGrow));
+  if (!settings.full) sweeps.resize(std::min(sweeps.size(), kMostGrowing));
+  for (const Sweep& sweep : sweeps) stretcher.AddGrowing(sweep);
   for (const LabelledRecipe& layer : LayersFor(op.name, dtype, settings.full)) {
     stretcher.AddLayer(layer);
   }

@@ -46,7 +46,7 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"Softmax LogSoftmax Hardmax", kAll, "axes: OP<axis={0|1|2|3|-2|-4}>(T[a,{b|1},c,{h|1}])"},
     {"LayerNormalization", kAll, R"(
       axes: *{1|3} OP<epsilon={0.00001|0.25}, axis={-1>(T[a,b,h], T[h]{|, T[h]}|1>(T[a,b,h],
-        ... T[{b,h|h}]{|, T[b,h]}|0>(T[a,h], T[a,h]{|, T[h]}|-3>(T[p,a,b,h], T[a,b,h]}))"},
+        ... T[{b,h|h|b,1|1}]{|, T[{b,h|b,1}]}|0>(T[a,h], T[a,h]{|, T[h]}|-3>(T[p,a,b,h], T[a,b,h]}))"},
     {"RMSNormalization", kAll, R"(
       axes: OP<epsilon={0.00001|0.25}, axis={-1>(T[a,b,h], T[h]|1>(T[a,b,h], T[{b,h|h}]|0>(T[a,h],
         ... T[a,h]}))"},
@@ -135,6 +135,9 @@ constexpr auto kCombinations = std::to_array<Family>({
       smooth: OP<mode="{linear"|cubic"|cubic", cubic_coeff_a=-0.5, exclude_outside=1}, antialias={0|1},
         ... coordinate_transformation_mode="{half_pixel|align_corners|asymmetric|pytorch_half_pixel}">
         ...(T[p,a,7,6], _, {f32(1,1,2,2)|f32(1,1,0.6,1.7)|_, i64(p,a,10,4)|_, i64(p,a,1,9)})
+      ranks: OP<mode="{nearest|linear}", coordinate_transformation_mode="{half_pixel|asymmetric}">
+        ...({T[p,a,h], _, f32(1,1,4)|T[h,w], _, f32(2,2)|T[p,a,2,b,c], _, f32(1,1,2,1,4)
+        ...|T[p,h,w,a], _, f32(1,2,2,1)}!)
       axes: OP<mode="linear", axes=[{2,3|3,1}], keep_aspect_ratio_policy="{stretch|not_larger
         ...|not_smaller}">(T[1,4,4,8], _, _, i64({8,8|2,16})))"},
     {"GridSample", kFloats, R"(

@@ -125,6 +125,12 @@ void ShapeRows(const Tensor& tensor, std::string_view name, DType held, Random& 
       const double lowest = DecodeFloat(held, EncodeFloat(held, -kInfinity) - 1);
       rows.Set(row, 0, row == 1 ? length : padding, lowest);
     }
+    if (name == "masked" && row != 1) rows.Set(row, 0, length, -kInfinity);
+    if (name == "alike") rows.Set(row, 0, length, 0.5);
+    if (name == "alike" && row == rows.count() / 2) {
+      const int64_t at = random.Int(length / 3, 2 * length / 3);
+      rows.Set(row, at, at + 1, static_cast<double>(random.Int(8, 99)));
+    }
     if (name == "flat") rows.Set(row, 0, length, half_step());
     for (int64_t at = 0, end = 0; name == "runs" && at < length; at = end) {
       end = std::min(length, at + random.Int(30, 130));
@@ -183,8 +189,8 @@ Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, Value
   void* const data = tensor.data();
   const DType held = dtype == TN_F32 && limits.half ? TN_F16 : dtype;
   const bool wild = IsOneOf(fill.name, {"any", "wide", "odd", "inf", "nan", "mask"});
-  const bool shaped =
-      IsOneOf(fill.name, {"flat", "runs", "spikes", "leftpad", "rightpad", "lowest"});
+  const bool shaped = IsOneOf(
+      fill.name, {"flat", "runs", "spikes", "leftpad", "rightpad", "lowest", "masked", "alike"});
   if (fill.name == "perm") {
     const std::vector<int64_t> order = random.Permutation(count);
     for (int64_t i = 0; i < count; ++i) StoreDouble(dtype, data, i, order[i]);

@@ -64,6 +64,7 @@ class Random {
 //   flat     one value                       spikes  one maximum and one minimum, often at an end
 //   leftpad, rightpad   a run of -inf at that end
 //   lowest   leftpad, with the lowest finite number, which fills one row
+//   masked   -inf, in all rows but one       alike   0.5, but for one element of the tensor
 struct Fill {
   std::string name;
   double low = 0;

@@ -16,6 +16,9 @@ struct Size {
 // Most lie well past a power of two and are a multiple of no tile, so that what is lost at the end
 // of an axis is enough to show. The powers themselves take the paths that need no tail.
 constexpr auto kSizes = std::to_array<Size>({
+    {6, true},  // For ranks.
+    {9, true},
+    {32, true},  // The highest that Tenon allows.
     {37, true},  // For what grows with the square of its size.
     {256, false},
     {301, true},
@@ -26,7 +29,7 @@ constexpr auto kSizes = std::to_array<Size>({
     {16'651, false},
     {33'331, false},
     {65'536, false},
-    {70'001, true},
+    {kPast16Bits, true},
     {1'100'009, true},
     {4'300'003, true},    // Past 65,535 groups of 64 threads.
     {17'000'023, false},  // Past as many of 256, and past the whole numbers that f32 holds.
@@ -41,11 +44,13 @@ constexpr auto kLarge = std::to_array<Family>({
     // ---- Element-wise ----
     {"UNARY", kAll, R"(
       256-1100009: OP(T[@elements]~X)
-      4096-70001: OP(T[@rows,2]~X))"},
+      4096-70001: OP(T[@rows,2]~X)
+      6-32: OP(T[2,#(@rank-2) 1,3]~X))"},
     {"BINARY", kAll, R"(
       OP(T[@elements]~X, T[@elements]~Y)
       OP(T[@rows,@columns]~X, T[@columns]~Y)
-      4096-70001: OP(T[@channels,1]~X, T[2,@channels,@pixels]~Y))"},
+      4096-70001: OP(T[@channels,1]~X, T[2,@channels,@pixels]~Y)
+      6-32: OP(T[2,#(@rank-3) 1,3,1]~X, T[2,#(@rank-3) 1,2]~Y))"},
     {"Add", kAll, "1100009-17000023: OP(T[@grid], T[@grid])"},
     {"Relu", kAll, "4300003-17000023: OP(T[@grid])"},
     {"Max Min Sum Mean", kAll, "37-301: OP(#@operands T[a,b])"},
@@ -53,7 +58,8 @@ constexpr auto kLarge = std::to_array<Family>({
     {"Clip", kAll, "256-1100009: OP(T[@elements], T[]~-1:0!, T[]~1:2!)"},
     {"Where", kAll, R"(
       256-1100009: OP(bool[@elements], T[@elements]~any, T[])
-      OP(bool[@rows,1], T[@columns]~any, T[@rows,@columns]~any))"},
+      OP(bool[@rows,1], T[@columns]~any, T[@rows,@columns]~any)
+      6-32: OP(bool[2,#(@rank-1) 1], T[3]~any, T[2,1]~any))"},
     {"Cast", kNumbers | DTypes(TN_BOOL), "OP<to=$({f32|i32|f16})>(T[@elements]~0:100)"},
     {"Cast", kTinyFloats | kTinyInts, "OP<to=$f32>(T[@elements]~any)"},
     {"CastLike", kNumbers, "OP(T[@elements]~1:100, f32[1])"},
@@ -71,10 +77,13 @@ constexpr auto kLarge = std::to_array<Family>({
       OP(T[@height,@columns]~spikes, i64(0)!)
       256-301: OP(T[@side,2,@side]~spikes, i64(0,2)!)
       4096-1100009: OP(T[@elements]~spikes))"},
+    {"REDUCTION", kAll, "6-32: OP(T[2,3,#(@rank-4) 1,2,3]~X, i64(0,-2)!)"},
     {"ReduceLogSum", kAll, "OP(T[@rows,@length]~1:2, i64(1)!)"},
     {"ReduceProd", kAll, "OP(T[@rows,@length+4]~signs, i64(1)!); OP(T[@length,8]~signs, i64(0)!)"},
-    // An f16 sum of ones stops growing at 2,048.
-    {"ReduceMean", kFloats, "4096-70001: OP(T[2,@ones]~1:1, i64(1)!)"},
+    // An f16 sum of equal terms stops growing after 2,048 of them.
+    {"ReduceMean ReduceSum", kFloats, "4096-70001: OP(T[2,@ones]~0.5:0.5, i64(1)!)"},
+    {"CumSum", kFloats, "4096-70001: OP(T[2,@ones]~0.5:0.5, i64[](1)!)"},
+    {"MatMul Gemm", kFloats, "4096-70001: OP(T[2,@ones]~1:1, T[@ones,2]~0.5:0.5)"},
     {"ArgMax ArgMin Hardmax Softmax LogSoftmax", kAll, kRows},
     {"ArgMax ArgMin Hardmax Softmax LogSoftmax", kAll, "OP<axis=0>(T[@height,@columns]~spikes)"},
     {"ArgMax ArgMin", kAll, R"(
@@ -161,11 +170,15 @@ constexpr auto kLarge = std::to_array<Family>({
       256-4517: OP<pads=[1,1,1,1]>(T[1,@deep,3,3], T[@wide,@deep,3,3]!)
       OP<group=$(@groups)>(T[1,@groups,2,2], T[@groups,1,2,1]!, T[@groups]!)
       256-301: OP<group=2, pads=[1,1,1,1]>(T[1,2,@depthwise,@depthwise], T[2,1,3,3]!)
-      OP(T[1,2,1,@window+2], T[2,2,1,@window]!)
+      OP(T[1,2,1,@window+2], T[1,2,1,@window]!)
+      4096-70001: OP(T[1,1,@tall+1,2], T[1,1,@tall,1])
       37-37: OP(T[1,2,@patch+1,@patch+2], T[2,2,@patch,@patch]!)
-      OP<strides=[1,$(@stride)]>(T[1,1,2,2*@stride+2], T[2,1,2,2]!)
-      OP<dilations=[$(@dilation),1]>(T[1,1,@dilation+3,2], T[2,1,2,2]!)
-      OP<pads=[0,$(@pad),0,$(@pad)]>(T[1,2,1,3], T[1,2,1,2]!, T[1]!)
+      OP<strides=[1,$(@stride)]>(T[1,1,1,@stride+2], T[2,1,1,2]!);
+        ... OP<strides=[$(@stride),1]>(T[1,1,@stride+2,1], T[2,1,2,1]!)
+      OP<dilations=[1,$(@dilation)]>(T[1,1,1,@dilation+3], T[2,1,1,2]!);
+        ... OP<dilations=[$(@dilation),1]>(T[1,1,@dilation+3,1], T[2,1,2,1]!)
+      OP<pads=[0,$(@pad),0,1]>(T[1,2,1,3], T[1,2,1,2]!, T[1]!);
+        ... OP<pads=[$(@pad),0,1,0]>(T[1,2,3,1], T[1,2,2,1]!, T[1]!)
       OP<pads=[1,1]>(T[1,2,@samples], T[2,2,3]!)
       37-37: OP(T[1,2,@volume+8,@volume+8,@volume], T[1,2,2,2,2]!))"},
     {"ConvTranspose", kAll, R"(
@@ -183,9 +196,12 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<kernel_shape=[2,2], pads=[1,1,0,0]>(T[1,1,@height,@width])
       256-301: OP<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(T[1,2,@side,@side])
       OP<kernel_shape=[1,$(@window)]>(T[1,a,1,@window+1]~spikes)
+      4096-70001: OP<kernel_shape=[$(@tall),1]>(T[1,2,@tall,1]~spikes)
       37-301: OP<kernel_shape=[$(@patch),$(@patch)]>(T[1,2,@patch,@patch+1]~0:9)
-      OP<kernel_shape=[1,2], strides=[1,$(@stride)]>(T[1,2,1,2*@stride+2])
-      OP<kernel_shape=[2,1], dilations=[$(@dilation),1]>(T[1,2,@dilation+3,1])
+      OP<kernel_shape=[1,2], strides=[1,$(@stride)]>(T[1,2,1,@stride+2]);
+        ... OP<kernel_shape=[2,1], strides=[$(@stride),1]>(T[1,2,@stride+2,1])
+      OP<kernel_shape=[1,2], dilations=[1,$(@dilation)]>(T[1,2,1,@dilation+3]);
+        ... OP<kernel_shape=[2,1], dilations=[$(@dilation),1]>(T[1,2,@dilation+3,1])
       256-1087: OP<kernel_shape=[$(@pad+1)], pads=[$(@pad),$(@pad)]>(T[1,2,3])
       OP<kernel_shape=[3], strides=[2]>(T[1,2,@samples]))"},
     {"MaxPool", DTypes(TN_F32, TN_F64), R"(
@@ -222,7 +238,8 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<perm=[0,2,1]>(T[@batch,2,3]~any)
       OP<perm=[1,0,2]>(T[@outer,2,@inner]~any)
       4096-70001: OP<perm=[0,2,3,1]>(T[1,@channels,@height,2]~any)
-      256-1087: OP(T[@square,@square+2]~any))"},
+      256-1087: OP(T[@square,@square+2]~any)
+      6-32: OP(T[2,3,#(@rank-4) 1,2,4]~any))"},
     {"Concat", kAll, R"(
       OP<axis=1>(T[@rows,@first]~any, T[@rows,@second]~any)
       OP<axis=0>(T[@height,@columns]~any, T[2,@columns]~any)
@@ -235,10 +252,12 @@ constexpr auto kLarge = std::to_array<Family>({
       OP(T[@rows,@start+@length]~any, i64(@start)!, i64(@start+@length)!, i64(1)!)
       OP(T[@height+1,@columns]~any, i64(1)!, i64(@height+9)!)
       OP(T[2,3*@step]~any, i64(1)!, i64(3*@step)!, i64(1)!, i64(@step)!)
-      OP(T[2,@reversed]~any, i64(-1)!, i64(-2*@reversed)!, i64(1)!, i64(-1)!))"},
+      OP(T[2,@reversed]~any, i64(-1)!, i64(-2*@reversed)!, i64(1)!, i64(-1)!)
+      6-32: OP(T[3,#(@rank-2) 1,4]~any, i64(1,1)!, i64(3,3)!, i64(0,-1)!))"},
     {"Expand", kAll, R"(
       OP(T[@columns]~any, i64(@copies,1)!)
-      OP(T[@rows,1]~any, i64(@rows,@repeats)!))"},
+      OP(T[@rows,1]~any, i64(@rows,@repeats)!)
+      6-32: OP(T[2,#(@rank-2) 1,1]~any, i64(2,3)!))"},
     {"Tile", kAll, "OP(T[@rows,@columns]~any, i64(1,@repeats)!); OP(T[1,2]~any, i64(@copies,1)!)"},
     {"Pad", kAll, R"(
       OP(T[@rows,@columns]~any, i64(1,@before,0,@after)!, T[]~any!)

@@ -14,6 +14,7 @@ namespace tenon::conformance {
 
 // Past a 12-bit counter, and still cheap.
 inline constexpr int64_t kModerateSize = 4517;
+inline constexpr int64_t kPast16Bits = 70'001;
 
 // One thing of a recipe, and the sizes that it takes in turn.
 struct Sweep {

@@ -14,9 +14,12 @@ constexpr auto kModelValues = std::to_array<Family>({
       mask: OP{(T[a,l]|<axis=0>(T[l,a]|(T[a,b,40]}~{leftpad|rightpad}))"},
     {"Softmax", kFloats, "lowest: OP{(T[a,l]|<axis=0>(T[l,a]}~lowest)"},
     {"ReduceLogSumExp ReduceMax", kFloats, "mask: OP(T[a,l]~{leftpad|rightpad}, i64(1)!)"},
+    {"ReduceMax ReduceMin ReduceSum ReduceLogSumExp", kFloats,
+     "masked: OP(T[a,l]~masked, i64(1)!)"},
+    {"ArgMax ArgMin", kFloats, "masked: OP<axis=1, select_last_index={0|1}>(T[a,l]~masked)"},
     {"ReduceMax ReduceMin", kFloats, "lowest: OP(T[a,l]~lowest, i64(1)!)"},
     {"ArgMax Hardmax", kFloats, "mask: OP<axis=1>(T[a,l]~{leftpad|rightpad|lowest})"},
-    {"TopK", kFloats, "mask: *2 OP(T[a,l]~{leftpad|rightpad|lowest}, i64(h)!)"},
+    {"TopK", kFloats, "mask: *2 OP(T[a,l]~{leftpad|rightpad|lowest|masked}, i64(h)!)"},
     {"MaxPool", kFloats, "mask: OP<kernel_shape=[1,3]>(T[1,2,a,l]~{leftpad|lowest})"},
     {"GlobalMaxPool", kFloats, "mask: OP(T[1,a,l]~{leftpad|lowest})"},
     {"Add Max Min", kFloats, "mask: OP(T[a,l]~{leftpad|lowest}, T[a,l]~0:1)"},
@@ -86,6 +89,13 @@ constexpr auto kModelValues = std::to_array<Family>({
     {"NonZero", kAll, "runs: OP(T[a,l]~{runs|0:0|1:1})"},
     {"Compress", kAll, "runs: OP(T[l], bool[l]~{0:0|1:1})"},
     {"Gather", kAll, "runs: OP(T[h,n], i64[l]~{0:0|h-1:h-1})"},
+
+    // A cache that knows a tensor by a sample of its bytes takes one of these for the other.
+    {"MatMul Gemm", kFloats,
+     "alike: x = T[64,80]~alike; OP(x, T[80,64]~alike!); OP(x, T[80,64]~alike!)"},
+    {"Conv", kFloats,
+     "alike: x = T[1,32,4,4]; OP(x, T[16,32,3,3]~alike!); OP(x, T[16,32,3,3]~alike!)"},
+    {"Add Mul", kFloats, "alike: x = T[5000]~alike; OP(x, T[5000]~alike!); OP(x, T[5000]~alike!)"},
 
     // ---- Integers that a float cannot hold, or that fill a narrow sum ----
     {"ReduceSum ReduceMean", DTypes(TN_I32, TN_I64),

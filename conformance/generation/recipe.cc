@@ -152,11 +152,13 @@ class Expander {
     operand.dtype = dtype;
     const bool has_dims = Take('[');
     while (has_dims && !Take(']')) {
+      const int64_t count = Take('#') ? Factor().whole : 1;
+      Take(' ');
       const size_t start = at_;
       const size_t used_before = used_.size();
-      operand.dims.push_back(Sum().whole);
-      operand.formulas.push_back(text_.substr(start, at_ - start));
-      operand.variables.push_back(used_.substr(used_before));
+      operand.dims.insert(operand.dims.end(), std::max<int64_t>(count, 0), Sum().whole);
+      operand.formulas.resize(operand.dims.size(), text_.substr(start, at_ - start));
+      operand.variables.resize(operand.dims.size(), used_.substr(used_before));
       Take(',');
     }
     if (Take('(')) {

@@ -10,7 +10,7 @@
 //   f32[a,2*n]~FILL   an operand of seeded data: see Fill in data.h. A range is "~low:high"
 //   i64(0,-a)         an operand with these elements; "i64[](3)" gives it a shape
 //   !                 after an operand: usually a constant, as a weight is
-//   #n T[a]           n such operands
+//   #n T[a]           n such operands. Among sizes, "#n 1" is n axes of that size
 //   $(a*b)            a number, in an attribute. A dtype's name stands for its number
 // A single letter in a size is a variable, and the letter says what it may be:
 //   a-e  2 to 5      p, q  1 to 3      h, w  7 to 14      k, m, n  around vector and tile widths

@@ -231,7 +231,7 @@ Placement RunTrial(Session& session, const Trial& trial) {
   if (trial.unguarded) {
     const uint32_t threads = trial.spec.seed % 2 == 0 ? 1 : 4;
     session.VerifyUnguarded(graph, samples, accuracy, instance.constants, threads,
-                            trial.brief ? 1 : 3);
+                            trial.brief ? 2 : 3);
   }
   return placement;
 }

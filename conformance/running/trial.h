@@ -21,7 +21,7 @@ struct Trial {
   // The device has the op only by Tenon's decomposition, so that is what the oracle runs.
   bool decomposed = false;
   bool unguarded = false;  // It also runs without validation.
-  bool brief = false;      // Each way of running it runs just once.
+  bool brief = false;      // It has just one draw of data.
   bool long_sums = false;  // It gets the accuracy of ForLongSums.
   // Unless negative: this intermediate value is also an output or, with `tap_op`, has that op as
   // another reader.
