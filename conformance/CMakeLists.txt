@@ -57,6 +57,14 @@ if(NOT TENON_BUILD_TESTS)
 endif()
 add_subdirectory(faults)
 
+# This gives clang-tidy and editors the flags. mutation/mutate.py builds the real plugin.
+add_library(tenon_mutation_subject OBJECT EXCLUDE_FROM_ALL
+  mutation/subject/movement.c mutation/subject/rows.c mutation/subject/windows.c)
+target_include_directories(tenon_mutation_subject PRIVATE
+                           "${PROJECT_SOURCE_DIR}/plugin-sdk/templates/c/shared")
+target_link_libraries(tenon_mutation_subject PRIVATE Tenon::plugin_sdk)
+tenon_python_test(conform_mutants mutation/mutants_test.py LABELS unsanitized)
+
 tenon_test(conformance_test SOURCES generation/recipe_test.cc judging/tolerance_test.cc
            LIBRARIES tenon_conformance Tenon::tenon)
 

@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "$0")/checks.sh"
 
-all_checks=(slow newest aarch64 fuzz)
+all_checks=(slow newest aarch64 mutants fuzz)
 
 # run_tests FOLDER [CTEST_FLAG...]
 run_tests() {
@@ -36,6 +36,12 @@ check_newest() {
 }
 
 check_aarch64() { scripts/check-aarch64.sh; }
+
+check_mutants() {
+  configure_with_tests release
+  cmake --build --preset release --parallel "$(nproc)"
+  "$TENON_PYTHON" -B conformance/mutation/mutate.py
+}
 
 check_fuzz() {
   configure_with_tests asan

@@ -33,6 +33,10 @@ constexpr auto kCombinations = std::to_array<Family>({
       deep: OP(T[{2|1},{3|1},{2|1},a,b], T[{2|1},{3|1},{2|1},b,c])
       thin: OP(T[{|p,}{1|h},{1], T[1|k], T[k},{1|n}]))"},
 
+    // ---- Attributes that f16 cannot hold ----
+    {"Elu LeakyRelu ThresholdedRelu Celu Swish", kFloats, "alpha: NAME<alpha={0.3|1.7}>(T[a,n])"},
+    {"HardSigmoid", kFloats, "alpha: NAME<alpha={0.3|-0.7}, beta={0.1|0.6}>(T[a,n])"},
+
     // ---- Reductions and normalisations ----
     {"REDUCTION", kAll, R"(
       axes: OP<keepdims={0|1}>(T[{a|1},b,{c|1},h]~X, i64({0|1|2|3|0,1|0,2|0,3|1,2|1,3|2,3|0,1,2
@@ -45,21 +49,21 @@ constexpr auto kCombinations = std::to_array<Family>({
       axes: *2 OP<axis={0|1|-1}, largest={0|1}>(T[4,4,n+3]~{ties|wide}, i64({1|3|4})!))"},
     {"Softmax LogSoftmax Hardmax", kAll, "axes: OP<axis={0|1|2|3|-2|-4}>(T[a,{b|1},c,{h|1}])"},
     {"LayerNormalization", kAll, R"(
-      axes: *{1|3} OP<epsilon={0.00001|0.25}, axis={-1>(T[a,b,h], T[h]{|, T[h]}|1>(T[a,b,h],
-        ... T[{b,h|h|b,1|1}]{|, T[{b,h|b,1}]}|0>(T[a,h], T[a,h]{|, T[h]}|-3>(T[p,a,b,h], T[a,b,h]}))"},
+      axes: *{1|3} OP<epsilon={0.00001|0.3}, axis={-1>(T[a,b,h], T[h]{|, T[h]}|1>(T[a,b,h],
+        ... T[{b,h|h|b,1|1}]{|, T[{b,h|b,1}]}|0>(T[a,h], T[a,h]{|, T[h]}|-3>(T[p,a,b,h], T[a,b,{h|1}]}))"},
     {"RMSNormalization", kAll, R"(
-      axes: OP<epsilon={0.00001|0.25}, axis={-1>(T[a,b,h], T[h]|1>(T[a,b,h], T[{b,h|h}]|0>(T[a,h],
+      axes: OP<epsilon={0.00001|0.3}, axis={-1>(T[a,b,h], T[h]|1>(T[a,b,h], T[{b,h|h}]|0>(T[a,h],
         ... T[a,h]}))"},
     {"LRN", kAll,
      "window: OP<size={1|2|3|5}, alpha={0.0001|2.0}, beta={0.75|0.5|1.0}>(T[p,{2|h},a,b])"},
 
     // ---- Linear algebra ----
     {"Gemm", kAll, R"(
-      options: OP<alpha={1.0|-0.5}, beta={1.0|2.0|0.0}, transA={0, transB={0>(T[h,k], T[k,w]|1>
+      options: OP<alpha={1.0|-0.3}, beta={1.0|1.7|0.0}, transA={0, transB={0>(T[h,k], T[k,w]|1>
         ...(T[h,k], T[w,k]}|1, transB={0>(T[k,h], T[k,w]|1>(T[k,h], T[w,k]}}{|, T[{|w|h,1|h,w}]})
       broadcast: OP<transB={0|1}>(T[a,a], T[a,a], T[{|1|a|{a|1},{a|1}}]))"},
     {"Attention", kAll, R"(
-      options: OP<is_causal={0|1}{|, scale=0.25}{|, softcap=2.0}>(T[p,{2|4},{1,b], T[p,2,w,b],
+      options: OP<is_causal={0|1}{|, scale=0.3}{|, softcap=1.7}>(T[p,{2|4},{1,b], T[p,2,w,b],
         ... T[p,2,w,c]{|, T[1,w]|, bool[1,w]}|h,b], T[p,{2,w,b], T[p,2|1,w,b], T[p,1},w,c]{|, T[h,w]
         ...|, bool[p,1,h,w]}})
       cache: *3 OP<is_causal={0|1}>(T[p,{2|4},{1,b], T[p,2,1,b], T[p,2,1,c], {_|T[1,h+1]}|3,b],
@@ -109,6 +113,8 @@ constexpr auto kCombinations = std::to_array<Family>({
         ... count_include_pad={0|1}}>(T[p,a,{9,10|10,9}]~1:3)
       same-divisor: OP<kernel_shape=[{3,3|2,4}], strides=[{1,1|2,2}], count_include_pad=1,
         ... auto_pad="{SAME_UPPER|SAME_LOWER}">(T[1,a,{8,9|9,8}]~1:3)
+      unpadded-divisor: OP<kernel_shape=[3,2], strides=[2,{2|3}], ceil_mode=1,
+        ... count_include_pad={0|1}>(T[p,a,{8,7|7,9}]~1:3)
       line-divisor: OP<kernel_shape=[3], strides=[2], pads=[{0,0|1,1|0,2}], ceil_mode={0|1},
         ... count_include_pad=1>(T[p,a,{8|9}]~1:3))"},
     {"MaxPool AveragePool LpPool", kAll, R"(
@@ -155,6 +161,7 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"Pad", kAll, R"(
       sides: OP<mode="{constant|reflect|edge|wrap}">(T[3,4,5]~any, i64({0|2},{0|1},{0|4},{0|1},{0|3},
         ...{0|2})!, T[]~any!)
+      wide: OP<mode="{reflect|edge|wrap}">(T[{1|2},3]~any, i64({3,0,2,0|0,5,0,4})!)
       crop: OP(T[4,5]~any, i64({-1|0|2},{-2|1},{-1|1},{-1|0|3})!{|, T[]~any}))"},
     {"Concat", kAll, R"(
       axes: OP<axis={0>(T[{1|a|0},b,c], T[d,b,c]|1>(T[a,{1|b|0},c], T[a,d,c]|-1>(T[a,b,{1|c|0}],

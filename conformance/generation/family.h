@@ -22,7 +22,8 @@ struct Family {
   // One a line. A line that starts with "..." continues the last.
   std::string_view recipes;
   // In a recipe, ~X and ~Y stand for these fills, which keep operands where the op is defined, and
-  // OP for the op with these attributes. The other tables get them from op_table.cc.
+  // OP for the op with these attributes. NAME is the op without them. The other tables get them
+  // from op_table.cc.
   std::string_view x = {};
   std::string_view y = {};
   std::string_view attributes = {};

@@ -179,6 +179,8 @@ constexpr auto kLarge = std::to_array<Family>({
         ... OP<dilations=[$(@dilation),1]>(T[1,1,@dilation+3,1], T[2,1,2,1]!)
       OP<pads=[0,$(@pad),0,1]>(T[1,2,1,3], T[1,2,1,2]!, T[1]!);
         ... OP<pads=[$(@pad),0,1,0]>(T[1,2,3,1], T[1,2,2,1]!, T[1]!)
+      4096-70001: OP<auto_pad="SAME_LOWER", strides=[1,2]>(T[1,1,1,2*@same], T[1,1,1,3]!);
+        ... OP<auto_pad="SAME_UPPER", dilations=[$(@same),1]>(T[1,1,3,1], T[1,1,3,1]!)
       OP<pads=[1,1]>(T[1,2,@samples], T[2,2,3]!)
       37-37: OP(T[1,2,@volume+8,@volume+8,@volume], T[1,2,2,2,2]!))"},
     {"ConvTranspose", kAll, R"(
@@ -204,6 +206,8 @@ constexpr auto kLarge = std::to_array<Family>({
         ... OP<kernel_shape=[2,1], dilations=[$(@dilation),1]>(T[1,2,@dilation+3,1])
       256-1087: OP<kernel_shape=[$(@pad+1)], pads=[$(@pad),$(@pad)]>(T[1,2,3])
       OP<kernel_shape=[3], strides=[2]>(T[1,2,@samples]))"},
+    {"AveragePool", kAll, R"(
+      OP<kernel_shape=[1,3], pads=[0,1,0,1], count_include_pad=1>(T[1,1,1,@counted]~1:3))"},
     {"MaxPool", DTypes(TN_F32, TN_F64), R"(
       *2 OP<kernel_shape=[2,2], strides=[2,2]>(T[1,2,2,@index]~perm))"},
     {"GlobalAveragePool GlobalLpPool GlobalMaxPool", kAll, R"(

@@ -519,7 +519,8 @@ void AppendLines(const Family& family, const std::string& op, const Family& oper
                  std::vector<std::string>& lines) {
   std::string text = support::ReplaceAll(std::string(family.recipes), "\n        ...", "");
   text = support::ReplaceAll(support::ReplaceAll(text, "~X", operands.x), "~Y", operands.y);
-  text = support::ReplaceAll(text, "OP", op + std::string(operands.attributes));
+  text = support::ReplaceAll(text, "OP", "NAME" + std::string(operands.attributes));
+  text = support::ReplaceAll(text, "NAME", op);
   for (const std::string& line : support::SplitTrimmed(text, '\n')) lines.push_back(line);
 }
 

@@ -38,7 +38,6 @@ RULES = [
     ("cast", r"\bu?int64_t(?= \w)", "uint16_t"),
     ("cast", r"\b(float|double)(?= \w)", "_Float16"),
     ("statement", r"^\s*(?!return|const |static |typedef |enum |\w+\*? \w)[\w*+].*;\s*$", ";"),
-    ("statement", r"^\s*(if|for|while) \(.*\) [^{}]*;\s*$", ";"),
 ]
 
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|"(?:\\.|[^"\\])*"', re.DOTALL)

@@ -105,7 +105,7 @@ def read_harmless() -> set[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tenon", type=Path, default=ROOT / "build/release/bin/tenon")
-    parser.add_argument("--count", type=int, default=500, help="how many mutants to draw")
+    parser.add_argument("--count", type=int, help="draw only so many mutants")
     parser.add_argument("--seed", default="0", help="draws other mutants")
     parser.add_argument("--match", default="", help="only those whose names hold this pattern")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
