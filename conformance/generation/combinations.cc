@@ -13,8 +13,9 @@ namespace tenon::conformance {
 namespace {
 
 // Each line's choices are independent: any mix of them is a valid node. Where a size decides what
-// an attribute does, as with `ceil_mode`, it is one of the choices. Lines whose label starts with
-// "broadcast" are taken in every way.
+// an attribute does, as with `ceil_mode`, it is one of the choices. What few devices have goes in a
+// line of its own, or it would use up combinations that the others then never get. Lines whose
+// label starts with "broadcast" are taken in every way.
 constexpr auto kCombinations = std::to_array<Family>({
     // ---- Broadcasting ----
     {"BINARY", kAll, R"(
@@ -127,7 +128,7 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"MaxPool", kWideFloats, R"(
       indices: *2 OP<kernel_shape=[3,2], strides=[{1,1|2,2}], pads=[{0,0,0,0|1,1,1,0}], ceil_mode={0|1},
         ... storage_order={0|1}>(T[2,a,6,7]~perm))"},
-    // Each coordinate is exact in f32, so no rounding of it can pick another pixel.
+    // Each coordinate is exact in f32 or far from a tie, so no rounding can pick another pixel.
     {"Resize", kAll, R"(
       nearest: OP<coordinate_transformation_mode="{half_pixel|asymmetric|pytorch_half_pixel}",
         ... nearest_mode="{round_prefer_floor|round_prefer_ceil|floor|ceil}">(T[p,a,8,6]~any, _,
@@ -136,11 +137,14 @@ constexpr auto kCombinations = std::to_array<Family>({
         ... nearest_mode="{round_prefer_floor|round_prefer_ceil|floor|ceil}">(T[p,a,5,3]~any, _, _,
         ... i64(p,a,{9,9|3,1}))
       nearest-uneven: OP{|<coordinate_transformation_mode="asymmetric", nearest_mode="floor">}
-        ...(T[p,a,4,7]~any, _, {_, i64(p,a,7,11)|_, i64(p,a,3,5)|f32(1,1,3,1)}))"},
+        ...(T[p,a,5,7]~any, _, {_, i64(p,a,7,11)|_, i64(p,a,3,5)|f32(1,1,3,1)|f32(1,1,1.7,0.65)}))"},
     {"Resize", kFloats, R"(
-      smooth: OP<mode="{linear"|cubic"|cubic", cubic_coeff_a=-0.5, exclude_outside=1}, antialias={0|1},
-        ... coordinate_transformation_mode="{half_pixel|align_corners|asymmetric|pytorch_half_pixel}">
-        ...(T[p,a,7,6], _, {f32(1,1,2,2)|f32(1,1,0.6,1.7)|_, i64(p,a,10,4)|_, i64(p,a,1,9)})
+      smooth: OP<mode="{linear|cubic}", coordinate_transformation_mode="{half_pixel|align_corners
+        ...|asymmetric|pytorch_half_pixel}">(T[p,a,7,6], _, {f32(1,1,2,2)|f32(1,1,0.6,1.7)
+        ...|_, i64(p,a,10,4)|_, i64(p,a,1,9)})
+      filters: OP<mode="{linear"|cubic"|cubic", cubic_coeff_a=-0.5, exclude_outside=1}, antialias={0|1},
+        ... coordinate_transformation_mode="{half_pixel|align_corners}">(T[p,a,7,6], _,
+        ... {f32(1,1,0.6,1.7)|_, i64(p,a,10,4)})
       ranks: OP<mode="{nearest|linear}", coordinate_transformation_mode="{half_pixel|asymmetric}">
         ...({T[p,a,h], _, f32(1,1,4)|T[h,w], _, f32(2,2)|T[p,a,2,b,c], _, f32(1,1,2,1,4)
         ...|T[p,h,w,a], _, f32(1,2,2,1)}!)
@@ -175,6 +179,51 @@ constexpr auto kCombinations = std::to_array<Family>({
         ... {i64|i32}[{4,4,4]~-4:3, T[4,4,4|2,3,1]~-4:3, T[2,3,1}]~signs))"},
     {"Trilu", kAll, "sides: OP<upper={0|1}>(T[{|a,}{4,6|6,4|1,5}]~any, i64[]({-7|-2|0|1|5})!)"},
     {"Tile", kAll, "repeats: OP(T[{1|a},{1|b},c]~any, i64({1|2},{1|3},{1|2})!)"},
+
+    // ---- Tiles. Kernels choose their paths by which sizes are 1, are whole vectors or tiles, or
+    // leave a tail, and by which of two tails is longer. ----
+    {"BINARY", kAll, "tiles: OP(T[{1|3},{8|33},{16|67}]~X, T[{1|3},1,1]~Y)"},
+    {"ReduceSum ReduceMean ReduceMax ReduceMin", kAll,
+     "tiles: OP(T[{1|9},{32|70|129},{1|4|67}], i64({1|2|0,2})!)"},
+    {"Softmax LogSoftmax ArgMax ArgMin", kAll,
+     "tiles: OP<axis=1>(T[{1|9},{32|70|129},{1|4|16|67}])"},
+    {"CumSum", kAll, "tiles: OP<reverse={0|1}>(T[{1|9},{32|70|129},{1|4|67}], i64[](1)!)"},
+    {"LayerNormalization RMSNormalization", kAll,
+     "tiles: OP(T[{1|8|35},{32], T[32|70], T[70|132], T[132|640], T[640}]!)"},
+    {"MatMul", kAll, R"(
+      tiles: OP(T[{|2,}{1|4|16|70|97},{16], T[16|36], T[36|131], T[131},{1|8|64|69|100}]))"},
+    {"Gemm", kAll, R"(
+      tiles: OP<transB={0>(T[{1|16|70},{16], T[16|131], T[131},{8|69}]|1>(T[{1|16|70},{16], T[{8|69},16
+        ...|131], T[{8|69},131}]})
+      tiles-flipped: OP<transA=1>(T[33,{16|70}], T[33,{64|69}]))"},
+    {"Attention", kAll, R"(
+      tiles: OP<is_causal={0|1}>(T[1,2,{1|64|70},{32], T[1,2,{64,32], T[1,2,64|97,32], T[1,2,97},32]
+        ...|80], T[1,1,{64,80], T[1,1,64|97,80], T[1,1,97},{80|64}]}))"},
+    {"Conv", kAll, R"(
+      tiles: OP<strides=[{1,1|2,2}], pads=[{0,0,0,0|1,1,1,1}]>(T[{1|2},{3,7,18], T[{4|16|21},3|8,18,7],
+        ... T[{4|16|21},8|20,8,8], T[{4|16|35},20},{1,1|3,3|5,5}])
+      group-tiles: OP<group=2, pads=[1,1,1,1], strides=[{1,1|2,2}]>(T[{1|2},{2,6,7], T[{2|6|16|32},1
+        ...|6,6,7], T[{2|6|16|32},3|16,6,7], T[{2|6|16|32},8},{1,1|3,3}])
+      depthwise-tiles: OP<strides=[{1,1|2,2}], pads=[{0,0,0,0|1,1,1,1|2,2,2,2}], group={8>(T[1,8,9,17], T[8
+        ...|19>(T[2,19,8,8], T[19|32>(T[1,32,17,9], T[32},1,{3,3|5,5|7,7}]))"},
+    {"ConvTranspose", kAll, R"(
+      tiles: OP<strides=[{1,1|2,2}], group={1|2}>(T[{1|2},{6,5,9], T[6|16,9,5], T[16},{3|8},{2,2|3,3|4,4}]))"},
+    {"MaxPool AveragePool", kAll, R"(
+      tiles: OP<kernel_shape=[{2,2|3,3}], strides=[{1,1|2,2}], pads=[{0,0,0,0|1,1,1,1}]>
+        ...(T[1,{1|8|19},{5,34|17,16}]))"},
+    {"Transpose", kAll, R"(
+      tiles: OP<perm=[0,2,1]>(T[{1|3},{8|64|70|85},{8|64|70|85}]~any)
+      vector-tiles: OP<perm=[{0,2,1,3|0,2,3,1|0,3,1,2}]>(T[{1|2},{3|8|35},{4|33},{4|17}]~any))"},
+    {"Concat", kAll, "tiles: OP<axis=1>(T[2,{3|4|16},{1], T[2,{3|16},1|8], T[2,{3|16},8}]~any)"},
+
+    // ---- Axes of size 1, which decide whether a part of a tensor is in one piece ----
+    {"Slice", kAll, R"(
+      views: OP(T[{1|2},{1|3},4,{1|3}]~any, i64({0|1})!, i64({2|9})!, i64(2)!, i64({1|2})!)
+      outer-views: OP(T[{1|3},4,{1|4}]~any, i64({0,0|0,1})!, i64({1|9},{2|9})!, i64({0,1|2,1})!))"},
+    {"Split", kAll, "views: *2 OP<axis=2>(T[{1|2},{1|3},4,{1|3}]~any, i64({1,3|2,2})!)"},
+    {"Gather", kAll, "views: OP<axis=2>(T[{1|2},{1|3},4,{1|3}]~any, i64{[](2)|(0,1)|(-1)}!)"},
+    {"Concat", kAll, "views: x = T[{1|2},{1|3},{1|2},{1|3}]~any; OP<axis={1|2|3}>(x, x)"},
+    {"Pad", kAll, "views: OP(T[{1|2},{1|3},2,{1|3}]~any, i64(0,{0|1},{0|1},0,0,0,{0|2},0)!)"},
 
     // ---- Quantisation ----
     {"QuantizeLinear", kFloats, R"(

@@ -26,7 +26,8 @@ double DrawFloat(DType dtype, const Fill& fill, int64_t index, Random& random) {
   const std::string_view name = fill.name;
   const bool narrow = dtype == TN_F16 || Contains(kTinyFloats, dtype);
   if (name.empty()) return random.Real(-2, 2);
-  if (name == "range") return random.Real(fill.low, fill.high);
+  if (name == "range")
+    return random.Real(fill.low, narrow ? std::min(fill.high, 65504.0) : fill.high);
   if (name == "signs") return Signed(1, random);
   if (name == "sparse") return std::max(random.Real(-2, 2), 0.0);
   if (name == "outliers") return random.Real(-2, 2) * (random.OneIn(64) ? narrow ? 200 : 1e4 : 1);

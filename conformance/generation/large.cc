@@ -310,6 +310,23 @@ constexpr auto kLarge = std::to_array<Family>({
     {"NonZero", kAll, "OP(T[@rows,@columns]~ties)"},
     {"Unique", kAll, "*4 OP(T[@elements]~0:100); *4 OP(T[@distinct]~wide)"},
 
+    // ---- Video. Five axes take paths of their own, and a frame has over 65,536 pixels. ----
+    {"BINARY", kAll, "301-301: OP(T[1,1,2,@frame,@frame]~X, T[2,1,1]~Y)"},
+    {"ReduceSum ReduceMean ReduceMax ReduceMin", kAll,
+     "301-301: OP(T[1,1,2,@frame,@frame], i64(2)!)"},
+    {"Softmax ArgMax", kAll, "301-301: OP<axis=1>(T[1,2,1,@frame,@frame])"},
+    {"Conv ConvTranspose", kAll,
+     "301-301: OP<pads=[1,0,0,0,0,0]>(T[1,1,2,@frame,@frame], T[1,1,2,1,2]!)"},
+    {"MaxPool AveragePool", kAll, "301-301: OP<kernel_shape=[2,1,2]>(T[1,1,2,@frame,@frame])"},
+    {"Resize", kAll, "301-301: OP(T[1,1,1,@frame,@frame]~any, _, f32(1,1,2,1,2)!)"},
+    {"Transpose", kAll, "301-301: OP<perm=[0,2,1,3,4]>(T[1,2,2,@frame,@frame]~any)"},
+    {"Concat", kAll, "301-301: OP<axis=2>(T[1,2,1,@frame,@frame]~any, T[1,2,1,@frame,@frame]~any)"},
+    {"Split", kAll, "301-301: *2 OP<axis=2, num_outputs=2>(T[1,2,2,@frame,@frame]~any)"},
+    {"Slice", kAll, "301-301: OP(T[1,2,2,@frame,@frame]~any, i64(1)!, i64(2)!, i64(2)!)"},
+    {"Expand Tile", kAll, "301-301: OP(T[1,2,1,@frame,@frame]~any, i64(1,1,2,1,1)!)"},
+    {"Pad", kAll, "301-301: OP(T[1,2,1,@frame,@frame]~any, i64(0,0,1,0,1,0,0,0,1,0)!)"},
+    {"Gather", kAll, "301-301: OP<axis=2>(T[1,2,2,@frame,@frame]~any, i64(1,0))"},
+
     // ---- Generators, signals and losses ----
     {"ConstantOfShape", kAll & ~DTypes(TN_C64, TN_C128),
      "OP<value=T[1]~wide>(i64(@rows,@columns))"},

@@ -37,7 +37,7 @@ constexpr auto kModelValues = std::to_array<Family>({
     {"Log Sqrt", kFloats, "magnitudes: OP(T[l]~{tiny|vast})"},
     {"Exp", kFloats, "magnitudes: OP(T[l]~{large|tiny|-87:88})"},
     // The angles of rotary embeddings grow with the position.
-    {"Sin Cos", kFloats, "positions: OP(T[l]~0:{4096|32768})"},
+    {"Sin Cos", kFloats, "positions: OP(T[l]~0:{4096|32768|2000000})"},
     {"Add Sub Mul Div Max Min Less Greater Equal", kFloats,
      "magnitudes: OP({T[l]~large, T[l]~large|T[l]~tiny, T[l]~nonzero|T[l]~vast, T[l]~vast})"},
     {"Pow", kFloats, "magnitudes: OP(T[l]~{large|tiny}, T[]({2|1})!)"},
@@ -97,7 +97,15 @@ constexpr auto kModelValues = std::to_array<Family>({
      "alike: x = T[1,32,4,4]; OP(x, T[16,32,3,3]~alike!); OP(x, T[16,32,3,3]~alike!)"},
     {"Add Mul", kFloats, "alike: x = T[5000]~alike; OP(x, T[5000]~alike!); OP(x, T[5000]~alike!)"},
 
-    // ---- Integers that a float cannot hold, or that fill a narrow sum ----
+    // ---- Integers that arithmetic in floats gets wrong, or that fill a narrow sum ----
+    {"Div Mod", kInts, "multiples: OP(T[100,1]~0:127, T[100]~1:127)"},
+    {"Div Mod", DTypes(TN_I32, TN_I64),
+     "indices: OP(T[200,1]~{0:4000|-70000:70000|16000000:99000000}, T[100]~1:200)"},
+    {"Pow", DTypes(TN_I32, TN_I64), "exact: OP(T[40,1]~-14:14, T[20]~0:8)"},
+    {"Add Sub Max Min Equal Less Greater", DTypes(TN_I32, TN_I64),
+     "counts: OP(T[l]~16777210:16777230, T[l]~16777210:16777230)"},
+    {"Cast", DTypes(TN_I32, TN_I64),
+     "counts: OP<to=$({i32|i64|f32|f64})>(T[l]~{2040:70000|16777210:99000000})"},
     {"ReduceSum ReduceMean", DTypes(TN_I32, TN_I64),
      "counts: OP(T[a,h]~17000000:99000000, i64(1)!)"},
     {"CumSum", DTypes(TN_I32, TN_I64), "counts: OP(T[a,h]~17000000:99000000, i64[](1)!)"},
