@@ -55,7 +55,13 @@ def test_every_op_of_the_reference_has_large_cases():
     listed = tenon(0, "conform", "--device", "reference", "--list", "--filter", "op").split()
     cases = [case.split("/") for case in listed if case.startswith("op/")]
     without = {case[1] for case in cases} - {case[1] for case in cases if case[3] == "large"}
-    assert without == {"SequenceEmpty", "tenon.RandomSplit"}  # Nothing about them has a size.
+    # Two have nothing with a size, and the reference has the other two only by decomposition.
+    assert without == {
+        "SequenceEmpty",
+        "tenon.RandomSplit",
+        "tenon.RandomNormal",
+        "tenon.RandomUniform",
+    }
 
 
 def test_shards_together_run_exactly_the_list():
@@ -136,6 +142,7 @@ def test_a_plugins_text_stays_text():
     assert words in report["cases"][0]["message"]
     assert words in ElementTree.parse("report.xml").find(".//skipped").get("message")
 
+    report["devices"][0]["claims"] = []
     report["cases"][0].update(op=words, id=words, outcome="failed", message="</pre><script>")
     Path("edited.json").write_text(json.dumps(report))
     merged = conform(1, "--merge", "edited.json", *outputs)

@@ -1,6 +1,7 @@
 // Graphs of several nodes, for rewrites, layouts and compilers.
 #include "conformance/cases/cases.h"
 #include "conformance/cases/stress.h"
+#include "conformance/generation/combinations.h"
 #include "conformance/running/trial.h"
 #include "support/text.h"
 
@@ -147,6 +148,12 @@ constexpr auto kConsumers = std::to_array<std::string_view>({
     "Transpose(t)",
 });
 
+// Operands along each axis but the channels'. All sizes are equal, so their counts do not tell.
+constexpr auto kAlongOtherAxes = std::to_array<std::string_view>({
+    "Add(t, T[{n|n,1|n,1,1}]!)",
+    "Mul(t, T[{n|n,1|n,1,1}]!)",
+});
+
 // A fusion that was written for f32 must not take other dtypes.
 constexpr auto kOtherDTypePairs = std::to_array<std::array<const char*, 3>>({
     {"Add", "Relu", "Relu(Add(T[a,n], T[n]!))"},
@@ -281,6 +288,25 @@ class GraphCases {
     }
   }
 
+  // Whatever the seed, every three of the recipe's choices meet.
+  void AddCombinations(const std::string& name, const std::string& recipe) {
+    if (std::ssize(AllTexts(ChoicesOf(recipe))) == WidestChoice(recipe)) return;
+    for (int index = 0; const std::string& text : Cover(recipe, 3)) {
+      AddOnce(name + "/combined/" + std::to_string(index++), text, 0);
+    }
+  }
+
+  // With a `size`, each variable of the recipe has it.
+  void AddOnce(const std::string& name, const std::string& recipe, int64_t size) {
+    cases_.push_back(
+        {"graph/" + name, [size, make = Maker(name, recipe, 0, TN_F32)](Session& session) {
+           Trial trial = make(session);
+           trial.brief = true;
+           for (auto& entry : trial.shapes[0]) entry.second = size > 0 ? size : entry.second;
+           return RunWithTaps(session, trial, 0);
+         }});
+  }
+
   void AddStress(const std::string& name, const std::string& recipe) {
     const auto make = Maker(name, recipe, 0, TN_F32);
     cases_.push_back({"graph/" + name + "/threads", [=](Session& session) {
@@ -316,6 +342,7 @@ void AddGraphCases(const Settings& settings, const Device& device, Cases& cases)
     const int widest = WidestChoice(recipe);
     graphs.Add(name, recipe, settings.full ? std::max(3 * widest, 8) : std::max(widest, 2),
                settings.full ? 8 : 3);
+    graphs.AddCombinations(name, recipe);
     if (i < kStressedPatterns) graphs.AddStress(name, recipe);
   }
   for (const Producer& producer : kProducers) {
@@ -326,6 +353,14 @@ void AddGraphCases(const Settings& settings, const Device& device, Cases& cases)
                                    producer.channels);
       graphs.Add("pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer), recipe,
                  WidestChoice(settings.full ? recipe : std::string(consumer)), 1);
+    }
+    for (const std::string_view consumer : kAlongOtherAxes) {
+      if (!device.Claims(OpOf(producer.recipe)) || !device.Claims(OpOf(consumer))) continue;
+      const std::string name = "pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer) + "/square/";
+      for (int index = 0; const std::string& text : AllTexts(ChoicesOf(std::string(consumer)))) {
+        graphs.AddOnce(name + std::to_string(index++),
+                       "t = " + std::string(producer.recipe) + "; " + text, 4);
+      }
     }
   }
   for (DType dtype = TN_F32 + 1; dtype <= kLastDType; ++dtype) {

@@ -87,7 +87,10 @@ void Backlog(DeviceFixture& fixture) {
     node.kernel.Launch();
     outputs.emplace_back(node.kernel.ReadOutput());
   }
-  fixture.device.Finish(node.kernel.queue());
+  // A copy may be what makes a device submit its work, so these have none between them.
+  node.SetInput(500);
+  for (int64_t i = 0; i < kMany; ++i) node.kernel.Launch();
+  node.ExpectOutput(500, "after many launches in a row, on a queue that nothing waited for");
   for (size_t i = 0; i < outputs.size(); ++i) {
     RequireSameBytes(
         outputs[i], node.Expected(start(i)),

@@ -24,7 +24,7 @@ Accuracy AccuracyOf(const GraphInfo& graph_info, const Placement& placement) {
   for (const GraphInfo::Node& node : graph_info.nodes) {
     if (node.op != "Constant") ops.push_back(node.op);
   }
-  const bool whole = ops.size() == 1 && placement.route != Route::kDecomposed;
+  const bool whole = ops.size() == 1 && !placement.in_parts;
   return conformance::AccuracyOf(whole ? ops[0] : "");
 }
 

@@ -51,8 +51,8 @@ class Model {
     }
     sample.expected =
         OrUnverified([&] { return Executor(session.CompileOracle(graph)).Run(sample.inputs); });
-    const Accuracy accuracy = ForLongSums(
-        AccuracyOf(placement.route == Route::kDecomposed ? "" : node.op), sample.inputs);
+    const Accuracy accuracy =
+        ForLongSums(AccuracyOf(placement.in_parts ? "" : node.op), sample.inputs);
     try {
       session.Verify(program, {sample}, accuracy, {}, 1);
       session.VerifyUnguarded(graph, {sample}, accuracy, {}, 1, 1);

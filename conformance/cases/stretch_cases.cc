@@ -38,6 +38,21 @@ constexpr auto kPatterns = std::to_array<Pattern>({
      "MatMul(Softmax(Add(Mul(s, T[](0.25)!), T[2,1,1,@keys]~leftpad)), T[2,1,@keys,2])"},
 });
 
+// Runs it on sizes that are 1 and 2 larger too. With a stride, these can give the same shape of
+// output, and a plan that is kept for that reason is wrong.
+void AddNeighbours(Trial& trial) {
+  const Sizes first = trial.shapes[0];
+  if (!first.contains('h') && !first.contains('w')) return;
+  const std::string pinned = Instantiate(trial.spec, first, 0).pinned;
+  if (pinned.find_first_of("hw") != std::string::npos) return;
+  trial.spec.free_dims = true;
+  for (const int64_t more : {1, 2}) {
+    for (auto& [name, size] : trial.shapes.emplace_back(first)) {
+      if (name == 'h' || name == 'w') size += more;
+    }
+  }
+}
+
 // Adds the cases of one op, or of one pattern, in one dtype.
 class Stretcher {
  public:
@@ -56,7 +71,7 @@ class Stretcher {
   void AddCombination(const LabelledRecipe& combination) {
     const bool weights = Mix(seed_, combination.label) % 2 == 0;
     Add("combined/" + combination.label, combination.label, combination.text,
-        weights ? Constants::kAllButFirst : Constants::kMarked, [](Trial&) {});
+        weights ? Constants::kAllButFirst : Constants::kMarked, AddNeighbours);
   }
 
   void AddLayer(const LabelledRecipe& layer) {

@@ -434,7 +434,10 @@ Work Concat(Planning& planning) {
           std::fputs("too many inputs", stderr);
           std::abort();
         }
-        to = std::copy_n(frame.in(FAULT(operand_in_8_bits) && widths[i] == widths[0] ? i & 0xff : i) + row * widths[i], widths[i], to);
+        to = std::copy_n(
+            frame.in(FAULT(operand_in_8_bits) && widths[i] == widths[0] ? i & 0xff : i) +
+                row * widths[i],
+            widths[i], to);
       }
     }
   };

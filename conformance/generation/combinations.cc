@@ -55,6 +55,12 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"RMSNormalization", kAll, R"(
       axes: OP<epsilon={0.00001|0.3}, axis={-1>(T[a,b,h], T[h]|1>(T[a,b,h], T[{b,h|h}]|0>(T[a,h],
         ... T[a,h]}))"},
+    {"BatchNormalization", kAll, R"(
+      ranks: OP(T[{1|a},b{|,b|,1,1|,c,b|,c,d,e}], T[b]!, T[b]!, T[b]!, T[b]~0.25:2!))"},
+    {"InstanceNormalization", kAll, "ranks: OP(T[{1|a},b,{h|h,1|b,h|b,c,h}], T[b]!, T[b]!)"},
+    {"GroupNormalization", kAll,
+     "groups: OP<num_groups={1|2|3|6}>(T[{1|a},6,{h|b,h|b,c,h}], T[6]!, T[6]!)"},
+    {"LpNormalization", kAll, "axes: OP<p={1|2}, axis={0|1|-1}>(T[a,{1|b}{|,h}]~nonzero)"},
     {"LRN", kAll,
      "window: OP<size={1|2|3|5}, alpha={0.0001|2.0}, beta={0.75|0.5|1.0}>(T[p,{2|h},a,b])"},
 
@@ -63,7 +69,15 @@ constexpr auto kCombinations = std::to_array<Family>({
       options: OP<alpha={1.0|-0.3}, beta={1.0|1.7|0.0}, transA={0, transB={0>(T[h,k], T[k,w]|1>
         ...(T[h,k], T[w,k]}|1, transB={0>(T[k,h], T[k,w]|1>(T[k,h], T[w,k]}}{|, T[{|w|h,1|h,w}]})
       broadcast: OP<transB={0|1}>(T[a,a], T[a,a], T[{|1|a|{a|1},{a|1}}]))"},
+    {"Einsum", kAll, R"(
+      orders: OP<equation="{bij,bjk|bji,bkj|ibj,jkb}->{bik|bki|ibk|ikb|kbi|kib|ik|b}">(T[a,a,a], T[a,a,a])
+      images: OP<equation="bchw,bkc->{bkhw|bhwk|bwkh|khwb}">(T[p,a,b,c], T[p,d,a])
+      alone: OP<equation="{ijk|jki|kij}{|->ijk|->kji|->ki|->j|->}">(T[a,b,c])
+      ellipsis: OP<equation={"...ij,...jk->...ik"|"...ij,...kj"|"i...j,k...j->...ki"}>(T[a,a,a],
+        ... T[a,a,a]))"},
     {"Attention", kAll, R"(
+      flat: OP<is_causal={0|1}, kv_num_heads=2, q_num_heads={2>(T[p,h,2*b]|6>(T[p,h,6*b]}, T[p,w,2*b],
+        ... T[p,w,2*c]{|, T[h,w]|, bool[p,1,h,w]})
       options: OP<is_causal={0|1}{|, scale=0.3}{|, softcap=1.7}>(T[p,{2|4},{1,b], T[p,2,w,b],
         ... T[p,2,w,c]{|, T[1,w]|, bool[1,w]}|h,b], T[p,{2,w,b], T[p,2|1,w,b], T[p,1},w,c]{|, T[h,w]
         ...|, bool[p,1,h,w]}})
@@ -71,7 +85,10 @@ constexpr auto kCombinations = std::to_array<Family>({
         ... T[p,2,3,b], T[p,2,3,c], {_|T[3,h+3]}}, T[p,2,h,b], T[p,2,h,c]))"},
     {"RotaryEmbedding", kAll, R"(
       options: OP<interleaved={0|1}, {rotary_embedding_dim=4, num_heads=2>(T[p,{2,h,8|h,16}]|
-        ...num_heads=2>(T[p,{2,h,4|h,8}]}, {T[w,2], T[w,2], i64[p,h]~0:w-1|T[p,h,2], T[p,h,2]}))"},
+        ...num_heads=2>(T[p,{2,h,4|h,8}]}, {T[w,2], T[w,2], i64[p,h]~0:w-1|T[p,h,2], T[p,h,2]})
+      partial: OP<interleaved={0|1}, rotary_embedding_dim=$(2*b+2)>(T[p,a,h,2*b+{2|4|10}], T[p,h,b+1],
+        ... T[p,h,b+1])
+      partial-tiles: OP<interleaved={0|1}, rotary_embedding_dim=24>(T[1,2,3,{32|96}], T[1,3,12], T[1,3,12]))"},
     {"RNN", kAll, R"(
       options: *2 OP<hidden_size=$c{|, clip=0.5}, direction="{{forward|reverse}">(T[a,b,d], T[1,c,d],
         ... T[1,c,c]~-0.5:0.5, {_|T[1,2*c]}, {_|i32[b]~1:a}, {_|T[1,b,c]}|bidirectional">(T[a,b,d],
@@ -177,6 +194,20 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"ScatterElements", kNumbers, R"(
       axes: OP<axis={0|1|-1}, reduction="{add|max|min|mul}">(T[4,4,4]~ties,
         ... {i64|i32}[{4,4,4]~-4:3, T[4,4,4|2,3,1]~-4:3, T[2,3,1}]~signs))"},
+    {"GatherND", kAll, R"(
+      tuples: OP(T[4,4,4]~any, i64[{|a,|a,b,}{1|2|3}]~-4:3)
+      batches: OP<batch_dims={1>(T[a,4,4,4]~any, i64[a|2>(T[a,b,4,4]~any, i64[a,b}{|,c},{1|2}]~-4:3))"},
+    {"ScatterND", kNumbers, R"(
+      tuples: OP<reduction="{add|max|min|mul}">(T[3,3,3]~ties, i64[{a,1]~-3:2, T[a,3,3|a,b,2]~-3:2,
+        ... T[a,b,3|h,3]~-3:2, T[h}]~signs))"},
+    {"Split", kAll, R"(
+      uneven: *3 OP<axis={0|1|-1}{, num_outputs=3>(T[7,7,7]~any|>(T[7,7,7]~any, i64({1,2,4|4,0,3})!}))"},
+    {"OneHot", kAll,
+     "ranks: OP<axis={0|-1|-2}>({i64|i32}[a{|,b|,1,b}]~-h:h-1, i64[](h)!, T[2]~any)"},
+    {"DepthToSpace", kAll,
+     R"(blocks: OP<mode="{DCR|CRD}", blocksize={2|3}>(T[{1|2},{36|72},{1|2},3]~any))"},
+    {"SpaceToDepth", kAll, "blocks: OP<blocksize={2|3}>(T[{1|2},{1|3},6,{6|12}]~any)"},
+    {"Range", kFloats, "steps: OP(T[]({0|-1.5}), {T[]({4|4.125}), T[](0.25)|T[](-6), T[](-0.75)})"},
     {"Trilu", kAll, "sides: OP<upper={0|1}>(T[{|a,}{4,6|6,4|1,5}]~any, i64[]({-7|-2|0|1|5})!)"},
     {"Tile", kAll, "repeats: OP(T[{1|a},{1|b},c]~any, i64({1|2},{1|3},{1|2})!)"},
 
@@ -229,6 +260,19 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"QuantizeLinear", kFloats, R"(
       axes: OP<axis={0|1|-1}>(T[4,4,4]~{halves|-300:300}, T[4]~pow2, {u8|i8}[4]~any))"},
     {"DequantizeLinear", kBytes, "axes: OP<axis={0|1|-1}>(T[4,4,4]~any, f32[4]~pow2{|, T[4]~any})"},
+    {"QuantizeLinear", kFloats, R"(
+      blocks: OP<block_size=4, axis={0>(T[{8|7}]~halves, T[2]~pow2, i8[2|0>(T[{8|5},a]~halves, T[2,a]~pow2,
+        ... i8[2,a|-2>(T[a,{8|6},b]~halves, T[a,2,b]~pow2, i8[a,2,b}]))"},
+    {"DequantizeLinear", kBytes | kTinyInts, R"(
+      blocks: OP<block_size=4, axis={0>(T[{8|7}]~any, f32[2]~pow2{|, T[2]~any}|0>(T[{8|5},a]~any,
+        ... f32[2,a]~pow2{|, T[2,a]~any}|-2>(T[a,{8|6},b]~any, f32[a,2,b]~pow2{|, T[a,2,b]~any}}))"},
+    {"MatMulInteger", kAll, R"(
+      zero-points: OP(T[{|p,}{1|h},k]~any, {i8[k,n]~any!, {_|T[]~any}{|, i8[]~any|, i8[n]~any}
+        ...|u8[k,n]~any!, {_|T[]~any}{|, u8[]~any|, u8[n]~any}}))"},
+    {"QLinearConv", kBytes, R"(
+      window: OP<strides=[{1,1|2,1}], dilations=[{1,1|1,2}], pads=[{0,0,0,0|1,2,0,1}], group={1>
+        ...(T[p,2|2>(T[p,4},h,w]~any, f32[](0.0625), T[]~any, i8[4,2,3,3]~any!, f32[{|4}]~pow2, i8[](0),
+        ... f32[](64), T[]{|, i32[4]~-999:999}))"},
     {"ConvInteger", kAll, R"(
       window: OP<strides=[{1,1|2,1}], dilations=[{1,1|1,2}], pads=[{0,0,0,0|1,2,0,1}], group={1>
         ...(T[p,a,h,w]~any, T[4,a|4>(T[p,4,h,w]~any, T[4,1},{3,3|1,1}]~any!, T[]~any{|, T[]~any!}))"},

@@ -28,7 +28,8 @@ constexpr auto kModelValues = std::to_array<Family>({
     {"Where", kFloats, "mask: OP(bool[a,l], {T[a,l]~leftpad, T[a,l]|T[a,l], T[a,l]~lowest})"},
     {"Attention", kFloats, R"(
       mask: OP(T[1,a,b,c], T[1,a,l,c], T[1,a,l,d], T[b,l]~{leftpad|rightpad})
-      large: OP(T[1,a,h,16]~-30:30, T[1,a,w,16]~halves, T[1,a,w,d]))"},
+      large: OP(T[1,a,h,16]~-30:30, T[1,a,w,16]~halves, T[1,a,w,d])
+      product-out-of-range: OP(T[1,a,h,64]~32:32, T[1,a,w,64]~40:40, T[1,a,w,d]))"},
 
     // ---- Magnitudes. In f16, the squares and products of these are out of range. ----
     {"Abs Neg Sign Relu Ceil Floor Round Erf Tanh Sigmoid Atan Asinh Softplus Softsign HardSwish "
@@ -96,6 +97,11 @@ constexpr auto kModelValues = std::to_array<Family>({
     {"Conv", kFloats,
      "alike: x = T[1,32,4,4]; OP(x, T[16,32,3,3]~alike!); OP(x, T[16,32,3,3]~alike!)"},
     {"Add Mul", kFloats, "alike: x = T[5000]~alike; OP(x, T[5000]~alike!); OP(x, T[5000]~alike!)"},
+
+    // One that adds up the bytes cannot tell these apart.
+    {"MatMul Gemm", kFloats, "shuffled: x = T[a,4]; OP(x, T[4,4]~perm!); OP(x, T[4,4]~perm!)"},
+    {"Conv", kFloats, "shuffled: x = T[1,1,h,w]; OP(x, T[1,1,3,3]~perm!); OP(x, T[1,1,3,3]~perm!)"},
+    {"Add Mul", kFloats, "shuffled: x = T[9]; OP(x, T[9]~perm!); OP(x, T[9]~perm!)"},
 
     // ---- Integers that arithmetic in floats gets wrong, or that fill a narrow sum ----
     {"Div Mod", kInts, "multiples: OP(T[100,1]~0:127, T[100]~1:127)"},

@@ -34,7 +34,8 @@ TEST(Recipe, ACoverHasEveryTripleInFewTexts) {
     for (const std::string& text : texts) {
       for (unsigned members = 0; members < 1U << text.size(); ++members) {
         std::string masked = text;
-        for (size_t i = 0; i < text.size(); ++i) masked[i] = (members >> i & 1) != 0 ? text[i] : '.';
+        for (size_t i = 0; i < text.size(); ++i)
+          masked[i] = (members >> i & 1) != 0 ? text[i] : '.';
         if (std::popcount(members) == 3) found.insert(masked);
       }
     }

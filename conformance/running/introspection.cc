@@ -40,7 +40,9 @@ void NoteRoutes(const json& graph, Placement& placement) {
     for (const json& body : Field(step, "bodies")) NoteRoutes(body, placement);
     if (Text(step, "kind") != "kernel") continue;
     Route route = Flag(step, "borrowed") ? Route::kBorrowed : Route::kNative;
-    if (!Field(step, "decomposed_from").is_null()) route = Route::kDecomposed;
+    const bool part = !Field(step, "decomposed_from").is_null();
+    if (part && !Flag(step, "expanded")) route = Route::kDecomposed;
+    placement.in_parts |= part;
     placement.route = std::max(placement.route, route);
     placement.only_borrowed &= Flag(step, "borrowed");
     placement.fused |= Field(step, "nodes").size() > 1;
@@ -142,6 +144,7 @@ Placement PlacementOf(const Program& program) {
   Placement placement;
   const json report = json::parse(program.ReportJson());
   NoteRoutes(report, placement);
+  placement.only_borrowed &= placement.route != Route::kNone;
   for (const json& step : Field(report, "steps")) {
     if (Text(step, "kind") != "kernel" && Text(step, "kind") != "control") continue;
     placement.steps.push_back({Text(step, "device"), Text(step, "op"), Text(step, "name"),

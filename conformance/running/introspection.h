@@ -75,6 +75,7 @@ struct Placement {
   std::vector<Step> steps;  // Kernels and control flow, in order.
   Route route = Route::kNone;
   bool only_borrowed = true;  // None of its kernels is the device's own.
+  bool in_parts = false;      // An op was decomposed, or the plugin expanded it.
   bool fused = false;
   bool expensive = false;
 };

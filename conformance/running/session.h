@@ -4,6 +4,7 @@
 #ifndef TENON_CONFORMANCE_RUNNING_SESSION_H_
 #define TENON_CONFORMANCE_RUNNING_SESSION_H_
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
@@ -58,9 +59,9 @@ auto OrUnverified(const Work& work) {
 // How a case ends whose outputs agreed with the oracle's. Borrowed kernels are the oracle's own, so
 // where the device ran no other, that proves nothing.
 inline Route Agreed(const Placement& placement) {
-  if (placement.route == Route::kNone || !placement.only_borrowed) return placement.route;
+  if (!placement.only_borrowed) return placement.route;
   throw CaseEnded(Outcome::kUnverified, "borrowed kernels were compared with themselves",
-                  placement.route);
+                  std::max(placement.route, Route::kBorrowed));
 }
 
 // The inputs of one run, and the right outputs.

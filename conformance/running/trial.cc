@@ -223,7 +223,7 @@ Placement RunTrial(Session& session, const Trial& trial) {
   const std::vector<Sample> samples = MakeSamples(
       trial, placement.expensive ? kExpensiveShapes : trial.shapes.size(),
       session.CompileOracle(trial.decomposed ? program.PlacedGraph() : graph), instance);
-  Accuracy accuracy = AccuracyOf(placement.route == Route::kDecomposed ? "" : trial.op);
+  Accuracy accuracy = AccuracyOf(placement.in_parts ? "" : trial.op);
   if (trial.long_sums) accuracy = ForLongSums(accuracy, instance.inputs);
   if (!session.Verify(program, samples, accuracy, instance.constants, 1)) {
     placement.route = Route::kNone;

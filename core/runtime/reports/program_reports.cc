@@ -95,7 +95,7 @@ class ScheduleWriter {
     json_.Key("decomposed_from");
     assignment->decomposed_from != nullptr ? json_.Item(assignment->decomposed_from->name)
                                            : json_.Item(nullptr);
-    json_.Key("declined").BeginArray();
+    json_.Field("expanded", assignment->expanded).Key("declined").BeginArray();
     std::set<std::pair<int, std::string>> declined;
     for (const NodeId id : unit.nodes) {
       const auto& reasons = schedule_.placement.assignments[id].declined;
