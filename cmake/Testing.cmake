@@ -59,3 +59,12 @@ function(tenon_python_test name file)
             ${arg_ARGS}
     LABELS ${arg_LABELS} ENVIRONMENT ${arg_ENVIRONMENT} TIMEOUT ${arg_TIMEOUT})
 endfunction()
+
+# Flags for `tenon conform`. Without optimisation, its largest and longest cases take too long.
+set(TENON_CONFORM_FILTERS "")
+if(TENON_SANITIZE)
+  foreach(pattern "*/large/*/????*" "*/large/frame" "*/large/side" "*/large/square" "*/growing"
+                  "*/layer" "*tiles" contract/long-life)
+    list(APPEND TENON_CONFORM_FILTERS "--filter=-${pattern}")
+  endforeach()
+endif()

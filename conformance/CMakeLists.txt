@@ -92,7 +92,8 @@ function(conform_bundled device)
   foreach(kind quick full isolated)
     set(name conform_${device}_${kind})
     tenon_add_conformance_test(${name} DEVICE ${device} LAUNCHER ${arg_LAUNCHER}
-      ${${kind}} ${arg_ARGS} --timeout 300 PROPERTIES TIMEOUT 3600 SKIP_RETURN_CODE 77)
+      ${${kind}} ${arg_ARGS} --timeout 300 ${TENON_CONFORM_FILTERS}
+      PROPERTIES TIMEOUT 3600 SKIP_RETURN_CODE 77)
     set_property(TEST ${name} PROPERTY LABELS ${arg_LABELS})
     set_property(TEST ${name} PROPERTY ENVIRONMENT
                  "TENON_BUILD_DIR=${PROJECT_BINARY_DIR}" TENON_PLUGIN_PATH= ${arg_ENVIRONMENT})

@@ -38,18 +38,16 @@ constexpr auto kPatterns = std::to_array<Pattern>({
      "MatMul(Softmax(Add(Mul(s, T[](0.25)!), T[2,1,1,@keys]~leftpad)), T[2,1,@keys,2])"},
 });
 
-// Runs it on sizes that are 1 and 2 larger too. With a stride, these can give the same shape of
-// output, and a plan that is kept for that reason is wrong.
+// Runs it as its height and then its width grow by 1, twice. With a stride, that can leave the
+// output's shape as it was, and a plan that is kept for that reason is wrong.
 void AddNeighbours(Trial& trial) {
   const Sizes first = trial.shapes[0];
   if (!first.contains('h') && !first.contains('w')) return;
   const std::string pinned = Instantiate(trial.spec, first, 0).pinned;
   if (pinned.find_first_of("hw") != std::string::npos) return;
   trial.spec.free_dims = true;
-  for (const int64_t more : {1, 2}) {
-    for (auto& [name, size] : trial.shapes.emplace_back(first)) {
-      if (name == 'h' || name == 'w') size += more;
-    }
+  for (const char name : {'h', 'h', 'w', 'w'}) {
+    if (first.contains(name)) ++trial.shapes.emplace_back(Sizes(trial.shapes.back()))[name];
   }
 }
 

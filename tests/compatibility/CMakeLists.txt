@@ -25,7 +25,8 @@ tenon_command_test(frozen_cpp_application
   COMMAND frozen_cpp_application $<TARGET_FILE:tenon_plugin_frozen_sdk>)
 foreach(name frozen frozen_sdk)
   tenon_command_test(conform_${name}
-    COMMAND tenon_cli conform $<TARGET_FILE:tenon_plugin_${name}> --timeout 300 --no-reproducers)
+    COMMAND tenon_cli conform $<TARGET_FILE:tenon_plugin_${name}> --timeout 300 --no-reproducers
+            ${TENON_CONFORM_FILTERS})
 endforeach()
 
 if(TENON_SANITIZE)
