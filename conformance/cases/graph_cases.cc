@@ -44,6 +44,8 @@ constexpr auto kPatterns = std::to_array<Pattern>({
      "x = T[a,n]; t = Add(Erf(Div(x, T[]({1.4142135|1.4142135|1.5})!)), T[]({1|1|2})!);"
      "{Mul(Mul(x, t), T[](0.5)!)|Mul(Mul(x, T[](0.5)!), t)|Mul(Mul(T[a,n], t), T[](0.5)!)}"},
     {"gated", "x = T[a,n]; Mul({x|T[a,n]}, {Sigmoid|HardSigmoid}(x))"},
+    {"gated-halves",
+     "t, u = Split<axis=1, num_outputs=2>(T[a,2*n]); Mul({t|u}, {Sigmoid|Gelu|Tanh}(u))"},
     {"softmax",
      "x = T[h,h]; t = Exp(Sub(x, ReduceMax(x, i64(1)!))); Div(t, ReduceSum(t, i64({1|0})!))"},
     {"batch-norm",
@@ -119,6 +121,7 @@ constexpr auto kProducers = std::to_array<Producer>({
     {"MatMul(T[m,h], T[h,n]~-0.5:0.5!)", "m,n", "n"},
     {"Gemm<alpha={1.0|0.5}, beta={1.0|2.0}>(T[m,h], T[h,n]~-0.5:0.5!{|, T[n]!})", "m,n", "n"},
     {"Conv<pads=[1,1,1,1]>(T[p,a,h,w], T[n,a,3,3]~-0.2:0.2!{|, T[n]!})", "p,n,h,w", "n,1,1"},
+    {"ConvTranspose(T[p,a,h,w], T[a,n,1,1]~-0.5:0.5!{|, T[n]!})", "p,n,h,w", "n,1,1"},
     {"Add(T[m,n], T[{m,n|n}]!)", "m,n", "n"},
     {"Sub(T[m,n], T[{m,n|}]!)", "m,n", "n"},
     {"Mul(T[m,n], T[{m,n|n|}]!)", "m,n", "n"},
@@ -148,10 +151,11 @@ constexpr auto kConsumers = std::to_array<std::string_view>({
     "Transpose(t)",
 });
 
-// Operands along each axis but the channels'. All sizes are equal, so their counts do not tell.
-constexpr auto kAlongOtherAxes = std::to_array<std::string_view>({
+// For producers whose sizes are all equal, so that a count does not tell which axis is meant.
+constexpr auto kSquareConsumers = std::to_array<std::string_view>({
     "Add(t, T[{n|n,1|n,1,1}]!)",
     "Mul(t, T[{n|n,1|n,1,1}]!)",
+    "BatchNormalization(t, T[n]!, T[n]!, T[n]!, T[n]~0.5:2!)",
 });
 
 // A fusion that was written for f32 must not take other dtypes.
@@ -354,7 +358,7 @@ void AddGraphCases(const Settings& settings, const Device& device, Cases& cases)
       graphs.Add("pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer), recipe,
                  WidestChoice(settings.full ? recipe : std::string(consumer)), 1);
     }
-    for (const std::string_view consumer : kAlongOtherAxes) {
+    for (const std::string_view consumer : kSquareConsumers) {
       if (!device.Claims(OpOf(producer.recipe)) || !device.Claims(OpOf(consumer))) continue;
       const std::string name = "pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer) + "/square/";
       for (int index = 0; const std::string& text : AllTexts(ChoicesOf(std::string(consumer)))) {

@@ -269,6 +269,12 @@ constexpr auto kCombinations = std::to_array<Family>({
     {"MatMulInteger", kAll, R"(
       zero-points: OP(T[{|p,}{1|h},k]~any, {i8[k,n]~any!, {_|T[]~any}{|, i8[]~any|, i8[n]~any}
         ...|u8[k,n]~any!, {_|T[]~any}{|, u8[]~any|, u8[n]~any}}))"},
+    {"QLinearMatMul", kBytes, R"(
+      scales: OP(T[{|p,}a,b]~0:3, f32[](0.5), T[](1), i8[b,c]~-2:2!, f32[]({0.75|3}), i8[](0),
+        ... f32[]({0.125|1.5|9}), T[]({60|100})))"},
+    {"QLinearConv", kBytes, R"(
+      scales: OP(T[1,a,b,c]~0:3, f32[](0.5), T[](1), i8[2,a,1,1]~-2:2!, f32[]({0.75|3}), i8[](0),
+        ... f32[]({0.125|1.5|9}), T[]({60|100})))"},
     {"QLinearConv", kBytes, R"(
       window: OP<strides=[{1,1|2,1}], dilations=[{1,1|1,2}], pads=[{0,0,0,0|1,2,0,1}], group={1>
         ...(T[p,2|2>(T[p,4},h,w]~any, f32[](0.0625), T[]~any, i8[4,2,3,3]~any!, f32[{|4}]~pow2, i8[](0),

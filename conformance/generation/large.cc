@@ -130,10 +130,11 @@ constexpr auto kLarge = std::to_array<Family>({
       OP(T[@rows,@depth], T[@depth,@columns]!)
       OP(T[@batch,2,@inner], T[@batch,@inner,@width])
       4096-70001: OP(T[@heads,1,2,2], T[2,2,2])
-      OP(T[1,@vector], T[@vector,2])
+      OP(T[1,@vector], T[@vector,@outputs]!)
       256-301: OP(T[@square,@square], T[@square,@square]))"},
     {"Gemm", kAll, R"(
       OP<transB=1>(T[@rows,@depth], T[@columns,@depth]!, T[@columns]!)
+      256-4517: OP<transB={0>(T[1,@vector], T[@vector,@outputs]|1>(T[1,@vector], T[@outputs,@vector]}!)
       4096-70001: OP<transA=1, alpha=0.5>(T[@inner,@height], T[@inner,@width], T[@height,1]))"},
     {"Einsum", kAll, R"(
       OP<equation="bij,bjk->bik">(T[@batch,@rows,@depth], T[@batch,@depth,2]))"},
@@ -141,6 +142,7 @@ constexpr auto kLarge = std::to_array<Family>({
     {"Attention", kAll, R"(
       OP(T[@batch,@heads,1,2], T[@batch,@heads,2,2], T[@batch,@heads,2,2])
       OP(T[1,1,@queries,2], T[1,1,@keys,2], T[1,1,@keys,2]~0:2)
+      256-4517: OP(T[2,2,a,2], T[2,2,@context,2], T[2,2,@context,2]~0:2)
       256-4517: OP(T[1,2,a,@depth], T[1,2,b,@depth], T[1,2,b,@depth])
       256-1087: OP<is_causal=1>(T[1,1,@causal,2], T[1,1,@causal,2], T[1,1,@causal,2])
       OP(T[1,1,a,2], T[1,1,@padding,2], T[1,1,@padding,2], T[a,@padding]~leftpad)
@@ -233,8 +235,9 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<output_height=1, output_width=2, sampling_ratio=1>(T[2,@channels,2,2],
         ... Concat<axis=1>(T[@regions,2]~0.5:0.9, T[@regions,2]~1.1:1.5), i64[@regions]~0:1))"},
     {"MaxRoiPool", kAll, "OP<pooled_shape=[2,1]>(T[2,@channels,2,2], T[1,5](1,0,0,1,1))"},
+    // No overlap of such boxes is near that threshold.
     {"NonMaxSuppression", kAll, R"(
-      256-4517: OP(f32[@batch,@boxes,4]~halves, f32[@batch,@classes,@boxes]~perm, i64(3), f32(0.3331)))"},
+      256-4517: OP(f32[@batch,@boxes,4]~halves, f32[@batch,@classes,@boxes]~perm, i64(3), f32(0.33334)))"},
 
     // ---- Data movement ----
     {"Transpose", kAll, R"(

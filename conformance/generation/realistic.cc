@@ -125,6 +125,7 @@ constexpr auto kModelValues = std::to_array<Family>({
 constexpr auto kLayers = std::to_array<Family>({
     {"Conv", kFloats, R"(
       resnet-stem: OP<strides=[2,2], pads=[3,3,3,3]>(T[1,3,{16|224},224], T[64,3,7,7]!, T[64]!)
+      resnet-stem-batch: OP<strides=[2,2], pads=[3,3,3,3]>(T[{3|5},3,224,224], T[{2|64},3,7,7]!)
       resnet-3x3: OP<pads=[1,1,1,1]>(T[1,64,{8|56},56]~sparse, T[64,64,3,3]!, T[64]!)
       resnet-shortcut: OP<strides=[2,2]>(T[1,256,{4|56},56]~sparse, T[{128|512},256,1,1]!)
       resnet-last: OP<pads=[1,1,1,1]>(T[1,512,7,7]~sparse, T[{32|512},512,3,3]!)
@@ -223,6 +224,8 @@ constexpr auto kLayers = std::to_array<Family>({
     {"Gather", kFloats, "bert-embedding: OP(T[30522,{12|768}], i64[2,128]~0:30521)"},
     {"Pad", kFloats, R"(style: OP<mode="reflect">(T[1,3,224,224], i64(0,0,4,4,0,0,4,4)!))"},
     {"DepthToSpace", kFloats, R"(espcn: OP<blocksize=3, mode="CRD">(T[1,9,{56|224},224]))"},
+    {"NonMaxSuppression", kAll,
+     "yolo: OP(f32[1,8400,4]~halves, f32[1,1,8400]~perm, i64(8400), f32(0.33334))"},
     {"LSTM", kFloats, R"(
       crnn: *3 OP<hidden_size=256, direction="bidirectional">(T[{3|26},1,{32|512}],
         ... T[2,1024,{32|512}]~-0.05:0.05, T[2,1024,256]~-0.05:0.05, T[2,2048]))"},
