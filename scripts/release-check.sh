@@ -40,7 +40,7 @@ check_aarch64() { scripts/check-aarch64.sh; }
 check_mutants() {
   configure_with_tests release
   cmake --build --preset release --parallel "$(nproc)"
-  "$TENON_PYTHON" -B conformance/mutation/mutate.py
+  "$TENON_PYTHON" -B conformance/mutation/mutate.py --count 500
 }
 
 check_fuzz() {

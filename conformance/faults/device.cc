@@ -171,7 +171,8 @@ class LazyDevice {
     if (!driver_is_up) throw sdk::Error(TN_INTERNAL, "the driver was shut down");
     if (FAULT(allocates_in_32_bits)) bytes = static_cast<uint32_t>(bytes);
     static std::atomic<uint64_t> ever_allocated;
-    if (FAULT(never_reuses_addresses) && (ever_allocated += bytes) > 1 << 29) bytes = kLargest + 1;
+    ever_allocated += bytes;
+    if (FAULT(never_reuses_addresses) && ever_allocated > 1 << 29) bytes = kLargest + 1;
     if (bytes > kLargest) {
       if (FAULT(commits_memory_late)) return {&uncommitted};
       if (FAULT(leaks_when_full)) Leak();
