@@ -76,16 +76,21 @@ void Attention(const sdk::Call& call) {
     const int64_t first_key = head / (q.dim(1) / k.dim(1)) * keys;
     const int64_t used = lengths ? lengths.data<const int64_t>()[head / q.dim(1)] : keys;
     const int64_t place = lengths && !FAULT(causal_from_first_key) ? query + used - queries : query;
-    std::vector<double> sums(width);
-    double total = 0;
+    std::vector<double> scores;
+    double top = std::numeric_limits<double>::lowest();
     for (int64_t key = 0; key < used; ++key) {
       const float* x = q.data<const float>() + row * depth;
       const double score =
           scale *
           std::inner_product(x, x + depth, k.data<const float>() + (first_key + key) * depth, 0.0);
       const double bias = causal && key > place ? -kInfinity : Bias(call.input(3), query, key);
-      const double weight =
-          std::exp(FAULT(caps_after_masking) ? cap(score + bias) : cap(score) + bias);
+      scores.push_back(FAULT(caps_after_masking) ? cap(score + bias) : cap(score) + bias);
+      top = std::max(top, scores.back());
+    }
+    std::vector<double> sums(width);
+    double total = 0;
+    for (int64_t key = 0; key < used; ++key) {
+      const double weight = std::exp(scores[key] - top);
       total += weight;
       for (int64_t i = 0; i < width; ++i) {
         sums[i] += weight * v.data<const float>()[(first_key + key) * width + i];

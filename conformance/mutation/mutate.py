@@ -67,8 +67,9 @@ class Subject:
         return [mutant for file in files for mutant in mutants_of(file.name, file.read_text())]
 
     def passes(self, plugin: Path, flags: list[str]) -> bool:
-        command = [str(self.tenon), "conform", str(plugin), "--fail-fast", "--no-reproducers", *flags]
-        done = subprocess.run([*command, "--timeout", "20"], capture_output=True, text=True)
+        command = [str(self.tenon), "conform", str(plugin), *flags]
+        command += ["--fail-fast", "--no-reproducers", "--timeout", "20"]
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode not in (0, 1):
             sys.exit(f"tenon conform did not run: {done.stderr}")
         return done.returncode == 0
