@@ -84,6 +84,23 @@ void RemoveDeadNodes(Graph& graph) {
   KeepNeededNodes(graph, std::vector<bool>(graph.values.size()));
 }
 
+void RemoveUnreadNodes(Graph& graph, const std::vector<bool>& chosen) {
+  std::vector<bool> read(graph.values.size());
+  for (const Output& output : graph.outputs) read[output.value] = true;
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    Node& node = graph.nodes[i];
+    const auto is_read = [&](ValueId id) { return id != kNone && read[id]; };
+    if (chosen[i] && std::ranges::none_of(node.outputs, is_read)) {
+      node.op = nullptr;
+      continue;
+    }
+    for (const ValueId id : node.inputs) {
+      if (id != kNone) read[id] = true;
+    }
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
+}
+
 Graph Extract(const Graph& graph, std::span<const ValueId> inputs,
               std::span<const ValueId> outputs) {
   Graph part = graph;

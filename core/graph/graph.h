@@ -18,7 +18,8 @@
 namespace tenon::core {
 
 struct Graph;
-struct OpDef;  // core/ops/op_def.h
+struct OpDef;           // core/ops/op_def.h
+struct QuantizedGroup;  // quantized_group.h
 
 using ValueId = int32_t;  // An index into Graph::values.
 using NodeId = int32_t;   // An index into Graph::nodes.
@@ -77,6 +78,8 @@ struct Node {
   // The version of `op` at which the node's device claimed it. Null stands for `op`, the newest.
   const OpDef* shown_as = nullptr;
   std::shared_ptr<const Notes> notes = {};
+  // Set if it stands for a group of a quantised model's nodes.
+  std::shared_ptr<const QuantizedGroup> quantized = {};
 
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNone; }
   ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNone; }
@@ -126,6 +129,8 @@ void CloseBodies(const Graph& graph, std::vector<OpenBody> bodies, Node& node);
 // Removes the nodes that no output depends on, and lets go of the constants that are then unused.
 // Values keep their numbers.
 void RemoveDeadNodes(Graph& graph);
+// Removes those of the chosen nodes, by place, whose outputs nothing reads. Keeps all constants.
+void RemoveUnreadNodes(Graph& graph, const std::vector<bool>& chosen);
 
 // The part of `graph` that computes `outputs` from `inputs`, constants, and those of the graph's
 // own inputs that it needs, which come last. The part's inputs and outputs get distinct names.

@@ -15,8 +15,8 @@ set_source_files_properties(decompositions/source.cc PROPERTIES
                             INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
 
 tenon_core_layer(ops
-  SOURCES build.cc composite.cc describe.cc graph_inference.cc infer.cc op_def.cc registry.cc
-          shape_values.cc
+  SOURCES build.cc composite.cc describe.cc graph_inference.cc infer.cc op_def.cc
+          quantized_ops.cc registry.cc shape_values.cc
           decompositions/builtins.cc decompositions/einsum.cc decompositions/expansion.cc
           decompositions/formula.cc decompositions/interpreter.cc decompositions/source.cc
           standard/container.cc standard/control_flow.cc standard/convolution.cc

@@ -1,1 +1,4 @@
-tenon_core_layer(passes SOURCES folding.cc optimize.cc staging.cc LAYERS ops)
+tenon_core_layer(passes
+  SOURCES folding.cc optimize.cc quantized_bias.cc quantized_carry.cc quantized_edges.cc
+          quantized_groups.cc quantized_weights.cc scales.cc staging.cc
+  LAYERS ops)

@@ -7,6 +7,8 @@
 
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
+#include "core/passes/quantized_weights.h"
+#include "core/passes/scales.h"
 #include "core/system/stop.h"
 
 namespace tenon::core {
@@ -97,7 +99,8 @@ void AppendTensor(std::string& key, const Tensor& tensor) {
 // One sweep over a graph.
 class Simplifier {
  public:
-  Simplifier(Graph& graph, Folder& folder) : graph_(graph), folder_(folder) {}
+  Simplifier(Graph& graph, Folder& folder)
+      : graph_(graph), folder_(folder), weights_(graph, folder) {}
 
   // Whether it learned something that inference may make more of.
   bool Run() {
@@ -113,6 +116,11 @@ class Simplifier {
     if (IsSpent(graph_, node)) return;
     if (IsIdentity(graph_, node)) {
       if (node.outputs[0] != kNone) same_[node.outputs[0]] = node.inputs[0];
+      return;
+    }
+    learned_ |= weights_.Prepare(node);
+    if (weights_.Keep(node)) {
+      if (!MergeWithEarlier(node)) graph_.nodes.push_back(std::move(node));
       return;
     }
     if (folder_.Fold(graph_, node) || InlineBranch(node)) {
@@ -182,6 +190,7 @@ class Simplifier {
 
   Graph& graph_;
   Folder& folder_;
+  QuantizedWeights weights_;
   bool learned_ = false;
   std::unordered_map<ValueId, ValueId> same_;
   std::unordered_map<std::string, ValueId> constants_;
@@ -207,10 +216,12 @@ Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder) {
   int32_t next_origin = 0;
   TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
   TN_RETURN_IF_ERROR(NumberAndLower(graph, registry, next_origin));
+  TN_RETURN_IF_ERROR(CheckScales(graph));
   for (int round = 0; folder != nullptr && round < kMaxRounds; ++round) {
     if (!Simplifier(graph, *folder).Run()) break;
     TN_RETURN_IF_ERROR(CheckStop());
     TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
+    TN_RETURN_IF_ERROR(CheckScales(graph));
   }
   return DropSpentNodes(graph);
 }

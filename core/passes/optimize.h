@@ -10,7 +10,8 @@ namespace tenon::core {
 
 // Gives each node, in bodies too, its own `origin`, decomposes the stateful ops and infers the
 // types. With a `folder` it also folds constants, inlines each If whose condition is constant,
-// merges equal nodes, and removes identities and dead nodes.
+// merges equal nodes, and removes identities and dead nodes. Quantised weights stay integers, for
+// placement to fold if no device wants them so.
 Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder);
 
 // For each Node::origin that Optimize will give out, the node of `graph` that has it, or that holds

@@ -138,8 +138,8 @@ std::vector<bool> ShapeArithmetic::Find(std::span<const Node> nodes, std::span<c
     for (const ValueId id : node.inputs) source = std::max(source, SourceOf(id));
     if (node.op->Is(kShapeOnly)) {
       source = kShapes;
-    } else if (IsDynamic(graph_, node) || (!groups.empty() && groups[i] != kNone) ||
-               AnyOf(node.outputs, [&](ValueId id) {
+    } else if (IsDynamic(graph_, node) || node.quantized != nullptr ||
+               (!groups.empty() && groups[i] != kNone) || AnyOf(node.outputs, [&](ValueId id) {
                  return !IsSmall(graph_.type(id)) && !MayBeAShape(graph_.type(id));
                })) {
       source = kDevice;

@@ -228,9 +228,13 @@ struct HostFunctions {
     const void* result = nullptr;
     if (data == nullptr) return nullptr;
     Guard(context, [&](CallContext& self) {
-      StatusOr<Tensor> aligned = data->Aligned();
-      if (!aligned.ok()) self.misuse_ = aligned.status();
-      if (aligned.ok()) result = self.read_.emplace_back(*std::move(aligned)).data();
+      // A plugin may ask again for each element, which must not copy the tensor each time.
+      if (!self.read_.contains(data)) {
+        StatusOr<Tensor> aligned = data->Aligned();
+        if (!aligned.ok()) return void(self.misuse_ = aligned.status());
+        self.read_[data] = *std::move(aligned);
+      }
+      result = self.read_[data].data();
     });
     return result;
   }
@@ -368,7 +372,7 @@ Status CallContext::End(tn_status* result) {
     if (statuses_out > statuses_before_)
       status = ValidationFinding("a status was leaked: return it, or discard it");
   }
-  for (const Tensor& tensor : read_) tensor.Evict();
+  for (const auto& [source, tensor] : read_) tensor.Evict();
   read_.clear();
   lent_.clear();
   spans_.clear();

@@ -3,6 +3,7 @@
 #ifndef TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 #define TENON_CORE_PLUGIN_CALL_CONTEXT_H_
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -90,7 +91,7 @@ class CallContext : public tn_context {
 
   // These last until the callback returns.
   std::vector<std::shared_ptr<const void>> lent_;
-  std::vector<Tensor> read_;
+  std::map<const Tensor*, Tensor> read_;                // What `read_value` gave for each tensor.
   std::vector<std::pair<std::string, int64_t>> spans_;  // Name and start.
   Status misuse_;
   int64_t statuses_before_ = 0;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/graph/quantized_group.h"
 #include "core/ops/op_def.h"
 
 namespace tenon::core {
@@ -13,7 +14,7 @@ T* View::NewArray(size_t count) {
   return array;
 }
 
-View::Item* View::NewItem(ValueId id) {
+View::Item* View::NewUnlistedItem(ValueId id) {
   const ValueFacts facts = facts_(id);
   Item* item = NewArray<Item>(1);
   item->size = sizeof(tn_value);
@@ -22,13 +23,19 @@ View::Item* View::NewItem(ValueId id) {
   item->kind = facts.type->kind();
   item->dtype = facts.type->dtype();
   item->rank = facts.type->rank();
-  item->index = items_.size();
+  item->index = UINT32_MAX;
   item->dims = facts.type->dims().data();
   if (facts.largest != nullptr && facts.largest->rank() == item->rank) {
     item->max_dims = facts.largest->dims().data();
   }
   item->id = id;
   item->data = facts.data;
+  return item;
+}
+
+View::Item* View::NewItem(ValueId id) {
+  Item* item = NewUnlistedItem(id);
+  item->index = items_.size();
   return items_.emplace_back(item);
 }
 
@@ -67,6 +74,28 @@ tn_node* View::NewNode(const std::string& op, const std::string& name, const Val
   return node;
 }
 
+const tn_quantization** View::Quantizations(std::span<const Quantization> list, size_t count) {
+  const auto parameter = [&](ValueId id) -> const tn_value* {
+    if (id == kNone) return nullptr;
+    return (facts_(id).flags & TN_VALUE_CONSTANT) != 0 ? NewUnlistedItem(id) : ItemOf(id);
+  };
+  const auto** shown = NewArray<const tn_quantization*>(count);
+  for (size_t i = 0; i < list.size(); ++i) {
+    const Quantization& from = list[i];
+    if (!from) continue;
+    tn_quantization* to = NewArray<tn_quantization>(1);
+    to->size = sizeof *to;
+    to->axis = from.axis;
+    to->block_size = from.block_size;
+    to->scale = parameter(from.scale);
+    to->zero_point = parameter(from.zero_point);
+    to->min = from.min;
+    to->max = from.max;
+    shown[i] = to;
+  }
+  return shown;
+}
+
 const tn_node* View::Single(const Node& node) {
   tn_node* shown = NewNode(node.op->name, node.name, node.inputs, node.outputs, node.attributes);
   const OpDef& version = node.shown_as != nullptr ? *node.shown_as : *node.op;
@@ -79,6 +108,10 @@ const tn_node* View::Single(const Node& node) {
     shown->attributes = known;
   }
   shown->flags = node.op->Is(kAlias) ? TN_NODE_ALIAS : 0;
+  if (HasQuantizedOp(node)) {
+    shown->input_quantization = Quantizations(node.quantized->inputs, node.inputs.size());
+    shown->output_quantization = Quantizations(node.quantized->outputs, node.outputs.size());
+  }
   return shown;
 }
 

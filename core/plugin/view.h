@@ -9,7 +9,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/graph/graph.h"
+#include "core/graph/quantized_group.h"
 #include "tenon/plugin.h"
 
 namespace tenon::core {
@@ -66,9 +66,11 @@ class View {
   // Zeros.
   template <typename T>
   T* NewArray(size_t count);
+  Item* NewUnlistedItem(ValueId id);  // It is in no subgraph.
   Item* NewItem(ValueId id);
   Item* ItemOf(ValueId id);
   const tn_value** Items(const ValueIds& ids);
+  const tn_quantization** Quantizations(std::span<const Quantization> list, size_t count);
   tn_node* NewNode(const std::string& op, const std::string& name, const ValueIds& inputs,
                    const ValueIds& outputs, const Attributes& attributes);
   tn_subgraph* Link(std::span<const Node* const> nodes);

@@ -6,4 +6,6 @@ foreach(name first_versions primitives opaque whole)
   tenon_add_plugin(${name} SOURCES ${name}.cc LIBRARIES tenon_primitive_kernels tenon_reference_kernels
                    OUTPUT_DIRECTORY ${TENON_TEST_PLUGIN_DIR})
 endforeach()
+tenon_add_plugin(forms SOURCES forms.cc LIBRARIES tenon_reference_kernels
+                 OUTPUT_DIRECTORY ${TENON_TEST_PLUGIN_DIR})
 tenon_add_plugin(acme SOURCES acme.cc OUTPUT_DIRECTORY ${TENON_TEST_PLUGIN_DIR})

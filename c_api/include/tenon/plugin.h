@@ -93,6 +93,27 @@ typedef struct tn_value {
   uint32_t reserved;
 } tn_value;
 
+/* Since 1.1. How a tensor of a quantised node stands for real numbers:
+ *   real = (integer - zero_point) * scale
+ * Its values are constants that no node or subgraph lists, unless the claim has TN_CLAIM_DYNAMIC.
+ * `read_value` and `store_weight` take them. docs/plugin-quantized.md has the whole contract. */
+typedef struct tn_quantization {
+  uint32_t size;
+  /* The axis along which the scale varies, or -1 for one scale. Only weights have several. */
+  int32_t axis;
+  /* 0, or how many consecutive elements along `axis` share a scale. The last block may be short. */
+  int64_t block_size;
+  /* f32: one element, a vector as long as `axis`, or the tensor's shape with `axis` counted in
+   * blocks. Each is finite. Each is positive, but for a block's. */
+  const tn_value* scale;
+  /* The tensor's dtype, and the scale's shape. Null if all are 0. */
+  const tn_value* zero_point;
+  /* A result is rounded to the nearest integer, and then kept within these. They are the dtype's
+   * range, or less for an output that absorbed a Relu or Clip. */
+  int32_t min;
+  int32_t max;
+} tn_quantization;
+
 enum {
   /* It only renames its first input's bytes (Reshape, Flatten, Squeeze, Unsqueeze, Identity). The
    * host does that unless the node is fused. It needs no claim. */
@@ -117,6 +138,12 @@ struct tn_node {
   /* Of a fused node: the nodes it replaced. The body's inputs and outputs are the node's own, at
    * the same addresses. */
   const tn_subgraph* body;
+  /* Since 1.1. Null except in a quantised node, whose op is "tenon.Quantized" and then a standard
+   * op's name. It has that op's inputs, outputs and attributes, and computes it on the real numbers
+   * that its integers stand for. These have an entry for each input and output, which is null where
+   * that is not quantised. */
+  const tn_quantization* const* input_quantization;
+  const tn_quantization* const* output_quantization;
 };
 
 /* Nodes in an order in which they can run. Control flow and shape arithmetic are never among them:
@@ -245,7 +272,16 @@ typedef struct tn_kernel {
 
 enum {
   /* The kernel is a general one taken from elsewhere. Reports count it apart. */
-  TN_CLAIM_BORROWED = 1
+  TN_CLAIM_BORROWED = 1,
+  /* Since 1.1. A claim of a quantised op gets only nodes with one constant scale for each tensor,
+   * unless it has these. Weights may have a scale for each output channel (Gather: along any axis):
+   */
+  TN_CLAIM_PER_CHANNEL = 2,
+  /* Weights may have a scale for each block along the axis that is summed (Gather: any axis): */
+  TN_CLAIM_PER_BLOCK = 4,
+  /* A product's first input may have a scale and a zero point that only the run knows. Those are
+   * then also inputs of the node, in that order, after all that the op can have. */
+  TN_CLAIM_DYNAMIC = 8
 };
 
 /* "My devices run this op." A node goes to the first claim that covers and accepts it. */
@@ -258,7 +294,9 @@ typedef struct tn_claim {
   uint32_t version;
   uint32_t reserved;
   /* TN_DTYPE_BITs, matched against the node's main dtype. That is its first input's, except for
-   * the few ops for which `tenon ops` names another (Where: the second input's). */
+   * the few ops for which `tenon ops` names another (Where: the second input's). For a quantised
+   * op, every operand and result must have one of them, except weights and an i32 bias: so it is
+   * offered floats only if these have TN_F32. */
   uint64_t dtypes;
   const void* user;
   /* Sees the node, whose shapes may be unknown, with the device open. Declines it with
@@ -266,6 +304,9 @@ typedef struct tn_claim {
   tn_status* (*accepts)(tn_context* context, const void* user, const tn_node* node);
   /* Null where only `rewrite` serves the op; a node that it leaves is then handed back. */
   const tn_kernel* kernel;
+  /* Since 1.1. For a quantised op, the dtypes of its weights: the second input of a convolution or
+   * product, and the first of Gather. 0 means `dtypes`. */
+  uint64_t weight_dtypes;
 } tn_claim;
 
 /* ---- Ops of the plugin's own ---------------------------------------------------------------- */

@@ -12,8 +12,10 @@ void NoteDevices(const PlacementTree& tree, const Target& target, const std::vec
   const Placement& placement = tree.placement;
   for (size_t i = 0; i < placement.assignments.size(); ++i) {
     const int device = placement.assignments[i].device;
-    std::string& noted = support[owners[placement.graph.nodes[i].origin]].device;
-    if (device != kNone && noted.empty()) noted = target.devices[device]->id();
+    for (const int32_t origin : OriginsOf(placement.graph.nodes[i], placement.assignments[i])) {
+      std::string& noted = support[owners[origin]].device;
+      if (device != kNone && noted.empty()) noted = target.devices[device]->id();
+    }
   }
   for (const auto& [node, bodies] : tree.bodies) {
     for (const PlacementTree& body : bodies) NoteDevices(body, target, owners, support);
@@ -36,7 +38,7 @@ StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Cat
       std::vector<std::string> reasons;
       for (const auto& [device, reason] : node.declined)
         reasons.push_back(Cat(target.devices[device]->id(), ": ", reason));
-      support[owners[node.origin]] = {"", Join(reasons, "; ")};
+      for (const int32_t origin : node.origins) support[owners[origin]] = {"", Join(reasons, "; ")};
     }
     any_unplaced = !unplaced.empty();
   };

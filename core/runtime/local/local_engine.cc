@@ -22,7 +22,9 @@ class LocalProgram final : public Program {
     if (report == ProgramReport::kStatistics) return ReportStatistics(*compiled_);
     return TakeTimeline(*compiled_);
   }
-  StatusOr<Graph> PlacedGraph() override { return compiled_->first()->schedule->graph(); }
+  StatusOr<Graph> PlacedGraph() override {
+    return compiled_->first()->schedule->placement.StandardGraph();
+  }
 
  private:
   const std::shared_ptr<CompiledGraph> compiled_;

@@ -1,11 +1,14 @@
 #include "core/runtime/placement/placement.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/base/limits.h"
 #include "core/ops/build.h"
+#include "core/passes/quantized_groups.h"
+#include "core/passes/quantized_weights.h"
 #include "core/passes/staging.h"
 #include "core/runtime/kernels/claims.h"
 #include "core/runtime/placement/rewrite.h"
@@ -43,6 +46,7 @@ bool IsHalf(const std::shared_ptr<Device>& device) {
 //       OfferWaiting        for each node that has no device yet:
 //         Offer               the node or, failing that, the parts of its decomposition
 //           Ask                 whether the device claims and accepts one node
+//           OfferMembers        the group that a quantised node stands for
 //       Rewrite             the device fuses, expands or hands back what it took
 //
 // A rule about one node belongs in Offer. One about a node's neighbours belongs in Run, after the
@@ -54,9 +58,13 @@ class Placer {
         graph_(placement.graph),
         target_(target),
         fallbacks_(fallbacks),
-        folder_(target.fold) {}
+        folder_(target.fold),
+        weights_(graph_, folder_) {}
 
   Status Run(UnplacedNodes& unplaced) {
+    FormQuantizedNodes(graph_, placement_.largest);
+    if (target_.optimize) weights_.FoldUngrouped();
+    placement_.assignments.resize(graph_.nodes.size());
     UnplacedNodes first;
     // Where no one device runs all of a decomposition, its parts may still find several.
     for (int depth = 0; depth <= kMaxNesting; ++depth) {
@@ -95,7 +103,8 @@ class Placer {
     placement_.assignments = std::move(result.assignments);
   }
 
-  // A decomposition whose parts the rewrite hands back did not help, and is undone.
+  // A decomposition whose parts the rewrite hands back did not help, and is undone. So is a form of
+  // a quantised group that the rewrite makes nothing of.
   Status OfferAll(int device) {
     std::unordered_map<int32_t, std::string> kept_whole;
     const std::vector<bool> waiting = FindWaiting();
@@ -106,19 +115,62 @@ class Placer {
       decomposed_.clear();
       TN_RETURN_IF_ERROR(OfferWaiting(device, kept_whole));
       TN_RETURN_IF_ERROR(Rewrite(device));
-      for (size_t i = 0; i < graph_.nodes.size(); ++i) {
-        const Assignment& assignment = placement_.assignments[i];
-        if (assignment.device == kNone && !assignment.declined.empty() &&
-            assignment.declined.back().first == device &&
-            decomposed_.contains(graph_.nodes[i].origin)) {
-          kept_whole.try_emplace(graph_.nodes[i].origin,
-                                 PartRefused(graph_.nodes[i], assignment.declined.back().second));
+      const bool other_forms = RuleOutUnusedForms(device);
+      for (size_t i = 0; i < graph_.nodes.size() && !other_forms; ++i) {
+        if (WasHandedBack(i, device) && decomposed_.contains(graph_.nodes[i].origin)) {
+          kept_whole.try_emplace(
+              graph_.nodes[i].origin,
+              PartRefused(graph_.nodes[i], placement_.assignments[i].declined.back().second));
         }
       }
-      if (kept_whole.size() == undone) return Ok();
+      if (!other_forms && kept_whole.size() == undone) return Ok();
       PutNodes(std::move(before));
       placement_.groups.resize(groups_before);
     }
+  }
+
+  bool WasHandedBack(size_t node, int device) const {
+    const Assignment& assignment = placement_.assignments[node];
+    return assignment.device == kNone && !assignment.declined.empty() &&
+           assignment.declined.back().first == device;
+  }
+
+  // After a rewrite. Integer weights must have been fused with their reader, or else they would be
+  // dequantised in every run. Tells whether it ruled any form out.
+  bool RuleOutUnusedForms(int device) {
+    const size_t before = ruled_out_.size();
+    const std::vector<NodeId> producers = FindProducers(graph_);
+    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+      const Node& node = graph_.nodes[id];
+      const Assignment& assignment = placement_.assignments[id];
+      const FallbackKey key{device, node.origin, placement_.FormOf(id)};
+      if (key.form == Form::kPlain) continue;
+      if (WasHandedBack(id, device)) {
+        if (key.form == Form::kIntegerWeights || taken_whole_.contains(key))
+          ruled_out_.try_emplace(key, assignment.declined.back().second);
+        continue;
+      }
+      if (key.form != Form::kIntegerWeights || assignment.device != device) continue;
+      for (const ValueId input : node.inputs) {
+        const NodeId from = input != kNone ? producers[input] : kNone;
+        if (from != kNone && DequantizesConstant(graph_, graph_.nodes[from]) &&
+            (assignment.group == kNone || assignment.group != placement_.assignments[from].group)) {
+          ruled_out_.try_emplace(key);
+        }
+      }
+    }
+    return ruled_out_.size() > before;
+  }
+
+  // Why the device may not have the node in this form, or null.
+  const std::string* FindObjection(const FallbackKey& key) const {
+    const auto fallback = fallbacks_.find(key);
+    if (fallback != fallbacks_.end() &&
+        (!fallback->second.only_fused || key.form == Form::kIntegerWeights)) {
+      return &fallback->second.reason;
+    }
+    const auto unused = ruled_out_.find(key);
+    return unused != ruled_out_.end() ? &unused->second : nullptr;
   }
 
   Status OfferWaiting(int device, const std::unordered_map<int32_t, std::string>& kept_whole) {
@@ -155,15 +207,22 @@ class Placer {
   // The node, or its parts, assigned on the device.
   StatusOr<AssignedNodes> Offer(int device, const Node& node, Assignment assignment, int depth) {
     TN_RETURN_IF_ERROR(CheckStop());
-    const auto fallback = fallbacks_.find({device, node.origin});
-    if (fallback != fallbacks_.end() && !fallback->second.only_fused)
-      return Unsupported(fallback->second.reason);
+    const FallbackKey key{device, node.origin, node.quantized ? Form::kQuantized : Form::kPlain};
+    const std::string* objection = FindObjection(key);
+    if (objection != nullptr && !node.quantized) return Unsupported(*objection);
     Node asked = node;
-    const StatusOr<const Claim*> claim = Ask(device, asked);
+    const StatusOr<const Claim*> claim = objection ? Unsupported(*objection) : Ask(device, asked);
     if (claim.ok()) {
+      if (node.quantized) taken_whole_.insert(key);
       assignment.device = device;
       assignment.claim = *claim;
       return AssignedNodes{{std::move(asked)}, {std::move(assignment)}};
+    }
+    if (IsRefusal(claim.status()) && node.quantized) {
+      StatusOr<AssignedNodes> members = OfferMembers(device, node, std::move(assignment));
+      if (!IsRefusal(members.status())) return members;
+      return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
+                         MessageOf(members.status()));
     }
     if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
       return claim.status();
@@ -180,6 +239,39 @@ class Placer {
     if (depth > 0) return parts;
     return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
                        MessageOf(parts.status()));
+  }
+
+  // All the members of a quantised node's group, or none: floats would otherwise pass between
+  // devices. A plugin that knows only float ops may fuse the group itself, and then needs its
+  // weights as integers.
+  StatusOr<AssignedNodes> OfferMembers(int device, const Node& node, Assignment assignment) {
+    assignment.quantized = std::make_shared<const Node>(node);
+    const Backend& backend = target_.devices[device]->backend();
+    const bool has_weights =
+        target_.optimize && std::ranges::any_of(node.quantized->members, [&](const Node& member) {
+          return DequantizesConstant(graph_, member);
+        });
+    const bool may_fuse = has_weights && backend.table.rewrite != nullptr &&
+                          backend.claims.contains("DequantizeLinear") &&
+                          FindObjection({device, node.origin, Form::kIntegerWeights}) == nullptr;
+    StatusOr<AssignedNodes> members = Unsupported("");
+    for (const bool integer_weights : {true, false}) {
+      if (integer_weights && !may_fuse) continue;
+      assignment.integer_weights = integer_weights;
+      const size_t values_before = graph_.values.size();
+      members = AssignParts(device, Members(node, has_weights && !integer_weights), assignment, -1);
+      if (!IsRefusal(members.status())) break;
+      graph_.values.resize(values_before);
+    }
+    if (members.ok()) decomposed_.insert(node.origin);
+    return members;
+  }
+
+  std::vector<Node> Members(const Node& node, bool fold_weights) {
+    std::vector<Node> members = node.quantized->members;
+    for (Node& member : members) member.origin = node.origin;
+    if (fold_weights) weights_.FoldAmong(members);
+    return members;
   }
 
   // Records in the parts' assignment the node that they replace, unless that is itself a part.
@@ -313,7 +405,12 @@ class Placer {
           result.Add(std::move(all.nodes[id]), std::move(all.assignments[id]));
           continue;
         }
-        Assignment assignment{.expanded = true, .declined = all.assignments[id].declined};
+        Assignment assignment{.expanded = true,
+                              .declined = all.assignments[id].declined,
+                              .quantized = all.assignments[id].quantized,
+                              .integer_weights = all.assignments[id].integer_weights};
+        if (all.nodes[id].quantized)
+          assignment.quantized = std::make_shared<const Node>(all.nodes[id]);
         NoteReplaced(all.nodes[id], assignment);
         if (all.assignments[id].unchecked) assignment.unchecked = all.assignments[id].unchecked;
         StatusOr<AssignedNodes> parts =
@@ -338,15 +435,22 @@ class Placer {
     const DevicePrecision precision = {.is_half = std::ranges::any_of(target_.devices, IsHalf)};
     for (size_t i = 0; i < all.nodes.size(); ++i) {
       Assignment& assignment = all.assignments[i];
-      const auto parts = waiting[i] && all.nodes[i].op->decompose
-                             ? Split(all.nodes[i], nullptr, precision)
-                             : Unsupported("");
+      const Node& node = all.nodes[i];
+      const StatusOr<std::vector<Node>> parts = !waiting[i]      ? Unsupported("")
+                                                : node.quantized ? Members(node, target_.optimize)
+                                                : node.op->decompose
+                                                    ? Split(node, nullptr, precision)
+                                                    : Unsupported("");
       if (waiting[i]) assignment.declined.clear();
       if (!parts.ok()) {
         result.Add(std::move(all.nodes[i]), std::move(assignment));
         continue;
       }
-      NoteReplaced(all.nodes[i], assignment);
+      if (node.quantized) {
+        assignment.quantized = std::make_shared<const Node>(node);
+      } else {
+        NoteReplaced(node, assignment);
+      }
       for (const Node& part : *parts) result.Add(part, assignment);
       changed = true;
     }
@@ -360,7 +464,9 @@ class Placer {
     for (size_t i = 0; i < waiting.size(); ++i) {
       if (!waiting[i]) continue;
       const Node& node = graph_.nodes[i];
-      unplaced.push_back({node.origin, Describe(graph_, node), placement_.assignments[i].declined});
+      const Assignment& assignment = placement_.assignments[i];
+      unplaced.push_back(
+          {OriginsOf(node, assignment), Describe(graph_, node), assignment.declined});
     }
     return unplaced;
   }
@@ -370,6 +476,9 @@ class Placer {
   const Target& target_;
   const Fallbacks& fallbacks_;
   Folder folder_;
+  QuantizedWeights weights_;
+  std::set<FallbackKey> taken_whole_;                     // Quantised nodes that a claim took.
+  std::map<FallbackKey, std::string> ruled_out_;          // With the reason.
   std::map<int, std::vector<std::string>> stray_claims_;  // By device.
   std::optional<ShapeArithmetic> arithmetic_;
   std::unordered_set<int32_t> decomposed_;  // Origins, in the present round.
@@ -388,6 +497,40 @@ std::vector<int> Placement::GroupsOfNodes() const {
   std::vector<int> result(assignments.size());
   std::ranges::transform(assignments, result.begin(), &Assignment::group);
   return result;
+}
+
+Form Placement::FormOf(NodeId id) const {
+  if (graph.nodes[id].quantized) return Form::kQuantized;
+  return assignments[id].integer_weights ? Form::kIntegerWeights : Form::kPlain;
+}
+
+Graph Placement::StandardGraph() const {
+  Graph standard = graph;
+  for (Node& node : std::exchange(standard.nodes, {})) {
+    if (HasQuantizedOp(node)) {
+      std::ranges::copy(node.quantized->members, std::back_inserter(standard.nodes));
+    } else {
+      standard.nodes.emplace_back(std::move(node)).quantized = nullptr;
+    }
+  }
+  return standard;
+}
+
+std::vector<NodeId> Placement::StandardPlaces() const {
+  std::vector<NodeId> places = {0};
+  for (const Node& node : graph.nodes) {
+    const size_t count = HasQuantizedOp(node) ? node.quantized->members.size() : 1;
+    places.push_back(places.back() + static_cast<NodeId>(count));
+  }
+  return places;
+}
+
+std::vector<int32_t> OriginsOf(const Node& node, const Assignment& assignment) {
+  const Node& whole = assignment.quantized ? *assignment.quantized : node;
+  if (!whole.quantized) return {node.origin};
+  std::vector<int32_t> origins;
+  for (const Node& member : whole.quantized->members) origins.push_back(member.origin);
+  return origins;
 }
 
 const Node* Placement::CheckedWith(NodeId part) const {
@@ -411,7 +554,6 @@ StatusOr<PlacementTree> PlaceGraph(Graph graph, std::vector<TypeSpec> largest, c
                                    const Fallbacks& fallbacks, UnplacedNodes& unplaced) {
   PlacementTree tree{{.graph = std::move(graph), .largest = std::move(largest)}};
   const std::vector<Node>& nodes = tree.placement.graph.nodes;
-  tree.placement.assignments.resize(nodes.size());
   TN_RETURN_IF_ERROR(Placer(tree.placement, target, fallbacks).Run(unplaced));
   for (NodeId id = 0; id < std::ssize(nodes); ++id) {
     for (const auto& body : nodes[id].bodies) {

@@ -26,8 +26,23 @@ struct Fallback {
 
   bool operator==(const Fallback&) const = default;
 };
-// By device and Node::origin.
-using Fallbacks = std::map<std::pair<int, int32_t>, Fallback>;
+
+// A group of a quantised model is offered to a device in these forms in turn, from the last. A
+// kernel that turns one down is still offered the others.
+enum class Form : uint8_t {
+  kPlain,           // The nodes themselves, with constants folded. The only form of other nodes.
+  kIntegerWeights,  // The same with the weights' DequantizeLinear, for a rewrite that fuses it.
+  kQuantized,       // One quantised node.
+};
+
+struct FallbackKey {
+  int device = kNone;
+  int32_t origin = kNone;
+  Form form = Form::kPlain;
+
+  auto operator<=>(const FallbackKey&) const = default;
+};
+using Fallbacks = std::map<FallbackKey, Fallback>;
 
 // The device that one node is assigned to, and how it came there. Aliases, shape arithmetic and
 // control flow are the host's own work, and have no device unless they are fused.
@@ -42,6 +57,9 @@ struct Assignment {
   // what it would not: a Slice does not mind that the `k` of a TopK is too large.
   std::shared_ptr<const Node> unchecked = nullptr;
   std::vector<std::pair<int, std::string>> declined;  // Device and reason.
+  // The quantised node that this is a member of, or a part of one, if the device did not take that.
+  std::shared_ptr<const Node> quantized = nullptr;
+  bool integer_weights = false;  // Its group is in the form kIntegerWeights.
 
   // Takes a node that is in no group from its device, and notes why. That leaves it to the next
   // device, but would not keep the same one from taking it if it were offered again.
@@ -64,6 +82,11 @@ struct Placement {
   std::vector<TypeSpec> largest;
 
   std::vector<int> GroupsOfNodes() const;
+  Form FormOf(NodeId id) const;
+  // The graph as applications see it, with standard ops alone: each quantised node is its members.
+  Graph StandardGraph() const;
+  // For each node, and for the end, its first node in that graph.
+  std::vector<NodeId> StandardPlaces() const;
   // The `unchecked` node of this one's assignment, if this part gives one of its outputs, or null.
   const Node* CheckedWith(NodeId part) const;
   // What a plugin is told of a value before any plan.
@@ -78,11 +101,14 @@ struct PlacementTree {
 
 // A node that fits no device.
 struct UnplacedNode {
-  int32_t origin = kNone;
+  std::vector<int32_t> origins;  // Several for a quantised node.
   std::string description;
   std::vector<std::pair<int, std::string>> declined;  // Device and reason.
 };
 using UnplacedNodes = std::vector<UnplacedNode>;
+
+// The Node::origin of each of a model's nodes that a placed node does the work of.
+std::vector<int32_t> OriginsOf(const Node& node, const Assignment& assignment);
 
 // Adds to `unplaced` rather than failing, so that one error can list the nodes of every body.
 StatusOr<PlacementTree> PlaceGraph(Graph graph, std::vector<TypeSpec> largest, const Target& target,

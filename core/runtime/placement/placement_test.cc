@@ -83,8 +83,8 @@ TEST_F(PlacementTest, BodiesArePlacedTooAndEveryUnplacedNodeIsListed) {
             "Unique If");
   EXPECT_EQ(Show(tree_.bodies.at(1)[0].placement), "Exp@0");
   ASSERT_EQ(unplaced_.size(), 2);
-  EXPECT_EQ(unplaced_[0].origin, 0);
-  EXPECT_EQ(unplaced_[1].origin, 3);
+  EXPECT_EQ(unplaced_[0].origins, std::vector{0});
+  EXPECT_EQ(unplaced_[1].origins, std::vector{3});
   EXPECT_TRUE(MessageOf(UnplacedError(*target_, unplaced_)).starts_with("2 nodes cannot run on"));
 }
 

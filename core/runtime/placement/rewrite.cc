@@ -343,10 +343,13 @@ StatusOr<Expansions> RewriteNodes(Placement& placement, const Target& target, in
     return assignment.device == device && !assignment.offered;
   };
   std::vector<bool> offered(nodes.size());
-  for (size_t id = 0; id < nodes.size(); ++id) {
+  const auto key_of = [&](NodeId id) {
+    return FallbackKey{device, nodes[id].origin, placement.FormOf(id)};
+  };
+  for (NodeId id = 0; id < std::ssize(nodes); ++id) {
     const Assignment& assignment = placement.assignments[id];
     offered[id] = is_new(assignment) && (target.fuse || !assignment.claim->kernel) &&
-                  !fallbacks.contains({device, nodes[id].origin});
+                  !fallbacks.contains(key_of(id));
   }
   if (target.devices[device]->backend().table.rewrite != nullptr &&
       std::ranges::count(offered, true) > 0) {
@@ -354,12 +357,12 @@ StatusOr<Expansions> RewriteNodes(Placement& placement, const Target& target, in
     TN_RETURN_IF_ERROR(session.Offer(offered));
     if (Expansions expansions = session.Commit(); !expansions.empty()) return expansions;
   }
-  for (size_t id = 0; id < nodes.size(); ++id) {
+  for (NodeId id = 0; id < std::ssize(nodes); ++id) {
     Assignment& assignment = placement.assignments[id];
     if (!is_new(assignment)) continue;
     assignment.offered = true;
     if (assignment.group != kNone || assignment.claim->kernel) continue;
-    const auto fallback = fallbacks.find({device, nodes[id].origin});
+    const auto fallback = fallbacks.find(key_of(id));
     assignment.Unassign(fallback != fallbacks.end() ? fallback->second.reason
                         : IsDynamic(placement.graph, nodes[id])
                             ? "its output shape depends on data"

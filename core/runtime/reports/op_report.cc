@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/base/json_writer.h"
+#include "core/ops/quantized_ops.h"
 #include "core/runtime/kernels/claims.h"
 
 namespace tenon::core {
@@ -22,10 +23,31 @@ class Coverage {
     }
     json.Field("host", IsHosts(op));
     for (const auto& [key, dtypes] : lists) json.Key(key).List(dtypes);
+    json.Key("quantized_claims").BeginArray();
+    if (const OpDef* quantized = QuantizedOpOf(op)) WriteQuantizedClaims(*quantized, json);
+    json.End();
   }
 
  private:
   static bool IsHosts(const OpDef& op) { return op.Is(kAlias | kShapeOnly | kControlFlow); }
+
+  void WriteQuantizedClaims(const OpDef& op, JsonWriter& json) const {
+    const auto& claims = device_.plugin->backend().claims;
+    const auto found = claims.find(op.name);
+    if (found == claims.end()) return;
+    const DTypeSet narrowed =
+        device_.info.table.dtypes != 0 ? device_.info.table.dtypes : kAllDTypes;
+    for (const Claim& each : found->second) {
+      const tn_claim& claim = each.table;
+      if (claim.version > op.version) continue;
+      const DTypeSet dtypes = claim.dtypes & narrowed;
+      json.BeginObject().Key("dtypes").List(DTypeNames(dtypes)).Key("weight_dtypes");
+      json.List(DTypeNames(claim.weight_dtypes != 0 ? claim.weight_dtypes : dtypes));
+      json.Field("per_channel", (claim.flags & TN_CLAIM_PER_CHANNEL) != 0);
+      json.Field("per_block", (claim.flags & TN_CLAIM_PER_BLOCK) != 0);
+      json.Field("dynamic", (claim.flags & TN_CLAIM_DYNAMIC) != 0).End();
+    }
+  }
 
   std::string_view How(const OpDef& op, DType dtype) {
     const Backend& backend = device_.plugin->backend();
@@ -76,6 +98,9 @@ StatusOr<std::string> ReportOps(Catalog& catalog, std::optional<std::string_view
   json.Key("ops").BeginArray();
   for (const OpDef* op : catalog.ops().All()) {
     WriteOpFields(*op, json.BeginObject());
+    const OpDef* quantized = QuantizedOpOf(*op);
+    json.Key("quantized_op");
+    quantized != nullptr ? json.Item(quantized->name) : json.Item(nullptr);
     if (device) coverage.Write(*op, json);
     json.End();
   }

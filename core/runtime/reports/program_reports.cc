@@ -16,7 +16,8 @@ class ScheduleWriter {
         graph_(schedule.graph()),
         target_(target),
         json_(json),
-        spaces_(graph_.values.size(), kHostSpace) {}
+        spaces_(graph_.values.size(), kHostSpace),
+        places_(schedule.placement.StandardPlaces()) {}
 
   // As fields of an open object. `is_whole` is false for a body, whose results stay where they are.
   void Write(bool is_whole) {
@@ -72,9 +73,18 @@ class ScheduleWriter {
   void WriteStep(const Stage& stage, std::string_view kind, const Unit& unit) {
     const Assignment none;
     const Assignment* assignment = &none;
+    std::vector<NodeId> nodes;
     std::vector<std::string_view> ops;
+    std::vector<std::string_view> quantized;
     for (const NodeId id : unit.nodes) {
-      ops.push_back(graph_.nodes[id].op->name);
+      const Node& node = graph_.nodes[id];
+      if (HasQuantizedOp(node)) quantized.push_back(node.op->name);
+      NodeId place = places_[id];
+      for (const Node& member :
+           HasQuantizedOp(node) ? std::span(node.quantized->members) : std::span(&node, 1)) {
+        nodes.push_back(place++);
+        ops.push_back(member.op->name);
+      }
       if (assignment->claim == nullptr) assignment = &schedule_.placement.assignments[id];
     }
     std::vector<std::string> types;
@@ -86,7 +96,7 @@ class ScheduleWriter {
     json_.Field("op", unit.facts.op)
         .Field("name", unit.facts.name)
         .Field("stage", &stage - schedule_.stages.data());
-    json_.Key("nodes").List(unit.nodes).Key("ops").List(ops).Key("inputs").List(unit.facts.inputs);
+    json_.Key("nodes").List(nodes).Key("ops").List(ops).Key("inputs").List(unit.facts.inputs);
     json_.Key("outputs").List(unit.facts.outputs).Key("output_types").List(types);
     json_.Field("borrowed", !unit.fused && assignment->claim != nullptr &&
                                 (assignment->claim->table.flags & TN_CLAIM_BORROWED) != 0);
@@ -95,6 +105,8 @@ class ScheduleWriter {
     json_.Key("decomposed_from");
     assignment->decomposed_from != nullptr ? json_.Item(assignment->decomposed_from->name)
                                            : json_.Item(nullptr);
+    json_.Key("quantized").List(quantized).Key("dequantized_from");
+    assignment->quantized ? json_.Item(assignment->quantized->op->name) : json_.Item(nullptr);
     json_.Field("expanded", assignment->expanded).Key("declined").BeginArray();
     std::set<std::pair<int, std::string>> declined;
     for (const NodeId id : unit.nodes) {
@@ -145,6 +157,7 @@ class ScheduleWriter {
   const Target& target_;
   JsonWriter& json_;
   std::vector<int> spaces_;  // By value that passes between stages: where it is.
+  std::vector<NodeId> places_;
 };
 
 // What one executor needs in each space. Empty if that cannot be known before a run.
@@ -218,7 +231,7 @@ std::string ReportPlacement(const CompiledGraph& program) {
   json.Key("fallbacks").BeginArray();
   for (const auto& [where, fallback] : program.AllFallbacks()) {
     json.BeginObject()
-        .Field("device", target.devices[where.first]->id())
+        .Field("device", target.devices[where.device]->id())
         .Field("node", fallback.node);
     json.Field("reason", fallback.reason).Field("only_fused", fallback.only_fused).End();
   }

@@ -117,12 +117,18 @@ std::string Schedule::Describe(const Unit& unit) const {
 
 void Schedule::RecordFallback(const Unit& unit, std::string_view reason,
                               Fallbacks& fallbacks) const {
+  // Integer weights may be all that the kernel minds, so the rest is first tried without them.
+  const auto has_integer_weights = [&](NodeId id) {
+    return placement.FormOf(id) == Form::kIntegerWeights;
+  };
+  const bool blame_weights = std::ranges::any_of(unit.nodes, has_integer_weights);
   for (const NodeId id : unit.nodes) {
+    if (blame_weights && !has_integer_weights(id)) continue;
     const Node& node = graph().nodes[id];
-    const auto earlier = fallbacks.find({unit.device, node.origin});
+    const FallbackKey key{unit.device, node.origin, placement.FormOf(id)};
+    const auto earlier = fallbacks.find(key);
     if (earlier != fallbacks.end() && (unit.fused || !earlier->second.only_fused)) continue;
-    fallbacks[{unit.device, node.origin}] = {unit.fused, core::Describe(graph(), node),
-                                             std::string(reason)};
+    fallbacks[key] = {unit.fused, core::Describe(graph(), node), std::string(reason)};
   }
 }
 

@@ -99,6 +99,43 @@ std::vector<View> Views(tn_context* context, const Raw* const* items, uint64_t c
 }
 }  // namespace internal
 
+// How an input or output of a quantised node stands for real numbers: see tn_quantization. Absent
+// where that is not quantised.
+class Quantization {
+ public:
+  Quantization() = default;
+  Quantization(tn_context* context, const tn_quantization* quantization)
+      : context_(context), quantization_(quantization) {}
+
+  explicit operator bool() const { return quantization_ != nullptr; }
+  const tn_quantization* raw() const { return quantization_; }
+
+  int axis() const { return quantization_->axis; }
+  int64_t block_size() const { return quantization_->block_size; }
+  int32_t min() const { return quantization_->min; }
+  int32_t max() const { return quantization_->max; }
+  // The tensors, as for the sources of a stored weight. Zero points that are all 0 are absent.
+  Value scales() const { return {context_, quantization_->scale}; }
+  Value zero_points() const { return {context_, quantization_->zero_point}; }
+
+  // Those of a channel or block. Where the tensor has just one, `index` does not matter. These
+  // decline the node if only the run knows them.
+  float scale(int64_t index = 0) const { return static_cast<float>(Element(scales(), index)); }
+  int32_t zero_point(int64_t index = 0) const {
+    return zero_points() ? static_cast<int32_t>(Element(zero_points(), index)) : 0;
+  }
+
+ private:
+  double Element(const Value& value, int64_t index) const {
+    const void* data = value.Read();
+    if (data == nullptr) Decline("its quantisation is not known before the run");
+    return LoadDouble(value.dtype(), data, axis() < 0 ? 0 : index);
+  }
+
+  tn_context* context_ = nullptr;
+  const tn_quantization* quantization_ = nullptr;
+};
+
 class Subgraph {
  public:
   Subgraph(tn_context* context, const tn_subgraph* graph) : context_(context), graph_(graph) {}
@@ -147,6 +184,18 @@ class Node {
     return internal::Views<Value>(context_, node_->outputs, node_->num_outputs);
   }
   AttributeView attributes() const { return {node_->attributes, node_->num_attributes}; }
+  // Whether the op is one of `tenon.Quantized...`.
+  bool is_quantized() const {
+    return node_ != nullptr && TN_HAS(tn_node, node_, output_quantization) &&
+           node_->output_quantization != nullptr;
+  }
+  Quantization input_quantization(size_t i) const {
+    return {context_, is_quantized() && i < num_inputs() ? node_->input_quantization[i] : nullptr};
+  }
+  Quantization output_quantization(size_t i = 0) const {
+    return {context_,
+            is_quantized() && i < num_outputs() ? node_->output_quantization[i] : nullptr};
+  }
   // Only of a fused node.
   Subgraph body() const { return {context_, node_->body}; }
 

@@ -1,0 +1,33 @@
+#include "core/passes/scales.h"
+
+#include <cmath>
+
+#include "core/ops/op_def.h"
+#include "core/passes/quantized_edges.h"
+
+namespace tenon::core {
+
+Status CheckScales(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    for (const auto& body : node.bodies) TN_RETURN_IF_ERROR(CheckScales(*body));
+    const std::string& op = node.op->name;
+    if (!IsQuantize(node) && !IsDequantize(node) && op != "QLinearConv" && op != "QLinearMatMul")
+      continue;
+    const bool may_be_zero = IsDequantize(node) && node.attributes.view().Int("block_size") > 0;
+    for (size_t input = 0; input < node.inputs.size(); ++input) {
+      const std::string& name = node.op->input(input).name;
+      if (node.inputs[input] == kNone || !name.ends_with("scale")) continue;
+      const Tensor& scales = graph.values[node.inputs[input]].constant;
+      const int64_t count = scales ? scales.count() : 0;
+      for (int64_t i = 0; i < count; ++i) {
+        const double scale = scales.DoubleAt(i);
+        if (std::isfinite(scale) && (scale != 0 || may_be_zero)) continue;
+        return Invalid(Describe(graph, node), ": ", count > 1 ? Cat("element ", i, " of ") : "",
+                       "its ", name, " is ", scale, ", but a scale must be finite and not zero");
+      }
+    }
+  }
+  return Ok();
+}
+
+}  // namespace tenon::core

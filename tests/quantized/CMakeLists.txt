@@ -1,0 +1,2 @@
+tenon_python_test(quantized_forms forms_test.py LABELS unsanitized
+  ENVIRONMENT "TENON_TEST_PLUGIN_DIR=${TENON_TEST_PLUGIN_DIR}")
