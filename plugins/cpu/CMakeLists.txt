@@ -2,10 +2,11 @@ find_package(hwy CONFIG REQUIRED)
 
 # Arithmetic on plain arrays, which knows nothing of the plugin ABI.
 add_library(tenon_cpu_compute STATIC
-  simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
-  compute/attention.cc compute/convolution.cc compute/gemm.cc compute/machine.cc
-  compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
-  compute/winograd_guard.cc)
+  simd/bytes.cc simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
+  compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/gemm.cc
+  compute/machine.cc compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
+  compute/winograd_guard.cc
+  integer/convolution.cc integer/pooling.cc integer/winograd.cc)
 target_include_directories(tenon_cpu_compute PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
 # The routines say where they want a fused multiply-add, so that results do not hang on a compiler.
@@ -16,13 +17,13 @@ tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
     plugin.cc
     kernels/activation.cc kernels/elementwise.cc kernels/kernels.cc kernels/layout.cc
     kernels/matmul.cc kernels/movement.cc kernels/pooling.cc kernels/product.cc
-    kernels/quantization.cc kernels/reduction.cc
+    kernels/quantization.cc kernels/quantized_elementwise.cc kernels/quantized_pooling.cc
+    kernels/quantized_product.cc kernels/reduction.cc
     rewrite/patterns.cc rewrite/rewrite.cc
   LIBRARIES tenon_cpu_compute tenon_reference_kernels)
 target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # GCC vectorises the plain loops over bytes only with this.
-set_source_files_properties(compute/convolution.cc kernels/quantization.cc PROPERTIES
-  COMPILE_OPTIONS -ftree-vectorize)
+set_source_files_properties(kernels/quantization.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc
            LIBRARIES tenon_cpu_compute)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plugins/cpu/kernels/kernels.h"
+#include "plugins/cpu/kernels/quantized.h"
 #include "plugins/cpu/rewrite/rewrite.h"
 #include "plugins/reference/kernels.h"
 
@@ -34,6 +35,9 @@ void Register(sdk::Registry& registry) {
   AddMovementKernels(registry);
   AddPoolingKernels(registry);
   AddQuantizationKernels(registry);
+  AddQuantizedElementwiseKernels(registry);
+  AddQuantizedPoolingKernels(registry);
+  AddQuantizedProductKernels(registry);
   AddReductionKernels(registry);
   reference::AddKernels(registry, TN_CLAIM_BORROWED, AcceptBorrowed);
   registry.Rewrite(Rewrite);

@@ -6,15 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
-#include "plugins/cpu/compute/gemm.h"
-#include "plugins/cpu/compute/window.h"
+#include "plugins/cpu/compute/convolution_input.h"
 #include "plugins/cpu/compute/winograd.h"
 
 namespace tenon::cpu {
-
-enum class InputType : uint8_t { kF32, kU8, kI8 };
 
 // The plan for one shape, which has at least one output.
 class Convolution {
@@ -31,26 +27,10 @@ class Convolution {
            Word* scratch) const;
 
  private:
-  // Part of a padded axis: `count` pixels, `step` apart.
-  struct Extent {
-    size_t count;
-    size_t step;
-  };
-
-  void Stage(const Workers& workers, const void* x, int32_t zero_point, Word* staged) const;
-  void StagePixels(const void* x, size_t pixel, size_t count, Word* staged) const;
-  void Convert(const void* x, size_t first, size_t count, void* staged) const;
-
   const Machine& machine_;
-  Window window_;
   Panels panels_;
-  InputType input_;
-  // Whether tiles read a copy of the input, padded and converted, of the extents below.
-  bool staged_ = false;
-  Extent lines_{};
-  Extent columns_{};
-  RowGrid rows_;
-  std::vector<size_t> segments_;
+  ConvolutionInput input_;
+  int32_t byte_bias_;
   std::optional<Winograd> winograd_;
   size_t scratch_words_ = 0;
 };

@@ -47,7 +47,7 @@ class Product {
         epilogue_(epilogue),
         y_(y),
         y_stride_(y_stride),
-        integer_(panels.operand == Operand::kI8 || panels.operand == Operand::kI16),
+        integer_(IsInteger(panels.operand)),
         segment_depth_(panels.depth() / rows.segments.size()) {
     // A slice of a panel stays in the L2 cache while the rows pass by and the next slice arrives.
     // Integer sums cannot be carried from slice to slice in `y`, but their panels are small.
@@ -85,10 +85,7 @@ class Product {
         tile.depth = std::min(slice_depth_, segment_depth_ - k);
         const bool last = segment + tile.segments == segments && k + tile.depth == segment_depth_;
         const size_t words = tile.segments * tile.depth * panel.width;
-        // With a single tile there is no later pass to fetch for, only the one under way.
-        constexpr size_t kStreamAhead = 1024;
-        tile.prefetch = reinterpret_cast<uintptr_t>(tile.b) +
-                        sizeof(Word) * (end - begin > kTileRows ? words : kStreamAhead);
+        tile.prefetch = NextToFetch(tile.b, words * sizeof(Word), end - begin);
         MultiplyRows(machine_, panels_.operand, a_ + panel.group * rows_.group_step + k, rows_,
                      begin, end, tile, words * sizeof(Word),
                      last ? epilogue_.activation : Activation{});
@@ -151,6 +148,35 @@ void MultiplyRows(const Machine& machine, Operand operand, const Word* a, const 
   tile.addend = addend;
 }
 
+void SumRows(const Machine& machine, Operand operand, const Word* a, const RowGrid& rows,
+             size_t first, size_t count, Tile& tile, size_t prefetch_bytes) {
+  const size_t tiles = DivideUp(count, kTileRows);
+  const size_t least = count / tiles;
+  const size_t taller = count % tiles;
+  const size_t vectors = tile.columns / machine.tiles.lanes;
+  const size_t steps = tile.segments * tile.depth;
+  const auto& multiply = machine.tiles.multiply[static_cast<size_t>(operand)];
+  tile.prefetch_step = DivideUp(prefetch_bytes, tiles * steps);
+  RowCursor cursor(rows, first);
+  for (size_t i = 0; i < tiles; ++i) {
+    const size_t height = least + (i < taller ? 1 : 0);
+    for (size_t r = 0; r < height; ++r) tile.a[r] = a + cursor.Next();
+    multiply[height - 1][vectors - 1](tile);
+    tile.prefetch += steps * tile.prefetch_step;
+    tile.c += height * tile.c_stride;
+  }
+}
+
+// Weights that stay in the cache allow short bands, which touch the input and output nearly in
+// order; others need long ones, so that they are fetched seldom, but the band itself should stay in
+// the cache.
+size_t CountBands(const Machine& machine, const Panels& panels, size_t tiles) {
+  const bool cached = panels.words() * sizeof(Word) <= machine.l2_bytes / 2;
+  const size_t tile_bytes = kTileRows * std::max<size_t>(panels.depth(), 1) * sizeof(Word);
+  const size_t most = std::clamp<size_t>(machine.l2_bytes / 2 / tile_bytes, 8, 44);
+  return DivideUp(tiles, cached ? 8 : most);
+}
+
 void Gemm(const Machine& machine, const Workers& workers, const Word* a, const RowGrid& rows,
           const Panels& panels, const Word* packed, const Epilogue& epilogue, float* y,
           size_t y_stride) {
@@ -159,13 +185,7 @@ void Gemm(const Machine& machine, const Workers& workers, const Word* a, const R
   if (count == 0 || tiles == 0) return;
   const Product product(machine, a, rows, panels, packed, epilogue, y, y_stride);
 
-  // A band of rows meets every panel before the next band starts. Weights that stay in the cache
-  // allow short bands, which touch the input and output nearly in order; others need long ones, so
-  // that they are fetched seldom, but the band itself should stay in the cache.
-  const bool cached = panels.words() * sizeof(Word) <= machine.l2_bytes / 2;
-  const size_t tile_bytes = kTileRows * std::max<size_t>(panels.depth(), 1) * sizeof(Word);
-  const size_t most = std::clamp<size_t>(machine.l2_bytes / 2 / tile_bytes, 8, 44);
-  const size_t bands = DivideUp(tiles, cached ? 8 : most);
+  const size_t bands = CountBands(machine, panels, tiles);
 
   // The threads share out the list of all tiles, in the order of band, panel and row.
   const size_t cost = panels.depth() * panels.panel_columns / 4 + kTileRows * panels.panel_columns;

@@ -59,6 +59,22 @@ void MultiplyRows(const Machine& machine, Operand operand, const Word* a, const 
                   size_t begin, size_t end, Tile& tile, size_t prefetch_bytes,
                   const Activation& activation = {});
 
+// The same for integers, whose bare sums it writes from `tile.c` on, in whole vectors. There is at
+// least one row.
+void SumRows(const Machine& machine, Operand operand, const Word* a, const RowGrid& rows,
+             size_t first, size_t count, Tile& tile, size_t prefetch_bytes);
+
+// Into how many bands so many tiles of rows are cut. A band meets every panel before the next band
+// starts.
+size_t CountBands(const Machine& machine, const Panels& panels, size_t tiles);
+
+// Where to prefetch while `rows` rows pass by these `bytes` of packed weights: at those that follow
+// or, with a single tile, just ahead of the one pass.
+inline uintptr_t NextToFetch(const Word* weights, size_t bytes, size_t rows) {
+  constexpr size_t kStreamAhead = 4096;
+  return reinterpret_cast<uintptr_t>(weights) + (rows > kTileRows ? bytes : kStreamAhead);
+}
+
 }  // namespace tenon::cpu
 
 #endif  // TENON_PLUGINS_CPU_COMPUTE_GEMM_H_

@@ -21,6 +21,7 @@ Machine::Machine(const Isa& chosen)
       tiles(SelectTileRoutines(chosen.target)),
       rows(SelectRowRoutines(chosen.target)),
       pixels(SelectPixelRoutines(chosen.target)),
+      bytes(SelectByteRoutines(chosen.target)),
       l2_bytes(L2Bytes()) {}
 
 }  // namespace tenon::cpu

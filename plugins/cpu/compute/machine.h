@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "plugins/cpu/simd/bytes.h"
 #include "plugins/cpu/simd/isa.h"
 #include "plugins/cpu/simd/pixels.h"
 #include "plugins/cpu/simd/rows.h"
@@ -22,6 +23,12 @@ constexpr size_t RoundUp(size_t value, size_t multiple) {
 // Where piece `index` starts when `total` is cut into `pieces` of nearly equal size.
 constexpr size_t PieceStart(size_t total, size_t pieces, size_t index) {
   return index * (total / pieces) + std::min(index, total % pieces);
+}
+
+// The words from one position of a Winograd transform to the next: an odd number of cache lines, so
+// that the positions fall in different sets of the cache.
+constexpr size_t PositionStep(size_t words) {
+  return (DivideUp(words, kMaxLanes) | 1U) * kMaxLanes;
 }
 
 template <typename T>
@@ -41,6 +48,7 @@ struct Machine {
   TileRoutines tiles;
   RowRoutines rows;
   PixelRoutines pixels;
+  ByteRoutines bytes;
   size_t l2_bytes;  // Of one core.
 };
 

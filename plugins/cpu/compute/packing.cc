@@ -1,7 +1,9 @@
 #include "plugins/cpu/compute/packing.h"
 
 #include <array>
+#include <cstdlib>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace tenon::cpu {
@@ -94,6 +96,23 @@ void PackIntegerPanel(const Panels& panels, const Panels::Panel& panel, const In
               panel.columns * sizeof(Word));
 }
 
+// Whether each two weights that Operand::kI8Pairs adds are bytes whose sum of products with any
+// unsigned bytes fits 16 bits. So it is for weights of 7 bits.
+bool PairsCannotSaturate(const Panels& panels, const IntegerMatrix& matrix) {
+  constexpr int32_t kLargestSum = INT16_MAX / UINT8_MAX;
+  bool fits = true;
+  std::vector<int32_t> before(panels.taps * panels.panel_columns);  // Of the channel before.
+  for (size_t i = 0; fits && i < panels.groups * panels.per_group(); ++i) {
+    ForWeights(
+        panels, panels[i], matrix, [&](size_t column, size_t tap, size_t channel, int32_t weight) {
+          const int32_t other = std::exchange(before[tap * panels.panel_columns + column], weight);
+          fits = fits && weight >= INT8_MIN && weight <= INT8_MAX &&
+                 (channel % 2 == 0 || std::abs(weight + other) <= kLargestSum);
+        });
+  }
+  return fits;
+}
+
 }  // namespace
 
 void PackFloats(const Machine& machine, const Workers& workers, const Panels& panels,
@@ -114,7 +133,10 @@ void PackFloats(const Machine& machine, const Workers& workers, const Panels& pa
 }
 
 Operand IntegerOperand(const Machine& machine, const Panels& panels, const IntegerMatrix& matrix) {
-  if (!machine.isa.int8_dot) return Operand::kI16;
+  if (!machine.isa.int8_dot) {
+    const bool has_pairs = machine.tiles.multiply[static_cast<size_t>(Operand::kI8Pairs)][0][0];
+    return has_pairs && PairsCannotSaturate(panels, matrix) ? Operand::kI8Pairs : Operand::kI16;
+  }
   const int32_t centre = matrix.is_signed ? 0 : 128;
   if (std::ranges::all_of(matrix.zero_points, [&](int32_t point) { return point == centre; })) {
     return Operand::kI8;
@@ -137,7 +159,7 @@ void PackIntegers(const Workers& workers, const Panels& panels, const IntegerMat
                   Word* packed) {
   std::fill(packed + panels.words(), packed + PackedIntegerWords(panels), 0.0F);
   const auto pack =
-      panels.operand == Operand::kI8 ? PackIntegerPanel<int8_t> : PackIntegerPanel<int16_t>;
+      panels.operand == Operand::kI16 ? PackIntegerPanel<int16_t> : PackIntegerPanel<int8_t>;
   workers.Split(panels.groups * panels.per_group(), panels.depth() * panels.panel_columns,
                 [&](size_t i, size_t end, size_t) {
                   for (; i < end; ++i) pack(panels, panels[i], matrix, packed);

@@ -8,37 +8,9 @@
 namespace tenon::cpu {
 namespace {
 
-// Long runs are cut into pieces of this many elements, for threads to share and caches to hold.
-constexpr size_t kPiece = 4096;
-
-ptrdiff_t Signed(size_t value) { return static_cast<ptrdiff_t>(value); }
-
-Offsets Advance(const Offsets& from, const Offsets& step, size_t times) {
-  return {from.y + step.y * Signed(times), from.a + step.a * Signed(times),
-          from.b + step.b * Signed(times)};
-}
-
 bool Continues(const Loop& outer, const Loop& inner) {
   const Offsets end = Advance({}, inner.step, inner.count);
   return outer.step.y == end.y && outer.step.a == end.a && outer.step.b == end.b;
-}
-
-// Calls `visit(offsets, count)` for runs of `along` that cover it in each iteration of `nest`.
-template <typename Visit>
-void ForRuns(const Workers& workers, const LoopNest& nest, const Loop& along, size_t piece,
-             size_t cost, const Visit& visit) {
-  const size_t pieces = DivideUp(along.count, piece);
-  cost *= std::min(along.count, piece);
-  workers.Split(nest.iterations() * pieces, cost, [&](size_t at, size_t end, size_t) {
-    if (pieces == 1) {
-      nest.ForEach(at, end, [&](const Offsets& offsets) { visit(offsets, along.count); });
-      return;
-    }
-    for (; at < end; ++at) {
-      const size_t first = at % pieces * piece;
-      visit(Advance(nest.At(at / pieces), along.step, first), std::min(piece, along.count - first));
-    }
-  });
 }
 
 template <size_t kBytes>
@@ -152,29 +124,29 @@ void MaskedCopy::Run(const Workers& workers, const float* a, const uint8_t* b, f
   });
 }
 
+Runs::Runs(std::vector<Loop> loops) : nest_(std::move(loops)) {
+  if (nest_.loops().empty()) return;
+  const Offsets step = nest_.loops().back().step;
+  if (step.y != 1 || step.a > 1 || step.b > 1 || step.a + step.b == 0) return;
+  along_ = nest_.Remove(nest_.loops().size() - 1);
+  if (step.a == 0) repeated_ = Repeated::kFirst;
+  if (step.b == 0) repeated_ = Repeated::kSecond;
+}
+
 Broadcast::Broadcast(const Machine& machine, Binary op, std::vector<Loop> loops,
                      Activation activation)
-    : nest_(std::move(loops)), activation_(activation) {
-  Repeated repeated = Repeated::kNeither;
-  if (!nest_.loops().empty()) {
-    const Offsets step = nest_.loops().back().step;
-    if (step.a <= 1 && step.b <= 1 && step.a + step.b > 0) {
-      along_ = nest_.Remove(nest_.loops().size() - 1);
-      if (step.a == 0) repeated = Repeated::kFirst;
-      if (step.b == 0) repeated = Repeated::kSecond;
-    }
-  }
-  function_ = machine.binary(op, repeated);
+    : runs_(std::move(loops)),
+      function_(machine.binary(op, runs_.repeated())),
+      activation_(activation) {
   if (activation.kind != Unary::kIdentity) activate_ = machine.unary(activation.kind);
 }
 
 BinaryFunction Broadcast::direct() const {
-  return nest_.loops().empty() && along_.count <= kPiece && activate_ == nullptr ? function_
-                                                                                 : nullptr;
+  return runs_.is_single() && activate_ == nullptr ? function_ : nullptr;
 }
 
 void Broadcast::Run(const Workers& workers, const float* a, const float* b, float* y) const {
-  ForRuns(workers, nest_, along_, kPiece, 1, [&](const Offsets& at, size_t count) {
+  runs_.ForEach(workers, [&](const Offsets& at, size_t count) {
     function_(a + at.a, b + at.b, y + at.y, count);
     if (activate_ != nullptr) activate_(y + at.y, y + at.y, count, 1, 0, activation_);
   });

@@ -18,6 +18,16 @@ struct Offsets {
   ptrdiff_t b = 0;
 };
 
+// Long runs are cut into pieces of this many elements, for threads to share and caches to hold.
+inline constexpr size_t kPiece = 4096;
+
+constexpr ptrdiff_t Signed(size_t value) { return static_cast<ptrdiff_t>(value); }
+
+constexpr Offsets Advance(const Offsets& from, const Offsets& step, size_t times) {
+  return {from.y + step.y * Signed(times), from.a + step.a * Signed(times),
+          from.b + step.b * Signed(times)};
+}
+
 struct Loop {
   size_t count = 1;
   Offsets step;
@@ -52,6 +62,46 @@ class LoopNest {
 
  private:
   std::vector<Loop> loops_;
+};
+
+// Calls `visit(offsets, count)` for runs of `along` that cover it in each iteration of `nest`.
+template <typename Visit>
+void ForRuns(const Workers& workers, const LoopNest& nest, const Loop& along, size_t piece,
+             size_t cost, const Visit& visit) {
+  const size_t pieces = DivideUp(along.count, piece);
+  cost *= std::min(along.count, piece);
+  workers.Split(nest.iterations() * pieces, cost, [&](size_t at, size_t end, size_t) {
+    if (pieces == 1) {
+      nest.ForEach(at, end, [&](const Offsets& offsets) { visit(offsets, along.count); });
+      return;
+    }
+    for (; at < end; ++at) {
+      const size_t first = at % pieces * piece;
+      visit(Advance(nest.At(at / pieces), along.step, first), std::min(piece, along.count - first));
+    }
+  });
+}
+
+// Loops as runs, in which the result's elements are consecutive, and each source's are too or else
+// are one element that is repeated.
+class Runs {
+ public:
+  explicit Runs(std::vector<Loop> loops);
+
+  Repeated repeated() const { return repeated_; }
+  size_t length() const { return along_.count; }
+  bool is_single() const { return nest_.loops().empty() && along_.count <= kPiece; }
+
+  // Calls `visit(offsets, count)` for each.
+  template <typename Visit>
+  void ForEach(const Workers& workers, const Visit& visit) const {
+    ForRuns(workers, nest_, along_, kPiece, 1, visit);
+  }
+
+ private:
+  LoopNest nest_;
+  Loop along_;
+  Repeated repeated_ = Repeated::kNeither;
 };
 
 // y = a, for elements of 1, 2, 4, 8 or 16 bytes. The arrays must not overlap.
@@ -93,12 +143,11 @@ class Broadcast {
 
   // If the whole is one short call of a routine: that routine and its count. Otherwise null.
   BinaryFunction direct() const;
-  size_t run() const { return along_.count; }
+  size_t run() const { return runs_.length(); }
   void Run(const Workers& workers, const float* a, const float* b, float* y) const;
 
  private:
-  LoopNest nest_;
-  Loop along_;
+  Runs runs_;
   BinaryFunction function_ = nullptr;
   Activation activation_;
   UnaryFunction activate_ = nullptr;

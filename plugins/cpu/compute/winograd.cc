@@ -15,9 +15,6 @@ size_t CountTiles(const Window& window) {
   return window.batch * TilesAlong(window.height) * TilesAlong(window.width);
 }
 
-// An odd number of cache lines, so that the 36 positions fall in different sets of the cache.
-size_t PositionStep(size_t words) { return (DivideUp(words, kMaxLanes) | 1U) * kMaxLanes; }
-
 }  // namespace
 
 bool Winograd::Pays(const Window& window, const Panels& panels) {

@@ -58,9 +58,13 @@ std::vector<const char*> ActivationOps() {
 }
 
 std::optional<Activation> ActivationOf(const sdk::Node& node) {
-  const std::string_view op = node.op();
+  const bool floats = node.input(0) && node.input(0).dtype() == TN_F32;
+  return floats ? ActivationOf(node.op(), node) : std::nullopt;
+}
+
+std::optional<Activation> ActivationOf(std::string_view op, const sdk::Node& node) {
   const auto* row = std::ranges::find(kRows, op, &Row::op);
-  if (row == kRows.end() || node.input(0).dtype() != TN_F32) return std::nullopt;
+  if (row == kRows.end()) return std::nullopt;
   if (op == "Relu") return Activation{Unary::kClamp, 0, kInfinity};
   if (op == "Clip") return ClipOf(node);
   if (op == "Pow") return PowerOf(node);

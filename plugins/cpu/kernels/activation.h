@@ -14,6 +14,8 @@ namespace tenon::cpu {
 std::vector<const char*> ActivationOps();
 // What a node does to its first input, if that is f32 and its other inputs are constant.
 std::optional<Activation> ActivationOf(const sdk::Node& node);
+// The same for a node of any dtype that computes this op.
+std::optional<Activation> ActivationOf(std::string_view op, const sdk::Node& node);
 
 // The number, if the value is a constant of one element.
 std::optional<double> ConstantScalar(const sdk::Value& value);

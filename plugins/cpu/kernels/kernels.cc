@@ -40,6 +40,15 @@ sdk::Node PrincipalOf(const sdk::Node& node) {
   return node;
 }
 
+bool ReducesFrom(const sdk::Node& node, int first) {
+  if (first < 0 || !node.input(1) || !node.input(1).is_constant()) return false;
+  const std::vector<bool> reduced = sdk::ReducedAxes(node);
+  for (size_t axis = 0; axis < reduced.size(); ++axis) {
+    if (reduced[axis] != (axis >= Size(first))) return false;
+  }
+  return true;
+}
+
 // The largest is above the 316 by which batch normalisation multiplies a channel with no variance.
 bool IsModerateScale(double scale) {
   return scale == 0 || (std::abs(scale) >= 0x1p-40 && std::abs(scale) <= 0x1p10);

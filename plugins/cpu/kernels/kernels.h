@@ -66,6 +66,9 @@ const char* ObjectToProduct(const sdk::Node& node);
 // Of a node to which ObjectToProduct has no objection.
 int64_t OutputChannels(const sdk::Node& node);
 
+// Whether a Reduce node is known to reduce the axes from `first` on, and no others.
+bool ReducesFrom(const sdk::Node& node, int first);
+
 // Whether the integer product within a QLinearConv or QLinearMatMul node would be taken.
 bool HasTunedIntegerProduct(const sdk::Node& node);
 

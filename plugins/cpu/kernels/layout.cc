@@ -87,10 +87,6 @@ const void* ImageAdapter::Input(const sdk::Call& call) const {
   return copy;
 }
 
-float* ImageAdapter::Output(const sdk::Call& call) const {
-  return output_ ? call.scratch().data<float>() + output_at_ : call.output().data<float>();
-}
-
 void ImageAdapter::Finish(const sdk::Call& call) const {
   if (output_) output_->Run(MachineOf(call), WorkersOf(call), Output(call), call.output().data());
 }

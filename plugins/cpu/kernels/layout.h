@@ -65,7 +65,11 @@ class ImageAdapter {
   ImageAdapter(const sdk::Node& node, ScratchPlan& scratch);
 
   const void* Input(const sdk::Call& call) const;
-  float* Output(const sdk::Call& call) const;
+  template <typename Element = float>
+  Element* Output(const sdk::Call& call) const {
+    void* y = output_ ? call.scratch().data<float>() + output_at_ : call.output().data();
+    return static_cast<Element*>(y);
+  }
   // Call once the output has been written.
   void Finish(const sdk::Call& call) const;
 

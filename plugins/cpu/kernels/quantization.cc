@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "plugins/cpu/kernels/layout.h"
+#include "plugins/cpu/kernels/quantized.h"
 
 namespace tenon::cpu {
 namespace {
@@ -78,31 +79,43 @@ void ToFloats(const sdk::Call& call) {
   });
 }
 
-void AcceptConversion(const sdk::Node& node) {
-  const sdk::Value scale = node.input(1);
-  if (scale && (scale.count() != 1 || scale.dtype() != TN_F32)) {
-    sdk::Decline("it has other than one f32 scale");
+// A conversion of an image that is channels-last.
+class ConvertKernel {
+ public:
+  static sdk::KernelFunction Prepare(sdk::Preparing& preparing) {
+    StateOutputBytes(preparing);
+    const DType from = preparing.input(0).dtype();
+    return from == TN_F32 ? Quantize : from == TN_U8 ? ToFloats<uint8_t> : ToFloats<int8_t>;
   }
-  const bool quantizes = node.op() == "QuantizeLinear";
-  const int64_t precision = node.attributes().Int("precision");
-  if (!Contains(quantizes ? DTypes(TN_U8, TN_I8) : kF32Only, node.output().dtype()) ||
-      (precision != 0 && precision != TN_F32)) {
-    sdk::Decline("its result's dtype is not tuned for");
-  }
-}
+  static void Launch(const sdk::Call& call, sdk::KernelFunction convert) { convert(call); }
+};
+
+constexpr sdk::AcceptFunction kAcceptConversion = AcceptUnless<ObjectToConversion>;
 
 }  // namespace
 
+const char* ObjectToConversion(const sdk::Node& node) {
+  const sdk::Value scale = node.input(1);
+  if (scale && (scale.count() != 1 || scale.dtype() != TN_F32))
+    return "it has other than one f32 scale";
+  const bool quantizes = node.op() == "QuantizeLinear";
+  const int64_t precision = node.attributes().Int("precision");
+  const bool tuned = Contains(quantizes ? kBytes : kF32Only, node.output().dtype()) &&
+                     (precision == 0 || precision == TN_F32);
+  return tuned ? nullptr : "its result's dtype is not tuned for";
+}
+
 void AddQuantizationKernels(sdk::Registry& registry) {
   registry.Claim<DynamicQuantizeKernel>("DynamicQuantizeLinear", kF32Only);
-  registry.Claim("QuantizeLinear", kF32Only, Quantize, AcceptConversion);
+  registry.Claim("QuantizeLinear", kF32Only, Quantize, kAcceptConversion);
   for (const char* op : {"DequantizeLinear", "Cast"}) {
-    registry.Claim(op, DTypes(TN_U8), ToFloats<uint8_t>, AcceptConversion);
-    registry.Claim(op, DTypes(TN_I8), ToFloats<int8_t>, AcceptConversion);
+    registry.Claim(op, DTypes(TN_U8), ToFloats<uint8_t>, kAcceptConversion);
+    registry.Claim(op, DTypes(TN_I8), ToFloats<int8_t>, kAcceptConversion);
   }
-  registry.Claim("Cast", DTypes(TN_BOOL), ToFloats<uint8_t>, AcceptConversion);
-  registry.Claim("Cast", DTypes(TN_I32), ToFloats<int32_t>, AcceptConversion);
-  registry.Claim("Cast", DTypes(TN_I64), ToFloats<int64_t>, AcceptConversion);
+  registry.Claim("Cast", DTypes(TN_BOOL), ToFloats<uint8_t>, kAcceptConversion);
+  registry.Claim("Cast", DTypes(TN_I32), ToFloats<int32_t>, kAcceptConversion);
+  registry.Claim("Cast", DTypes(TN_I64), ToFloats<int64_t>, kAcceptConversion);
+  registry.PrivateOp<ConvertKernel>(kConvertOp);
 }
 
 }  // namespace tenon::cpu

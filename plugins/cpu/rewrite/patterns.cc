@@ -228,15 +228,6 @@ Value OtherOperand(const Node& node, const Value& value) {
   return node.input(node.input(0) == value ? 1 : 0);
 }
 
-bool ReducesFrom(const Node& node, int first) {
-  if (first < 0 || !node.input(1) || !node.input(1).is_constant()) return false;
-  const std::vector<bool> reduced = sdk::ReducedAxes(node);
-  for (size_t axis = 0; axis < reduced.size(); ++axis) {
-    if (reduced[axis] != (axis >= Size(first))) return false;
-  }
-  return true;
-}
-
 std::optional<ActivationPattern> FindGatedActivation(const Node& gate) {
   const std::optional<Activation> function = ActivationOf(gate);
   if (!function) return std::nullopt;

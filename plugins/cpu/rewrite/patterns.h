@@ -31,8 +31,6 @@ std::optional<sdk::Fusion> FindChannelShuffle(const sdk::Node& reshape);
 
 // The operand of a node with two inputs that is not `value`.
 sdk::Value OtherOperand(const sdk::Node& node, const sdk::Value& value);
-// Whether a Reduce node is known to reduce the axes from `first` on, and no others.
-bool ReducesFrom(const sdk::Node& node, int first);
 
 }  // namespace tenon::cpu
 

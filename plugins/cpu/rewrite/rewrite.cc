@@ -7,6 +7,7 @@
 
 #include "plugins/cpu/kernels/activation.h"
 #include "plugins/cpu/kernels/layout.h"
+#include "plugins/cpu/kernels/quantized.h"
 #include "plugins/cpu/rewrite/patterns.h"
 
 namespace tenon::cpu {
@@ -71,7 +72,13 @@ class Sweep {
     if (const auto found = gated_.find(node.index()); found != gated_.end()) {
       if (FuseActivation(found->second)) return;
     }
-    if (ObjectToProduct(node) == nullptr) {
+    if (node.op() == "tenon.QuantizedConv") {
+      Commit(GroupOf(kByteConvOp, node), {0});
+    } else if (IsByteFunction(node)) {
+      FuseTable(node);
+    } else if (ObjectToBytePool(node) == nullptr) {
+      FuseBytePool(node);
+    } else if (ObjectToProduct(node) == nullptr) {
       // Only the addend can lead to a cycle.
       if (!FuseProduct(node, true)) FuseProduct(node, false);
     } else if (ObjectToPool(node) == nullptr) {
@@ -100,6 +107,32 @@ class Sweep {
     Fusion fusion{kUnaryOp, pattern.nodes, {pattern.x}, {pattern.y}};
     WriteActivation(pattern.activation, fusion.attributes);
     return Commit(fusion, IsImage(pattern.x) ? std::vector<size_t>{0} : std::vector<size_t>{});
+  }
+
+  // A function of bytes, and after it any that read only its input and its result, as in SiLU.
+  void FuseTable(const Node& first) {
+    const Value x = first.input(0);
+    Fusion fusion{kTableOp, {first}, {x}, {first.output()}};
+    for (Node next = NextOf(fusion); next; next = NextOf(fusion)) {
+      if (!IsByteFunction(next) &&
+          !(IsByteArithmetic(next) && OtherOperand(next, fusion.outputs[0]) == x)) {
+        break;
+      }
+      Extend(fusion, next);
+    }
+    if (IsImage(x) || fusion.nodes.size() > 1)
+      Commit(fusion, IsImage(x) ? std::vector<size_t>{0} : std::vector<size_t>{});
+  }
+
+  void FuseBytePool(const Node& node) {
+    Fusion fusion = GroupOf(kBytePoolOp, node);
+    if (node.attributes().Has("kernel_shape")) {
+      Commit(fusion, {0});
+    } else if (IsImage(node.input(0))) {
+      // As for a mean of floats, the result is dense.
+      fusion.input_layouts = {kChannelsLast};
+      rewriter_.Fuse(fusion);
+    }
   }
 
   // The free node that alone reads the group's output.
@@ -227,8 +260,14 @@ class Sweep {
   // For a node that reads an image. What is not taken here reads it dense.
   void KeepLayout(const Node& node) {
     const std::string_view op = node.op();
-    if (node.input(0).dtype() != TN_F32) return;
-    if (const std::optional<Activation> activation = ActivationOf(node)) {
+    const DType dtype = node.input(0).dtype();
+    if (dtype != TN_F32 && !Contains(kBytes, dtype)) return;
+    if (op == "QuantizeLinear" || op == "DequantizeLinear") {
+      if (ObjectToConversion(node) == nullptr) Commit(GroupOf(kConvertOp, node), {0});
+    } else if (IsByteArithmetic(node) || op == "tenon.QuantizedConcat") {
+      if (const auto images = ImageOperands(node); !images.empty())
+        Commit(GroupOf(IsByteArithmetic(node) ? kByteBinaryOp : kByteConcatOp, node), images);
+    } else if (const std::optional<Activation> activation = ActivationOf(node)) {
       FuseActivation({*activation, node.input(0), node.output(), {node}});
     } else if (ObjectToBinary(node) == nullptr || ObjectToBatchNorm(node) == nullptr) {
       Fusion fusion = GroupOf(op == "BatchNormalization" ? kBatchNormOp : kBinaryOp, node);

@@ -14,7 +14,7 @@ enum class Target : uint8_t { kAvx512, kAvx2, kNeon, kPortable };
 struct Isa {
   std::string_view name;  // The value of the option `cpu.isa`.
   Target target = Target::kPortable;
-  bool int8_dot = false;
+  bool int8_dot = false;  // VNNI, or Arm's dot products.
   bool bf16_dot = false;
 };
 

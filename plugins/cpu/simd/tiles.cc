@@ -17,10 +17,6 @@ namespace {
 // As many as leave registers for a row of B and an element of A.
 constexpr size_t kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
 
-constexpr bool IsInteger(Operand operand) {
-  return operand == Operand::kI16 || operand == Operand::kI8;
-}
-
 // sum + the dot product of each pair of words. Integer sums travel as the bits of floats.
 template <Operand kOperand>
 HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
@@ -28,6 +24,17 @@ HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
   // Given intrinsics, GCC regroups the steps of an unrolled loop and runs out of registers.
   if constexpr (kOperand == Operand::kF32) {
     asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  } else if constexpr (kOperand == Operand::kI8) {
+    // The form with a VEX prefix, which is the one that processors without AVX-512 have.
+    asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  } else if constexpr (kOperand == Operand::kI8Pairs) {
+    // There is no register left for the ones.
+    alignas(32) static constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                      1, 1, 1, 1, 1, 1, 1, 1};
+    __m256 products;
+    asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+                 : "+x"(sum.raw), "=&x"(products)
+                 : "x"(a.raw), "x"(b.raw), "m"(kOnes));
   } else {
     __m256 products;
     asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
@@ -54,9 +61,18 @@ HWY_INLINE Floats Accumulate(Floats a, Floats b, Floats sum) {
     // Highway's target lacks these extensions, so their intrinsics could not be inlined here.
     if constexpr (kOperand == Operand::kBf16) {
       asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    } else {
+    } else if constexpr (kOperand == Operand::kI8) {
       asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    } else {
+      const __m512i pairs =
+          _mm512_maddubs_epi16(hn::BitCast(kI32, a).raw, hn::BitCast(kI32, b).raw);
+      const Ints products{_mm512_madd_epi16(pairs, _mm512_set1_epi16(1))};
+      sum = hn::BitCast(kF32, hn::Add(hn::BitCast(kI32, sum), products));
     }
+#elif HWY_TARGET == HWY_NEON
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sum.raw)
+        : "w"(a.raw), "w"(b.raw));
 #endif
     return sum;
   }
@@ -114,9 +130,12 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
 
   const float* later = tile.addend != nullptr ? tile.addend : tile.c;
   const size_t later_stride = tile.addend != nullptr ? tile.addend_stride : tile.c_stride;
-  Unrolled<kSums>([&](size_t i) HWY_ATTR {
-    __builtin_prefetch(later + i / kVectors * later_stride + i % kVectors * kLanes);
-  });
+  const bool only_sums = IsInteger(kOperand) && tile.column_sums == nullptr;
+  if (!only_sums) {
+    Unrolled<kSums>([&](size_t i) HWY_ATTR {
+      __builtin_prefetch(later + i / kVectors * later_stride + i % kVectors * kLanes);
+    });
+  }
 
   const auto step = [&](size_t k, const Word* row_b) HWY_ATTR {
     Floats row_of_b[kVectors];
@@ -161,6 +180,14 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
     }
   }
 
+  const auto store = [&]() HWY_ATTR {
+    float* const c = tile.c;
+    const size_t stride = tile.c_stride;
+    Unrolled<kSums>([&](size_t i) HWY_ATTR {
+      StoreLanes(sums[i], c + i / kVectors * stride + i % kVectors * kLanes);
+    });
+  };
+  if (only_sums) return store();
   if (tile.columns != kVectors * kLanes || (IsInteger(kOperand) && tile.column_scales == nullptr)) {
     Floats spilled[kSums];
     Unrolled<kSums>([&](size_t i) HWY_ATTR { spilled[i] = sums[i]; });
@@ -188,11 +215,7 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
   if (tile.low != -kInfinity || tile.high != kInfinity) {
     Unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = Clamp(sums[i], tile.low, tile.high); });
   }
-  float* const c = tile.c;
-  const size_t stride = tile.c_stride;
-  Unrolled<kSums>([&](size_t i) HWY_ATTR {
-    StoreLanes(sums[i], c + i / kVectors * stride + i % kVectors * kLanes);
-  });
+  store();
 }
 
 template <Operand kOperand, size_t... kIndex>
@@ -210,6 +233,11 @@ TileRoutines Routines() {
   AddTiles<Operand::kI16>(routines, kAll);
 #if HWY_TARGET == HWY_AVX3
   AddTiles<Operand::kBf16>(routines, kAll);
+#endif
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  AddTiles<Operand::kI8Pairs>(routines, kAll);
+#endif
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
   AddTiles<Operand::kI8>(routines, kAll);
 #endif
   return routines;

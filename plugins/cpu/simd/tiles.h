@@ -20,12 +20,20 @@ enum class Operand : uint8_t {
   kF32,
   kBf16,  // Needs Isa::bf16_dot.
   kI16,
-  kI8,  // Unsigned in A and signed in B. Needs Isa::int8_dot.
+  kI8,  // Signed in B. A is unsigned on x86, and signed on Arm. Needs Isa::int8_dot.
+  // The same on x86 without it. Each two products are first added in 16 bits, which saturates
+  // unless B's elements are small enough.
+  kI8Pairs,
+  kCount,
 };
+
+constexpr bool IsInteger(Operand operand) {
+  return operand != Operand::kF32 && operand != Operand::kBf16;
+}
 
 constexpr size_t ElementsPerWord(Operand operand) {
   if (operand == Operand::kF32) return 1;
-  return operand == Operand::kI8 ? 4 : 2;
+  return operand == Operand::kBf16 || operand == Operand::kI16 ? 2 : 4;
 }
 
 inline constexpr size_t kTileRows = 6;
@@ -54,6 +62,7 @@ struct Tile {
 
   // Integer operands only: sum = (A * B - zero_point * column_sums) * scale * column_scales.
   // Without `column_scales`, `c` receives the 32-bit integers in the parentheses and nothing else.
+  // Without `column_sums` it receives A * B, in whole vectors.
   int32_t zero_point = 0;
   const int32_t* column_sums = nullptr;
   float scale = 1;
@@ -71,7 +80,9 @@ struct TileRoutines {
   size_t lanes = 0;
   size_t panel_columns = 0;  // The most columns in a tile.
   // By operand, rows - 1 and vectors - 1.
-  std::array<std::array<std::array<TileFunction, kMaxTileVectors>, kTileRows>, 4> multiply{};
+  std::array<std::array<std::array<TileFunction, kMaxTileVectors>, kTileRows>,
+             static_cast<size_t>(Operand::kCount)>
+      multiply{};
 };
 
 TileRoutines SelectTileRoutines(Target target);

@@ -1,0 +1,42 @@
+// Windows that treat each channel of a quantised, channels-last image by itself.
+
+#ifndef TENON_PLUGINS_CPU_INTEGER_POOLING_H_
+#define TENON_PLUGINS_CPU_INTEGER_POOLING_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "plugins/cpu/compute/pooling.h"
+
+namespace tenon::cpu {
+
+// The sum of a larger window could overflow.
+inline constexpr size_t kMostAveragedBytes = size_t{1} << 23U;
+
+struct BytePool {
+  void Run(const Machine& machine, const Workers& workers, const uint8_t* x, uint8_t* y) const;
+
+  Pooling pooling = Pooling::kMax;
+  Window window;
+  size_t channels = 0;
+  ByteFormat input;
+  // For an average: the result's format, and the input's scale over the result's.
+  ByteFormat output;
+  double factor = 1;
+};
+
+struct ByteDepthwise {
+  // Between the taps of the weights, which are [tap][channel].
+  static size_t Stride(size_t channels) { return RoundUp(channels, kMaxLanes); }
+  size_t ScratchWords(size_t threads) const;
+  void Run(const Machine& machine, const Workers& workers, const uint8_t* x, const int32_t* weights,
+           const Requantization& requantization, uint8_t* y, Word* scratch) const;
+
+  Window window;
+  size_t channels = 0;
+  ByteFormat input;
+};
+
+}  // namespace tenon::cpu
+
+#endif  // TENON_PLUGINS_CPU_INTEGER_POOLING_H_
