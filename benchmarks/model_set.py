@@ -17,6 +17,7 @@ import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -130,9 +131,26 @@ def _export_classifier(forward: Callable[..., Any], network: Any, path: Path) ->
     _export(forward, network, example, {"image": {0: "batch"}, "logits": {0: "batch"}}, path)
 
 
-def _write_resnet50(path: Path) -> None:
-    network = importlib.import_module("timm").create_model("resnet50.a1_in1k", pretrained=True)
+def _write_timm(name: str, path: Path) -> None:
+    network = importlib.import_module("timm").create_model(name, pretrained=True)
     _export_classifier(network, network, path)
+
+
+def _write_qdq(source: str, activations: str, path: Path) -> None:
+    """Quantises statically, in the two ways that ONNX Runtime's manual advises for x86."""
+    quantization = importlib.import_module("onnxruntime.quantization")
+    samples = (MODELS[source].inputs(seed=1000 + i) for i in range(16))
+    types = quantization.QuantType
+    quantization.quantize_static(
+        MODELS[source].ensure(),
+        path,
+        SimpleNamespace(get_next=lambda: next(samples, None)),
+        quant_format=quantization.QuantFormat.QDQ,
+        per_channel=True,
+        reduce_range=activations == "u8",
+        activation_type=types.QUInt8 if activations == "u8" else types.QInt8,
+        weight_type=types.QInt8,
+    )
 
 
 def _write_vit(path: Path) -> None:
@@ -238,10 +256,22 @@ def _write_light(topology: str, path: Path) -> None:
     onnx.save(onnx.helper.make_model(filled, opset_imports=model.opset_import, ir_version=7), path)
 
 
+_CLASSIFIERS = {"resnet18": "resnet18.a1_in1k", "mobilenetv2": "mobilenetv2_100.ra_in1k"}
+# Each statically quantised model, with the float model that it is made from.
+QDQ_MODELS = {f"{source}_{dtype}": source for source in _CLASSIFIERS for dtype in ("i8", "u8")}
+
 MODELS = {
     model.name: model
     for model in (
-        Model("resnet50", _write_resnet50, _image, ((1,), (8,))),
+        Model("resnet50", functools.partial(_write_timm, "resnet50.a1_in1k"), _image, ((1,), (8,))),
+        *(
+            Model(name, functools.partial(_write_timm, weights), _image, ((1,),))
+            for name, weights in _CLASSIFIERS.items()
+        ),
+        *(
+            Model(name, functools.partial(_write_qdq, source, name[-2:]), _image, ((1,),))
+            for name, source in QDQ_MODELS.items()
+        ),
         Model("squeezenet", functools.partial(_write_light, "squeezenet"), _image, ((1,),)),
         Model("shufflenet", functools.partial(_write_light, "shufflenet"), _image, ((1,),)),
         Model("minilm", _write_minilm, _sentences, ((1, 16), (1, 128), (8, 128))),

@@ -6,7 +6,7 @@ add_library(tenon_cpu_compute STATIC
   compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/gemm.cc
   compute/machine.cc compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
   compute/winograd_guard.cc
-  integer/convolution.cc integer/pooling.cc integer/winograd.cc)
+  integer/convolution.cc integer/depthwise.cc integer/pooling.cc integer/winograd.cc)
 target_include_directories(tenon_cpu_compute PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
 # The routines say where they want a fused multiply-add, so that results do not hang on a compiler.

@@ -148,23 +148,21 @@ void MultiplyRows(const Machine& machine, Operand operand, const Word* a, const 
   tile.addend = addend;
 }
 
-void SumRows(const Machine& machine, Operand operand, const Word* a, const RowGrid& rows,
-             size_t first, size_t count, Tile& tile, size_t prefetch_bytes) {
-  const size_t tiles = DivideUp(count, kTileRows);
-  const size_t least = count / tiles;
-  const size_t taller = count % tiles;
+void FindRows(const Word* a, const RowGrid& grid, size_t first, std::span<const Word*> rows) {
+  RowCursor cursor(grid, first);
+  for (const Word*& row : rows) row = a + cursor.Next();
+}
+
+void SumRows(const Machine& machine, Operand operand, std::span<const Word* const> rows, Tile& tile,
+             size_t prefetch_bytes) {
+  const size_t tiles = DivideUp(rows.size(), kTileRows);
+  const size_t least = rows.size() / tiles;
+  const size_t taller = rows.size() % tiles;
   const size_t vectors = tile.columns / machine.tiles.lanes;
-  const size_t steps = tile.segments * tile.depth;
-  const auto& multiply = machine.tiles.multiply[static_cast<size_t>(operand)];
-  tile.prefetch_step = DivideUp(prefetch_bytes, tiles * steps);
-  RowCursor cursor(rows, first);
-  for (size_t i = 0; i < tiles; ++i) {
-    const size_t height = least + (i < taller ? 1 : 0);
-    for (size_t r = 0; r < height; ++r) tile.a[r] = a + cursor.Next();
-    multiply[height - 1][vectors - 1](tile);
-    tile.prefetch += steps * tile.prefetch_step;
-    tile.c += height * tile.c_stride;
-  }
+  const auto& sum = machine.tiles.sum[static_cast<size_t>(operand)];
+  tile.prefetch_step = DivideUp(prefetch_bytes, tiles * tile.segments * tile.depth);
+  if (taller > 0) sum[least][vectors - 1](tile, rows.data(), taller);
+  sum[least - 1][vectors - 1](tile, rows.data() + taller * (least + 1), tiles - taller);
 }
 
 // Weights that stay in the cache allow short bands, which touch the input and output nearly in
@@ -173,7 +171,7 @@ void SumRows(const Machine& machine, Operand operand, const Word* a, const RowGr
 size_t CountBands(const Machine& machine, const Panels& panels, size_t tiles) {
   const bool cached = panels.words() * sizeof(Word) <= machine.l2_bytes / 2;
   const size_t tile_bytes = kTileRows * std::max<size_t>(panels.depth(), 1) * sizeof(Word);
-  const size_t most = std::clamp<size_t>(machine.l2_bytes / 2 / tile_bytes, 8, 44);
+  const size_t most = std::clamp<size_t>(machine.l2_bytes / 2 / tile_bytes, 8, kMostTilesInBand);
   return DivideUp(tiles, cached ? 8 : most);
 }
 

@@ -59,11 +59,14 @@ void MultiplyRows(const Machine& machine, Operand operand, const Word* a, const 
                   size_t begin, size_t end, Tile& tile, size_t prefetch_bytes,
                   const Activation& activation = {});
 
-// The same for integers, whose bare sums it writes from `tile.c` on, in whole vectors. There is at
-// least one row.
-void SumRows(const Machine& machine, Operand operand, const Word* a, const RowGrid& rows,
-             size_t first, size_t count, Tile& tile, size_t prefetch_bytes);
+// Fills `rows` with the starts of the grid's rows, from row `first` on.
+void FindRows(const Word* a, const RowGrid& grid, size_t first, std::span<const Word*> rows);
+// As MultiplyRows for integers, of which it writes the bare sums from `tile.c` on, in whole
+// vectors. There is at least one row.
+void SumRows(const Machine& machine, Operand operand, std::span<const Word* const> rows, Tile& tile,
+             size_t prefetch_bytes);
 
+inline constexpr size_t kMostTilesInBand = 44;
 // Into how many bands so many tiles of rows are cut. A band meets every panel before the next band
 // starts.
 size_t CountBands(const Machine& machine, const Panels& panels, size_t tiles);

@@ -15,7 +15,6 @@ struct Place {
   size_t x;
   size_t offset;     // In the output.
   size_t first_tap;  // That lies inside the image.
-  size_t part;       // See Workers::Split.
 };
 
 // The taps of a window that lie in the image or in its padding.
@@ -34,7 +33,7 @@ void ForPatches(const Workers& workers, const Window& window, size_t channels, c
   const Axis& height = window.height;
   const Axis& width = window.width;
   const size_t cost = width.output * channels * height.kernel * width.kernel;
-  workers.Split(window.batch * height.output, cost, [&](size_t line, size_t end, size_t part) {
+  workers.Split(window.batch * height.output, cost, [&](size_t line, size_t end, size_t) {
     AnyPatch patch = blank;
     patch.row_step = height.dilation * width.input * channels;
     patch.column_step = width.dilation * channels;
@@ -58,7 +57,7 @@ void ForPatches(const Workers& workers, const Window& window, size_t channels, c
         patch.columns = columns.count;
         patch.x = patch.rows > 0 ? x + (in_line * width.input + in_x) * channels : nullptr;
         visit(patch, Place{out_y, out_x, (line * width.output + out_x) * channels,
-                           rows.first * width.kernel + columns.first, part});
+                           rows.first * width.kernel + columns.first});
       }
     }
   });

@@ -24,8 +24,16 @@ class IntegerConvolution {
            const Requantization& requantization, void* y, Word* scratch) const;
 
  private:
-  void Multiply(const Word* a, const Word* packed, const Panels::Panel& panel, size_t first_row,
-                size_t rows, Word* sums) const;
+  // Some rows of the input, and the panels that they meet.
+  struct Band {
+    const Word* a;
+    size_t first_row;
+    size_t rows;
+    size_t first_panel;
+    size_t end_panel;
+  };
+  void RunBand(const Band& band, const Word* packed, const Requantization& requantization, void* y,
+               Word* buffer) const;
 
   const Machine& machine_;
   Panels panels_;
@@ -33,7 +41,7 @@ class IntegerConvolution {
   int32_t zero_point_;
   bool gives_floats_;
   size_t threads_;
-  size_t bands_ = 0;  // Each is some rows, which meet every panel before the next band starts.
+  size_t bands_ = 0;
   size_t input_words_ = 0;
   size_t own_words_ = 0;
 };

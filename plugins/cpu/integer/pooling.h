@@ -1,4 +1,4 @@
-// Windows that treat each channel of a quantised, channels-last image by itself.
+// Pooling of quantised, channels-last images.
 
 #ifndef TENON_PLUGINS_CPU_INTEGER_POOLING_H_
 #define TENON_PLUGINS_CPU_INTEGER_POOLING_H_
@@ -23,18 +23,6 @@ struct BytePool {
   // For an average: the result's format, and the input's scale over the result's.
   ByteFormat output;
   double factor = 1;
-};
-
-struct ByteDepthwise {
-  // Between the taps of the weights, which are [tap][channel].
-  static size_t Stride(size_t channels) { return RoundUp(channels, kMaxLanes); }
-  size_t ScratchWords(size_t threads) const;
-  void Run(const Machine& machine, const Workers& workers, const uint8_t* x, const int32_t* weights,
-           const Requantization& requantization, uint8_t* y, Word* scratch) const;
-
-  Window window;
-  size_t channels = 0;
-  ByteFormat input;
 };
 
 }  // namespace tenon::cpu

@@ -7,6 +7,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr size_t kPositions = kIntegerWinogradPositions;
+constexpr size_t kMostInBlock = 16 * kTileRows;
 
 size_t TilesAlong(const Axis& axis) { return DivideUp(axis.output, 2); }
 size_t CountTiles(const Window& window) {
@@ -40,7 +41,7 @@ IntegerWinograd::IntegerWinograd(const Machine& machine, const Window& window, c
   const size_t words = panels.channel_words();
   // A block's inputs stay in the cache while the panels pass by.
   const size_t fitting = machine.l2_bytes / 2 / (kPositions * words * sizeof(Word));
-  blocks_ = DivideUp(tiles_, std::clamp(fitting, 9 * kTileRows, 16 * kTileRows));
+  blocks_ = DivideUp(tiles_, std::clamp(fitting, 9 * kTileRows, kMostInBlock));
   const size_t block = DivideUp(tiles_, blocks_);
   input_step_ = PositionStep(block * words);
   filter_step_ = PositionStep(words * panels.panel_columns);
@@ -107,6 +108,7 @@ void IntegerWinograd::Run(const Workers& workers, const uint8_t* x, const Word* 
     Word* const inputs = scratch + part * own_words_;
     Word* const filters = inputs + kPositions * input_step_;
     Word* const products = filters + kPositions * filter_step_;
+    std::array<const Word*, kMostInBlock> rows{};
     for (size_t at = begin; at < end; ++at) {
       const size_t first = PieceStart(tiles_, blocks_, at / panels);
       const size_t count = PieceStart(tiles_, blocks_, at / panels + 1) - first;
@@ -122,8 +124,8 @@ void IntegerWinograd::Run(const Workers& workers, const uint8_t* x, const Word* 
         tile.c = products + position * product_step_;
         // Each position fetches a share of the next panel.
         tile.prefetch = reinterpret_cast<uintptr_t>(taps) + bytes + position * bytes / kPositions;
-        SumRows(machine_, Operand::kI16, inputs + position * input_step_, {.step = words}, 0, count,
-                tile, bytes / kPositions);
+        for (size_t i = 0; i < count; ++i) rows[i] = inputs + position * input_step_ + i * words;
+        SumRows(machine_, Operand::kI16, std::span(rows).first(count), tile, bytes / kPositions);
       }
       TransformOutputs(products, first, count, panel, requantization, y);
     }

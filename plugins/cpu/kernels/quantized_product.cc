@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "plugins/cpu/integer/convolution.h"
-#include "plugins/cpu/integer/pooling.h"
+#include "plugins/cpu/integer/depthwise.h"
 #include "plugins/cpu/integer/winograd.h"
 #include "plugins/cpu/kernels/layout.h"
 #include "plugins/cpu/kernels/quantized.h"
@@ -69,7 +69,7 @@ class Weights {
 class QuantizedProductKernel {
  public:
   struct Plan {
-    std::variant<ByteDepthwise, IntegerConvolution, IntegerWinograd> method;
+    std::variant<std::monostate, ByteDepthwise, IntegerConvolution, IntegerWinograd> method;
     ImageAdapter images;
     size_t work_at = 0;
   };
@@ -100,7 +100,8 @@ class QuantizedProductKernel {
     input_ = InputFormat(node);
     gives_floats_ = !node.output_quantization();
     if (!gives_floats_) output_ = OutputFormat(node);
-    depthwise_ = groups > 1 && panels_.channels == 1 && panels_.columns == 1 && !gives_floats_;
+    depthwise_ = groups > 1 && panels_.channels == 1 && panels_.columns == 1 && !gives_floats_ &&
+                 panels_.taps <= ByteDepthwise::kMostTaps;
     winograd_ =
         IsThreeByThree(node) && !gives_floats_ && IntegerWinograd::SuitsWeights(machine_, panels_);
 
@@ -127,8 +128,8 @@ class QuantizedProductKernel {
     }
     size_t words = 0;
     if (depthwise_) {
-      words =
-          plan.method.emplace<ByteDepthwise>(window, panels_.groups, input_).ScratchWords(threads);
+      words = plan.method.emplace<ByteDepthwise>(machine_, window, panels_.groups, input_, threads)
+                  .scratch_words();
     } else if (winograd_ && IntegerWinograd::Pays(window)) {
       words = plan.method.emplace<IntegerWinograd>(machine_, window, panels_, input_, threads)
                   .scratch_words();
@@ -150,8 +151,7 @@ class QuantizedProductKernel {
     Word* scratch = call.scratch().data<Word>() + plan.work_at;
     const Requantization requantization{offsets_.data(), factors_.data(), shifts_.data(), output_};
     if (const auto* depthwise = std::get_if<ByteDepthwise>(&plan.method)) {
-      depthwise->Run(machine_, workers, x, packed_.data<const int32_t>(), requantization, y,
-                     scratch);
+      depthwise->Run(workers, x, packed_.data<const float>(), requantization, y, scratch);
     } else if (const auto* winograd = std::get_if<IntegerWinograd>(&plan.method)) {
       winograd->Run(workers, x, packed_.data<const Word>(), requantization, y, scratch);
     } else {
@@ -169,7 +169,7 @@ class QuantizedProductKernel {
     const double y_scale = gives_floats_ ? 1 : node.output_quantization().scale();
     const sdk::Value bias = node.input(2);
     const std::vector<double> biases = bias ? bias.ReadDoubles() : std::vector<double>(Columns());
-    offsets_.resize(Columns() + kMaxLanes);
+    offsets_.resize(Columns() + 4 * kMaxLanes);
     factors_.resize(offsets_.size());
     shifts_.resize(offsets_.size());
     for (size_t i = 0; i < Columns(); ++i) {
@@ -208,13 +208,16 @@ class QuantizedProductKernel {
   }
 
   void StoreDepthwise(sdk::Creating& creating, const sdk::Node& node, const Weights& weights) {
-    const size_t stride = ByteDepthwise::Stride(Columns());
+    const size_t stride = ByteDepthwise::PaddedChannels(Columns());
     Store(creating, node, "depthwise", panels_.taps * stride, [&](void* destination) {
-      auto* to = static_cast<int32_t*>(destination);
+      auto* to = static_cast<float*>(destination);
       for (size_t tap = 0; tap < panels_.taps; ++tap) {
-        for (size_t i = 0; i < stride; ++i) *to++ = i < Columns() ? weights.At(i, tap) : 0;
+        for (size_t i = 0; i < stride; ++i)
+          *to++ = i < Columns() ? static_cast<float>(weights.At(i, tap)) : 0;
       }
     });
+    for (size_t i = 0; i < Columns(); ++i)
+      shifts_[i] += ToFactor(double{factors_[i]} * offsets_[i]);
   }
 
   void StorePanels(sdk::Creating& creating, const sdk::Node& node, const Weights& weights) {

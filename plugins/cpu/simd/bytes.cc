@@ -1,7 +1,5 @@
 #include "plugins/cpu/simd/bytes.h"
 
-#include <type_traits>
-
 #include "plugins/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -75,26 +73,34 @@ class ByteWriter {
     __builtin_memcpy(to, lanes, count);
   }
 
+  HWY_INLINE void StoreFour(Floats a, Floats b, Floats c, Floats d, uint8_t* to) const {
+#if HWY_TARGET == HWY_AVX2
+    // They share the narrowing, whose saturation also stands in for the lower clamp.
+    const auto shorts = [&](Floats first, Floats second) HWY_ATTR {
+      return _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(AtMost(first, high_).raw),
+                                                  _mm256_cvtps_epi32(AtMost(second, high_).raw)),
+                               _mm256_set1_epi16(static_cast<int16_t>(zero_point_)));
+    };
+    const hn::Vec256<uint8_t> bytes{
+        _mm256_permutevar8x32_epi32(_mm256_packus_epi16(shorts(a, b), shorts(c, d)),
+                                    _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+    hn::StoreU(hn::Xor(hn::Max(bytes, hn::Set(kU8, min_)), hn::Set(kU8, flip_)), kU8, to);
+#else
+    Store(a, to);
+    Store(b, to + kLanes);
+    Store(c, to + 2 * kLanes);
+    Store(d, to + 3 * kLanes);
+#endif
+  }
+
   // Writes `count` bytes, whose steps `steps(index, lanes)` gives a vector at a time.
   template <typename Steps>
   HWY_INLINE void StoreAll(size_t count, uint8_t* to, const Steps& steps) const {
     size_t i = 0;
-#if HWY_TARGET == HWY_AVX2
-    // Four vectors share the narrowing, whose saturation also stands in for the lower clamp.
-    const auto rounded = [&](size_t at) HWY_ATTR {
-      return _mm256_cvtps_epi32(AtMost(steps(at, Whole{}), high_).raw);
-    };
-    const auto shorts = [&](size_t at) HWY_ATTR {
-      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(at), rounded(at + kLanes)),
-                               _mm256_set1_epi16(static_cast<int16_t>(zero_point_)));
-    };
     for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-      const hn::Vec256<uint8_t> bytes{
-          _mm256_permutevar8x32_epi32(_mm256_packus_epi16(shorts(i), shorts(i + 2 * kLanes)),
-                                      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
-      hn::StoreU(hn::Xor(hn::Max(bytes, hn::Set(kU8, min_)), hn::Set(kU8, flip_)), kU8, to + i);
+      StoreFour(steps(i, Whole{}), steps(i + kLanes, Whole{}), steps(i + 2 * kLanes, Whole{}),
+                steps(i + 3 * kLanes, Whole{}), to + i);
     }
-#endif
     for (; i + kLanes <= count; i += kLanes) Store(steps(i, Whole{}), to + i);
     if (i < count) Store(steps(i, count - i), to + i, count - i);
   }
@@ -119,12 +125,29 @@ HWY_FLATTEN void Requantize(const Sums& shared_sums, const Requantization& share
   const Sums sums = shared_sums;
   const Requantization requantization = shared;
   const ByteWriter writer(requantization.format);
-  for (size_t row = 0; row < sums.rows; ++row) {
-    const int32_t* from = sums.data + row * sums.stride;
-    writer.StoreAll(sums.columns, y + row * y_stride, [&](size_t i, auto /*lanes*/) HWY_ATTR {
-      return StepsOf(hn::LoadU(kI32, from + i), requantization, i);
-    });
+  // Down the rows, so that the columns' numbers stay in registers.
+  const auto of_column = [&](size_t column) HWY_ATTR {
+    return [&sums, column, offset = hn::LoadU(kI32, requantization.offsets + column),
+            factor = LoadLanes(requantization.factors + column),
+            shifts = requantization.shifts + column](size_t row) HWY_ATTR {
+      const Ints exact = hn::Add(hn::LoadU(kI32, sums.data + row * sums.stride + column), offset);
+      return hn::MulAdd(hn::ConvertTo(kF32, exact), factor, LoadLanes(shifts));
+    };
+  };
+  size_t i = 0;
+  for (; i + 4 * kLanes <= sums.columns; i += 4 * kLanes) {
+    const auto a = of_column(i);
+    const auto b = of_column(i + kLanes);
+    const auto c = of_column(i + 2 * kLanes);
+    const auto d = of_column(i + 3 * kLanes);
+    for (size_t row = 0; row < sums.rows; ++row)
+      writer.StoreFour(a(row), b(row), c(row), d(row), y + row * y_stride + i);
   }
+  ForVectors(sums.columns - i, [&](size_t rest, auto lanes) HWY_ATTR {
+    const auto steps = of_column(i + rest);
+    for (size_t row = 0; row < sums.rows; ++row)
+      writer.Store(steps(row), y + row * y_stride + i + rest, lanes);
+  });
 }
 
 HWY_FLATTEN void ToFloats(const Sums& sums, const Requantization& requantization, float* y,
@@ -168,14 +191,11 @@ HWY_INLINE Shorts LoadFlipped(const uint8_t* from, uint8_t flip) {
   return hn::Xor(hn::PromoteTo(kI16, hn::LoadU(bytes, from)), hn::Set(kI16, flip));
 }
 
-// Words are read as floats elsewhere, so these go through bytes, which may alias anything.
 HWY_INLINE Shorts LoadShorts(const void* words, size_t index) {
-  Shorts value;
-  __builtin_memcpy(&value, static_cast<const int16_t*>(words) + index, sizeof value);
-  return value;
+  return hn::LoadU(kI16, static_cast<const int16_t*>(words) + index);
 }
 HWY_INLINE void StoreShorts(Shorts value, void* words, size_t index) {
-  __builtin_memcpy(static_cast<int16_t*>(words) + index, &value, sizeof value);
+  hn::StoreU(value, kI16, static_cast<int16_t*>(words) + index);
 }
 
 HWY_FLATTEN void Widen(const uint8_t* x, size_t count, uint8_t flip, void* y) {
@@ -187,12 +207,12 @@ HWY_FLATTEN void Widen(const uint8_t* x, size_t count, uint8_t flip, void* y) {
   }
 }
 
-// Calls `visit(offset, row, column)` for each pixel of a patch.
+// Calls `visit(offset)` for each pixel of a patch.
 template <typename Visit>
 HWY_INLINE void ForTaps(const BytePatch& patch, const Visit& visit) {
   for (size_t row = 0; row < patch.rows; ++row) {
     for (size_t column = 0; column < patch.columns; ++column)
-      visit(row * patch.row_step + column * patch.column_step, row, column);
+      visit(row * patch.row_step + column * patch.column_step);
   }
 }
 
@@ -205,7 +225,7 @@ HWY_INLINE void MaxOfVectors(Tag bytes, const BytePatch& patch, uint8_t* y) {
     for (size_t next = 0; next < patch.channels; next += lanes) {
       const size_t channel = HWY_MIN(next, patch.channels - lanes);
       auto largest = hn::Zero(bytes);
-      ForTaps(patch, [&](size_t offset, size_t, size_t) HWY_ATTR {
+      ForTaps(patch, [&](size_t offset) HWY_ATTR {
         const uint8_t* x = patch.x + pixel * patch.step + offset + channel;
         largest = hn::Max(largest, hn::Xor(hn::LoadU(bytes, x), flip));
       });
@@ -231,7 +251,7 @@ HWY_FLATTEN void Average(const BytePatch& shared, float factor, const ByteFormat
   for (size_t pixel = 0; pixel < patch.count; ++pixel) {
     ForVectors(patch.channels, [&](size_t channel, auto lanes) HWY_ATTR {
       Ints sum = start;
-      ForTaps(patch, [&](size_t offset, size_t, size_t) HWY_ATTR {
+      ForTaps(patch, [&](size_t offset) HWY_ATTR {
         const uint8_t* x = patch.x + pixel * patch.step + offset + channel;
         sum = hn::Add(sum, hn::Xor(LoadBytes<uint8_t>(x, lanes), flip));
       });
@@ -241,65 +261,74 @@ HWY_FLATTEN void Average(const BytePatch& shared, float factor, const ByteFormat
   }
 }
 
-// The product of lanes that each hold a number of 16 bits. Only the low half of a weight counts.
-HWY_INLINE Ints MultiplySmall(Ints x, Ints weight) {
-#if HWY_TARGET == HWY_AVX3
-  return Ints{_mm512_madd_epi16(x.raw, weight.raw)};
-#elif HWY_TARGET == HWY_AVX2
-  return Ints{_mm256_madd_epi16(x.raw, weight.raw)};
-#else
-  return hn::Mul(x, weight);
-#endif
-}
-HWY_INLINE Ints LoadSmallWeights(const int32_t* from) {
-  const Ints weights = hn::LoadU(kI32, from);
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  return hn::And(weights, hn::Set(kI32, 0xFFFF));
-#else
-  return weights;
-#endif
-}
-
-template <typename Byte>
-HWY_FLATTEN void WeighBytes(const BytePatch& shared, const int32_t* weights,
-                            size_t weights_row_step, size_t stride, int32_t* sums) {
-  const BytePatch patch = shared;
-  const Ints zero_point = hn::Set(kI32, -patch.format.zero_point);
-  ForVectors(patch.channels, [&](size_t channel, auto lanes) HWY_ATTR {
-    const auto weight = [&](size_t row, size_t column) HWY_ATTR {
-      return LoadSmallWeights(weights + row * weights_row_step + column * stride + channel);
-    };
-    Ints start = hn::Zero(kI32);
-    ForTaps(patch, [&](size_t, size_t row, size_t column) HWY_ATTR {
-      start = hn::Add(start, MultiplySmall(zero_point, weight(row, column)));
-    });
-    // Several pixels share each weight.
-    const auto sum = [&](size_t pixel, auto pixels) HWY_ATTR {
-      Ints totals[pixels.value];
-      for (Ints& total : totals) total = start;
-      ForTaps(patch, [&](size_t offset, size_t row, size_t column) HWY_ATTR {
-        const Ints factor = weight(row, column);
-        const uint8_t* x = patch.x + pixel * patch.step + offset + channel;
-#pragma GCC unroll 6
-        for (size_t i = 0; i < pixels.value; ++i) {
-          const Ints value = LoadBytes<Byte>(x + i * patch.step, lanes);
-          totals[i] = hn::Add(totals[i], MultiplySmall(value, factor));
-        }
-      });
-#pragma GCC unroll 6
-      for (size_t i = 0; i < pixels.value; ++i)
-        hn::StoreU(totals[i], kI32, sums + (pixel + i) * stride + channel);
-    };
-    size_t pixel = 0;
-    for (; pixel + 6 <= patch.count; pixel += 6) sum(pixel, std::integral_constant<size_t, 6>());
-    for (; pixel < patch.count; ++pixel) sum(pixel, std::integral_constant<size_t, 1>());
+HWY_FLATTEN void ToSteps(const uint8_t* x, size_t x_step, size_t pixels, size_t channels,
+                         const ByteFormat& format, float* y, size_t y_step) {
+  const ByteReader read(format);
+  if (channels == 4 * kLanes) {
+    for (; pixels > 0; --pixels, x += x_step, y += y_step) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < 4 * kLanes; i += kLanes) StoreLanes(read(x + i, Whole{}), y + i);
+    }
+    return;
+  }
+  ForVectors(channels, [&](size_t i, auto lanes) HWY_ATTR {
+    for (size_t pixel = 0; pixel < pixels; ++pixel)
+      StoreLanes(read(x + pixel * x_step + i, lanes), y + pixel * y_step + i);
   });
 }
 
-void Weigh(const BytePatch& patch, const int32_t* weights, size_t weights_row_step, size_t stride,
-           int32_t* sums) {
-  (patch.format.is_signed ? WeighBytes<int8_t>
-                          : WeighBytes<uint8_t>)(patch, weights, weights_row_step, stride, sums);
+// The pixels share each load of a weight.
+template <size_t kVectors, size_t kPixels>
+HWY_INLINE void WeighPixels(const DepthwiseLine& line, const ByteWriter& writer, size_t first,
+                            uint8_t* y) {
+  Floats sums[kPixels * kVectors];
+  Unrolled<kPixels * kVectors>([&](size_t i) HWY_ATTR { sums[i] = Splat(0.0F); });
+  const float* weights = line.weights;
+  for (size_t tap = 0; tap < line.count; ++tap, weights += line.weights_step) {
+    const float* x = line.taps[tap] + first * line.step;
+    Unrolled<kVectors>([&](size_t v) HWY_ATTR {
+      const Floats weight = LoadLanes(weights + v * kLanes);
+      Unrolled<kPixels>([&](size_t pixel) HWY_ATTR {
+        Floats& sum = sums[pixel * kVectors + v];
+        sum = hn::MulAdd(LoadLanes(x + pixel * line.step + v * kLanes), weight, sum);
+      });
+    });
+  }
+  Unrolled<kPixels>([&](size_t pixel) HWY_ATTR {
+    const auto steps = [&](size_t v) HWY_ATTR {
+      return hn::MulAdd(sums[pixel * kVectors + v],
+                        LoadLanes(line.requantization.factors + v * kLanes),
+                        LoadLanes(line.requantization.shifts + v * kLanes));
+    };
+    uint8_t* to = y + (first + pixel) * line.y_step;
+    uint8_t ragged[kVectors * kLanes];
+    uint8_t* whole = line.channels == kVectors * kLanes ? to : ragged;
+    if constexpr (kVectors == 4) {
+      writer.StoreFour(steps(0), steps(1), steps(2), steps(3), whole);
+    } else {
+      Unrolled<kVectors>([&](size_t v) HWY_ATTR { writer.Store(steps(v), whole + v * kLanes); });
+    }
+    if (whole != to) {
+      for (size_t i = 0; i < line.channels; ++i) to[i] = ragged[i];
+    }
+  });
+}
+
+template <size_t kVectors>
+HWY_FLATTEN void WeighLine(const DepthwiseLine& shared, uint8_t* y) {
+  const DepthwiseLine line = shared;
+  const ByteWriter writer(line.requantization.format);
+  constexpr size_t kPixels = kVectors == 4 ? 3 : 4;
+  size_t pixel = 0;
+  for (; pixel + kPixels <= line.pixels; pixel += kPixels)
+    WeighPixels<kVectors, kPixels>(line, writer, pixel, y);
+  for (; pixel + 2 <= line.pixels; pixel += 2) WeighPixels<kVectors, 2>(line, writer, pixel, y);
+  if (pixel < line.pixels) WeighPixels<kVectors, 1>(line, writer, pixel, y);
+}
+
+void Depthwise(const DepthwiseLine& line, uint8_t* y) {
+  if (line.channels > 2 * kLanes) return WeighLine<4>(line, y);
+  line.channels > kLanes ? WeighLine<2>(line, y) : WeighLine<1>(line, y);
 }
 
 // Applies `transform` along both axes of the square that `load(index)` gives.
@@ -386,7 +415,8 @@ ByteRoutines Routines() {
           .widen = &Widen,
           .max = &Max,
           .average = &Average,
-          .weigh = &Weigh,
+          .to_steps = &ToSteps,
+          .depthwise = &Depthwise,
           .winograd_input = &WinogradInput,
           .winograd_filter = &WinogradFilter,
           .winograd_output = &WinogradOutput};

@@ -27,7 +27,7 @@ struct ByteFormat {
 };
 
 // Turns the sums of each channel into steps of the result: (sum + offset) * factor + shift.
-// The arrays may be read up to a whole vector past their end.
+// The arrays may be read up to four vectors past their end.
 struct Requantization {
   Requantization From(size_t channel) const {
     return {offsets + channel, factors + channel, shifts + channel, format};
@@ -69,6 +69,20 @@ struct BytePatch {
   ByteFormat format;
 };
 
+// A line of a depthwise convolution's output, for at most four vectors of channels. It reads one,
+// two or four whole vectors of each pixel and weight.
+struct DepthwiseLine {
+  const float* const* taps = nullptr;  // What each of `count` taps reads for the first pixel.
+  size_t count = 0;
+  size_t step = 0;  // From there to the next pixel.
+  size_t pixels = 0;
+  size_t channels = 0;
+  const float* weights = nullptr;
+  size_t weights_step = 0;  // Between taps.
+  Requantization requantization;
+  size_t y_step = 0;
+};
+
 // Winograd's F(2x2, 3x3) needs only additions around its products, so it is exact in integers.
 inline constexpr size_t kIntegerWinogradPositions = 16;
 
@@ -95,10 +109,11 @@ struct ByteRoutines {
   // The sum of the steps, times `factor`.
   void (*average)(const BytePatch& patch, float factor, const ByteFormat& format,
                   uint8_t* y) = nullptr;
-  // The sum of the steps times their weights, which are laid out as Patch::weights but with
-  // `stride` for the channels. That is a whole number of vectors, and also parts rows of `sums`.
-  void (*weigh)(const BytePatch& patch, const int32_t* weights, size_t weights_row_step,
-                size_t stride, int32_t* sums) = nullptr;
+
+  // Converts `channels` bytes of each of some pixels to steps, in whole vectors.
+  void (*to_steps)(const uint8_t* x, size_t x_step, size_t pixels, size_t channels,
+                   const ByteFormat& format, float* y, size_t y_step) = nullptr;
+  void (*depthwise)(const DepthwiseLine& line, uint8_t* y) = nullptr;
 
   // These make words of two 16-bit integers, and `words` is a whole number of vectors. Positions
   // and taps are a `step` of words apart.

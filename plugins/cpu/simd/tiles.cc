@@ -115,34 +115,17 @@ HWY_NOINLINE void Finish(const Tile& shared, const Floats* sums, size_t rows, si
   }
 }
 
-// Calls `visit(i)` for i < kCount, unrolled so that arrays indexed by it stay in registers.
-template <size_t kCount, typename Visit>
-HWY_INLINE void Unrolled(const Visit& visit) {
-#pragma GCC unroll 24
-  for (size_t i = 0; i < kCount; ++i) visit(i);
-}
-
+// Sums the products of these rows of A, and moves `prefetch` on.
 template <Operand kOperand, size_t kRows, size_t kVectors>
-HWY_FLATTEN void Multiply(const Tile& tile) {
-  constexpr size_t kSums = kRows * kVectors;
-  Floats sums[kSums];
-  Unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = Splat(0.0F); });
-
-  const float* later = tile.addend != nullptr ? tile.addend : tile.c;
-  const size_t later_stride = tile.addend != nullptr ? tile.addend_stride : tile.c_stride;
-  const bool only_sums = IsInteger(kOperand) && tile.column_sums == nullptr;
-  if (!only_sums) {
-    Unrolled<kSums>([&](size_t i) HWY_ATTR {
-      __builtin_prefetch(later + i / kVectors * later_stride + i % kVectors * kLanes);
-    });
-  }
-
+HWY_INLINE void SumProducts(const Tile& tile, const Word* const* rows, uintptr_t& prefetch,
+                            Floats (&sums)[kRows * kVectors]) {
+  Unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR { sums[i] = Splat(0.0F); });
   const auto step = [&](size_t k, const Word* row_b) HWY_ATTR {
     Floats row_of_b[kVectors];
     Unrolled<kVectors>([&](size_t v) HWY_ATTR { row_of_b[v] = LoadLanes(row_b + v * kLanes); });
     Unrolled<kRows>([&](size_t row) HWY_ATTR {
       Word word = 0;
-      __builtin_memcpy(&word, tile.a[row] + k, sizeof(word));
+      __builtin_memcpy(&word, rows[row] + k, sizeof(word));
       const Floats a = Splat(word);
       Unrolled<kVectors>([&](size_t v) HWY_ATTR {
         Floats& sum = sums[row * kVectors + v];
@@ -151,7 +134,6 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
     });
   };
   const Word* b = tile.b;
-  uintptr_t prefetch = tile.prefetch;
   for (size_t segment = 0; segment < tile.segments; ++segment) {
     const size_t end = tile.offsets[segment] + tile.depth;
     size_t k = tile.offsets[segment];
@@ -179,15 +161,39 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
       b += kVectors * kLanes;
     }
   }
+}
 
-  const auto store = [&]() HWY_ATTR {
-    float* const c = tile.c;
-    const size_t stride = tile.c_stride;
-    Unrolled<kSums>([&](size_t i) HWY_ATTR {
-      StoreLanes(sums[i], c + i / kVectors * stride + i % kVectors * kLanes);
-    });
-  };
-  if (only_sums) return store();
+template <size_t kRows, size_t kVectors>
+HWY_INLINE void StoreSums(const Floats (&sums)[kRows * kVectors], float* c, size_t stride) {
+  Unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
+    StoreLanes(sums[i], c + i / kVectors * stride + i % kVectors * kLanes);
+  });
+}
+
+template <Operand kOperand, size_t kRows, size_t kVectors>
+HWY_FLATTEN void SumTiles(Tile& shared, const Word* const* rows, size_t tiles) {
+  Tile tile = shared;
+  for (; tiles > 0; --tiles, rows += kRows, tile.c += kRows * tile.c_stride) {
+    Floats sums[kRows * kVectors];
+    SumProducts<kOperand, kRows, kVectors>(tile, rows, tile.prefetch, sums);
+    StoreSums<kRows, kVectors>(sums, tile.c, tile.c_stride);
+  }
+  shared.c = tile.c;
+  shared.prefetch = tile.prefetch;
+}
+
+template <Operand kOperand, size_t kRows, size_t kVectors>
+HWY_FLATTEN void Multiply(const Tile& tile) {
+  constexpr size_t kSums = kRows * kVectors;
+  const float* later = tile.addend != nullptr ? tile.addend : tile.c;
+  const size_t later_stride = tile.addend != nullptr ? tile.addend_stride : tile.c_stride;
+  Unrolled<kSums>([&](size_t i) HWY_ATTR {
+    __builtin_prefetch(later + i / kVectors * later_stride + i % kVectors * kLanes);
+  });
+  Floats sums[kSums];
+  uintptr_t prefetch = tile.prefetch;
+  SumProducts<kOperand, kRows, kVectors>(tile, tile.a.data(), prefetch, sums);
+
   if (tile.columns != kVectors * kLanes || (IsInteger(kOperand) && tile.column_scales == nullptr)) {
     Floats spilled[kSums];
     Unrolled<kSums>([&](size_t i) HWY_ATTR { spilled[i] = sums[i]; });
@@ -215,7 +221,7 @@ HWY_FLATTEN void Multiply(const Tile& tile) {
   if (tile.low != -kInfinity || tile.high != kInfinity) {
     Unrolled<kSums>([&](size_t i) HWY_ATTR { sums[i] = Clamp(sums[i], tile.low, tile.high); });
   }
-  store();
+  StoreSums<kRows, kVectors>(sums, tile.c, tile.c_stride);
 }
 
 template <Operand kOperand, size_t... kIndex>
@@ -224,6 +230,12 @@ void AddTiles(TileRoutines& routines, std::index_sequence<kIndex...> /*all*/) {
   ((table[kIndex / kTileVectors][kIndex % kTileVectors] =
         &Multiply<kOperand, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>),
    ...);
+  if constexpr (IsInteger(kOperand)) {
+    auto& sums = routines.sum[static_cast<size_t>(kOperand)];
+    ((sums[kIndex / kTileVectors][kIndex % kTileVectors] =
+          &SumTiles<kOperand, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>),
+     ...);
+  }
 }
 
 TileRoutines Routines() {

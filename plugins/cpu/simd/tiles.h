@@ -62,7 +62,6 @@ struct Tile {
 
   // Integer operands only: sum = (A * B - zero_point * column_sums) * scale * column_scales.
   // Without `column_scales`, `c` receives the 32-bit integers in the parentheses and nothing else.
-  // Without `column_sums` it receives A * B, in whole vectors.
   int32_t zero_point = 0;
   const int32_t* column_sums = nullptr;
   float scale = 1;
@@ -75,14 +74,20 @@ struct Tile {
 };
 
 using TileFunction = void (*)(const Tile&);
+// For integers: writes just A * B, in whole vectors, for several tiles one below the other. Their
+// rows of A start at `rows`, not at `a`. Moves `c` and `prefetch` on.
+using SumFunction = void (*)(Tile& tile, const Word* const* rows, size_t tiles);
 
 struct TileRoutines {
+  // By operand, rows - 1 and vectors - 1.
+  template <typename Function>
+  using Table = std::array<std::array<std::array<Function, kMaxTileVectors>, kTileRows>,
+                           static_cast<size_t>(Operand::kCount)>;
+
   size_t lanes = 0;
   size_t panel_columns = 0;  // The most columns in a tile.
-  // By operand, rows - 1 and vectors - 1.
-  std::array<std::array<std::array<TileFunction, kMaxTileVectors>, kTileRows>,
-             static_cast<size_t>(Operand::kCount)>
-      multiply{};
+  Table<TileFunction> multiply{};
+  Table<SumFunction> sum{};
 };
 
 TileRoutines SelectTileRoutines(Target target);
