@@ -20,7 +20,7 @@ class Contender:
     def __init__(self, runtime: str, measure: str, settings: Settings, folder: Path) -> None:
         """Returns once the process has its first result."""
         self._runtime = runtime
-        self._outputs = folder / f"{runtime}.npz"
+        self._outputs = folder / f"{runtime} {measure.replace('/', 'over')}.npz"
         encoded = json.dumps(dataclasses.asdict(settings))
         start = time.perf_counter()
         self._process = subprocess.Popen(

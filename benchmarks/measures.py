@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from model_set import MODELS, Inputs, Model, cache_dir, cache_names
+from model_set import MODELS, QDQ_MODELS, Inputs, Model, cache_dir, cache_names
 from runtimes import ONNX_RUNTIME, OPENVINO, Outputs, Session
 
 # How long one round repeats a short run, in seconds.
@@ -57,6 +57,10 @@ class Measure:
     tolerance: float = 2e-4
     # The model, if it is one that quantized.py has to check.
     quantized: Model | None = None
+    # Another measure, whose figure for Tenon takes the place of the peers'.
+    baseline: str | None = None
+    # A peer that may be faster than the goal allows, and by what factor.
+    allowance: tuple[str, float] | None = None
     in_mean: bool = False
     # Whether each round starts a new process, and whether the figure is how long that took.
     fresh: bool = False
@@ -135,6 +139,18 @@ def _peak_megabytes() -> float:
 def _first_result(model: str, shape: tuple[int, ...], load: Load) -> Work:
     outputs = load(MODELS[model].path).run(MODELS[model].inputs(shape))
     return Work(_kept(outputs), _peak_megabytes)
+
+
+def _distance(model: str, load: Load) -> Work:
+    """The quantised model's distance from the float one, in percent of the logits' magnitude."""
+    quantized, floats = (load(MODELS[name].path) for name in (model, QDQ_MODELS[model]))
+    inputs = [MODELS[model].inputs(seed=seed) for seed in range(32)]
+    actual, exact = (
+        np.stack([session.run(each)[0].copy() for each in inputs])
+        for session in (quantized, floats)
+    )
+    percent = float(100 * np.linalg.norm(actual - exact) / np.linalg.norm(exact))
+    return Work([actual[0]], lambda: percent)
 
 
 def _chain_path(nodes: int) -> Path:
@@ -230,6 +246,35 @@ def _chains(*lengths: int) -> tuple[Callable[[], Path], ...]:
 
 
 _vary = dataclasses.replace
+
+
+def _qdq_measures(name: str) -> list[Measure]:
+    model, source = MODELS[name], QDQ_MODELS[name]
+    speed = _vary(_on_model("", _steady, name, (1,)), quantized=model)
+    memory = _vary(
+        _on_model(" memory / f32", _first_result, name, (1,)),
+        quantized=model,
+        fresh=True,
+        unit="MB",
+    )
+    # Without VNNI, OpenVINO lets the sums of full 8-bit weights saturate, which is faster.
+    saturates = name.endswith("i8") and "vnni" not in Path("/proc/cpuinfo").read_text()
+    return [
+        _vary(speed, allowance=(OPENVINO, 1.25) if saturates else None),
+        _vary(speed, name=f"{speed.name} time / f32", peers=(), baseline=f"{source} 1"),
+        _vary(memory, peers=(), baseline=f"{source} 1 peak memory"),
+        _vary(
+            speed,
+            name=f"{name} from f32",
+            start=functools.partial(_distance, name),
+            goal=1.02,
+            unit="%",
+            peers=(ONNX_RUNTIME,),
+            single_thread=True,
+        ),
+    ]
+
+
 _HEADLINE = (("resnet50", (1,)), ("minilm", (1, 128)))
 MEAN_GOAL = 0.97
 MEASURES = {
@@ -262,6 +307,15 @@ MEASURES = {
             goal=1.15,
             quantized=MODELS["minilm_int8"],
         ),
+        *(
+            measure
+            for source in dict.fromkeys(QDQ_MODELS.values())
+            for measure in (
+                _vary(_on_model("", _steady, source, (1,)), goal=1.1),
+                _vary(_on_model(" peak memory", _first_result, source, (1,)), fresh=True, unit="MB"),
+            )
+        ),
+        *(measure for name in QDQ_MODELS for measure in _qdq_measures(name)),
         Measure("minilm new lengths", _new_lengths, (MODELS["minilm"].ensure,), 1.0),
         *(
             _vary(_on_model(" first result", _first_result, *case), fresh=True, times_start=True)

@@ -1,4 +1,4 @@
-"""Checks a model that quantises its activations as it runs.
+"""Checks a model that quantises its activations, with stored scales or with ones found in the run.
 
 Two right runtimes can differ in a last bit, and so round a near tie in different directions. Each
 later layer turns that one step into more, until the outputs differ by as much as quantising does.
@@ -7,9 +7,10 @@ So ONNX Runtime is given the integers that the runtime under test chose, and jud
 
 from __future__ import annotations
 
+import functools
 import importlib
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,12 @@ import numpy.typing as npt
 from model_set import Inputs
 from runtimes import OnnxRuntime, Outputs, Session, Settings
 
-STEPS = 255
-
 
 def _excess(chosen: npt.NDArray[Any], exact: npt.NDArray[Any]) -> float:
     """How much further than half a step any integer is from its exact value, over the range."""
-    return max(float(np.abs(chosen - np.clip(exact, 0, STEPS)).max()) - 0.5, 0) / STEPS
+    limits = np.iinfo(chosen.dtype)
+    distance = float(np.abs(chosen - np.clip(exact, limits.min, limits.max)).max())
+    return max(distance - 0.5, 0) / (int(limits.max) - int(limits.min))
 
 
 def follow(path: Path, inputs: Inputs, load: Callable[[Path], Session]) -> tuple[Outputs, float]:
@@ -31,32 +32,36 @@ def follow(path: Path, inputs: Inputs, load: Callable[[Path], Session]) -> tuple
     onnx = importlib.import_module("onnx")
     model = onnx.load(path)
     graph = model.graph
-    count = len(graph.output)
-    nodes = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
-    # The bytes and the zero point of each, and then the floats and the scale.
-    rounded = [name for node in nodes for name in node.output[::2]]
-    exact = [name for node in nodes for name in (node.input[0], node.output[1])]
+    results = [output.name for output in graph.output]
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    dynamic = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    static = [node for node in graph.node if node.op_type == "QuantizeLinear"]
+    # The floats, scale, integers and zero point of each rounding.
+    roundings = [(n.input[0], n.output[1], n.output[0], n.output[2]) for n in dynamic]
+    roundings += [(n.input[0], n.input[1], n.output[0], n.input[2]) for n in static]
+    known = stored | inputs
 
-    def declare(names: list[str], dtype: int) -> list[Any]:
-        return [onnx.helper.make_tensor_value_info(name, dtype, None) for name in names]
+    def show(names: Iterable[str], source: Callable[[Path], Session], given: Inputs) -> Inputs:
+        """The values of these names, which become the model's outputs."""
+        wanted = [name for name in dict.fromkeys(names) if name not in known]
+        del graph.output[:]
+        graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, wanted))
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(model, changed := Path(folder, "model.onnx"))
+            return dict(zip(wanted, source(changed).run(inputs | given), strict=True))
 
-    with tempfile.TemporaryDirectory() as folder:
-        graph.output.extend(declare(rounded, onnx.TensorProto.UINT8))
-        onnx.save(model, shown := Path(folder, "shown.onnx"))
-        chosen = load(shown).run(inputs)[count:]
+    chosen = show((name for names in roundings for name in names[2:]), load, {})
+    for name, value in chosen.items():
+        dtype = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, None))
+    for node in dynamic + static:
+        node.output[:] = [name + " unused" * (name in chosen) for name in node.output]
+    # Optimised, ONNX Runtime's integer sums saturate on processors without VNNI.
+    oracle = functools.partial(OnnxRuntime, settings=Settings(threads=1, optimize=not static))
+    exact = show(results + [name for names in roundings for name in names[:2]], oracle, chosen)
 
-        del graph.output[count:]
-        graph.output.extend(declare(exact, onnx.TensorProto.FLOAT))
-        graph.input.extend(declare(rounded, onnx.TensorProto.UINT8))
-        for node in nodes:
-            node.output[0] += " unused"
-            node.output[2] += " unused"
-        onnx.save(model, given := Path(folder, "given.onnx"))
-        oracle = OnnxRuntime(given, Settings(threads=1))
-        outputs = oracle.run(inputs | dict(zip(rounded, chosen, strict=True)))
-
-    errors = []
-    for at in range(0, len(chosen), 2):
-        (integers, zero_point), (x, scale) = chosen[at : at + 2], outputs[count:][at : at + 2]
-        errors += [_excess(zero_point, -x.min() / scale), _excess(integers, x / scale + zero_point)]
-    return outputs[:count], max(errors)
+    values = known | chosen | exact
+    tensors = [[values[name] for name in names] for names in roundings]
+    errors = [_excess(integers, x / scale + zero) for x, scale, integers, zero in tensors]
+    errors += [_excess(zero, -x.min() / scale) for x, scale, _, zero in tensors[: len(dynamic)]]
+    return [values[name] for name in results], max(errors)

@@ -26,6 +26,8 @@ from measures import MEAN_GOAL, MEASURES, MOST_ROUNDS, Measure
 from report import Result
 from runtimes import ONNX_RUNTIME, RELEASE_BUILD, TENON, Outputs, Settings, Tenon
 
+BASELINE = "Tenon's baseline"
+
 
 def relative_error(actual: Outputs, expected: Outputs) -> float:
     """The largest difference in any output over that output's largest value; infinite for NaN."""
@@ -41,7 +43,8 @@ def relative_error(actual: Outputs, expected: Outputs) -> float:
 def take(measure: Measure, settings: Settings, rounds: int) -> Result:
     """Alternates the contenders, and compares their medians."""
     settings = dataclasses.replace(settings, fast=measure.fast, optimize=measure.optimize)
-    samples: dict[str, list[float]] = {runtime: [] for runtime in (TENON, *measure.peers)}
+    rivals = (BASELINE,) if measure.baseline else measure.peers
+    samples: dict[str, list[float]] = {runtime: [] for runtime in (TENON, *rivals)}
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         running: dict[str, Contender] = {}
@@ -49,7 +52,11 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
         def start(runtime: str) -> Contender:
             if runtime in running:
                 running[runtime].close()
-            running[runtime] = Contender(runtime, measure.name, settings, folder)
+            running[runtime] = (
+                Contender(TENON, measure.baseline, settings, folder)
+                if runtime == BASELINE and measure.baseline
+                else Contender(runtime, measure.name, settings, folder)
+            )
             stack.callback(running[runtime].close)
             return running[runtime]
 
@@ -69,11 +76,13 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
             expected, error = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs(), 0
         error = max(error, relative_error(running[TENON].outputs(), expected))
     medians = {runtime: statistics.median(figures) for runtime, figures in samples.items()}
-    ratio = medians[TENON] / min((medians[peer] for peer in measure.peers), default=1)
-    right = error <= measure.tolerance
-    return Result(
-        measure.name, settings.threads, ratio, measure.goal, measure.unit, medians, error, right
-    )
+    best = min((medians[rival] for rival in rivals), default=1)
+    goal = measure.goal
+    if measure.allowance:
+        allowed, factor = measure.allowance
+        goal *= min(medians[peer] * (factor if peer == allowed else 1) for peer in rivals) / best
+    ratio, right = medians[TENON] / best, error <= measure.tolerance
+    return Result(measure.name, settings.threads, ratio, goal, measure.unit, medians, error, right)
 
 
 def _positive(text: str) -> int:

@@ -67,6 +67,31 @@ def test_a_quantised_model_may_differ_only_at_near_ties(first, second, right, tm
     assert (error <= 2e-4) == right
 
 
+STORED_SCALE = """
+<ir_version: 8, opset_import: ["" : 17]> main (float[4096] x) => (float[4096] y)
+<float flaw = {0.0}, float scale = {0.01}, int8 zero = {-5}> {
+  a = Add(x, flaw)
+  q = QuantizeLinear(a, scale, zero)
+  y = DequantizeLinear(q, scale, zero)
+}"""
+
+
+@pytest.mark.parametrize(("flaw", "right"), [(1e-4, True), (3e-3, False)])
+def test_roundings_with_a_stored_scale_are_checked_too(flaw, right, tmp_path):
+    onnx.save(onnx.parser.parse_model(STORED_SCALE), path := tmp_path / "model.onnx")
+
+    def load(source):
+        model = onnx.load(source)
+        model.graph.initializer[0].float_data[0] = flaw
+        onnx.save(model, flawed := tmp_path / "flawed.onnx")
+        return Tenon(flawed, Settings(1, build=os.environ["TENON_BUILD_DIR"]))
+
+    inputs = {"x": np.random.default_rng(0).uniform(-1, 2, 4096).astype(np.float32)}
+    expected, error = quantized.follow(path, inputs, load)
+    assert run.relative_error(load(path).run(inputs), expected) == 0
+    assert (error <= 2e-4) == right
+
+
 def test_a_row_shows_a_missed_goal_and_a_wrong_output():
     row = report.row(report.Result("a", 1, 1.2, 1.1, error=0.5, right=False))
     assert "missed" in row

@@ -282,36 +282,42 @@ template <size_t kVectors, size_t kPixels>
 HWY_INLINE void WeighPixels(const DepthwiseLine& line, const ByteWriter& writer, size_t first,
                             uint8_t* y) {
   Floats sums[kPixels * kVectors];
-  Unrolled<kPixels * kVectors>([&](size_t i) HWY_ATTR { sums[i] = Splat(0.0F); });
+#pragma GCC unroll 12
+  for (size_t i = 0; i < kPixels * kVectors; ++i) sums[i] = Splat(0.0F);
   const float* weights = line.weights;
   for (size_t tap = 0; tap < line.count; ++tap, weights += line.weights_step) {
     const float* x = line.taps[tap] + first * line.step;
-    Unrolled<kVectors>([&](size_t v) HWY_ATTR {
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v) {
       const Floats weight = LoadLanes(weights + v * kLanes);
-      Unrolled<kPixels>([&](size_t pixel) HWY_ATTR {
+#pragma GCC unroll 4
+      for (size_t pixel = 0; pixel < kPixels; ++pixel) {
         Floats& sum = sums[pixel * kVectors + v];
         sum = hn::MulAdd(LoadLanes(x + pixel * line.step + v * kLanes), weight, sum);
-      });
-    });
+      }
+    }
   }
-  Unrolled<kPixels>([&](size_t pixel) HWY_ATTR {
-    const auto steps = [&](size_t v) HWY_ATTR {
-      return hn::MulAdd(sums[pixel * kVectors + v],
-                        LoadLanes(line.requantization.factors + v * kLanes),
-                        LoadLanes(line.requantization.shifts + v * kLanes));
-    };
+#pragma GCC unroll 4
+  for (size_t pixel = 0; pixel < kPixels; ++pixel) {
+    Floats steps[kVectors];
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v) {
+      steps[v] = hn::MulAdd(sums[pixel * kVectors + v],
+                            LoadLanes(line.requantization.factors + v * kLanes),
+                            LoadLanes(line.requantization.shifts + v * kLanes));
+    }
     uint8_t* to = y + (first + pixel) * line.y_step;
     uint8_t ragged[kVectors * kLanes];
     uint8_t* whole = line.channels == kVectors * kLanes ? to : ragged;
     if constexpr (kVectors == 4) {
-      writer.StoreFour(steps(0), steps(1), steps(2), steps(3), whole);
+      writer.StoreFour(steps[0], steps[1], steps[2], steps[3], whole);
     } else {
-      Unrolled<kVectors>([&](size_t v) HWY_ATTR { writer.Store(steps(v), whole + v * kLanes); });
+      for (size_t v = 0; v < kVectors; ++v) writer.Store(steps[v], whole + v * kLanes);
     }
     if (whole != to) {
       for (size_t i = 0; i < line.channels; ++i) to[i] = ragged[i];
     }
-  });
+  }
 }
 
 template <size_t kVectors>

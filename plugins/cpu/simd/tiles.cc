@@ -115,24 +115,41 @@ HWY_NOINLINE void Finish(const Tile& shared, const Floats* sums, size_t rows, si
   }
 }
 
+// Calls `visit(i)` for i < kCount, unrolled so that arrays indexed by it stay in registers.
+template <size_t kCount, typename Visit>
+HWY_INLINE void Unrolled(const Visit& visit) {
+#pragma GCC unroll 24
+  for (size_t i = 0; i < kCount; ++i) visit(i);
+}
+
+// Adds word `k` of each row of A, times a row of B. This and the next have plain loops, since GCC
+// keeps in memory what nested lambdas capture.
+template <Operand kOperand, size_t kRows, size_t kVectors>
+HWY_INLINE void Step(const Word* const (&rows)[kRows], size_t k, const Word* b,
+                     Floats (&sums)[kRows * kVectors]) {
+  Floats row_of_b[kVectors];
+#pragma GCC unroll 4
+  for (size_t v = 0; v < kVectors; ++v) row_of_b[v] = LoadLanes(b + v * kLanes);
+#pragma GCC unroll 6
+  for (size_t row = 0; row < kRows; ++row) {
+    Word word = 0;
+    __builtin_memcpy(&word, rows[row] + k, sizeof(word));
+    const Floats a = Splat(word);
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v)
+      sums[row * kVectors + v] = Accumulate<kOperand>(a, row_of_b[v], sums[row * kVectors + v]);
+  }
+}
+
 // Sums the products of these rows of A, and moves `prefetch` on.
 template <Operand kOperand, size_t kRows, size_t kVectors>
-HWY_INLINE void SumProducts(const Tile& tile, const Word* const* rows, uintptr_t& prefetch,
+HWY_INLINE void SumProducts(const Tile& tile, const Word* const* starts, uintptr_t& prefetch,
                             Floats (&sums)[kRows * kVectors]) {
-  Unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR { sums[i] = Splat(0.0F); });
-  const auto step = [&](size_t k, const Word* row_b) HWY_ATTR {
-    Floats row_of_b[kVectors];
-    Unrolled<kVectors>([&](size_t v) HWY_ATTR { row_of_b[v] = LoadLanes(row_b + v * kLanes); });
-    Unrolled<kRows>([&](size_t row) HWY_ATTR {
-      Word word = 0;
-      __builtin_memcpy(&word, rows[row] + k, sizeof(word));
-      const Floats a = Splat(word);
-      Unrolled<kVectors>([&](size_t v) HWY_ATTR {
-        Floats& sum = sums[row * kVectors + v];
-        sum = Accumulate<kOperand>(a, row_of_b[v], sum);
-      });
-    });
-  };
+  const Word* rows[kRows];
+#pragma GCC unroll 6
+  for (size_t row = 0; row < kRows; ++row) rows[row] = starts[row];
+#pragma GCC unroll 24
+  for (size_t i = 0; i < kRows * kVectors; ++i) sums[i] = Splat(0.0F);
   const Word* b = tile.b;
   for (size_t segment = 0; segment < tile.segments; ++segment) {
     const size_t end = tile.offsets[segment] + tile.depth;
@@ -146,7 +163,9 @@ HWY_INLINE void SumProducts(const Tile& tile, const Word* const* rows, uintptr_t
           __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
           __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64), 0, 2);
           prefetch += kSteps * tile.prefetch_step;
-          Unrolled<kSteps>([&](size_t i) HWY_ATTR { step(k + i, b + i * kVectors * kLanes); });
+#pragma GCC unroll 4
+          for (size_t i = 0; i < kSteps; ++i)
+            Step<kOperand, kRows, kVectors>(rows, k + i, b + i * kVectors * kLanes, sums);
           b += kSteps * kVectors * kLanes;
         }
       }
@@ -157,7 +176,7 @@ HWY_INLINE void SumProducts(const Tile& tile, const Word* const* rows, uintptr_t
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64), 0, 2);
       }
       prefetch += tile.prefetch_step;
-      step(k, b);
+      Step<kOperand, kRows, kVectors>(rows, k, b, sums);
       b += kVectors * kLanes;
     }
   }
@@ -165,9 +184,9 @@ HWY_INLINE void SumProducts(const Tile& tile, const Word* const* rows, uintptr_t
 
 template <size_t kRows, size_t kVectors>
 HWY_INLINE void StoreSums(const Floats (&sums)[kRows * kVectors], float* c, size_t stride) {
-  Unrolled<kRows * kVectors>([&](size_t i) HWY_ATTR {
+#pragma GCC unroll 24
+  for (size_t i = 0; i < kRows * kVectors; ++i)
     StoreLanes(sums[i], c + i / kVectors * stride + i % kVectors * kLanes);
-  });
 }
 
 template <Operand kOperand, size_t kRows, size_t kVectors>

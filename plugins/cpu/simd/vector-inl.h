@@ -99,13 +99,6 @@ HWY_INLINE void ForVectors(size_t count, const Visit& visit) {
   if (i < count) visit(i, count - i);
 }
 
-// Calls `visit(i)` for i < kCount, unrolled so that arrays indexed by it stay in registers.
-template <size_t kCount, typename Visit>
-HWY_INLINE void Unrolled(const Visit& visit) {
-#pragma GCC unroll 24
-  for (size_t i = 0; i < kCount; ++i) visit(i);
-}
-
 // These keep a NaN in `value`. Highway's Min and Max do so only on x86, and in one operand order.
 HWY_INLINE Floats AtLeast(Floats value, Floats low) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
