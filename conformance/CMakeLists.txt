@@ -16,22 +16,30 @@ add_library(tenon_conformance STATIC
   cases/model_node_cases.cc
   cases/op_cases.cc
   cases/program_cases.cc
+  cases/quantized_cases.cc
   cases/stress.cc
   cases/stretch_cases.cc
   generation/combinations.cc
   generation/data.cc
   generation/large.cc
   generation/op_table.cc
+  generation/quantized_graph.cc
+  generation/quantized_table.cc
+  generation/quantizer.cc
   generation/realistic.cc
   generation/recipe.cc
   judging/compare.cc
   judging/judge.cc
+  judging/rounding.cc
+  judging/stepped.cc
   judging/tolerance.cc
   judging/waivers.cc
   reports/report.cc
   reports/report_html.cc
   reports/report_json.cc
+  running/interpreter.cc
   running/introspection.cc
+  running/node_groups.cc
   running/session.cc
   running/suite.cc
   running/supervisor.cc
@@ -45,7 +53,7 @@ target_link_libraries(tenon_conformance
 target_compile_options(tenon_conformance PRIVATE -O0)
 set_source_files_properties(
   generation/combinations.cc generation/data.cc generation/recipe.cc judging/tolerance.cc
-  running/introspection.cc
+  generation/quantizer.cc judging/rounding.cc judging/stepped.cc running/introspection.cc
   PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 include(cmake/TenonConformance.cmake)

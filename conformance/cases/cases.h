@@ -40,6 +40,8 @@ void AddOpCases(const Settings& settings, const Device& device, Cases& cases);
 // Those that stretch the ops that the device has its own kernels for, as generation/family.h says.
 void AddStretchCases(const Settings& settings, const Device& device, Cases& cases);
 void AddGraphCases(const Settings& settings, const Device& device, Cases& cases);
+// Those of the quantised ops that the device claims, and groups and chains of quantised nodes.
+void AddQuantizedCases(const Settings& settings, const Device& device, Cases& cases);
 // A vendor's examples and models, and folders of ONNX's tests.
 void AddModelCases(const Settings& settings, const Device& device, Cases& cases);
 // Each distinct node of the vendor's models, alone.

@@ -121,7 +121,12 @@ Route Tables(Session& session) {
   CheckFlagged(backend.convert_layout, plugin, "convert_layout", TN_KERNEL_EXPENSIVE_PREPARE);
   for (const tn_claim* claim : std::span(backend.claims, backend.num_claims)) {
     const std::string name = std::string(" of ") + claim->op;
-    CheckFlagged(claim, plugin, "the claim" + name, TN_CLAIM_BORROWED);
+    // Version 1.1 added the flags of quantised claims.
+    constexpr uint32_t kQuantizedFlags =
+        TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK | TN_CLAIM_DYNAMIC;
+    const bool is_first = plugin.abi_version == TN_MAKE_ABI_VERSION(1, 0);
+    CheckFlagged(claim, plugin, "the claim" + name,
+                 TN_CLAIM_BORROWED | (is_first ? 0 : kQuantizedFlags));
     CheckFlagged(Padded(claim).kernel, plugin, "the kernel" + name, TN_KERNEL_EXPENSIVE_PREPARE);
   }
   for (const tn_op* op : std::span(backend.ops, backend.num_ops)) {
@@ -158,6 +163,7 @@ Route Claims(Session& session) {
   const Device& device = session.device();
   std::vector<std::string> names;
   for (const OpInfo& op : device.ops) names.push_back(op.name);
+  for (const QuantizedOp& op : device.quantized_ops) names.push_back(op.name);
   std::vector<std::string> slips;
   std::vector<std::string> foreign;
   for (const tn_claim* table : std::span(backend.claims, backend.num_claims)) {
@@ -167,9 +173,9 @@ Route Claims(Session& session) {
     if ((claim.dtypes & ~TN_DTYPE_BIT(0)) == 0) {
       slips.push_back(start + " for no dtype: `dtypes` is a set of TN_DTYPE_BITs");
     }
-    if (IsOp(session.runtime(), op)) continue;
-    const bool is_others =
-        op.find('.') != std::string::npos && !op.starts_with(device.plugin + ".");
+    if (IsOp(session.runtime(), op) || std::ranges::count(names, op) > 0) continue;
+    const bool is_others = op.find('.') != std::string::npos && !op.starts_with("tenon.") &&
+                           !op.starts_with(device.plugin + ".");
     if (is_others || host.plugin().abi_version > TN_ABI_VERSION) {
       foreign.push_back(op);
       continue;

@@ -31,19 +31,24 @@ Accuracy AccuracyOf(const GraphInfo& graph_info, const Placement& placement) {
 // Compares the device on `graph` with the oracle on `expected`, for seeded inputs.
 Route RunSeeded(Session& session, const Graph& graph, const Graph& expected, Accuracy accuracy,
                 const std::vector<int64_t>& free_sizes) {
-  const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
+  const bool quantized = IsQuantized(GraphInfoOf(expected));
+  const Program program = session.Compile(graph, session.DeviceOptions(true, 3, quantized));
   const Program oracle = session.CompileOracle(expected);
   const GraphInfo graph_info = GraphInfoOf(program.PlacedGraph());
+  const ValueLimits limits = {.half = session.device().half, .quantized = quantized};
   Random random(session.settings().seed);
   std::vector<Sample> samples;
   for (const int64_t size : free_sizes) {
     Sample& sample = samples.emplace_back();
     OrUnverified([&] {
       for (uint32_t i = 0; i < program.num_inputs(); ++i) {
-        sample.inputs.push_back(MakeModelInput(graph_info.types[graph_info.inputs[i]], size,
-                                               {session.device().half}, random));
+        sample.inputs.push_back(
+            MakeModelInput(graph_info.types[graph_info.inputs[i]], size, limits, random));
       }
-      sample.expected = Executor(oracle).Run(sample.inputs);
+      // The oracle's graph has other ops' roundings as the QuantizeLinear that they decompose to.
+      if (quantized) sample.in_steps = session.InSteps(oracle.PlacedGraph(), sample.inputs);
+      sample.expected =
+          quantized ? sample.in_steps->Expected() : Executor(oracle).Run(sample.inputs);
     });
   }
   session.Verify(program, samples, accuracy, {}, 1);
@@ -132,9 +137,13 @@ Route RunOnnxTest(Session& session, const fs::path& folder) {
     }));
   }
   if (samples.empty()) throw CaseEnded(Outcome::kUnverified, "there is no test_data_set_0");
-  const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
-  const Placement placement = PlacementOf(program);
   const bool strict = IsReproducer(folder);
+  const bool in_steps = strict && MarkerOf(folder)["in_steps"] == true;
+  for (Sample& sample : samples) {
+    if (in_steps) sample.in_steps = session.InSteps(graph, sample.inputs);
+  }
+  const Program program = session.Compile(graph, session.DeviceOptions(true, 3, in_steps));
+  const Placement placement = PlacementOf(program);
   if (!strict && session.device().half) {
     // The stored outputs are those of inputs that this device cannot hold.
     for (Sample& sample : samples) {

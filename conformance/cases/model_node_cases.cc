@@ -1,5 +1,6 @@
 // Each distinct node of a vendor's model, alone, on the inputs that `reference` computed for it. So
-// a model that runs only partly on the device still tests that part.
+// a model that runs only partly on the device still tests that part. A quantised op with
+// the conversions around it counts as one node.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -8,51 +9,65 @@
 
 #include "conformance/cases/cases.h"
 #include "conformance/generation/data.h"
+#include "conformance/running/node_groups.h"
 #include "conformance/running/worker.h"
 #include "support/text.h"
 
 namespace tenon::conformance {
 namespace {
 
-// A model as an application's device would meet it, with its constants folded.
+// A model as an application's device would meet it, with its constants folded. Folding for
+// `reference` would turn integer weights into floats, so that waits until a part is compiled.
+Graph Prepared(const Graph& model) {
+  if (IsQuantized(GraphInfoOf(model))) return CompileForReference(model).PlacedGraph();
+  return Program(model, {{"devices", "reference"}}).PlacedGraph();
+}
+
 class Model {
  public:
   Model(Session& session, const std::string& path)
-      : graph_(Program(Graph::Load(session.runtime(), path), {{"devices", "reference"}})
-                   .PlacedGraph()),
-        info_(GraphInfoOf(graph_)) {
+      : graph_(Prepared(Graph::Load(session.runtime(), path))), info_(GraphInfoOf(graph_)) {
     std::set<std::string> seen;
-    for (const GraphInfo::Node& node : info_.nodes) {
+    for (const NodeGroup& group : GroupNodes(info_)) {
+      const GraphInfo::Node& node = info_.nodes[group.principal];
       const bool needs_kernel = std::ranges::any_of(session.device().ops, [&](const OpInfo& op) {
         return op.name == node.op && !op.stateful;
       });
-      if (needs_kernel && (node.attributes.empty() || seen.insert(Signature(node)).second)) {
-        nodes_.push_back(node);
+      std::string signature;
+      for (const int32_t member : group.nodes) signature += Signature(info_.nodes[member]);
+      if (needs_kernel && (node.attributes.empty() || seen.insert(signature).second)) {
+        groups_.push_back(group);
       }
     }
   }
 
-  const std::vector<GraphInfo::Node>& nodes() const { return nodes_; }
+  Message Ops() const {
+    Message ops;
+    for (const NodeGroup& group : groups_) ops.push_back(info_.nodes[group.principal].op);
+    return ops;
+  }
 
   Route Run(Session& session, size_t index) {
-    const GraphInfo::Node& node = nodes_.at(index);
-    const std::vector<int32_t> inputs = VariableInputs(node);
-    std::vector<int32_t> outputs = node.outputs;
-    std::erase(outputs, TN_NO_VALUE);
-    const Graph graph = graph_.Extract(inputs, outputs);
-    const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
+    const NodeGroup& group = groups_.at(index);
+    const GraphInfo::Node& node = info_.nodes[group.principal];
+    const Graph graph = graph_.Extract(group.inputs, group.outputs);
+    const bool quantized = IsQuantized(GraphInfoOf(graph));
+    const Program program = session.Compile(graph, session.DeviceOptions(true, 3, quantized));
     const Placement placement = PlacementOf(program);
 
     if (data_.empty()) OrUnverified([&] { ComputeInputs(session); });
     Sample sample;
-    for (const int32_t value : inputs) {
+    for (const int32_t value : group.inputs) {
       sample.inputs.push_back(session.device().half ? RoundToHalf(data_.at(value))
                                                     : data_.at(value));
     }
-    sample.expected =
-        OrUnverified([&] { return Executor(session.CompileOracle(graph)).Run(sample.inputs); });
-    const Accuracy accuracy =
-        ForLongSums(AccuracyOf(placement.in_parts ? "" : node.op), sample.inputs);
+    if (quantized) sample.in_steps = session.InSteps(graph, sample.inputs);
+    sample.expected = OrUnverified([&] {
+      return quantized ? sample.in_steps->Expected()
+                       : Executor(session.CompileOracle(graph)).Run(sample.inputs);
+    });
+    const bool is_alone = !placement.in_parts && group.nodes.size() == 1;
+    const Accuracy accuracy = ForLongSums(AccuracyOf(is_alone ? node.op : ""), sample.inputs);
     try {
       session.Verify(program, {sample}, accuracy, {}, 1);
       session.VerifyUnguarded(graph, {sample}, accuracy, {}, 1, 1);
@@ -84,25 +99,16 @@ class Model {
     return text;
   }
 
-  std::vector<int32_t> VariableInputs(const GraphInfo::Node& node) const {
-    std::set<int32_t> values;
-    for (const int32_t value : node.inputs) {
-      if (value != TN_NO_VALUE && !info_.constant[value]) values.insert(value);
-    }
-    return {values.begin(), values.end()};
-  }
-
   // Runs the model once, as its own case does, and keeps what the nodes read.
   void ComputeInputs(Session& session) {
     Random random(session.settings().seed);
     std::vector<Tensor> inputs;
+    const ValueLimits limits = {.half = session.device().half, .quantized = IsQuantized(info_)};
     for (const int32_t value : info_.inputs) {
-      inputs.push_back(MakeModelInput(info_.types[value], 1, {session.device().half}, random));
+      inputs.push_back(MakeModelInput(info_.types[value], 1, limits, random));
     }
     std::set<int32_t> read;
-    for (const GraphInfo::Node& node : nodes_) {
-      for (const int32_t value : VariableInputs(node)) read.insert(value);
-    }
+    for (const NodeGroup& group : groups_) read.insert(group.inputs.begin(), group.inputs.end());
     const std::vector<int32_t> values(read.begin(), read.end());
     if (values.empty()) return;
     const std::vector<Tensor> tensors =
@@ -112,7 +118,7 @@ class Model {
 
   Graph graph_;
   GraphInfo info_;
-  std::vector<GraphInfo::Node> nodes_;  // The distinct ones.
+  std::vector<NodeGroup> groups_;  // The distinct ones.
   std::map<int32_t, Tensor> data_;
 };
 
@@ -123,8 +129,7 @@ Message ListOps(const Settings& settings, const Device& device, const std::strin
     Message ops;
     try {
       Session session(settings, device, "");
-      const Model model(session, path);
-      for (const GraphInfo::Node& node : model.nodes()) ops.push_back(node.op);
+      ops = Model(session, path).Ops();
     } catch (const Error&) {
       ops.clear();
     }

@@ -109,15 +109,15 @@ int64_t CountThreads() { return CountEntries("/proc/self/task"); }
 
 void CheckThreads(Session& session, Trial trial) {
   Enlarge(trial);
-  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
-  const Graph graph = BuildGraph(session.runtime(), trial, instance);
+  const TrialGraph built(session, trial);
+  const Instance& instance = built.instance();
+  const Graph& graph = built.graph();
   Pool pool;
-  const Options options = session.DeviceOptions(false, 2);
+  const Options options = session.DeviceOptions(false, 2, bool{trial.scheme});
   Check(tn_options_set_thread_pool(options.raw(), 2, Pool::Run, nullptr, &pool));
   const Program program = session.Compile(graph, options);
 
-  std::array<Sample, 2> samples = {
-      {{instance.inputs}, {Instantiate(trial.spec, trial.shapes[0], 1).inputs}}};
+  std::array<Sample, 2> samples = {{{instance.inputs}, {built.Inputs(trial.shapes[0], 1)}}};
   for (Sample& sample : samples) sample.expected = Executor(program).Run(sample.inputs);
   std::array<Executor, 2> executors = {Executor(program), Executor(program)};
   const auto run = [&](size_t i, const char* how) {
@@ -165,9 +165,10 @@ void CheckNoLeak(const std::string& what, const std::function<void()>& cycle) {
 }
 
 void CheckLeaks(Session& session, const Trial& trial) {
-  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
-  const Graph graph = BuildGraph(session.runtime(), trial, instance);
-  const Options options = session.DeviceOptions(false, 1);
+  const TrialGraph built(session, trial);
+  const Instance& instance = built.instance();
+  const Graph& graph = built.graph();
+  const Options options = session.DeviceOptions(false, 1, bool{trial.scheme});
   CheckNoLeak("this is compiled, run three times and released: " + instance.summary, [&] {
     Executor executor(session.Compile(graph, options));
     for (int run = 0; run < 3; ++run) executor.Run(instance.inputs);

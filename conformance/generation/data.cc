@@ -178,6 +178,33 @@ std::vector<int64_t> Random::Permutation(int64_t count) {
 
 bool IsFloat(DType dtype) { return internal::IsFloat(dtype); }
 
+std::pair<double, double> IntegerRange(DType dtype) {
+  const auto count = static_cast<double>(int64_t{1} << DTypeBits(dtype));
+  const double least = Contains(kSignedInts | DTypes(TN_I4, TN_I2), dtype) ? -count / 2 : 0;
+  return {least, least + count - 1};
+}
+
+std::vector<double> ReadNumbers(const Tensor& tensor) {
+  if (tensor.dtype() == TN_F32) {
+    const std::span<float> floats = tensor.elements<float>();
+    return {floats.begin(), floats.end()};
+  }
+  std::vector<double> numbers(tensor.count());
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    numbers[i] = LoadDouble(tensor.dtype(), tensor.data(), i);
+  }
+  return numbers;
+}
+
+Tensor FromNumbers(DType dtype, const Tensor::Dims& dims, const std::vector<double>& numbers) {
+  if (dtype == TN_F32)
+    return Tensor::From(dims, std::vector<float>(numbers.begin(), numbers.end()));
+  Tensor tensor(dtype, dims);
+  for (int64_t i = 0; i < std::ssize(numbers); ++i)
+    StoreDouble(dtype, tensor.data(), i, numbers[i]);
+  return tensor;
+}
+
 Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, ValueLimits limits,
                   Random& random) {
   if (dtype == TN_STRING) return MakeStrings(dims, random);
@@ -229,6 +256,10 @@ Tensor MakeModelInput(const std::string& type, int64_t free_size, ValueLimits li
        support::SplitTrimmed(type.substr(open + 1, type.size() - open - 2), ',')) {
     dims.push_back(dim.find_first_not_of("0123456789") == std::string::npos ? std::stoll(dim)
                                                                             : free_size);
+  }
+  if (limits.quantized && Contains(DTypes(TN_U8, TN_I8, TN_U16, TN_I16), dtype)) {
+    const auto [least, most] = IntegerRange(dtype);
+    return MakeTensor(dtype, dims, {"range", least, most}, limits, random);
   }
   return MakeTensor(dtype, dims, IsFloat(dtype) ? Fill{} : Fill{"range", 0, 1}, limits, random);
 }

@@ -71,10 +71,11 @@ struct Fill {
   double high = 0;
 };
 
-// Limits on floating-point data.
+// Limits on seeded data.
 struct ValueLimits {
-  bool half = false;      // f32 values are ones that f16 holds.
-  bool moderate = false;  // Nothing huge, tiny or non-finite.
+  bool half = false;       // f32 values are ones that f16 holds.
+  bool moderate = false;   // Nothing huge, tiny or non-finite.
+  bool quantized = false;  // A model's integer inputs of 8 and 16 bits stand for real numbers.
 };
 
 Tensor MakeTensor(DType dtype, const Tensor::Dims& dims, const Fill& fill, ValueLimits limits,
@@ -107,6 +108,10 @@ class FencedMemory {
 };
 
 bool IsFloat(DType dtype);
+// The least and the largest value of an integer dtype of at most 32 bits.
+std::pair<double, double> IntegerRange(DType dtype);
+std::vector<double> ReadNumbers(const Tensor& tensor);
+Tensor FromNumbers(DType dtype, const Tensor::Dims& dims, const std::vector<double>& numbers);
 std::string ElementText(const Tensor& tensor, int64_t index);
 
 }  // namespace tenon::conformance

@@ -1,9 +1,11 @@
 #include "conformance/judging/compare.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 #include "conformance/generation/data.h"
+#include "conformance/running/node_groups.h"
 #include "conformance/running/session.h"
 #include "support/text.h"
 
@@ -21,6 +23,7 @@ class Comparer {
     for (const GraphInfo::Node& node : graph_info_.nodes) {
       for (const int32_t value : node.outputs) producers_[value] = &node;
     }
+    for (NodeGroup& group : GroupNodes(graph_info_)) groups_[group.principal] = std::move(group);
     for (const Step& step : steps_) {
       if (step.device.empty() || half_.contains(step.device)) continue;
       const std::string plugin = step.device.substr(0, step.device.find(':'));
@@ -39,9 +42,9 @@ class Comparer {
       if (auto found = CheckAlone(i)) return {steps_.size(), found};
     }
     const Part whole = Cut(graph_info_.outputs, known_);
-    if (steps_.empty() || Problem(job_.program, {job_.inputs, Oracle(whole.graph, whole.inputs)},
-                                  ModelAccuracy(), any_half_)
-                              .empty()) {
+    const Sample sample =
+        SampleOf(graph_, job_.inputs, Oracle(whole.graph, whole.inputs), any_half_);
+    if (steps_.empty() || Problem(job_.program, sample, ModelAccuracy(), any_half_).empty()) {
       return {steps_.size()};
     }
     return {steps_.size(), SearchPrefixes()};
@@ -82,11 +85,21 @@ class Comparer {
     return Executor(Program(graph, {{"devices", "reference"}})).Run(inputs);
   }
 
+  Sample SampleOf(const Graph& graph, const std::vector<Tensor>& inputs,
+                  std::vector<Tensor> expected, bool half) const {
+    Sample sample{inputs, std::move(expected)};
+    if (IsQuantized(GraphInfoOf(graph))) {
+      sample.in_steps = std::make_shared<SteppedJudge>(
+          job_.runtime, graph, inputs, Comparison{{}, half || job_.fast, job_.fast});
+    }
+    return sample;
+  }
+
   std::string Problem(const Program& program, const Sample& sample, Accuracy accuracy,
                       bool half) const {
     try {
-      return Disagreement(Executor(program).Run(sample.inputs), sample.expected,
-                          {accuracy, half || job_.fast, job_.fast, sample.inputs});
+      return sample.Problem(Executor(program).Run(sample.inputs),
+                            {accuracy, half || job_.fast, job_.fast, sample.inputs});
     } catch (const Error& error) {
       return error.what();
     }
@@ -129,7 +142,7 @@ class Comparer {
     if (half) {
       for (Tensor& input : part.inputs) input = RoundToHalf(input);
     }
-    const Sample sample{part.inputs, Learn(outputs, part)};
+    const Sample sample = SampleOf(part.graph, part.inputs, Learn(outputs, part), half);
     Options options = job_.options();
     options.Set("optimize", "false");
     const std::string problem = Problem(Program(part.graph, options), sample, AccuracyOf(op), half);
@@ -138,39 +151,56 @@ class Comparer {
   }
 
   // As Try, for a part that the device may well not take without the rest of its step.
-  std::optional<Finding> TryNode(const Step& step, const GraphInfo::Node& node,
+  std::optional<Finding> TryPart(const Step& step, const std::vector<int32_t>& outputs,
                                  const std::map<int32_t, Tensor>& given, const std::string& op) {
     try {
-      return Try(step, Present(node.outputs), given, op);
+      return Try(step, outputs, given, op);
     } catch (const Error& error) {
       if (error.code() != TN_UNSUPPORTED) throw;
       return {};
     }
   }
 
-  // The place of the step's first node that is wrong alone. Where only fusing makes one wrong, it
-  // is the first that is wrong after those before it. `finding` becomes that smaller part.
-  std::optional<size_t> FindNode(const Step& step, const std::map<int32_t, Tensor>& inputs,
-                                 Finding& finding) {
-    std::map<int32_t, Tensor> given = inputs;
-    const auto node_at = [&](size_t i) -> const GraphInfo::Node& {
-      return graph_info_.nodes[step.nodes[i]];
-    };
-    for (size_t i = 0; i < step.nodes.size(); ++i) {
-      job_.progress("comparing " + node_at(i).op,
-                    static_cast<double>(i) / static_cast<double>(step.nodes.size()));
-      if (auto found = TryNode(step, node_at(i), given, node_at(i).op)) {
-        finding = *found;
-        return i;
-      }
-      for (const int32_t value : Present(node_at(i).outputs)) given[value] = known_[value];
+  // The parts of a step that can be tried alone: its nodes, or the quantised groups among them.
+  std::vector<NodeGroup> PartsOf(const Step& step) const {
+    const auto is_in_step = [&](int32_t node) { return std::ranges::count(step.nodes, node) > 0; };
+    std::vector<NodeGroup> parts;
+    for (const int32_t node : step.nodes) {
+      if (!groups_.contains(node)) continue;
+      const NodeGroup& group = groups_.at(node);
+      parts.push_back(std::ranges::all_of(group.nodes, is_in_step)
+                          ? group
+                          : NodeGroup{node, {node}, {}, Present(graph_info_.nodes[node].outputs)});
     }
-    std::optional<size_t> first;
-    for (size_t low = 0, high = step.nodes.size(); low < high;) {
+    return parts;
+  }
+
+  // The first part that is wrong alone. `finding` becomes that.
+  const NodeGroup* FindWrongPart(const Step& step, const std::vector<NodeGroup>& parts,
+                                 std::map<int32_t, Tensor> given, std::optional<Finding>& finding) {
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const std::string& op = graph_info_.nodes[parts[i].principal].op;
+      job_.progress("comparing " + op, static_cast<double>(i) / static_cast<double>(parts.size()));
+      if (auto found =
+              TryPart(step, parts[i].outputs, given, parts[i].nodes.size() == 1 ? op : "")) {
+        finding = found;
+        return &parts[i];
+      }
+      for (const int32_t value : parts[i].outputs) given[value] = known_[value];
+    }
+    return nullptr;
+  }
+
+  // Where only fusing makes a part wrong: the first that is wrong after those before it.
+  const NodeGroup* FindWrongPrefix(const Step& step, const std::vector<NodeGroup>& parts,
+                                   const std::map<int32_t, Tensor>& inputs,
+                                   std::optional<Finding>& finding) {
+    const NodeGroup* first = nullptr;
+    for (size_t low = 0, high = parts.size(); low < high;) {
       const size_t middle = (low + high) / 2;
-      if (auto found = TryNode(step, node_at(middle), inputs, "")) {
-        finding = *found;
-        first = high = middle;
+      if (auto found = TryPart(step, parts[middle].outputs, inputs, "")) {
+        finding = found;
+        first = &parts[high = middle];
       } else {
         low = middle + 1;
       }
@@ -183,13 +213,20 @@ class Comparer {
     LearnInputs(step);
     std::optional<Finding> finding =
         Try(step, Present(step.outputs), known_, step.ops.size() == 1 ? step.ops[0] : "");
-    if (!finding) return {};
+    // Several roundings in a row leave room in which a fault of one can hide.
+    if (!finding && std::ranges::count_if(step.ops, Rounds) < 2) return {};
     std::map<int32_t, Tensor> inputs = known_;
     for (const int32_t value : step.outputs) inputs.erase(value);
+    const std::vector<NodeGroup> parts = PartsOf(step);
+    const NodeGroup* wrong = nullptr;
+    if (step.nodes.size() > 1) wrong = FindWrongPart(step, parts, inputs, finding);
+    if (!finding) return {};
+    if (step.nodes.size() > 1 && wrong == nullptr)
+      wrong = FindWrongPrefix(step, parts, inputs, finding);
     Divergence divergence{step, place};
-    if (const auto i = step.nodes.size() > 1 ? FindNode(step, inputs, *finding) : std::nullopt) {
-      divergence.node = graph_info_.nodes[step.nodes[*i]];
-      divergence.node_place = *i;
+    if (wrong != nullptr) {
+      divergence.node = graph_info_.nodes[wrong->principal];
+      divergence.node_place = std::ranges::find(step.nodes, wrong->principal) - step.nodes.begin();
     }
     SaveReproducer(job_.reproducer, finding->graph, {finding->sample});
     divergence.problem = finding->problem;
@@ -210,8 +247,9 @@ class Comparer {
       const size_t middle = (low + high) / 2;
       const std::vector<int32_t> outputs = Present(steps_[middle].outputs);
       const Part part = Cut(outputs, inputs);
-      Sample sample{part.inputs};
-      for (const int32_t value : outputs) sample.expected.push_back(known_[value]);
+      std::vector<Tensor> expected;
+      for (const int32_t value : outputs) expected.push_back(known_[value]);
+      const Sample sample = SampleOf(part.graph, part.inputs, expected, any_half_);
       const std::string problem =
           Problem(Program(part.graph, job_.options()), sample, ModelAccuracy(), any_half_);
       if (problem.empty()) {
@@ -224,7 +262,8 @@ class Comparer {
       }
     }
     SaveReproducer(job_.reproducer, smallest.graph,
-                   {{smallest.inputs, Oracle(smallest.graph, smallest.inputs)}});
+                   {SampleOf(smallest.graph, smallest.inputs,
+                             Oracle(smallest.graph, smallest.inputs), any_half_)});
     found.input_names = GraphInfoOf(smallest.graph).input_names;
     return found;
   }
@@ -235,6 +274,7 @@ class Comparer {
   std::vector<Step> steps_;
   std::map<int32_t, const GraphInfo::Node*> producers_;
   std::map<int32_t, Tensor> known_;  // The right data of inputs, and of steps that were checked.
+  std::map<int32_t, NodeGroup> groups_;  // By their principal nodes.
   std::map<std::string, bool> half_;
   bool any_half_ = false;
 };

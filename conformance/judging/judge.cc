@@ -59,6 +59,13 @@ std::map<std::string, const Result*> NeverRun(const Report& report, const Device
         tried.insert(op);
       }
     }
+    // Or only as part of a quantised group: graph/qdq/OP/DTYPE/NAME.
+    if (own && result.id.starts_with("graph/qdq/")) {
+      const std::vector<std::string> parts = support::Split(result.id, '/');
+      tried.insert({"QuantizeLinear", "DequantizeLinear", parts[2]});
+      if (parts.back().starts_with("relu")) tried.insert("Relu");
+      if (parts.back().starts_with("clip")) tried.insert("Clip");
+    }
   }
   std::erase_if(declined, [&](const auto& entry) {
     return tried.contains(entry.first) ||

@@ -43,6 +43,9 @@ void NoteRoutes(const json& graph, Placement& placement) {
     const bool part = !Field(step, "decomposed_from").is_null();
     if (part && !Flag(step, "expanded")) route = Route::kDecomposed;
     placement.in_parts |= part;
+    for (const std::string& op : List<std::string>(step, "quantized"))
+      placement.quantized.push_back(op);
+    if (Flag(step, "expanded")) placement.quantized.push_back(Text(step, "decomposed_from"));
     placement.route = std::max(placement.route, route);
     placement.only_borrowed &= Flag(step, "borrowed");
     placement.fused |= Field(step, "nodes").size() > 1;
@@ -109,13 +112,21 @@ std::vector<Device> ParseDevices(const std::string& text, std::string& reasons) 
   return devices;
 }
 
-std::vector<OpInfo> ParseOps(const std::string& text) {
-  std::vector<OpInfo> ops;
+void ParseOps(const std::string& text, Device& device) {
   const json report = json::parse(text);
   for (const json& op : Field(report, "ops")) {
+    if (const std::string name = Text(op, "quantized_op"); !name.empty()) {
+      QuantizedOp& quantized =
+          device.quantized_ops.emplace_back(QuantizedOp{name, Text(op, "name")});
+      for (const json& claim : Field(op, "quantized_claims")) {
+        quantized.claims.push_back({DTypeList(claim, "dtypes"), DTypeList(claim, "weight_dtypes"),
+                                    Flag(claim, "per_channel"), Flag(claim, "per_block"),
+                                    Flag(claim, "dynamic")});
+      }
+    }
     if (Flag(op, "host")) continue;
     const auto traits = List<std::string>(op, "traits");
-    OpInfo& info = ops.emplace_back(
+    OpInfo& info = device.ops.emplace_back(
         OpInfo{.name = Text(op, "name"),
                .primitive = Flag(op, "primitive"),
                .decomposes = Flag(op, "decomposes"),
@@ -133,7 +144,6 @@ std::vector<OpInfo> ParseOps(const std::string& text) {
       info.examples.push_back({Text(example, "graph"), Text(example, "expected")});
     }
   }
-  return ops;
 }
 
 bool ClaimsEveryNode(const Device& device, const Graph& graph) {
@@ -177,6 +187,16 @@ GraphInfo GraphInfoOf(const Graph& graph) {
                                 whole ? attributes.dump() : ""});
   }
   return graph_info;
+}
+
+std::string AttributesText(const GraphInfo::Node& node) {
+  std::string text;
+  const json attributes = json::parse(node.attributes, nullptr, false);
+  if (!attributes.is_object()) return text;
+  for (const auto& [name, value] : attributes.items()) {
+    text += (text.empty() ? "<" : ", ") + name + "=" + value.dump();
+  }
+  return text.empty() ? text : text + ">";
 }
 
 }  // namespace tenon::conformance

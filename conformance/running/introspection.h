@@ -33,6 +33,26 @@ struct OpInfo {
   DTypeSet decomposed = 0;
 };
 
+// The quantised form of a standard op, and the device's claims of it.
+struct QuantizedOp {
+  struct Claim {
+    DTypeSet dtypes = 0;
+    DTypeSet weight_dtypes = 0;
+    bool per_channel = false;
+    bool per_block = false;
+    bool dynamic = false;
+  };
+
+  std::string name;  // "tenon.QuantizedConv".
+  std::string op;    // "Conv".
+  std::vector<Claim> claims;
+};
+
+// Whether the op sums products of its first input and weights.
+inline bool IsProduct(const std::string& op) {
+  return op == "Conv" || op == "ConvTranspose" || op == "Gemm" || op == "MatMul";
+}
+
 struct Device {
   std::string id;
   uint32_t index = 0;
@@ -45,7 +65,8 @@ struct Device {
   bool half = false;
   bool software = false;
   bool host_memory = false;
-  std::vector<OpInfo> ops;  // All but those that the host does itself.
+  std::vector<OpInfo> ops;                 // All but those that the host does itself.
+  std::vector<QuantizedOp> quantized_ops;  // Those that it does not claim too.
 
   // Whether it has a kernel of its own, or a rewrite, for the op.
   bool Claims(const std::string& op, DType dtype = TN_F32) const;
@@ -54,7 +75,8 @@ struct Device {
 // The devices in the report of tn_runtime_devices, without their ops. Appends to `reasons` why
 // plugins have none.
 std::vector<Device> ParseDevices(const std::string& json, std::string& reasons);
-std::vector<OpInfo> ParseOps(const std::string& json);
+// Fills in the device's `ops` and `quantized_ops`.
+void ParseOps(const std::string& json, Device& device);
 
 // Whether the device claims the op and dtype of each node that needs a kernel, in bodies too.
 bool ClaimsEveryNode(const Device& device, const Graph& graph);
@@ -78,6 +100,7 @@ struct Placement {
   bool in_parts = false;      // An op was decomposed, or the plugin expanded it.
   bool fused = false;
   bool expensive = false;
+  std::vector<std::string> quantized;  // The quantised ops that the device took as such.
 };
 
 Placement PlacementOf(const Program& program);
@@ -100,6 +123,8 @@ struct GraphInfo {
 };
 
 GraphInfo GraphInfoOf(const Graph& graph);
+// The node's attributes in graph text, such as "<axis=1>".
+std::string AttributesText(const GraphInfo::Node& node);
 
 }  // namespace tenon::conformance
 

@@ -58,8 +58,9 @@ void SaveReproducer(const std::string& folder, const Graph& graph,
     if (error) break;
   }
   support::MakeFolder(folder);
-  support::WriteFile(folder + kMarker, std::string(R"({"version": 1)") +
-                                           (long_sums ? R"(, "long_sums": true)" : "") + "}\n");
+  support::WriteFile(folder + kMarker,
+                     std::string(R"({"version": 1)") + (long_sums ? R"(, "long_sums": true)" : "") +
+                         (samples.at(0).in_steps ? R"(, "in_steps": true)" : "") + "}\n");
   graph.Save(folder + "/model.onnx");
   for (size_t i = 0; i < samples.size(); ++i) {
     support::MakeFolder(data_set(i));
@@ -105,9 +106,9 @@ const Runtime& Session::runtime() {
   return *runtime_;
 }
 
-Options Session::DeviceOptions(bool validate, uint32_t threads) const {
+Options Session::DeviceOptions(bool validate, uint32_t threads, bool quantized) const {
   Options options{{"devices", device_.id},
-                  {"optimize", "false"},
+                  {"optimize", quantized ? "true" : "false"},
                   {"validate", validate ? "true" : "false"},
                   {"threads", std::to_string(threads)}};
   if (threads > 1) {
@@ -131,9 +132,7 @@ Program Session::Compile(const Graph& graph, const Options& options) {
 }
 
 Program Session::CompileOracle(const Graph& graph) {
-  const Options options{
-      {"devices", "reference"}, {"optimize", "false"}, {"validate", "false"}, {"threads", "1"}};
-  Program program = OrUnverified([&] { return Program(graph, options); });
+  Program program = OrUnverified([&] { return CompileForReference(graph); });
   if (!first_oracle_) first_oracle_ = program;
   return program;
 }
@@ -142,6 +141,11 @@ Comparison Session::ComparisonFor(Accuracy accuracy, std::vector<Tensor> operand
   const auto& options = settings_.options;
   const bool fast = std::find(options.begin(), options.end(), "precision=fast") != options.end();
   return {accuracy, device_.half || fast, fast, std::move(operands)};
+}
+
+std::shared_ptr<SteppedJudge> Session::InSteps(const Graph& graph,
+                                               const std::vector<Tensor>& inputs) {
+  return std::make_shared<SteppedJudge>(runtime(), graph, inputs, ComparisonFor({}, {}));
 }
 
 bool Session::Verify(const Program& program, const std::vector<Sample>& samples, Accuracy accuracy,
@@ -165,7 +169,8 @@ bool Session::Verify(const Program& program, const std::vector<Sample>& samples,
     if (!first.empty() && SameBits(outputs, first)) continue;
     std::vector<Tensor> operands = constants;
     operands.insert(operands.end(), sample.inputs.begin(), sample.inputs.end());
-    std::string problem = Disagreement(outputs, sample.expected, ComparisonFor(accuracy, operands));
+    std::string problem =
+        OrUnverified([&] { return sample.Problem(outputs, ComparisonFor(accuracy, operands)); });
     if (problem.empty() && !first.empty()) {
       problem = "not deterministic: the same inputs gave other bits than before";
     }
@@ -185,7 +190,8 @@ void Session::VerifyUnguarded(const Graph& graph, std::vector<Sample> samples, A
     for (Tensor& input : sample.inputs) input = AtEndOfPage(input);
   }
   try {
-    Verify(Compile(graph, DeviceOptions(false, threads)), samples, accuracy, constants, rounds);
+    const Options options = DeviceOptions(false, threads, samples.at(0).in_steps != nullptr);
+    Verify(Compile(graph, options), samples, accuracy, constants, rounds);
   } catch (const CaseEnded& ended) {
     Fail(std::string("without validation, which waits after each launch: ") + ended.what());
   }

@@ -7,10 +7,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "conformance/judging/stepped.h"
 #include "conformance/judging/tolerance.h"
 #include "conformance/reports/report.h"
 #include "conformance/running/introspection.h"
@@ -68,6 +70,13 @@ inline Route Agreed(const Placement& placement) {
 struct Sample {
   std::vector<Tensor> inputs;
   std::vector<Tensor> expected;
+  std::shared_ptr<SteppedJudge> in_steps = {};  // Set for a quantised graph.
+
+  // Empty if the outputs are right.
+  std::string Problem(const std::vector<Tensor>& outputs, const Comparison& comparison) const {
+    return in_steps ? in_steps->Problem(outputs, expected, comparison)
+                    : Disagreement(outputs, expected, comparison);
+  }
 };
 
 // Whether the two hold the same bits. Any two NaNs in them must be the same NaN.
@@ -94,11 +103,13 @@ class Session {
   Runtime NewRuntime() const;
 
   // For the device alone, with nothing folded. With several threads, the tasks of a parallel loop
-  // run one by one, in a shuffled order and as varying workers.
-  Options DeviceOptions(bool validate, uint32_t threads) const;
+  // run one by one, in a shuffled order and as varying workers. A `quantized` graph is folded,
+  // since that decides in which form a plugin gets the weights.
+  Options DeviceOptions(bool validate, uint32_t threads, bool quantized = false) const;
   Program Compile(const Graph& graph, const Options& options);
   Program CompileOracle(const Graph& graph);
   Comparison ComparisonFor(Accuracy accuracy, std::vector<Tensor> operands) const;
+  std::shared_ptr<SteppedJudge> InSteps(const Graph& graph, const std::vector<Tensor>& inputs);
 
   // Runs the samples in turn on one executor, `rounds` times over, and checks every output. Rounds
   // must agree bit for bit. Returns false if no run had anything to compute.

@@ -90,7 +90,7 @@ std::vector<Target> FindTargetsNamed(const Settings& settings, const std::string
   for (Device& device : ParseDevices((*reply)[1], reasons)) {
     const std::string& ops = reply->at(next++);
     if (ops.empty()) continue;
-    device.ops = ParseOps(ops);
+    ParseOps(ops, device);
     targets.push_back({std::move(device)});
   }
   if (!targets.empty()) return targets;
@@ -137,6 +137,7 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     AddOpCases(settings, target.device, cases);
     AddStretchCases(settings, target.device, cases);
     AddGraphCases(settings, target.device, cases);
+    AddQuantizedCases(settings, target.device, cases);
     AddModelCases(settings, target.device, cases);
     AddModelNodeCases(settings, target.device, cases);
   }
@@ -149,6 +150,9 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
   for (const OpInfo& op : target.device.ops) {
     if ((op.native | op.borrowed) != 0 && !filtered_ops.contains(op.name))
       claims.push_back(op.name);
+  }
+  for (const QuantizedOp& op : target.device.quantized_ops) {
+    if (!op.claims.empty() && !filtered_ops.contains(op.name)) claims.push_back(op.name);
   }
   if (target.problem) {
     cases.push_back(

@@ -31,18 +31,48 @@ std::vector<int32_t> Intermediates(const Graph& graph) {
 }
 
 // One shape runs twice, with other data, and several end with the first again.
-std::vector<Sample> MakeSamples(const Trial& trial, size_t most_shapes, const Program& oracle,
-                                const Instance& first) {
+std::vector<Sample> MakeSamples(Session& session, const Trial& trial, const TrialGraph& built,
+                                size_t most_shapes, const Program& oracle) {
   std::vector<Sizes> shapes = trial.shapes;
   shapes.resize(std::min(shapes.size(), most_shapes));
   if (!trial.brief) shapes.push_back(shapes[0]);
   std::vector<Sample> samples;
   for (const Sizes& sizes : shapes) {
     const std::vector<Tensor> inputs =
-        samples.empty() ? first.inputs : InputsOf(trial.spec, sizes, samples.size());
-    samples.push_back({inputs, OrUnverified([&] { return Executor(oracle).Run(inputs); })});
+        samples.empty() ? built.instance().inputs : built.Inputs(sizes, samples.size());
+    samples.push_back({inputs, OrUnverified([&] { return Executor(oracle).Run(inputs); }),
+                       trial.scheme ? session.InSteps(built.graph(), inputs) : nullptr});
   }
   return samples;
+}
+
+QuantizedGraph Build(Session& session, const Trial& trial) {
+  Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
+  if (!trial.scheme) return {std::move(instance), [](const auto& inputs) { return inputs; }};
+  const Runtime& runtime = session.runtime();
+  return OrUnverified([&] { return Quantize(runtime, instance, trial.scheme, trial.spec.seed); });
+}
+
+Placement RunBuilt(Session& session, const Trial& trial, const TrialGraph& built) {
+  const Instance& instance = built.instance();
+  const Graph& graph = built.graph();
+  const Program program =
+      session.Compile(graph, session.DeviceOptions(true, 3, bool{trial.scheme}));
+  Placement placement = PlacementOf(program);
+  const std::vector<Sample> samples = MakeSamples(
+      session, trial, built, placement.expensive ? kExpensiveShapes : trial.shapes.size(),
+      session.CompileOracle(trial.decomposed ? program.PlacedGraph() : graph));
+  Accuracy accuracy = AccuracyOf(placement.in_parts ? "" : trial.op);
+  if (trial.long_sums) accuracy = ForLongSums(accuracy, instance.inputs);
+  if (!session.Verify(program, samples, accuracy, instance.constants, 1)) {
+    placement.route = Route::kNone;
+  }
+  if (trial.unguarded) {
+    const uint32_t threads = trial.spec.seed % 2 == 0 ? 1 : 4;
+    session.VerifyUnguarded(graph, samples, accuracy, instance.constants, threads,
+                            trial.brief ? 2 : 3);
+  }
+  return placement;
 }
 
 class Shrinker {
@@ -156,7 +186,8 @@ Message Encode(const Trial& trial) {
                      flags,
                      trial.op,
                      std::to_string(trial.tap),
-                     trial.tap_op};
+                     trial.tap_op,
+                     trial.scheme.Encode()};
   for (const Sizes& sizes : trial.shapes) message.push_back(SizesText(sizes));
   return message;
 }
@@ -175,8 +206,9 @@ Trial Decode(const Message& message) {
               .brief = flag(6),
               .long_sums = flag(7),
               .tap = std::stoll(message.at(5)),
-              .tap_op = message.at(6)};
-  for (size_t i = 7; i < message.size(); ++i) {
+              .tap_op = message.at(6),
+              .scheme = Scheme::Decode(message.at(7))};
+  for (size_t i = 8; i < message.size(); ++i) {
     Sizes& sizes = trial.shapes.emplace_back();
     for (const std::string& size : support::SplitTrimmed(message[i], ','))
       sizes[size[0]] = std::stoll(size.substr(2));
@@ -186,6 +218,7 @@ Trial Decode(const Message& message) {
 
 std::string Describe(const Trial& trial) {
   std::string text = Instantiate(trial.spec, trial.shapes[0], 0).summary;
+  if (trial.scheme) text += ", " + trial.scheme.Describe();
   if (trial.tap >= 0) {
     text += ", with intermediate " + std::to_string(trial.tap) +
             (trial.tap_op.empty() ? " also an output" : " also read by " + trial.tap_op);
@@ -209,39 +242,32 @@ Graph BuildGraph(const Runtime& runtime, const Trial& trial, const Instance& ins
   });
 }
 
+TrialGraph::TrialGraph(Session& session, const Trial& trial)
+    : spec_(trial.spec),
+      built_(Build(session, trial)),
+      graph_(BuildGraph(session.runtime(), trial, built_.instance)) {}
+
 int64_t CountIntermediates(Session& session, const Trial& trial) {
-  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
-  return std::ssize(Intermediates(BuildGraph(session.runtime(), trial, instance)));
+  return std::ssize(Intermediates(TrialGraph(session, trial).graph()));
 }
 
 Placement RunTrial(Session& session, const Trial& trial) {
   session.announce(Encode(trial));
-  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
-  const Graph graph = BuildGraph(session.runtime(), trial, instance);
-  const Program program = session.Compile(graph, session.DeviceOptions(true, 3));
-  Placement placement = PlacementOf(program);
-  const std::vector<Sample> samples = MakeSamples(
-      trial, placement.expensive ? kExpensiveShapes : trial.shapes.size(),
-      session.CompileOracle(trial.decomposed ? program.PlacedGraph() : graph), instance);
-  Accuracy accuracy = AccuracyOf(placement.in_parts ? "" : trial.op);
-  if (trial.long_sums) accuracy = ForLongSums(accuracy, instance.inputs);
-  if (!session.Verify(program, samples, accuracy, instance.constants, 1)) {
-    placement.route = Route::kNone;
+  const TrialGraph built(session, trial);
+  try {
+    return RunBuilt(session, trial, built);
+  } catch (const CaseEnded& ended) {
+    // Describe cannot give the scales, since they come from a run.
+    if (!trial.scheme || ended.outcome() != Outcome::kFailed) throw;
+    Fail(std::string(ended.what()) + "\nquantised: " + built.instance().summary);
   }
-  if (trial.unguarded) {
-    const uint32_t threads = trial.spec.seed % 2 == 0 ? 1 : 4;
-    session.VerifyUnguarded(graph, samples, accuracy, instance.constants, threads,
-                            trial.brief ? 2 : 3);
-  }
-  return placement;
 }
 
 void SaveTrial(Session& session, const Trial& trial, const std::string& folder) {
-  const Instance instance = Instantiate(trial.spec, trial.shapes[0], 0);
-  const Graph graph = BuildGraph(session.runtime(), trial, instance);
-  SaveReproducer(folder, graph,
-                 MakeSamples(trial, trial.shapes.size(), session.CompileOracle(graph), instance),
-                 trial.long_sums);
+  const TrialGraph built(session, trial);
+  const Program oracle = session.CompileOracle(built.graph());
+  SaveReproducer(folder, built.graph(),
+                 MakeSamples(session, trial, built, trial.shapes.size(), oracle), trial.long_sums);
 }
 
 Trial Shrink(Trial trial, int attempts, const std::function<bool(const Trial&)>& fails) {

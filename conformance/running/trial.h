@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/generation/quantized_graph.h"
 #include "conformance/generation/recipe.h"
 #include "conformance/running/session.h"
 #include "conformance/running/worker.h"
@@ -27,6 +28,7 @@ struct Trial {
   // another reader.
   int64_t tap = -1;
   std::string tap_op;
+  Scheme scheme = {};  // How the recipe's graph is quantised, if it is.
 };
 
 // Makes the recipe's choices and draws its sizes: with `free_dims`, several sets of them.
@@ -39,6 +41,24 @@ Trial Decode(const Message& message);
 std::string Describe(const Trial& trial);
 
 Graph BuildGraph(const Runtime& runtime, const Trial& trial, const Instance& instance);
+
+// A trial's graph, quantised if it has a scheme, and the data for it.
+class TrialGraph {
+ public:
+  TrialGraph(Session& session, const Trial& trial);
+
+  const Instance& instance() const { return built_.instance; }
+  const Graph& graph() const { return graph_; }
+  std::vector<Tensor> Inputs(const Sizes& sizes, uint64_t draw) const {
+    return built_.convert(InputsOf(spec_, sizes, draw));
+  }
+
+ private:
+  GraphSpec spec_;
+  QuantizedGraph built_;
+  Graph graph_;
+};
+
 // How many values there are to tap.
 int64_t CountIntermediates(Session& session, const Trial& trial);
 
