@@ -8,3 +8,6 @@ target_link_libraries(tenon_plugin_sdk INTERFACE tenon_headers)
 include(cmake/TenonPlugin.cmake)
 
 add_subdirectory(templates)
+if(TENON_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
