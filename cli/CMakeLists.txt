@@ -24,6 +24,7 @@ add_executable(tenon_cli
   missing_kernels.cc
   model.cc
   npy.cc
+  quantized_groups.cc
   signals.cc
   text.cc
   zip.cc)

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "cli/quantized_groups.h"
 #include "cli/text.h"
 
 namespace tenon::cli {
@@ -53,18 +54,30 @@ double Work(const NodeTypes& node) {
   return std::max(products, node.largest_operand);
 }
 
+// Members of a quantised node whose work a kernel for it does in passing.
+bool OnlyConverts(const std::string& op) {
+  return op == "DequantizeLinear" || op == "QuantizeLinear" || op == "Cast" || op == "Relu" ||
+         op == "Clip";
+}
+
+bool IsFloat(const std::string& dtype) { return Contains(kFloats, DTypeFromName(dtype)); }
+
+std::vector<Json> List(const std::set<std::string>& texts) { return {texts.begin(), texts.end()}; }
+
 // Adds up, for each op and dtype, the nodes that a program's first device declined.
 class Survey {
  public:
-  Survey(const Runtime& runtime, const Program& program) {
+  Survey(const Model& model, const Program& program) {
     const Json report = Json::Parse(program.ReportJson());
     device_ = report["devices"].texts().front();
-    for (const Json& op : Json::Parse(runtime.OpsJson(device_.c_str()))["ops"].items()) {
+    for (const Json& op : Json::Parse(model.runtime().OpsJson(device_.c_str()))["ops"].items()) {
       ops_[op["name"].text()] = op;
+      NoteClaims(op);
     }
     const Json graph = Json::Parse(program.PlacedGraph().DescribeJson(/*with_nodes=*/true));
     nodes_ = graph["nodes"].items();
     values_ = graph["values"].items();
+    AddGroups(report, graph, model.graph());
     AddSteps(report, /*in_body=*/false);
   }
 
@@ -76,25 +89,34 @@ class Survey {
     std::vector<Json> kernels;
     for (const auto& [key, gap] : gaps) {
       const auto& [op, dtype] = key;
+      const bool is_quantized = dtype.empty();
       const bool claimed = Has(op, "native", dtype) || Has(op, "borrowed", dtype);
       std::set<std::string> parts;
       if (!claimed) AddMissingParts(op, dtype, parts);
+      const std::set<std::string> dtypes = is_quantized ? gap.needs.dtypes : std::set{dtype};
       Json& kernel = kernels.emplace_back();
-      kernel.Set("device", device_).Set("op", op).Set("dtype", dtype).Set("nodes", gap.nodes);
-      kernel.Set("share", total_work_ > 0 ? gap.work / total_work_ : 0.0);
-      kernel.Set("parts", std::vector<Json>(parts.begin(), parts.end()));
-      const bool expected_to_run = !Has(op, "unsupported", dtype);
+      kernel.Set("device", device_).Set("op", op);
+      kernel.Set("dtype", dtypes.empty() ? "" : *dtypes.begin()).Set("nodes", gap.nodes);
+      kernel.Set("share", total_work_ > 0 ? gap.work / total_work_ : 0.0).Set("parts", List(parts));
+      const bool expected_to_run =
+          is_quantized ? quantized_claims_.contains(op) : !Has(op, "unsupported", dtype);
       kernel.Set("declined", expected_to_run ? Json(gap.reason) : Json());
+      kernel.Set("dtypes", List(dtypes)).Set("weight_dtypes", List(gap.needs.weight_dtypes));
+      kernel.Set("flags", List(gap.needs.flags));
+      kernel.Set("quantized_op", gap.quantized_op.empty() ? Json() : Json(gap.quantized_op));
     }
     return kernels;
   }
 
  private:
-  using Key = std::pair<std::string, std::string>;  // The op and its main dtype.
+  // The op and its main dtype. One claim of a quantised op covers several, so it has none.
+  using Key = std::pair<std::string, std::string>;
   struct Gap {
     int64_t nodes = 0;
     double work = 0;
-    std::string reason;  // Of the first node.
+    std::string reason;        // Of the first node.
+    ClaimNeeds needs;          // Of a quantised op.
+    std::string quantized_op;  // Of any other: what could be claimed in its place.
   };
 
   Json Op(const std::string& name) const { return ops_.contains(name) ? ops_.at(name) : Json(); }
@@ -104,17 +126,107 @@ class Survey {
     return std::ranges::find(dtypes, dtype) != dtypes.end();
   }
 
+  void NoteClaims(const Json& op) {
+    for (const Json& claim : op["quantized_claims"].items()) {
+      quantized_claims_.insert(op["quantized_op"].text());
+      if (std::ranges::any_of(claim["dtypes"].texts(), IsFloat)) computes_floats_ = true;
+    }
+    // An integer chip may well have a way to quantise the model's input.
+    if (op["host"].is_true() || op["name"].text() == "QuantizeLinear") return;
+    for (const char* list : {"native", "borrowed"}) {
+      if (std::ranges::any_of(op[list].texts(), IsFloat)) computes_floats_ = true;
+    }
+  }
+
+  // Such a device is never told to write a kernel that reads or writes floats.
+  bool IsIntegerChip() const { return !quantized_claims_.empty() && !computes_floats_; }
+
+  // The quantised nodes that the device declined, outside bodies.
+  void AddGroups(const Json& report, const Json& placed, const Graph& model) {
+    std::map<int64_t, std::string> members;
+    std::map<int64_t, Json> steps;
+    for (const Json& step : report["steps"].items()) {
+      if (step["dequantized_from"].is_null() || step["device"].text() == device_) continue;
+      for (const Json& id : step["nodes"].items()) {
+        members[id.integer()] = step["dequantized_from"].text();
+        steps[id.integer()] = step;
+      }
+    }
+    if (members.empty()) return;
+    const Json described = Json::Parse(model.DescribeJson(/*with_nodes=*/true));
+    for (const QuantizedGroup& group : FindQuantizedGroups(members, placed, described, ops_)) {
+      grouped_.insert(group.members.begin(), group.members.end());
+      const Json& step = steps.at(group.principal);
+      const double work = Work(TypesOf(nodes_[group.principal]));
+      total_work_ += work;
+      if (quantized_claims_.empty()) {
+        AddMembers(group, step, work);
+      } else if (!IsIntegerChip() || std::ranges::none_of(group.needs.dtypes, IsFloat)) {
+        AddGap({group.op, ""}, step, work).needs.Add(group.needs);
+      }
+    }
+  }
+
+  // A device without quantised claims takes all of a group's members or none, so the group's work
+  // waits for each that it lacks. If it lacks none, it has declined the principal.
+  void AddMembers(const QuantizedGroup& group, const Json& step, double work) {
+    const auto key_of = [&](int64_t id) {
+      const NodeTypes node = TypesOf(nodes_[id]);
+      return Key(node.op, MainDType(node));
+    };
+    const Key principal = key_of(group.principal);
+    std::set<Key> missing;
+    for (const int64_t id : group.members) {
+      if (const Key key = key_of(id); Has(key.first, "unsupported", key.second))
+        missing.insert(key);
+    }
+    if (missing.empty()) missing.insert(principal);
+    for (const Key& key : missing) {
+      Gap& gap = AddGap(key, step, work);
+      if (key == principal && !OnlyConverts(key.first)) gap.quantized_op = group.op;
+    }
+  }
+
   void AddSteps(const Json& graph, bool in_body) {
     for (const Json& step : graph["steps"].items()) {
       for (const Json& body : step["bodies"].items()) AddSteps(body, /*in_body=*/true);
       if (step["kind"].text() != "kernel") continue;
-      // The reports have no list of a body's values, so its steps count by their results.
       if (in_body) {
-        const InputSpec result = ParseInput(Json().Set("type", step["output_types"].items()[0]));
-        AddNode(step, {step["op"].text(), {}, result, Elements(result)});
-        continue;
+        AddStepOfBody(step);
+      } else if (!step["quantized"].items().empty() && step["device"].text() == device_) {
+        total_work_ += QuantizedWork(step);
+      } else {
+        for (const Json& id : step["nodes"].items()) {
+          if (!grouped_.contains(id.integer())) AddNode(step, TypesOf(nodes_[id.integer()]));
+        }
       }
-      for (const Json& id : step["nodes"].items()) AddNode(step, TypesOf(nodes_[id.integer()]));
+    }
+  }
+
+  double QuantizedWork(const Json& step) const {
+    double work = 0;
+    NodeTypes node;
+    for (const Json& id : step["nodes"].items()) {
+      node = TypesOf(nodes_[id.integer()]);
+      if (!OnlyConverts(node.op)) work += Work(node);
+    }
+    return work > 0 ? work : Elements(node.output);
+  }
+
+  // The reports have no list of a body's values, so its steps count by their results.
+  void AddStepOfBody(const Json& step) {
+    const InputSpec result = ParseInput(Json().Set("type", step["output_types"].items()[0]));
+    const std::string op = step["op"].text();
+    const std::string group = step["dequantized_from"].text();
+    if (group.empty() || quantized_claims_.empty() || step["device"].text() == device_) {
+      return AddNode(step, {op, {}, result, Elements(result)});
+    }
+    if (IsPrincipal(op, group)) {
+      total_work_ += Elements(result);
+      AddGap({group, ""}, step, Elements(result));
+    }
+    if (gaps_.contains({group, ""}) && (op == "QuantizeLinear" || op.starts_with("QLinear"))) {
+      gaps_[{group, ""}].needs.dtypes.emplace(DTypeName(result.dtype));
     }
   }
 
@@ -139,7 +251,14 @@ class Survey {
     const double work = Work(node);
     total_work_ += work;
     if (step["device"].text() == device_) return;
-    Gap& gap = gaps_[{node.op, MainDType(node)}];
+    const std::string dtype = MainDType(node);
+    const bool has_floats = IsFloat(dtype) || Contains(kFloats, node.output.dtype);
+    if (IsIntegerChip() && (has_floats || node.op == "QuantizeLinear")) return;
+    AddGap({node.op, dtype}, step, work);
+  }
+
+  Gap& AddGap(const Key& key, const Json& step, double work) {
+    Gap& gap = gaps_[key];
     ++gap.nodes;
     gap.work += work;
     for (const Json& refusal : step["declined"].items()) {
@@ -147,6 +266,7 @@ class Survey {
         gap.reason = refusal["reason"].text();
       }
     }
+    return gap;
   }
 
   std::string MainDType(const NodeTypes& node) const {
@@ -175,11 +295,31 @@ class Survey {
 
   std::string device_;
   std::map<std::string, Json> ops_;
+  std::set<std::string> quantized_claims_;  // The quantised ops that the device claims.
+  bool computes_floats_ = false;
+  std::set<int64_t> grouped_;  // The nodes that AddGroups has counted.
   std::vector<Json> nodes_;
   std::vector<Json> values_;
   std::map<Key, Gap> gaps_;
   double total_work_ = 0;
 };
+
+std::string Notes(const Json& kernel) {
+  std::vector<std::string> notes;
+  const auto add = [&](const char* start, const char* list, const char* separator) {
+    const std::vector<std::string> items = kernel[list].texts();
+    if (!items.empty()) notes.push_back(start + Join(items, separator));
+  };
+  add("weights: ", "weight_dtypes", " ");
+  add("flags: ", "flags", " | ");
+  if (!kernel["quantized_op"].is_null()) notes.push_back("or " + kernel["quantized_op"].text());
+  if (kernel["declined"].is_null()) {
+    add("or its parts, at most: ", "parts", " ");
+  } else {
+    notes.push_back("declined: " + kernel["declined"].text());
+  }
+  return Join(notes, "; ");
+}
 
 }  // namespace
 
@@ -189,7 +329,7 @@ std::vector<Json> FindMissingKernels(const Model& model, const std::string& devi
   list.insert(list.begin() + 1, "reference");
   try {
     const Program program(model.graph(), model.CompileOptions().Set("devices", Join(list, ",")));
-    return Survey(model.runtime(), program).Kernels();
+    return Survey(model, program).Kernels();
   } catch (const Error& error) {
     if (error.code() != TN_UNSUPPORTED) throw;
     return {};
@@ -201,12 +341,9 @@ std::string MissingKernelsText(const std::vector<Json>& kernels) {
   Table table("  ", "llrr");
   table.Add({"OP", "DTYPE", "NODES", "WORK", "NOTES"});
   for (const Json& kernel : kernels) {
-    const std::vector<std::string> parts = kernel["parts"].texts();
-    std::string note = parts.empty() ? "" : "or its parts, at most: " + Join(parts, " ");
-    if (!kernel["declined"].is_null()) note = "declined: " + kernel["declined"].text();
-    table.Add({kernel["op"].text(), kernel["dtype"].text(),
+    table.Add({kernel["op"].text(), Join(kernel["dtypes"].texts(), " "),
                std::to_string(kernel["nodes"].integer()),
-               Format("%.1f%%", 100 * kernel["share"].number()), note});
+               Format("%.1f%%", 100 * kernel["share"].number()), Notes(kernel)});
   }
   return "What to write next for " + Printable(kernels[0]["device"].text()) + "\n" + table.Text();
 }

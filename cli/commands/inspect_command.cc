@@ -38,17 +38,29 @@ std::string Signature(const Json& description) {
          Section("Outputs", list(description["outputs"]));
 }
 
-std::string Notes(const Json& step) {
+// What a step does beyond its op, or nothing. A quantised node counts as one, not as its members.
+std::string Contents(const Json& step) {
   constexpr size_t kOpsShown = 6;
-  std::vector<std::string> notes;
-  const std::vector<std::string> ops = step["ops"].texts();
-  if (ops.size() > 1) {
-    notes.push_back("fuses " +
-                    (ops.size() > kOpsShown ? Count(std::ssize(ops), "node") : Join(ops, "+")));
+  const auto list = [](const std::vector<std::string>& ops, const char* noun) {
+    return ops.size() > kOpsShown ? Count(std::ssize(ops), noun) : Join(ops, "+");
+  };
+  std::vector<std::string> ops = step["ops"].texts();
+  std::vector<std::string> quantized = step["quantized"].texts();
+  if (quantized.empty()) return ops.size() > 1 ? "fuses " + list(ops, "node") : "";
+  for (std::string& op : quantized) op.erase(0, op.find('.') + 1);
+  if (quantized.size() > 1 || !step["op"].text().ends_with(quantized[0])) {
+    return (quantized.size() > 1 ? "fuses " : "runs ") + list(quantized, "quantised node");
   }
+  std::erase_if(ops, [](const std::string& op) { return op != "Relu" && op != "Clip"; });
+  return ops.empty() ? "" : "absorbs " + list(ops, "node");
+}
+
+std::string Notes(const Json& step) {
+  std::vector<std::string> notes;
+  if (const std::string contents = Contents(step); !contents.empty()) notes.push_back(contents);
   if (step["kind"].text() != "kernel") notes.push_back(step["kind"].text());
-  if (!step["decomposed_from"].is_null()) {
-    notes.push_back("part of " + step["decomposed_from"].text());
+  for (const char* whole : {"decomposed_from", "dequantized_from"}) {
+    if (!step[whole].is_null()) notes.push_back("part of " + step[whole].text());
   }
   if (step["borrowed"].is_true()) notes.emplace_back("borrowed kernel");
   if (step["expensive_prepare"].is_true()) notes.emplace_back("slow to prepare for a new shape");

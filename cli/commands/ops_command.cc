@@ -26,7 +26,12 @@ std::vector<Json> Select(const std::vector<Json>& ops, const std::vector<std::st
   for (const Json& op : ops) known.push_back(op["name"].text());
   std::vector<Json> selected;
   for (const std::string& name : names) {
-    const auto found = std::ranges::find(known, name);
+    // A quantised op has the definition, and the entry, of the op that it is named after.
+    const auto quantized = std::ranges::find_if(ops, [&](const Json& op) {
+      return !op["quantized_op"].is_null() && op["quantized_op"].text() == name;
+    });
+    const auto found =
+        std::ranges::find(known, quantized != ops.end() ? (*quantized)["name"].text() : name);
     if (found == known.end()) {
       throw Error(TN_NOT_FOUND, "there is no op " + Quote(name) + Suggestion(name, known));
     }
@@ -39,6 +44,29 @@ std::string Kind(const Json& op) {
   if (op["host"].is_true()) return "host";
   if (op["primitive"].is_true()) return "primitive";
   return op["parts"].items().empty() ? "standalone" : "composite";
+}
+
+// A table under a heading, or nothing.
+std::string QuantizedClaims(const std::vector<Json>& ops) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kScales = {
+      {{"per_channel", "per channel"}, {"per_block", "per block"}, {"dynamic", "dynamic"}}};
+  Table table("  ");
+  for (const Json& op : ops) {
+    for (const Json& claim : op["quantized_claims"].items()) {
+      std::string text = Join(claim["dtypes"].texts(), " ");
+      if (claim["weight_dtypes"].texts() != claim["dtypes"].texts()) {
+        text += "; weights: " + Join(claim["weight_dtypes"].texts(), " ");
+      }
+      std::vector<std::string> scales;
+      for (const auto& [field, words] : kScales) {
+        if (claim[field].is_true()) scales.emplace_back(words);
+      }
+      if (!scales.empty()) text += "; scales also: " + Join(scales, ", ");
+      table.Add({op["quantized_op"].text(), text});
+    }
+  }
+  const std::string text = table.Text();
+  return text.empty() ? "" : "Quantised claims\n" + text + "\n";
 }
 
 std::string Text(const Json& report) {
@@ -60,8 +88,8 @@ std::string Text(const Json& report) {
   for (size_t way = 0; way < kWays.size(); ++way) {
     counts.push_back(std::to_string(totals[way]) + " " + kWays[way]);
   }
-  return table.Text() + "\n" + Count(std::ssize(ops), "op") + " on " + report["device"].text() +
-         ", each counted by its best dtype: " + Join(counts, ", ") + "\n";
+  return table.Text() + "\n" + QuantizedClaims(ops) + Count(std::ssize(ops), "op") + " on " +
+         report["device"].text() + ", each counted by its best dtype: " + Join(counts, ", ") + "\n";
 }
 
 std::string OperandNotes(const Json& op, const Json& operand) {

@@ -1,4 +1,6 @@
-tenon_add_plugin(relu_only SOURCES relu_only_plugin.cc OUTPUT_DIRECTORY "${TENON_TEST_PLUGIN_DIR}/cli")
+foreach(name quantized_add relu_only)
+  tenon_add_plugin(${name} SOURCES ${name}_plugin.cc OUTPUT_DIRECTORY "${TENON_TEST_PLUGIN_DIR}/cli")
+endforeach()
 foreach(fault crashes hangs exits)
   tenon_add_plugin(${fault} SOURCES unloadable_plugin.c
                    OUTPUT_DIRECTORY "${TENON_TEST_PLUGIN_DIR}/cli")

@@ -1,5 +1,9 @@
+import sys
+from pathlib import Path
+
 import pytest
 
+sys.path.append(str(Path(__file__).parents[2] / "tests/quantized"))
 pytest.register_assert_rewrite("harness")
 
 
