@@ -68,7 +68,10 @@ Files FilesUnder(const std::string& folder) {
 
 Files MakeProject(const NewPluginOptions& options) {
   const bool is_c = options.language == "c";
+  // The other kinds share their float kernels, and the README that describes those.
+  const bool is_integer = options.kind == "int8";
   Files files = FilesUnder(options.language + "/shared/");
+  if (is_integer) std::erase_if(files, [](const auto& file) { return file.first != "node.h"; });
   files.merge(FilesUnder(options.language + "/" + options.kind + "/"));
   std::vector<std::string> sources;
   for (const auto& [path, text] : files) {
@@ -77,11 +80,12 @@ Files MakeProject(const NewPluginOptions& options) {
   files.merge(FilesUnder("project/"));
 
   const Files notes = FilesUnder("notes/");
+  if (is_integer) files["README.md"] = notes.at("int8-readme.md");
   const std::string version = tn_version();
   // In this order, since the notes have marks of their own.
   const std::vector<std::pair<std::string_view, std::string>> marks = {
-      {"@LANGUAGE_NOTES@", notes.at(options.language + ".md")},
-      {"@KIND_NOTES@\n", notes.at(options.kind + ".md")},
+      {"@LANGUAGE_NOTES@", notes.at((is_integer ? "int8-" : "") + options.language + ".md")},
+      {"@KIND_NOTES@\n", is_integer ? "" : notes.at(options.kind + ".md")},
       {"@LANGUAGE@", is_c ? "C" : "CXX"},
       {"@EXTENSION@", is_c ? "c" : "cc"},
       {"@MATH@", is_c ? " m" : ""},
@@ -164,9 +168,9 @@ Command NewPluginCommand() {
             .choices = {"c", "cpp"}},
            {.name = "--kind",
             .field = &options->kind,
-            .help = "Kernels on host memory, its own memory and queues, or whole subgraphs "
-                    "(default: host)",
-            .choices = {"host", "device", "compiler"}},
+            .help = "Kernels on host memory, its own memory and queues, whole subgraphs, or "
+                    "quantised models on an integer-only chip (default: host)",
+            .choices = {"host", "device", "compiler", "int8"}},
            {"--dir", "DIR", &options->folder, "The project's folder (default: NAME)"}},
           [options] { return NewPlugin(*options); }};
 }

@@ -32,7 +32,7 @@ def complete(typed):
         ("new", ["new-plugin"]),
         ("--v", ["--version"]),
         ("new-plugin acme --k", ["--kind"]),
-        ("new-plugin acme --kind ", ["compiler", "device", "host"]),
+        ("new-plugin acme --kind ", ["compiler", "device", "host", "int8"]),
         ("new-plugin acme --language=cp", ["cpp"]),
         ("run --device ref", ["reference"]),
         ("run --device cpu,rel", ["cpu,relu_only"]),

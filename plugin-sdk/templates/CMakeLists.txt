@@ -1,5 +1,6 @@
 # The projects that `tenon new-plugin` writes. One is made of project/, LANGUAGE/shared and
-# LANGUAGE/KIND, and its README takes in two of the notes. Their plugin is called my_plugin.
+# LANGUAGE/KIND, and its README takes in two of the notes. The kind int8 has ops and a README of
+# its own, and shares only node.h. Their plugin is called my_plugin.
 
 # tenon_embed_templates(OUTPUT): writes a row {"path", "text"}, for each file, as C++.
 function(tenon_embed_templates output)

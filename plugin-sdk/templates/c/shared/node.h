@@ -55,7 +55,7 @@ static inline int node_string_is(const tn_node* node, const char* name, const ch
 /* One spatial axis of a convolution or a pooling. For each `k` below `kernel`, output `o` reads the
  * input at o * stride - pad_begin + k * dilation, which may lie in the padding. */
 typedef struct window_axis {
-  int64_t input, output, kernel, stride, dilation, pad_begin;
+  int64_t input, output, kernel, stride, dilation, pad_begin, pad_end;
 } window_axis;
 
 /* For a node with known shapes; spatial axis 0 is the tensor's axis 2. A convolution passes its
@@ -69,9 +69,14 @@ static inline window_axis node_window(const tn_node* node, const tn_value* weigh
       .dilation = node_int(node, "dilations", i, 1)};
   const int64_t reach = (axis.output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
   const int64_t padding = reach > axis.input ? reach - axis.input : 0;
-  if (node_string_is(node, "auto_pad", "NOTSET")) axis.pad_begin = node_int(node, "pads", i, 0);
-  if (node_string_is(node, "auto_pad", "SAME_UPPER")) axis.pad_begin = padding / 2;
-  if (node_string_is(node, "auto_pad", "SAME_LOWER")) axis.pad_begin = padding - padding / 2;
+  if (node_string_is(node, "auto_pad", "NOTSET")) {
+    axis.pad_begin = node_int(node, "pads", i, 0);
+    axis.pad_end = node_int(node, "pads", i + node->inputs[0]->rank - 2, 0);
+  } else if (!node_string_is(node, "auto_pad", "VALID")) {
+    const int is_upper = node_string_is(node, "auto_pad", "SAME_UPPER");
+    axis.pad_begin = is_upper ? padding / 2 : padding - padding / 2;
+    axis.pad_end = padding - axis.pad_begin;
+  }
   return axis;
 }
 
