@@ -312,7 +312,9 @@ MEASURES = {
             for source in dict.fromkeys(QDQ_MODELS.values())
             for measure in (
                 _vary(_on_model("", _steady, source, (1,)), goal=1.1),
-                _vary(_on_model(" peak memory", _first_result, source, (1,)), fresh=True, unit="MB"),
+                _vary(
+                    _on_model(" peak memory", _first_result, source, (1,)), fresh=True, unit="MB"
+                ),
             )
         ),
         *(measure for name in QDQ_MODELS for measure in _qdq_measures(name)),

@@ -60,7 +60,7 @@ function(tenon_prepare_for_fuzzing)
     target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()
   # With more than ASan's checks, Highway's inlined code takes clang minutes for each file.
-  set(simd bytes pixels rows tiles)
+  set(simd bytes integer_winograd pixels rows tiles)
   list(TRANSFORM simd REPLACE ".+" "${PROJECT_SOURCE_DIR}/plugins/cpu/simd/\\0.cc")
   set(options -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table
               -fno-sanitize-address-use-after-scope -fsanitize-address-outline-instrumentation)

@@ -2,7 +2,7 @@ find_package(hwy CONFIG REQUIRED)
 
 # Arithmetic on plain arrays, which knows nothing of the plugin ABI.
 add_library(tenon_cpu_compute STATIC
-  simd/bytes.cc simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
+  simd/bytes.cc simd/integer_winograd.cc simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
   compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/gemm.cc
   compute/machine.cc compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
   compute/winograd_guard.cc

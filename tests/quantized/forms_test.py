@@ -276,7 +276,9 @@ def test_the_placed_graph_is_standard_onnx(name):
         assert [nodes[i]["op"] for i in step["nodes"]] == step["ops"]
     for saved in (graph.to_onnx(), program.placed_graph().to_onnx()):
         onnx.checker.check_model(saved)
-        for actual, expected in zip(oracle.run(saved, inputs), oracle.run(model, inputs), strict=True):
+        for actual, expected in zip(
+            oracle.run(saved, inputs), oracle.run(model, inputs), strict=True
+        ):
             assert_same_steps(actual, expected)
 
 
@@ -308,7 +310,9 @@ def test_weights_stay_integers_only_for_a_plugin_that_fuses_them(options, ops):
     program = graph.compile("forms", **{"forms.claims": "none"}, **options)
     assert kernel_ops(program) == ops
     assert len(program.report()["steps"]) == (1 if options else 3)
-    assert {step["dequantized_from"] for step in program.report()["steps"]} == {"tenon.QuantizedConv"}
+    assert {step["dequantized_from"] for step in program.report()["steps"]} == {
+        "tenon.QuantizedConv"
+    }
 
 
 def test_a_plugin_that_claims_qlinear_ops_keeps_them():

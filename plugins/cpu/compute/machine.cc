@@ -22,6 +22,7 @@ Machine::Machine(const Isa& chosen)
       rows(SelectRowRoutines(chosen.target)),
       pixels(SelectPixelRoutines(chosen.target)),
       bytes(SelectByteRoutines(chosen.target)),
+      integer_winograd(SelectIntegerWinogradRoutines(chosen.target)),
       l2_bytes(L2Bytes()) {}
 
 }  // namespace tenon::cpu

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "plugins/cpu/simd/bytes.h"
+#include "plugins/cpu/simd/integer_winograd.h"
 #include "plugins/cpu/simd/isa.h"
 #include "plugins/cpu/simd/pixels.h"
 #include "plugins/cpu/simd/rows.h"
@@ -49,6 +50,7 @@ struct Machine {
   RowRoutines rows;
   PixelRoutines pixels;
   ByteRoutines bytes;
+  std::array<IntegerWinogradRoutines, 2> integer_winograd;
   size_t l2_bytes;  // Of one core.
 };
 

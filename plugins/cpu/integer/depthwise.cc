@@ -29,6 +29,7 @@ void ByteDepthwise::RunStrip(const Strip& strip, const uint8_t* x, const float* 
   DepthwiseLine line{.taps = taps.data(),
                      .count = height.kernel * width.kernel,
                      .step = width.stride * block_,
+                     .in_threes = width.kernel == 3 && width.stride == width.dilation,
                      .pixels = width.output,
                      .channels = std::min(block_, channels_ - strip.channel),
                      .weights = weights + strip.channel,

@@ -1,6 +1,6 @@
-// 3x3 convolution of bytes with 4/9 of the multiplications: Winograd's F(2x2, 3x3), in 16-bit
-// integers. It gives the very sums of the direct method. It pays only where the processor has no
-// dot product of bytes, and so multiplies 16-bit integers just as fast.
+// 3x3 convolution of bytes with a quarter or 4/9 of the multiplications: Winograd's method, in
+// 16-bit integers. It gives the very sums of the direct method. It pays only where the processor
+// has no dot product of bytes, and so multiplies 16-bit integers nearly as fast.
 //
 // As in floats, the filters are transformed in every run, in the cache.
 
@@ -20,11 +20,14 @@ class IntegerWinograd {
  public:
   // Whether it is worth packing 3x3 filters of stride 1 as Operand::kI16 for this method.
   static bool SuitsWeights(const Machine& machine, const Panels& panels);
-  // For such filters: whether it is faster than the direct method.
-  static bool Pays(const Window& window);
+  // For such filters, with sums of unsigned bytes up to `largest_sum`: the fastest size of tile, or
+  // null if the direct method is faster.
+  static const IntegerWinogradRoutines* Choose(const Machine& machine, const Window& window,
+                                               const Panels& panels, int64_t largest_sum);
 
-  IntegerWinograd(const Machine& machine, const Window& window, const Panels& panels,
-                  const ByteFormat& input, size_t threads);
+  IntegerWinograd(const Machine& machine, const IntegerWinogradRoutines& routines,
+                  const Window& window, const Panels& panels, const ByteFormat& input,
+                  size_t threads);
 
   size_t scratch_words() const { return threads_ * own_words_; }
 
@@ -42,6 +45,7 @@ class IntegerWinograd {
                         uint8_t* y) const;
 
   const Machine& machine_;
+  const IntegerWinogradRoutines& routines_;
   Window window_;
   Panels panels_;
   uint8_t flip_;
@@ -49,7 +53,7 @@ class IntegerWinograd {
   size_t threads_;
   size_t tiles_;
   size_t blocks_ = 0;  // Of tiles that are multiplied together.
-  // Words from one of the 16 positions to the next.
+  // Words from one position to the next.
   size_t input_step_ = 0;
   size_t filter_step_ = 0;
   size_t product_step_ = 0;

@@ -1,9 +1,9 @@
 // Quantised convolutions, and quantised products with a constant matrix.
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -32,7 +32,7 @@ bool IsThreeByThree(const sdk::Node& node) {
 // A node's weights as bytes, with a zero point for each output channel.
 class Weights {
  public:
-  Weights(const sdk::Node& node, const Panels& panels) {
+  Weights(const sdk::Node& node, const Panels& panels) : depth_(panels.channels * panels.taps) {
     const sdk::Value weights = node.input(1);
     const sdk::Quantization quantization = node.input_quantization(1);
     for (size_t i = 0; i < panels.groups * panels.columns; ++i)
@@ -40,7 +40,7 @@ class Weights {
     const bool transposed = IsTransposed(node);
     matrix_ = {weights.Read(),
                weights.dtype() != TN_U8,
-               {transposed, transposed ? panels.channels * panels.taps : panels.columns},
+               {transposed, transposed ? depth_ : panels.columns},
                zero_points_};
     if (Contains(kBytes, weights.dtype())) return;
     for (int64_t i = 0, count = weights.count(); i < count; ++i)
@@ -59,8 +59,20 @@ class Weights {
                                        : index * order.stride + column) -
            zero_points_[column];
   }
+  // The sum of a column's positive weights, and the magnitude of that of its negative ones.
+  std::pair<int64_t, int64_t> Totals(size_t column) const {
+    int64_t sum = 0;
+    int64_t magnitudes = 0;
+    for (size_t i = 0; i < depth_; ++i) {
+      const int32_t weight = At(column, i);
+      sum += weight;
+      magnitudes += std::abs(weight);
+    }
+    return {(magnitudes + sum) / 2, (magnitudes - sum) / 2};
+  }
 
  private:
+  size_t depth_;
   std::vector<int32_t> zero_points_;
   std::vector<int8_t> unpacked_;
   IntegerMatrix matrix_;
@@ -107,7 +119,7 @@ class QuantizedProductKernel {
 
     const Weights weights(node, panels_);
     ReadScalesAndBias(node);
-    CheckSums(weights);
+    BoundSums(weights);
     depthwise_ ? StoreDepthwise(creating, node, weights) : StorePanels(creating, node, weights);
     creating.SkipInput(1);
     creating.SkipInput(2);
@@ -130,8 +142,11 @@ class QuantizedProductKernel {
     if (depthwise_) {
       words = plan.method.emplace<ByteDepthwise>(machine_, window, panels_.groups, input_, threads)
                   .scratch_words();
-    } else if (winograd_ && IntegerWinograd::Pays(window)) {
-      words = plan.method.emplace<IntegerWinograd>(machine_, window, panels_, input_, threads)
+    } else if (const auto* routines =
+                   winograd_ ? IntegerWinograd::Choose(machine_, window, panels_, largest_sum_)
+                             : nullptr) {
+      words = plan.method
+                  .emplace<IntegerWinograd>(machine_, *routines, window, panels_, input_, threads)
                   .scratch_words();
     } else {
       words = plan.method
@@ -184,17 +199,15 @@ class QuantizedProductKernel {
   }
 
   // Sums may wrap around on the way, but the whole of each must fit.
-  void CheckSums(const Weights& weights) const {
-    constexpr int64_t kLargestSteps = 255;
-    const size_t depth = panels_.channels * panels_.taps;
+  void BoundSums(const Weights& weights) {
+    constexpr int64_t kLargestByte = 255;
     for (size_t column = 0; column < Columns(); ++column) {
-      const int64_t room =
-          (std::numeric_limits<int32_t>::max() - std::abs(int64_t{offsets_[column]})) /
-          kLargestSteps;
-      if (static_cast<int64_t>(depth) * kLargestSteps <= room) continue;
-      int64_t total = 0;
-      for (size_t i = 0; i < depth; ++i) total += std::abs(weights.At(column, i));
-      if (total > room) sdk::Decline("its sums could overflow 32 bits");
+      const auto [positive, negative] = weights.Totals(column);
+      largest_sum_ = std::max(largest_sum_, kLargestByte * std::max(positive, negative));
+      if (kLargestByte * (positive + negative) + std::abs(int64_t{offsets_[column]}) >
+          std::numeric_limits<int32_t>::max()) {
+        sdk::Decline("its sums could overflow 32 bits");
+      }
     }
   }
 
@@ -243,7 +256,8 @@ class QuantizedProductKernel {
   ByteFormat output_;
   bool gives_floats_ = false;
   bool depthwise_ = false;
-  bool winograd_ = false;  // For the shapes where it pays.
+  bool winograd_ = false;    // For the shapes where it pays.
+  int64_t largest_sum_ = 0;  // Of unsigned bytes times the weights.
   sdk::Arg packed_;
   // See Requantization.
   std::vector<int32_t> offsets_;

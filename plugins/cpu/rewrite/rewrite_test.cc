@@ -250,7 +250,7 @@ std::vector<Case> SequenceCases() {
                " y = QLinearMatMul(q, f32[]{0.5}, u8[]{128}, i8[24,9]?, f32[9]+, "
                "i8[9]{0,0,0,0,0,0,0,0,0},"
                "     f32[]{256}, u8[]{100}) }",
-       "QuantizeLinear cpu.Linear QuantizeLinear", tokens},
+       "QuantizeLinear tenon.QuantizedMatMul", tokens},
       {"QuantizedLinear",
        start +
            "q, s, z = DynamicQuantizeLinear(x)"

@@ -74,7 +74,8 @@ struct BytePatch {
 struct DepthwiseLine {
   const float* const* taps = nullptr;  // What each of `count` taps reads for the first pixel.
   size_t count = 0;
-  size_t step = 0;  // From there to the next pixel.
+  size_t step = 0;         // From there to the next pixel.
+  bool in_threes = false;  // The taps come in threes that are also `step` apart.
   size_t pixels = 0;
   size_t channels = 0;
   const float* weights = nullptr;
@@ -82,9 +83,6 @@ struct DepthwiseLine {
   Requantization requantization;
   size_t y_step = 0;
 };
-
-// Winograd's F(2x2, 3x3) needs only additions around its products, so it is exact in integers.
-inline constexpr size_t kIntegerWinogradPositions = 16;
 
 struct ByteRoutines {
   // Rows of `y` are `y_stride` elements apart.
@@ -114,16 +112,6 @@ struct ByteRoutines {
   void (*to_steps)(const uint8_t* x, size_t x_step, size_t pixels, size_t channels,
                    const ByteFormat& format, float* y, size_t y_step) = nullptr;
   void (*depthwise)(const DepthwiseLine& line, uint8_t* y) = nullptr;
-
-  // These make words of two 16-bit integers, and `words` is a whole number of vectors. Positions
-  // and taps are a `step` of words apart.
-  void (*winograd_input)(const std::array<const uint8_t*, kIntegerWinogradPositions>& pixels,
-                         size_t words, uint8_t flip, Word* positions, size_t step) = nullptr;
-  void (*winograd_filter)(const Word* taps, size_t words, Word* positions, size_t step) = nullptr;
-  // Writes `columns` channels of those of a tile's four pixels that are not null.
-  void (*winograd_output)(const int32_t* positions, size_t step, size_t columns,
-                          const Requantization& requantization,
-                          const std::array<uint8_t*, 4>& pixels) = nullptr;
 };
 
 ByteRoutines SelectByteRoutines(Target target);

@@ -170,29 +170,6 @@ HWY_INLINE void TransformOutput(const Floats (&m)[6], Floats (&out)[4]) {
   out[3] = AddScaled(kA2, odd_a, AddScaled(kB2, odd_b, m[5]));
 }
 
-// Applies `kTransform` along both axes of the square that `load(row, column)` gives.
-template <size_t kIn, size_t kOut, void (*kTransform)(const Floats (&)[kIn], Floats (&)[kOut]),
-          typename Load, typename Store>
-HWY_INLINE void TransformSquare(const Load& load, const Store& store) {
-  Floats half[kIn][kOut];
-  Floats line[kIn];
-#pragma GCC unroll 6
-  for (size_t column = 0; column < kIn; ++column) {
-#pragma GCC unroll 6
-    for (size_t row = 0; row < kIn; ++row) line[row] = load(row, column);
-    kTransform(line, half[column]);
-  }
-#pragma GCC unroll 6
-  for (size_t row = 0; row < kOut; ++row) {
-#pragma GCC unroll 6
-    for (size_t column = 0; column < kIn; ++column) line[column] = half[column][row];
-    Floats out[kOut];
-    kTransform(line, out);
-#pragma GCC unroll 6
-    for (size_t column = 0; column < kOut; ++column) store(row, column, out[column]);
-  }
-}
-
 HWY_FLATTEN void WinogradInput(const std::array<const float*, kWinogradPositions>& pixels,
                                size_t count, float* positions, size_t step) {
   for (size_t i = 0; i < count; i += kLanes) {

@@ -99,6 +99,29 @@ HWY_INLINE void ForVectors(size_t count, const Visit& visit) {
   if (i < count) visit(i, count - i);
 }
 
+// Applies `kTransform` along both axes of the square that `load(row, column)` gives.
+template <size_t kIn, size_t kOut, auto kTransform, typename Load, typename Store>
+HWY_INLINE void TransformSquare(const Load& load, const Store& store) {
+  using Vector = decltype(load(0, 0));
+  Vector half[kIn][kOut];
+  Vector line[kIn];
+#pragma GCC unroll 6
+  for (size_t column = 0; column < kIn; ++column) {
+#pragma GCC unroll 6
+    for (size_t row = 0; row < kIn; ++row) line[row] = load(row, column);
+    kTransform(line, half[column]);
+  }
+#pragma GCC unroll 6
+  for (size_t row = 0; row < kOut; ++row) {
+#pragma GCC unroll 6
+    for (size_t column = 0; column < kIn; ++column) line[column] = half[column][row];
+    Vector out[kOut];
+    kTransform(line, out);
+#pragma GCC unroll 6
+    for (size_t column = 0; column < kOut; ++column) store(row, column, out[column]);
+  }
+}
+
 // These keep a NaN in `value`. Highway's Min and Max do so only on x86, and in one operand order.
 HWY_INLINE Floats AtLeast(Floats value, Floats low) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
