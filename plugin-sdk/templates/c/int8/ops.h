@@ -6,9 +6,9 @@
 
 #include "tenon/plugin.h"
 
-/* The name, the claim's flags, the function that fills a job for the chip, and the one that runs
- * it. The name is "tenon.Quantized" and then ONNX's. An op that only moves data also comes under
- * its plain name, on integers, where its input and its output are quantised alike. */
+/* The name, the claim's flags, the function that fills a job for the chip, and the one to run it.
+ * The name is "tenon.Quantized" and then ONNX's. An op that only moves data, such as MaxPool, has
+ * its plain name: it runs on the integers themselves, and Tenon requantises apart from it. */
 #define FOR_EACH_OP(ROW)                                                            \
   ROW("tenon.QuantizedAdd", 0, prepare_add, run_add)                                \
   ROW("tenon.QuantizedAveragePool", 0, prepare_average_pool, run_pool)              \
@@ -18,7 +18,6 @@
   ROW("tenon.QuantizedGlobalAveragePool", 0, prepare_global_average_pool, run_mean) \
   ROW("tenon.QuantizedIdentity", 0, prepare_concat, run_concat)                     \
   ROW("tenon.QuantizedMatMul", TN_CLAIM_PER_CHANNEL, prepare_matmul, run_matmul)    \
-  ROW("tenon.QuantizedMaxPool", 0, prepare_max_pool, run_pool)                      \
   ROW("tenon.QuantizedReduceMean", 0, prepare_reduce_mean, run_mean)                \
   ROW("tenon.QuantizedSigmoid", 0, prepare_sigmoid, run_table)                      \
   ROW("MaxPool", 0, prepare_max_pool, run_pool)

@@ -300,7 +300,6 @@ constexpr Op kOps[] = {
     {"tenon.QuantizedGlobalAveragePool", PrepareGlobalAveragePool},
     {"tenon.QuantizedIdentity", PrepareConcat},
     {"tenon.QuantizedMatMul", PrepareMatMul, TN_CLAIM_PER_CHANNEL, AcceptProduct},
-    {"tenon.QuantizedMaxPool", PrepareMaxPool, 0, AcceptMaxPool},
     {"tenon.QuantizedReduceMean", PrepareReduceMean},
     {"tenon.QuantizedSigmoid", PrepareSigmoid},
     {"MaxPool", PrepareMaxPool, 0, AcceptMaxPool},

@@ -20,8 +20,8 @@ struct Routine {
 };
 
 struct Op {
-  // "tenon.Quantized" and then ONNX's name. An op that only moves data also comes under its plain
-  // name, on integers, where its input and its output are quantised alike.
+  // "tenon.Quantized" and then ONNX's name. An op that only moves data, such as MaxPool, has its
+  // plain name: it runs on the integers themselves, and Tenon requantises apart from it.
   const char* name;
   // Runs on the host when the node's shapes are new, and may sdk::Decline them. The node is gone
   // when this returns, so the routine keeps copies of what it needs.
