@@ -1,6 +1,7 @@
 tenon_core_layer(onnx
   SOURCES decode.cc downgrade.cc export.cc import.cc losses.cc survey.cc tensor_reader.cc upgrade.cc
           values.cc weights_file.cc
+          repairs.cc
   LAYERS ops
   LIBRARIES tenon_onnx_wire)
 

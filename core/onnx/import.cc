@@ -11,9 +11,9 @@
 #include "core/base/limits.h"
 #include "core/onnx/decode.h"
 #include "core/onnx/onnx.h"
+#include "core/onnx/repairs.h"
 #include "core/onnx/survey.h"
 #include "core/onnx/tensor_reader.h"
-#include "core/onnx/upgrade.h"
 #include "core/onnx/values.h"
 #include "core/ops/build.h"
 #include "core/ops/graph_inference.h"
@@ -249,6 +249,12 @@ class Importer {
                                   StatusOr<Tensor> tensor) {
     if (!tensor.ok()) return Within(tensor.status(), "initializer ", Quoted(proto.name));
     Graph& graph = scope.frame->graph;
+    // Tools that merge graphs repeat the weights that those share.
+    if (const auto earlier = scope.names.find(proto.name); earlier != scope.names.end()) {
+      if (graph.values[earlier->second].constant.SameAs(*tensor)) return Ok();
+      return Invalid("the initializer ", Quoted(proto.name),
+                     " is there twice, with different values");
+    }
     const ValueId id = graph.AddConstant(*std::move(tensor), proto.name);
     graph.values[id].notes = NotesIn(scope, proto);
     return Define(scope, proto.name, id);
@@ -296,7 +302,7 @@ class Importer {
     const StatusOr<bool> is_done = Prepare(proto, op, scope, node);
     if (!is_done.ok()) return Within(is_done.status(), Describe(proto));
     if (*is_done) return Ok();
-    return AddUpgraded(scope.frame->graph, op, scope.opset, std::move(node), registry_);
+    return AddRepaired(scope.frame->graph, op, scope.opset, std::move(node), registry_);
   }
 
   // Fills in `node` and defines its outputs. True if that leaves no node to add.
