@@ -9,10 +9,8 @@ namespace {
 
 void ClearPaddingBits(Arg output) {
   if (!output || output.kind() != TN_KIND_TENSOR || output.data() == nullptr) return;
-  const int bits = DTypeBits(output.dtype());
-  for (int64_t i = output.count(); i * bits % 8 != 0; ++i) {
-    StoreBits(output.dtype(), output.data(), i, 0);
-  }
+  const int64_t bits = output.count() * DTypeBits(output.dtype());
+  if (bits % 8 != 0) output.data<uint8_t>()[bits / 8] &= (1U << bits % 8) - 1;
 }
 
 class TableKernel {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -209,13 +210,23 @@ def convert_to_numpy(tensor: Tensor) -> Any:
             [text.decode(errors="surrogateescape") for text in tensor._strings()], object
         )
     elif bits := PACKED_BITS.get(dtype):
-        shifts = np.arange(0, 8, bits, dtype=np.uint8)
-        codes = (tensor._bytes().numpy()[:, np.newaxis] >> shifts) & np.uint8((1 << bits) - 1)
-        flat = codes.reshape(-1)[: tensor._count()].view(dtype.numpy())
+        flat = _regroup(tensor._bytes().numpy(), 8, bits)[: tensor._count()].view(dtype.numpy())
     else:
         flat = tensor._bytes().numpy().view(dtype.numpy())
     flat.flags.writeable = False
     return flat.reshape(tensor._dims())
+
+
+def _regroup(fields: npt.NDArray[np.uint8], old: int, new: int) -> npt.NDArray[np.uint8]:
+    """Reads fields of `old` bits as one stream, lowest bit first, and cuts it into `new` bits."""
+    width = math.lcm(old, new)
+    word = np.uint8 if width == 8 else np.uint32
+    shifts = np.arange(0, width, old, dtype=word)
+    groups = np.pad(fields & np.uint8((1 << old) - 1), (0, -fields.size % shifts.size))
+    words = (groups.reshape(-1, shifts.size) << shifts).sum(axis=1, dtype=word, keepdims=True)
+    cut = (words >> np.arange(0, width, new, dtype=word)) & word((1 << new) - 1)
+    regrouped: npt.NDArray[np.uint8] = cut.astype(np.uint8, copy=False).reshape(-1)
+    return regrouped
 
 
 def writable_view(array: Any) -> Tensor:
@@ -287,7 +298,5 @@ def _from_numpy(array: npt.NDArray[Any]) -> Tensor:
     if dtype == DType.BOOL:
         data = np.minimum(data, 1)
     if bits := PACKED_BITS.get(dtype):
-        shifts = np.arange(0, 8, bits, dtype=np.uint8)
-        codes = np.pad(data & np.uint8((1 << bits) - 1), (0, -data.size % shifts.size))
-        data = (codes.reshape(-1, shifts.size) << shifts).sum(axis=1, dtype=np.uint8)
+        data = _regroup(data, bits, 8)[: (data.size * bits + 7) // 8]
     return _core.reinterpret(data, dtype, array.shape)

@@ -45,6 +45,8 @@ class DType(enum.IntEnum):
     F8E8M0 = 24
     U2 = 25
     I2 = 26
+    F6E2M3 = 27
+    F6E3M2 = 28
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -105,6 +107,8 @@ _ML_DTYPES_NAMES = {
     DType.F8E5M2FNUZ: "float8_e5m2fnuz",
     DType.F8E8M0: "float8_e8m0fnu",
     DType.F4E2M1: "float4_e2m1fn",
+    DType.F6E2M3: "float6_e2m3fn",
+    DType.F6E3M2: "float6_e3m2fn",
     DType.U4: "uint4",
     DType.I4: "int4",
     DType.U2: "uint2",
@@ -113,4 +117,8 @@ _ML_DTYPES_NAMES = {
 _BY_NUMPY_NAME = {name: dtype for dtype, name in (_NUMPY_NAMES | _ML_DTYPES_NAMES).items()}
 
 # Tenon packs these, where NumPy gives each element a byte.
-PACKED_BITS = {DType.U4: 4, DType.I4: 4, DType.F4E2M1: 4, DType.U2: 2, DType.I2: 2}
+PACKED_BITS = {
+    **dict.fromkeys([DType.F6E2M3, DType.F6E3M2], 6),
+    **dict.fromkeys([DType.U4, DType.I4, DType.F4E2M1], 4),
+    **dict.fromkeys([DType.U2, DType.I2], 2),
+}

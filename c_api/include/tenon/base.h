@@ -46,8 +46,9 @@ enum {
   TN_INTERNAL = 7       /* A fault in Tenon, a plugin or a driver. */
 };
 
-/* Element types, with ONNX's numbers. A bool is one byte, 0 or 1. 4- and 2-bit elements are packed
- * across the whole tensor, first element in the lowest bits. A string element is a tn_string. */
+/* Element types, with ONNX's numbers. A bool is one byte, 0 or 1. Elements of 6, 4 and 2 bits are
+ * packed across the whole tensor, first element in the lowest bits. A string element is a
+ * tn_string. The two of 6 bits came in 1.1. */
 enum {
   TN_F32 = 1,
   TN_U8 = 2,
@@ -74,7 +75,9 @@ enum {
   TN_F4E2M1 = 23,
   TN_F8E8M0 = 24,
   TN_U2 = 25,
-  TN_I2 = 26
+  TN_I2 = 26,
+  TN_F6E2M3 = 27,
+  TN_F6E3M2 = 28
 };
 
 /* A set of dtypes is a uint64_t of these bits: every dtype is below 64. */

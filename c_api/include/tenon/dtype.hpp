@@ -20,10 +20,10 @@ constexpr DTypeSet DTypes(T... dtypes) {
   return (TN_DTYPE_BIT(dtypes) | ...);
 }
 
-inline constexpr DType kLastDType = TN_I2;
+inline constexpr DType kLastDType = TN_F6E3M2;
 inline constexpr DTypeSet kFloats = DTypes(TN_F16, TN_BF16, TN_F32, TN_F64);
-inline constexpr DTypeSet kTinyFloats =
-    DTypes(TN_F8E4M3FN, TN_F8E4M3FNUZ, TN_F8E5M2, TN_F8E5M2FNUZ, TN_F8E8M0, TN_F4E2M1);
+inline constexpr DTypeSet kTinyFloats = DTypes(TN_F8E4M3FN, TN_F8E4M3FNUZ, TN_F8E5M2, TN_F8E5M2FNUZ,
+                                               TN_F8E8M0, TN_F4E2M1, TN_F6E2M3, TN_F6E3M2);
 inline constexpr DTypeSet kSignedInts = DTypes(TN_I8, TN_I16, TN_I32, TN_I64);
 inline constexpr DTypeSet kUnsignedInts = DTypes(TN_U8, TN_U16, TN_U32, TN_U64);
 inline constexpr DTypeSet kInts = kSignedInts | kUnsignedInts;
@@ -51,6 +51,7 @@ inline constexpr std::array<DTypeRow, kLastDType + 1> kDTypeRows = {{
     {"f8e4m3fnuz", 8}, {"f8e5m2", 8}, {"f8e5m2fnuz", 8},
     {"u4", 4},         {"i4", 4},     {"f4e2m1", 4},
     {"f8e8m0", 8},     {"u2", 2},     {"i2", 2},
+    {"f6e2m3", 6},     {"f6e3m2", 6},
 }};
 constexpr const DTypeRow& RowOf(DType dtype) {
   return kDTypeRows[IsDType(dtype) ? static_cast<size_t>(dtype) : 0];

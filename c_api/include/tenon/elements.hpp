@@ -17,20 +17,26 @@ namespace tenon {
 inline uint64_t LoadBits(DType dtype, const void* data, int64_t index) {
   const int bits = DTypeBits(dtype);
   const auto* at = static_cast<const unsigned char*>(data) + index * bits / 8;
-  if (bits < 8) return (static_cast<unsigned>(*at) >> (index * bits % 8)) & ((1U << bits) - 1);
+  if (bits < 8) {
+    const int64_t shift = index * bits % 8;
+    const unsigned next = shift + bits > 8 ? at[1] : 0U;  // An element of 6 bits may reach into it.
+    return ((*at | next << 8) >> shift) & ((1U << bits) - 1);
+  }
   uint64_t result = 0;
   std::memcpy(&result, at, static_cast<size_t>(std::min(bits / 8, 8)));
   return result;
 }
 
-// Stores the low bits of `value`. A sub-byte element leaves the rest of its byte as it was.
+// Stores the low bits of `value`. A sub-byte element leaves the rest of its bytes as they were.
 inline void StoreBits(DType dtype, void* data, int64_t index, uint64_t value) {
   const int bits = DTypeBits(dtype);
   auto* at = static_cast<unsigned char*>(data) + index * bits / 8;
   if (bits < 8) {
     const int64_t shift = index * bits % 8;
     const unsigned mask = ((1U << bits) - 1) << shift;
-    *at = static_cast<unsigned char>((*at & ~mask) | ((value << shift) & mask));
+    const uint64_t field = (value << shift) & mask;
+    *at = static_cast<unsigned char>((*at & ~mask) | field);
+    if (mask > 0xff) at[1] = static_cast<unsigned char>((at[1] & ~(mask >> 8)) | field >> 8);
   } else {
     std::memcpy(at, &value, static_cast<size_t>(std::min(bits / 8, 8)));
   }
@@ -55,6 +61,8 @@ constexpr SmallFloat FormatOf(DType dtype) {
     case TN_F8E4M3FNUZ: return {3, 8, 0x7f, 0, 0x80};
     case TN_F8E5M2: return {2, 15, 0x7b, 0x7c, 0x7e};
     case TN_F8E5M2FNUZ: return {2, 16, 0x7f, 0, 0x80};
+    case TN_F6E2M3: return {3, 1, 0x1f, 0, 0};
+    case TN_F6E3M2: return {2, 3, 0x1f, 0, 0};
     default: return {1, 1, 7, 0, 0};  // TN_F4E2M1
   }
 }

@@ -166,6 +166,12 @@ constexpr OpRow kOps[] = {
      InferScalar},
     {"OptionalGetElement", "(value plain-bf16 x) => (data plain-bf16 y)",
      "The value that an optional holds.", InferOptionalGetElement, kDataDependent},
+    {"Optional", "<string type?>(data any|f6 x?) => (optional any|f6 y*)",
+     "An optional that holds x or, without it, nothing of a type.", InferOptional, 0, 2},
+    {"OptionalHasElement", "(value any|f6 x?) => (bool y)", "Whether there is a value.",
+     InferScalar, 0, 2},
+    {"OptionalGetElement", "(value any|f6 x) => (data any|f6 y)",
+     "The value that an optional holds.", InferOptionalGetElement, kDataDependent, 2},
 
     {"StringConcat", "(string a, string b) => (string y)", "a followed by b.", InferBroadcast},
     {"StringSplit", "<string delimiter?, int maxsplit?>(string x) => (string y, i64 counts)",

@@ -173,6 +173,10 @@ constexpr OpRow kOps[] = {
      R"(<int to, int saturate = 1, string round_mode = "up"|"down"|"nearest">
         (any-complex x) => (any-complex' y))",
      "Converts to another dtype.", InferCast, kPrimitive},
+    {"Cast",
+     R"(<int to, int saturate = 1, string round_mode = "up"|"down"|"nearest">
+        (any|f6-complex x) => (any|f6-complex' y))",
+     "Converts to another dtype.", InferCast, kPrimitive, 2},
     {"CastLike",
      R"(<int saturate = 1, string round_mode = "up"|"down"|"nearest">
         (any-complex x, any-complex' like) => (any-complex' y))",
@@ -184,11 +188,21 @@ constexpr OpRow kOps[] = {
      "(float|i32-f64 x, float|i32|f8e8m0-f64 scale, tiny|byte|i16|u16 zero_point?)"
      " => (tiny|byte|i16|u16 y)",
      "x / scale + zero_point, rounded and saturated.", InferQuantize},
+    {"QuantizeLinear",
+     "<int axis = 1, int block_size = 0, int output_dtype = 0, int precision = 0, int saturate = 1>"
+     "(float|i32-f64 x, float|i32|f8e8m0-f64 scale, tiny|f6|byte|i16|u16 zero_point?)"
+     " => (tiny|f6|byte|i16|u16 y)",
+     "x / scale + zero_point, rounded and saturated.", InferQuantize, 0, 2},
     {"DequantizeLinear",
      "<int axis = 1, int block_size = 0, int output_dtype = 0>"
      "(tiny|byte|i16|u16|i32 x, float|f8e8m0-f64 scale, tiny|byte|i16|u16|i32 zero_point?)"
      " => (float-f64 y)",
      "(x - zero_point) * scale.", InferDequantize},
+    {"DequantizeLinear",
+     "<int axis = 1, int block_size = 0, int output_dtype = 0>"
+     "(tiny|f6|byte|i16|u16|i32 x, float|f8e8m0-f64 scale, tiny|f6|byte|i16|u16|i32 zero_point?)"
+     " => (float-f64 y)",
+     "(x - zero_point) * scale.", InferDequantize, 0, 2},
     {"DynamicQuantizeLinear", "(f32 x) => (u8 y, f32 scale, u8 zero_point)",
      "Quantises with a scale and zero point that fit the data's range.", InferDynamicQuantize},
 };

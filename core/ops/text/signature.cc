@@ -9,6 +9,9 @@ namespace tenon::core {
 namespace {
 
 constexpr DTypeSet kComplex = DTypes(TN_C64, TN_C128);
+constexpr DTypeSet kSixBits = DTypes(TN_F6E2M3, TN_F6E3M2);
+// A set never grows, since that would change the released ops, and plugins' ops, that name it.
+constexpr DTypeSet kAny = kAllDTypes & ~kSixBits;
 constexpr std::pair<std::string_view, DTypeSet> kNamedSets[] = {
     {"float", kFloats},
     {"sint", kSignedInts},
@@ -19,10 +22,11 @@ constexpr std::pair<std::string_view, DTypeSet> kNamedSets[] = {
     {"byte", DTypes(TN_I8, TN_U8)},
     {"wide", kFloats | DTypes(TN_I32, TN_I64, TN_U32, TN_U64)},
     {"f8", DTypes(TN_F8E4M3FN, TN_F8E4M3FNUZ, TN_F8E5M2, TN_F8E5M2FNUZ)},
-    {"tiny", (kTinyFloats | kTinyInts) & ~DTypes(TN_F8E8M0)},
+    {"f6", kSixBits},
+    {"tiny", (kTinyFloats | kTinyInts) & kAny & ~DTypes(TN_F8E8M0)},
     {"complex", kComplex},
     {"plain", kNumbers | kComplex | DTypes(TN_BOOL, TN_STRING)},
-    {"any", kAllDTypes},
+    {"any", kAny},
 };
 
 constexpr std::pair<std::string_view, uint32_t> kKindWords[] = {
@@ -48,7 +52,7 @@ StatusOr<std::vector<Parameter>> MakeParameters(const std::vector<ParameterText>
       if (word == text.kind) parameter.kinds = kinds;
     }
     TN_REQUIRE(parameter.kinds != 0, Quoted(text.kind), " is not a kind of value");
-    DTypeSet dtypes = kAllDTypes;
+    DTypeSet dtypes = kAny;
     auto same = spellings.end();
     if (text.type) {
       TN_REQUIRE(text.type->kind() != TypeSpec::kComposite, text.name, " cannot be a composite");

@@ -129,7 +129,7 @@ constexpr DTypeSet kCastable = kAllDTypes & ~DTypes(TN_C64, TN_C128);
 
 constexpr Kernel kKernels[] = {
     {"BitCast", kAllDTypes & ~DTypes(TN_STRING), BitCast},
-    {"Cast", kCastable, Cast},
+    {"Cast", kCastable, Cast, 2},
     {"CastLike", kCastable, Cast},
 };
 

@@ -137,9 +137,9 @@ void OptionalGetElement(const Call& call) {
 
 constexpr Kernel kKernels[] = {
     {"ConcatFromSequence", kAllDTypes, ConcatFromSequence},
-    {"Optional", kAllDTypes, Collect},
-    {"OptionalGetElement", kAllDTypes, OptionalGetElement},
-    {"OptionalHasElement", kAllDTypes, OptionalHasElement},
+    {"Optional", kAllDTypes, Collect, 2},
+    {"OptionalGetElement", kAllDTypes, OptionalGetElement, 2},
+    {"OptionalHasElement", kAllDTypes, OptionalHasElement, 2},
     {"SequenceAt", kAllDTypes, SequenceAt},
     {"SequenceConstruct", kAllDTypes, Collect},
     {"SequenceEmpty", kAllDTypes, Collect},

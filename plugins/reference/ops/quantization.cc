@@ -143,12 +143,12 @@ constexpr DTypeSet kBytes = DTypes(TN_I8, TN_U8);
 
 constexpr Kernel kKernels[] = {
     {"ConvInteger", kBytes, ConvInteger},
-    {"DequantizeLinear", kInts | kTinyInts | kTinyFloats, DequantizeLinear},
+    {"DequantizeLinear", kInts | kTinyInts | kTinyFloats, DequantizeLinear, 2},
     {"DynamicQuantizeLinear", DTypes(TN_F32), DynamicQuantizeLinear},
     {"MatMulInteger", kBytes, MatMulInteger},
     {"QLinearConv", kBytes, QLinearConv},
     {"QLinearMatMul", kBytes | kTinyFloats, QLinearMatMul},
-    {"QuantizeLinear", kFloats | DTypes(TN_I32), QuantizeLinear},
+    {"QuantizeLinear", kFloats | DTypes(TN_I32), QuantizeLinear, 2},
 };
 
 }  // namespace
