@@ -73,7 +73,8 @@ target_include_directories(tenon_mutation_subject PRIVATE
 target_link_libraries(tenon_mutation_subject PRIVATE Tenon::plugin_sdk)
 tenon_python_test(conform_mutants mutation/mutants_test.py LABELS unsanitized)
 
-tenon_test(conformance_test SOURCES generation/recipe_test.cc judging/tolerance_test.cc
+tenon_test(conformance_test
+           SOURCES generation/recipe_test.cc judging/rounding_test.cc judging/tolerance_test.cc
            LIBRARIES tenon_conformance Tenon::tenon)
 
 add_executable(conform_adapter adapter_test.cc)
@@ -83,6 +84,7 @@ target_compile_options(conform_adapter PRIVATE -O0)
 target_include_directories(conform_adapter PRIVATE include)
 target_link_libraries(conform_adapter PRIVATE GTest::gtest)
 tenon_python_test(conform_command suite_test.py LABELS unsanitized)
+tenon_python_test(conform_quantized_models quantized_models_test.py LABELS unsanitized)
 tenon_add_conformance_test(conform_sharded PLUGIN tenon_fault_host SHARDS 2 ARGS --filter op/Relu
                            PROPERTIES LABELS unsanitized)
 

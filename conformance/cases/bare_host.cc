@@ -121,16 +121,21 @@ const tn_host* BareHost::Table(bool newer) {
       Enter(context);
       --current->open_spans_;
     };
+    host->read_value = [](tn_context* context, const tn_value* value) -> const void* {
+      Enter(context);
+      const auto found = current->scalars_.find(value);
+      return found != current->scalars_.end() ? &found->second : nullptr;
+    };
     host->add_device = [](tn_context* context, const tn_device_info* info) -> tn_status* {
       Enter(context);
       const tn_device_info copy = Padded(info);
       current->listed_.push_back({copy, copy.name != nullptr ? copy.name : ""});
       return nullptr;
     };
-    std::apply([](auto&... functions) { (Ignore(functions), ...); },
-               std::tie(host->log, host->progress, host->cache_get, host->cache_put,
-                        host->get_extension, host->read_value, host->can_fuse,
-                        host->allocate_output, host->count_items, host->get_item));
+    std::apply(
+        [](auto&... functions) { (Ignore(functions), ...); },
+        std::tie(host->log, host->progress, host->cache_get, host->cache_put, host->get_extension,
+                 host->can_fuse, host->allocate_output, host->count_items, host->get_item));
     std::apply(
         [](auto&... functions) { (Refuse(functions), ...); },
         std::tie(host->set_type, host->fuse, host->expand, host->hand_back, host->store_weight,
@@ -162,6 +167,15 @@ tn_context* BareHost::NewContext(void* device) {
   context->device = device;
   context->host = Table(newer_);
   return context;
+}
+
+tn_value* BareHost::NewScalar(float number) {
+  auto* value = structs_.New<tn_value>();
+  value->name = "scalar";
+  value->flags = TN_VALUE_CONSTANT;
+  value->dtype = TN_F32;
+  scalars_[value] = number;
+  return value;
 }
 
 std::vector<ListedDevice> BareHost::ListDevices() {

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <string>
 #include <thread>
@@ -60,6 +61,8 @@ class BareHost {
   // Its callback has returned.
   static void Expire(tn_context* context) { context->threads = 0; }
   std::vector<ListedDevice> ListDevices();
+  // A scalar constant, whose data `read_value` gives.
+  tn_value* NewScalar(float number);
 
   // The status's code and message. It frees the status.
   static std::pair<int32_t, std::string> Take(tn_status* status);
@@ -87,6 +90,7 @@ class BareHost {
   const tn_plugin* plugin_;
   const tn_backend* backend_ = nullptr;
   std::vector<ListedDevice> listed_;
+  std::map<const tn_value*, float> scalars_;
   int64_t statuses_before_;
   tn_context* listing_context_ = NewContext();
   int open_spans_ = 0;

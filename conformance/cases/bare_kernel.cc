@@ -1,5 +1,6 @@
 #include "conformance/cases/bare_kernel.h"
 
+#include "conformance/generation/data.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::conformance {
@@ -25,12 +26,12 @@ std::string Ramp(DType dtype, int start, int step) {
   return bytes;
 }
 
-const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op) {
+const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op, DType dtype) {
   const tn_backend& backend = fixture.device.backend();
   for (const tn_claim* table : std::span(backend.claims, backend.num_claims)) {
     const tn_claim claim = Padded(table);
     if (claim.op == op && claim.version <= 1 && claim.kernel != nullptr &&
-        Contains(claim.dtypes, TN_F32)) {
+        Contains(claim.dtypes, dtype)) {
       return table;
     }
   }
@@ -51,7 +52,7 @@ BareKernel::BareKernel(DeviceFixture& fixture, const tn_claim* claim, std::vecto
   call_->num_outputs = 1;
   call_->queue = fixture.device.NewQueue();
   call_->state = kernel_.user;
-  dtypes_.push_back(TN_F32);
+  dtypes_.push_back(IsQuantized() ? dtypes_[0] : DType{TN_F32});
   if (claim_.accepts != nullptr) {
     Show("accepts", [&](tn_context* context, const tn_node* node) {
       return claim_.accepts(context, claim_.user, node);
@@ -112,14 +113,34 @@ void BareKernel::Show(const std::string& name,
   node->num_inputs = call_->num_inputs;
   node->num_outputs = 1;
   node->num_attributes = static_cast<uint32_t>(attributes_.view().size());
+  const auto quantizations = IsQuantized() ? Quantize(node) : std::vector<tn_quantization*>();
   tn_context* context = fixture_.host.NewContext(fixture_.device.context()->device);
   tn_status* status = callback(context, node);
   BareHost::Expire(context);
   if (wipe_arguments_) {
     Wipe(node);
     for (tn_value* value : values) Wipe(value);
+    for (tn_quantization* quantization : quantizations) Wipe(quantization);
   }
   Accept(status, name);
+}
+
+std::vector<tn_quantization*> BareKernel::Quantize(tn_node* node) {
+  std::vector<tn_quantization*> made;
+  for (const DType dtype : dtypes_) {
+    const bool is_output = made.size() == node->num_inputs;
+    auto* quantization = made.emplace_back(structs_.New<tn_quantization>());
+    quantization->axis = -1;
+    quantization->scale =
+        fixture_.host.NewScalar(is_output ? static_cast<float>(node->num_inputs) : 1);
+    quantization->min = static_cast<int32_t>(IntegerRange(dtype).first);
+    quantization->max = static_cast<int32_t>(IntegerRange(dtype).second);
+  }
+  const auto list = std::make_shared<std::vector<const tn_quantization*>>(made.begin(), made.end());
+  fixture_.device.Defer([list] {});
+  node->input_quantization = list->data();
+  node->output_quantization = &list->back();
+  return made;
 }
 
 void BareKernel::Undo(void (*release)(tn_context*, void*), void* object) {
@@ -159,11 +180,11 @@ void BareKernel::SetInput(size_t input, int start, int step) {
 void BareKernel::ClearOutput() { SetInput(call_->num_inputs, 0, 0); }
 
 const std::string& BareKernel::ReadOutput() {
-  return fixture_.Read(queue(), blocks_[call_->num_inputs], 0, kCount * sizeof(float));
+  return fixture_.Read(queue(), blocks_[call_->num_inputs], 0, ByteSize(dtypes_.back(), kCount));
 }
 
 void BareKernel::ExpectOutput(int start, int step, const std::string& when) {
-  const std::string expected = Ramp(TN_F32, start, step);
+  const std::string expected = Ramp(dtypes_.back(), start, step);
   RequireSameBytes(fixture_.ReadNow(queue(), blocks_[call_->num_inputs], expected.size()), expected,
                    when);
 }

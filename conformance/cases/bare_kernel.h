@@ -13,18 +13,19 @@
 
 namespace tenon::conformance {
 
-// The plugin's claim of the op in f32 with a kernel, or null.
-const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op);
+// The plugin's claim of the op in this dtype with a kernel, or null.
+const tn_claim* FindClaim(const DeviceFixture& fixture, std::string_view op, DType dtype = TN_F32);
 
 // The bytes of BareKernel::kCount numbers: start, start + step, ...
 std::string Ramp(DType dtype, int start, int step);
 
 class BareKernel {
  public:
-  static constexpr int64_t kCount = 37;  // Of each input, and of the one output, which is f32.
+  static constexpr int64_t kCount = 37;  // Of each input, and of the one output.
 
   // Each kernel has a queue of its own. With `wipe_arguments`, what a callback was shown is wiped
-  // as soon as the ABI allows.
+  // as soon as the ABI allows. The output is f32, unless the op is quantised: then it has the
+  // inputs' dtype, and a scale that is as many times theirs as there are inputs.
   BareKernel(DeviceFixture& fixture, const tn_claim* claim, std::vector<DType> inputs,
              Attributes attributes = {}, bool wipe_arguments = false);
   BareKernel(const BareKernel&) = delete;
@@ -48,6 +49,9 @@ class BareKernel {
   void Show(const std::string& name,
             const std::function<tn_status*(tn_context*, const tn_node*)>& callback);
   void Undo(void (*release)(tn_context*, void*), void* object);
+  // Gives the node its quantisations, and returns them.
+  std::vector<tn_quantization*> Quantize(tn_node* node);
+  bool IsQuantized() const { return std::string_view(claim_.op).starts_with("tenon.Quantized"); }
   const tn_arg* MakeArg(DType dtype, const int64_t* count);
 
   DeviceFixture& fixture_;
@@ -67,15 +71,17 @@ class BareKernel {
 // them multiplies by a factor.
 class Scaling {
  public:
-  explicit Scaling(DeviceFixture& fixture, bool wipe_arguments = false)
-      : row_(Find(fixture)),
-        kernel(fixture, FindClaim(fixture, row_.op), std::vector<DType>(row_.inputs, TN_F32), {},
-               wipe_arguments) {}
+  explicit Scaling(DeviceFixture& fixture, bool wipe_arguments = false, bool only_quantized = false)
+      : row_(Find(fixture, only_quantized)),
+        kernel(fixture, FindClaim(fixture, row_.op, row_.dtype),
+               std::vector<DType>(row_.inputs, row_.dtype), {}, wipe_arguments) {}
 
   void SetInput(int start) {
     for (size_t i = 0; i < row_.inputs; ++i) kernel.SetInput(i, start);
   }
-  std::string Expected(int start) const { return Ramp(TN_F32, start * row_.factor, row_.factor); }
+  std::string Expected(int start) const {
+    return Ramp(row_.dtype, start * row_.factor, row_.factor);
+  }
   void ExpectOutput(int start, const std::string& when) {
     kernel.ExpectOutput(start * row_.factor, row_.factor, when);
   }
@@ -85,12 +91,20 @@ class Scaling {
     std::string_view op;
     int factor;
     size_t inputs = 1;
+    DType dtype = TN_F32;
   };
 
-  static Row Find(const DeviceFixture& fixture) {
+  static Row Find(const DeviceFixture& fixture, bool only_quantized) {
     for (const Row& row : {Row{"Add", 2, 2}, {"Relu", 1}, {"Neg", -1}, {"Abs", 1}, {"Floor", 1}}) {
-      if (FindClaim(fixture, row.op) != nullptr) return row;
+      if (!only_quantized && FindClaim(fixture, row.op) != nullptr) return row;
     }
+    for (const DType dtype : {TN_U8, TN_I8, TN_I16, TN_U16}) {
+      for (const Row& row :
+           {Row{"tenon.QuantizedAdd", 1, 2, dtype}, {"tenon.QuantizedIdentity", 1, 1, dtype}}) {
+        if (FindClaim(fixture, row.op, dtype) != nullptr) return row;
+      }
+    }
+    if (only_quantized) Skip("the plugin has no kernel for a quantised Add or Identity");
     Skip("the plugin has no kernel for a plain element-wise op");
   }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/generation/quantized_graph.h"
 #include "conformance/running/session.h"
 
 namespace tenon::conformance {
@@ -46,6 +47,9 @@ void AddQuantizedCases(const Settings& settings, const Device& device, Cases& ca
 void AddModelCases(const Settings& settings, const Device& device, Cases& cases);
 // Each distinct node of the vendor's models, alone.
 void AddModelNodeCases(const Settings& settings, const Device& device, Cases& cases);
+
+// The simplest quantisation that the device claims the standard op with. Empty if there is none.
+Scheme PlainestScheme(const Device& device, const std::string& op);
 
 // The dtype in which an op is tested most: f32, if `dtypes` has it.
 DType FirstDType(DTypeSet dtypes);

@@ -298,9 +298,9 @@ void Timestamps(DeviceFixture& fixture) {
   }
 }
 
-template <bool kFleeting>
+template <bool kFleeting, bool kQuantized = false>
 void OneKernel(DeviceFixture& fixture) {
-  Scaling node(fixture, kFleeting);
+  Scaling node(fixture, kFleeting, kQuantized);
   for (const int start : {1, 50}) {
     node.SetInput(start);
     node.kernel.Launch();
@@ -458,6 +458,9 @@ constexpr auto kDeviceCases = std::to_array<DeviceCase>({
     {"structs/shortest", OneKernel<false>},
     {"structs/longer", OneKernel<false>, true},
     {"structs/lifetime", OneKernel<true>},
+    {"structs/quantized-shortest", OneKernel<false, true>},
+    {"structs/quantized-longer", OneKernel<false, true>, true},
+    {"structs/quantized-lifetime", OneKernel<true, true>},
     {"memory/offsets", Offsets},
     {"memory/large-copy", LargeCopy},
     {"memory/copy-sizes", CopySizes},

@@ -1,5 +1,6 @@
 // A probe is the first of a few small graphs that the device has kernels for. The cases that test
-// the ABI's rules through programs and executors run one, since any work will do for them.
+// the ABI's rules through programs and executors run one, since any work will do for them. For
+// an integer chip it is quantised.
 #ifndef TENON_CONFORMANCE_CASES_PROBE_H_
 #define TENON_CONFORMANCE_CASES_PROBE_H_
 
@@ -29,8 +30,12 @@ inline constexpr auto kProbes = std::to_array<std::pair<const char*, const char*
 // The case "contract/NAME", which calls `function` with the recipe of the device's probe.
 inline Case ProbeCase(const Device& device, const std::string& name,
                       void (*function)(Session&, const std::string& recipe)) {
-  const auto* const probe = std::find_if(kProbes.begin(), kProbes.end(),
-                                         [&](const auto& row) { return device.Claims(row.first); });
+  const auto* probe =
+      std::ranges::find_if(kProbes, [&](const auto& row) { return device.Claims(row.first); });
+  if (probe == kProbes.end()) {
+    probe = std::ranges::find_if(
+        kProbes, [&](const auto& row) { return bool{PlainestScheme(device, row.first)}; });
+  }
   return {"contract/" + name, [=](Session& session) {
             if (probe == kProbes.end())
               Skip("the device has none of the ops that this case is made of");
@@ -38,31 +43,42 @@ inline Case ProbeCase(const Device& device, const std::string& name,
           }};
 }
 
+inline Trial ProbeTrial(const Device& device, const std::string& recipe, uint64_t seed,
+                        bool free_dims) {
+  Trial trial = MakeTrial(recipe, TN_F32, device, seed, 0,
+                          free_dims ? Constants::kNone : Constants::kMarked, free_dims);
+  const std::string op = recipe.substr(0, recipe.find('('));
+  if (!device.Claims(op)) trial.scheme = PlainestScheme(device, op);
+  return trial;
+}
+
 class Probe {
  public:
   Probe(Session& session, const std::string& recipe, bool free_dims = false, uint64_t variant = 0)
       : session_(session),
-        trial_(MakeTrial(recipe, TN_F32, session.device(), session.settings().seed + variant, 0,
-                         free_dims ? Constants::kNone : Constants::kMarked, free_dims)),
-        graph_(GraphIn(session.runtime())),
-        oracle_(session.CompileOracle(graph_)) {}
+        trial_(ProbeTrial(session.device(), recipe, session.settings().seed + variant, free_dims)),
+        built_(session, trial_),
+        oracle_(session.CompileOracle(built_.graph())) {}
 
   Trial& trial() { return trial_; }
   Graph GraphIn(const Runtime& runtime) const {
-    return BuildGraph(runtime, trial_, Instantiate(trial_.spec, trial_.shapes[0], 0));
+    return BuildGraph(runtime, trial_, built_.instance());
   }
-  Options options() const { return session_.DeviceOptions(false, 1); }
-  Program Compile(const Options& with) const { return session_.Compile(graph_, with); }
+  Options options() const { return session_.DeviceOptions(false, 1, bool{trial_.scheme}); }
+  Program Compile(const Options& with) const { return session_.Compile(built_.graph(), with); }
   std::vector<Tensor> Inputs(uint64_t draw, size_t shape = 0) const {
-    return InputsOf(trial_.spec, trial_.shapes[shape], draw);
+    return built_.Inputs(trial_.shapes[shape], draw);
   }
   std::vector<Tensor> Expected(const std::vector<Tensor>& inputs) const {
     return OrUnverified([&] { return Executor(oracle_).Run(inputs); });
   }
   void Expect(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
               const std::string& when) const {
+    Sample sample{inputs, Expected(inputs)};
+    // Each thread that judges needs a graph of its own.
+    if (trial_.scheme) sample.in_steps = session_.InSteps(built_.graph().Copy(), inputs);
     const std::string problem =
-        Disagreement(outputs, Expected(inputs), session_.ComparisonFor(AccuracyOf(""), inputs));
+        sample.Problem(outputs, session_.ComparisonFor(AccuracyOf(""), inputs));
     Require(problem.empty(), when + ": " + problem);
   }
   void RunAndExpect(Executor& executor, uint64_t draw, const std::string& when) const {
@@ -72,7 +88,7 @@ class Probe {
  private:
   Session& session_;
   Trial trial_;
-  Graph graph_;
+  TrialGraph built_;
   Program oracle_;
 };
 

@@ -142,7 +142,8 @@ void ManyRuns(Session& session, const std::string& recipe) {
 // More launches in one run than a ring of command buffers is likely to hold.
 void LongChain(Session& session, const std::string& recipe) {
   const bool unary = recipe.find('!') == std::string::npos;
-  if (!unary && !recipe.starts_with("Add"))
+  const bool in_floats = session.device().Claims(recipe.substr(0, recipe.find('(')));
+  if (!in_floats || (!unary && !recipe.starts_with("Add")))
     Skip("the device has no op that can be repeated safely");
   const int length = session.device().half ? 20 : 300;
   std::string chain = "v0 = T[a,n]~halves; one = T[]~pow2; ";
@@ -302,7 +303,7 @@ void AnyThread(Session& session, const std::string& recipe) {
 }
 
 void CachedWeights(Session& session, const std::string& recipe) {
-  Trial trial = MakeTrial(recipe, TN_F32, session.device(), 0, 0, Constants::kMarked, false);
+  Trial trial = ProbeTrial(session.device(), recipe, 0, false);
   for (const uint64_t seed : {1, 2, 1}) {
     trial.spec.seed = seed;
     RunTrial(session, trial);

@@ -215,10 +215,10 @@ class OpCases {
     std::vector<Style> styles = {kPlain, kSaturating};
     if (depth >= Depth::kSome) {
       styles.insert(styles.end(), {kSymmetric, kSameScale, kUnitRange, kLowZero, kHighZero, kRelu,
-                                   kWeightZeros, kSpreadScales});
+                                   kClip, kWeightZeros, kSpreadScales});
     }
     if (depth == Depth::kAll || DTypeBits(dtype_) > 8) styles.push_back(kSmallFactor);
-    if (depth == Depth::kAll) styles.insert(styles.end(), {kPowersOfTwo, kClip, kLargeFactor});
+    if (depth == Depth::kAll) styles.insert(styles.end(), {kPowersOfTwo, kLargeFactor});
     const int turns = settings_.full ? 3 : depth == Depth::kAll && IsProduct(op_) ? 2 : 1;
     for (const Style style : styles) {
       for (int turn = 0; Suits(style) && turn < turns; ++turn) {
@@ -444,6 +444,21 @@ bool AddChain(const Settings& settings, const Device& device, const Chain& chain
 }
 
 }  // namespace
+
+Scheme PlainestScheme(const Device& device, const std::string& op) {
+  for (const DType dtype : kActivations) {
+    const Claim* claim = ClaimOf(device, op, dtype);
+    if (claim == nullptr) continue;
+    const std::vector<DType> weights = Among(kWeights, IsProduct(op) ? claim->weight_dtypes : 0);
+    return {dtype,
+            dtype,
+            dtype,
+            weights.empty() ? 0 : weights[0],
+            WeightScales::kOne,
+            Style::kSymmetric};
+  }
+  return {};
+}
 
 void AddQuantizedCases(const Settings& settings, const Device& device, Cases& cases) {
   for (const QuantizedOp& op : device.quantized_ops) AddClaimed(settings, op, cases);

@@ -13,7 +13,7 @@
 #include "tenon/sdk.hpp"
 
 extern "C" const char kFaultName[];
-extern "C" const char kFaultKind[];  // "host", "device", "compiler" or "special".
+extern "C" const char kFaultKind[];  // As in faults.txt, such as "host" or "integer".
 
 // Whether this binary has the fault.
 #define FAULT(name)                                                \
@@ -83,6 +83,10 @@ void Enqueue(const sdk::Call& call, const Work& work);
 
 // special_cases.cc
 void AddSpecialCases(sdk::Registry& registry);
+
+// integer_chips.cc
+void AddIntegerChip(sdk::Registry& registry);
+void AddFusingChip(sdk::Registry& registry);
 
 // rewrites.cc
 void AddFusions(sdk::Registry& registry);

@@ -13,6 +13,10 @@ void Register(sdk::Registry& registry) {
     registry.HostDevice("Special cases");
     return AddSpecialCases(registry);
   }
+  if (IsKind("integer") || IsKind("fusing")) {
+    registry.HostDevice("Fixed-point arithmetic");
+    return IsKind("integer") ? AddIntegerChip(registry) : AddFusingChip(registry);
+  }
   registry.Op(
       {.name = "faulty.Scale",
        .definition =
