@@ -59,13 +59,17 @@ Tensor Rounded(const Unrounded& result, const Offset& offset) {
   return tensor;
 }
 
-Tensor RoundedAtRandom(const Unrounded& result, Random& random) {
-  // Ties that all go up, and double rounding, move a whole tensor a little.
-  const double bias = random.Real(-1, 1) * std::min(result.early_rounding, 0.125);
+// Results within a quarter of a step of a tie may flip, which also moves them more than not rounding
+// at all would. `most_bias` is how far they may all be pushed one way, as by rounding twice.
+Tensor RoundedAtRandom(const Unrounded& result, double most_bias, Random& random) {
+  const double bias = random.Real(-1, 1) * std::min(result.early_rounding, most_bias);
+  const double ties = random.OneIn(2) ? 0.25 : -0.25;
   return Rounded(result, [&](double steps) {
     const double error = random.OneIn(2) ? result.error : -result.error;
-    const bool is_whole = std::fabs(steps - std::nearbyint(steps)) < 0.01;
-    return result.early_rounding == 0 || is_whole ? error : error + bias + random.Real(-0.5, 0.5);
+    if (result.early_rounding == 0) return error;
+    // Scales that are powers of two give many exact ties, and a device sends them all one way.
+    if (steps - std::floor(steps) == 0.5) return error + ties;
+    return error + bias + random.Real(-kDoubleRounding, kDoubleRounding);
   });
 }
 
@@ -228,10 +232,12 @@ void SteppedJudge::RunExactly() {
 void SteppedJudge::RunAtRandom() {
   ++random_runs_;
   const GraphInfo& info = interpreter_->info();
+  // A bias in every layer of a model is more than sound devices have, and would excuse too much.
+  const double most_bias = roundings_ <= kShortChain ? kDoubleRounding / 2 : 0;
   Run run{exact_.values};
   for (const Node& node : info.nodes) {
     if (std::optional<Unrounded> result = BeforeRounding(node, run.values)) {
-      run.values[node.outputs[0]] = RoundedAtRandom(*result, random_);
+      run.values[node.outputs[0]] = RoundedAtRandom(*result, most_bias, random_);
       if (exact_.unrounded.contains(&node)) run.unrounded[&node] = *std::move(result);
     } else if (std::ranges::any_of(node.inputs, [&](int32_t value) {
                  return value != TN_NO_VALUE &&
