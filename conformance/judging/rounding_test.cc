@@ -56,7 +56,7 @@ TEST(RoundingTest, ABiasFailsThoughItIsWithinOneStep) {
     for (double (*round)(double) : std::array<double (*)(double), 3>{std::trunc, std::floor, std::ceil}) {
       EXPECT_THAT(ProblemOf(round, drift), HasSubstr("biased"));
     }
-    EXPECT_THAT(ProblemOf([](double x) { return HalfUp(x) + 1; }, drift), HasSubstr("too high"));
+    EXPECT_THAT(ProblemOf([](double x) { return std::nearbyint(x) + 1; }, drift), HasSubstr("too high"));
   }
 }
 
