@@ -3,8 +3,8 @@
 // An output that a node rounded, or the DequantizeLinear of one, is held to the unrounded result as
 // rounding.h says. Where other roundings come before it, a sound device may have taken some of them
 // the other way, and such flips grow from layer to layer. How far they can move this graph's
-// outputs on these inputs is measured: the graph runs again on `reference` with each rounding done
-// at random, and a device may be twice as far off as the furthest element of those runs.
+// outputs on these inputs is measured: the graph runs again on `reference` with results near ties
+// rounded at random, and a device may be twice as far off as the furthest element of those runs.
 #ifndef TENON_CONFORMANCE_JUDGING_STEPPED_H_
 #define TENON_CONFORMANCE_JUDGING_STEPPED_H_
 
