@@ -220,7 +220,7 @@ class Builder {
 
   // The text of the result with the clamp that the style asks for.
   std::string Clamped(int32_t value) const {
-    const std::string name = Name("r", value);
+    std::string name = Name("r", value);
     if (scheme_.style == Style::kRelu) return "Relu(" + name + ")";
     std::vector<double> numbers = ReadNumbers(values_[value]);
     std::erase_if(numbers, [](double number) { return !std::isfinite(number); });

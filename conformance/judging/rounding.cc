@@ -105,8 +105,7 @@ double Unrounded::Nearest(size_t index) const {
 
 std::string RoundingProblem(const std::vector<double>& integers, const Unrounded& right,
                             Drift drift) {
-  const std::string problem =
-      DistanceProblem(integers, right, 1 + std::floor(right.error + drift.steps));
+  std::string problem = DistanceProblem(integers, right, 1 + std::floor(right.error + drift.steps));
   if (!problem.empty() || drift.hides_bias) return problem;
   return BiasProblem(integers, right, drift.steps > 0);
 }
