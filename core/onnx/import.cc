@@ -93,6 +93,23 @@ Status Define(Scope& scope, std::string_view name, ValueId value) {
   return Invalid("the name ", Quoted(name), " is given to two values");
 }
 
+// Tools that merge graphs repeat the constants that those share, which is no fault if they agree.
+Status DefineConstant(Scope& scope, std::string_view name, Tensor tensor, std::string_view prefix,
+                      std::shared_ptr<const Notes> notes) {
+  Graph& graph = scope.frame->graph;
+  const auto found = scope.names.find(name);
+  if (found != scope.names.end() && found->second != kNone) {
+    const Value& earlier = graph.values[found->second];
+    if (earlier.constant && !earlier.is_default) {
+      if (earlier.constant.SameAs(tensor)) return Ok();
+      return Invalid("the constant ", Quoted(name), " is there twice, with different values");
+    }
+  }
+  const ValueId id = graph.AddConstant(std::move(tensor), Cat(prefix, name));
+  graph.values[id].notes = std::move(notes);
+  return Define(scope, name, id);
+}
+
 // Resolves references to the attributes of the call that the node is in.
 StatusOr<BoundAttributes> BindAttributes(const wire::Node& node, const Scope& scope) {
   if (node.attributes.size() > kMaxAttributes) {
@@ -248,16 +265,7 @@ class Importer {
   static Status DefineInitializer(Scope& scope, const wire::Tensor& proto,
                                   StatusOr<Tensor> tensor) {
     if (!tensor.ok()) return Within(tensor.status(), "initializer ", Quoted(proto.name));
-    Graph& graph = scope.frame->graph;
-    // Tools that merge graphs repeat the weights that those share.
-    if (const auto earlier = scope.names.find(proto.name); earlier != scope.names.end()) {
-      if (graph.values[earlier->second].constant.SameAs(*tensor)) return Ok();
-      return Invalid("the initializer ", Quoted(proto.name),
-                     " is there twice, with different values");
-    }
-    const ValueId id = graph.AddConstant(*std::move(tensor), proto.name);
-    graph.values[id].notes = NotesIn(scope, proto);
-    return Define(scope, proto.name, id);
+    return DefineConstant(scope, proto.name, *std::move(tensor), "", NotesIn(scope, proto));
   }
 
   Status AddInitializers(const wire::Graph& proto, Scope& scope) {
@@ -374,8 +382,11 @@ class Importer {
   }
 
   StatusOr<Tensor> ReadConstant(std::string_view name, const wire::Attribute& proto) {
+    // ONNX Runtime goes by the attribute's type, and so takes a sparse tensor as `value` too.
+    const bool is_sparse = proto.sparse_tensor && !proto.tensor;
+    if (name == "sparse_value" || (name == "value" && is_sparse))
+      return ReadOnce(*proto.sparse_tensor);
     if (name == "value") return ReadOnce(*proto.tensor);
-    if (name == "sparse_value") return ReadOnce(*proto.sparse_tensor);
     if (!IsAmong(name,
                  "value_float value_floats value_int value_ints value_string value_strings")) {
       return Invalid("it has no attribute ", Quoted(name));
@@ -394,10 +405,8 @@ class Importer {
     }
     const auto& [name, attribute] = *attributes.begin();
     TN_ASSIGN_OR_RETURN(Tensor tensor, ReadConstant(name, *attribute.proto));
-    Graph& graph = scope.frame->graph;
-    const ValueId id = graph.AddConstant(std::move(tensor), scope.prefix + proto.outputs[0]);
-    graph.values[id].notes = NotesIn(scope, proto);
-    return Define(scope, proto.outputs[0], id);
+    return DefineConstant(scope, proto.outputs[0], std::move(tensor), scope.prefix,
+                          NotesIn(scope, proto));
   }
 
   Status AddCall(const wire::Node& call, const wire::Function& function, const ValueIds& inputs,

@@ -11,8 +11,8 @@
 
 namespace tenon::core {
 
-// AddUpgraded, for a node that may need repairs first. A standard node is passed on as it is, and
-// so is one whose fault has no repair, which AddUpgraded then reports.
+// AddUpgraded or AddRetired, for a node that may need repairs first. A standard node is passed on
+// as it is, and so is one whose fault has no repair, which those then report.
 Status AddRepaired(Graph& graph, std::string_view op, int64_t opset, Node node,
                    const OpRegistry& registry);
 

@@ -7,6 +7,8 @@
 
 #include "core/base/limits.h"
 #include "core/onnx/decode.h"
+#include "core/onnx/remedies.h"
+#include "core/onnx/retired_ops.h"
 #include "core/onnx/upgrade.h"
 
 namespace tenon::core {
@@ -158,11 +160,19 @@ Status Survey::Check() {
         kMaxExpandedBytes >> 30, " GiB");
   }
   if (missing_.empty()) return Ok();
+  // Looking for a misspelt name takes time, and a file can name any number of ops.
+  constexpr int kMostRemedies = 100;
   std::string list;
+  std::string last_remedy;
+  int listed = 0;
   for (const auto& [op, missing] : missing_) {
     list += Cat("\n  ", op, " ", missing.first_node);
     if (missing.nodes > 1) list += Cat(" and ", missing.nodes - 1, " more");
     list += Cat(": ", missing.reason);
+    if (++listed > kMostRemedies) continue;
+    const std::string remedy = RemedyFor(op, registry_);
+    if (!remedy.empty()) list += Cat("\n    ", remedy == last_remedy ? "Likewise." : remedy);
+    last_remedy = remedy;
   }
   return Unsupported("the model uses ", missing_.size(), missing_.size() == 1 ? " op" : " ops",
                      " that Tenon does not have", list);
@@ -213,6 +223,7 @@ void Survey::NoteIfMissing(const wire::Node& node, int64_t opset) {
   const std::string op = OpNameOf(node);
   auto known = missing_.find(op);
   if (known == missing_.end()) {
+    if (IsRetired(op, opset)) return;
     const std::string reason = WhyNotImported(op, opset, registry_);
     if (reason.empty()) return;
     known = missing_.emplace(op, Missing{reason, Describe(node).substr(op.size() + 1)}).first;

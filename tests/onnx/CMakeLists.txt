@@ -30,7 +30,7 @@ foreach(device reference cpu)
 endforeach()
 
 foreach(topic bad_files changing_files defaults disputed empty_batch errata external_data import
-              metadata repairs upgrade wire)
+              metadata remedies repairs retired_ops sequences upgrade wire)
   tenon_python_test(onnx_${topic} ${topic}_test.py LABELS unsanitized)
 endforeach()
 foreach(device opencl vulkan)
