@@ -166,8 +166,9 @@ Status LocalExecutor::RunFrame() {
 // constant.
 Status LocalExecutor::Detach(RuntimeValue& value, BlockPool& pool) {
   if (!value.is_tensor()) {
-    value.items = std::make_shared<std::vector<RuntimeValue>>(*value.items);
-    for (RuntimeValue& item : *value.items) TN_RETURN_IF_ERROR(Detach(item, pool));
+    std::vector<RuntimeValue> items(value.items->begin(), value.items->end());
+    for (RuntimeValue& item : items) TN_RETURN_IF_ERROR(Detach(item, pool));
+    value = RuntimeValue::Container(value.kind, value.dtype, std::move(items));
   } else if (IsBorrowed(value)) {
     const RuntimeValue borrowed = value;
     TN_RETURN_IF_ERROR(workspace_.Allocate(kHostSpace, pool, value));

@@ -60,13 +60,13 @@ Status LaunchServices::MakeString(std::string_view text, tn_string* result) {
 Status LaunchServices::GetItems(const tn_arg* container, uint64_t index, uint64_t* count,
                                 const tn_arg** item) {
   if (container == nullptr || container->kind == TN_KIND_TENSOR) return Ok();
-  const std::vector<RuntimeValue>& items = *AsArgument(container).holder->items;
+  const ItemList<RuntimeValue>& items = *AsArgument(container).holder->items;
   *count = items.size();
   if (item != nullptr && index < items.size()) *item = &items_.emplace_back(items[index]);
   return Ok();
 }
 
-StatusOr<std::vector<RuntimeValue>*> LaunchServices::ItemsOfOutput(uint32_t index) {
+StatusOr<ItemList<RuntimeValue>*> LaunchServices::ItemsOfOutput(uint32_t index) {
   if (index >= late_.size() || late_[index].argument == nullptr ||
       late_[index].argument->kind == TN_KIND_TENSOR) {
     return Internal("the kernel appended to output ", index, ", which is no sequence or optional");
@@ -79,20 +79,30 @@ StatusOr<std::vector<RuntimeValue>*> LaunchServices::ItemsOfOutput(uint32_t inde
 }
 
 Status LaunchServices::AppendItem(uint32_t index, const tn_arg* item) {
-  TN_ASSIGN_OR_RETURN(std::vector<RuntimeValue> * items, ItemsOfOutput(index));
+  TN_ASSIGN_OR_RETURN(ItemList<RuntimeValue> * items, ItemsOfOutput(index));
   if (item == nullptr || AsArgument(item).holder == nullptr ||
       item->dtype != late_[index].value->dtype) {
     return Internal("the kernel appended what is not an input of the container's dtype");
   }
-  items->push_back(*AsArgument(item).holder);
+  const RuntimeValue& value = *AsArgument(item).holder;
+  // Sequences do not nest, so one that is appended to another stands for all its items.
+  if (value.kind != TypeSpec::kSequence || late_[index].value->kind != TypeSpec::kSequence) {
+    items->Append(value);
+  } else if (items->empty() && !value.items->empty()) {
+    *items = *value.items;
+  } else {
+    // By number, since the two lists may share storage that is growing.
+    for (size_t i = 0, count = value.items->size(); i < count; ++i)
+      items->Append((*value.items)[i]);
+  }
   return Ok();
 }
 
 Status LaunchServices::AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor) {
-  TN_ASSIGN_OR_RETURN(std::vector<RuntimeValue> * items, ItemsOfOutput(index));
+  TN_ASSIGN_OR_RETURN(ItemList<RuntimeValue> * items, ItemsOfOutput(index));
   RuntimeValue value{TypeSpec::kTensor, late_[index].value->dtype, Dims(dims.begin(), dims.end())};
   TN_ASSIGN_OR_RETURN(value.block, BlockPool().Acquire(*late_[index].space, value.bytes()));
-  items->push_back(value);
+  items->Append(value);
   *tensor = &items_.emplace_back(new_tensors_.emplace_back(std::move(value)));
   return Ok();
 }

@@ -37,7 +37,7 @@ class LaunchServices final : public Services {
   Status AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor) override;
 
  private:
-  StatusOr<std::vector<RuntimeValue>*> ItemsOfOutput(uint32_t index);
+  StatusOr<ItemList<RuntimeValue>*> ItemsOfOutput(uint32_t index);
 
   const tn_call* call_ = nullptr;
   std::vector<LateOutput> late_;

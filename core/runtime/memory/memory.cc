@@ -90,7 +90,7 @@ RuntimeValue RuntimeValue::Borrowing(const Tensor& tensor) {
 
 RuntimeValue RuntimeValue::Container(TypeSpec::Kind kind, DType dtype,
                                      std::vector<RuntimeValue> items) {
-  return {kind, dtype, {}, nullptr, std::make_shared<std::vector<RuntimeValue>>(std::move(items))};
+  return {kind, dtype, {}, nullptr, std::make_shared<ItemList<RuntimeValue>>(std::move(items))};
 }
 
 RuntimeValue RuntimeValue::FromHost(const HostValue& value) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/plugin/device.h"
+#include "core/runtime/memory/item_list.h"
 
 namespace tenon::core {
 
@@ -89,7 +90,7 @@ struct RuntimeValue {
   DType dtype = 0;
   Dims dims;
   std::shared_ptr<Block> block;  // Null only for an empty tensor.
-  std::shared_ptr<std::vector<RuntimeValue>> items;
+  std::shared_ptr<ItemList<RuntimeValue>> items;
 };
 
 // The blocks of one value, used again as soon as nobody holds them.

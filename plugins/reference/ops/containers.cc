@@ -19,12 +19,15 @@ void AppendAll(const Call& call, const std::vector<Arg>& items) {
   for (const Arg item : items) call.AppendItem(0, item);
 }
 
+// The host shares the sequence's list of items, so this takes constant time.
+void StartWith(const Call& call, Arg sequence) { call.AppendItem(0, sequence); }
+
 // Makes the output a copy of a tensor or a sequence.
 void Return(const Call& call, Arg value) {
   if (value.kind() == TN_KIND_TENSOR) {
     CopyAll(value, call.AllocateOutput(0, value.dims()));
   } else {
-    AppendAll(call, Items(call, value));
+    StartWith(call, value);
   }
 }
 
@@ -51,9 +54,14 @@ void SequenceAt(const Call& call) {
 }
 
 void SequenceInsert(const Call& call) {
+  const auto count = static_cast<int64_t>(call.CountItems(call.input(0)));
+  const int64_t position = Position(call.input(2), count, count);
+  if (position == count) {
+    StartWith(call, call.input(0));
+    return call.AppendItem(0, call.input(1));
+  }
   std::vector<Arg> items = Items(call, call.input(0));
-  const int64_t count = std::ssize(items);
-  items.insert(items.begin() + Position(call.input(2), count, count), call.input(1));
+  items.insert(items.begin() + position, call.input(1));
   AppendAll(call, items);
 }
 
