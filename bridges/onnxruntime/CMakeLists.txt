@@ -29,12 +29,14 @@ if(TENON_SANITIZE)
   return()
 endif()
 
+find_package(nlohmann_json REQUIRED)
 add_library(tenon_onnxruntime MODULE
-  factory.cc fused_node.cc grouping.cc offered_graph.cc onnx_writer.cc ort.cc partition.cc
-  provider.cc settings.cc)
+  borrowed_kernels.cc factory.cc fused_node.cc grouping.cc offered_graph.cc onnx_writer.cc ort.cc
+  partition.cc provider.cc settings.cc)
 target_include_directories(tenon_onnxruntime PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(tenon_onnxruntime SYSTEM PRIVATE "${TENON_ONNXRUNTIME_INCLUDE_DIR}")
-target_link_libraries(tenon_onnxruntime PRIVATE Tenon::tenon tenon_onnx_wire)
+target_link_libraries(tenon_onnxruntime PRIVATE Tenon::tenon tenon_onnx_wire
+                      nlohmann_json::nlohmann_json)
 target_link_options(tenon_onnxruntime PRIVATE -Wl,--no-undefined
                     "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(tenon_onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN")

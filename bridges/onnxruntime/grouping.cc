@@ -21,10 +21,12 @@ std::vector<NodeSet> GroupNodes(const std::vector<OfferedGraph::Node>& nodes,
   }
 
   // What follows from constants, such as a dequantised weight, goes as late as it can. It then
-  // shares a group with its reader, where Tenon folds it.
+  // shares a group with its reader, where Tenon folds it. So does any DequantizeLinear, which with
+  // its reader and the QuantizeLinear after that makes one quantised node.
   std::vector<int64_t> latest(nodes.size(), INT64_MAX);
   for (size_t node = nodes.size(); node-- > 0;) {
-    if (constant[node] && latest[node] != INT64_MAX) rounds[node] = latest[node];
+    const bool goes_late = constant[node] || (taken[node] && nodes[node].op == "DequantizeLinear");
+    if (goes_late && latest[node] != INT64_MAX) rounds[node] = latest[node];
     for (const size_t producer : nodes[node].producers) {
       latest[producer] = std::min(latest[producer], rounds[node] - gap(producer, node));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <set>
 #include <string_view>
 #include <tuple>
 #include <unordered_set>
@@ -127,11 +128,29 @@ wire::Tensor OfferedGraph::HandOver(const std::string& name, const std::string& 
   return WriteExternalTensor(name, view, location);
 }
 
-Graph OfferedGraph::Import(const Runtime& runtime, const NodeSet& part) {
-  const Options options;
+wire::Model OfferedGraph::EmptyModel() const {
   wire::Model model;
   model.ir_version = ir_version_;
   for (const auto& [domain, version] : opsets_) model.opsets.push_back({domain, version});
+  return model;
+}
+
+std::string OfferedGraph::WriteAlone(size_t index) const {
+  const Node& node = nodes_[index];
+  wire::Model model = EmptyModel();
+  wire::Graph& graph = model.graph.Edit();
+  graph.name = node.op;
+  graph.nodes.push_back(WriteNode(node.raw, node.name));
+  for (const std::string& name : std::set(node.inputs.begin(), node.inputs.end()))
+    graph.inputs.push_back(WriteValue(values_.at(name).raw));
+  for (const std::string& name : node.outputs)
+    graph.outputs.push_back(WriteValue(values_.at(name).raw));
+  return wire::Encode(model).value_or("");
+}
+
+Graph OfferedGraph::Import(const Runtime& runtime, const NodeSet& part) {
+  const Options options;
+  wire::Model model = EmptyModel();
   wire::Graph& graph = model.graph.Edit();
   std::unordered_set<std::string> known;
   for (const size_t index : part) {

@@ -40,6 +40,8 @@ class OfferedGraph {
   std::vector<std::string> ResultsOf(const NodeSet& part) const;
   // Its inputs and outputs have the names that ONNX Runtime knows them by.
   Graph Import(const Runtime& runtime, const NodeSet& part);
+  // An ONNX file of one node, in which constants are inputs like any other.
+  std::string WriteAlone(size_t index) const;
 
  private:
   struct Value {
@@ -52,6 +54,7 @@ class OfferedGraph {
   };
 
   void AddNode(const OrtNode* raw, std::string name);
+  wire::Model EmptyModel() const;
   Value& Note(const OrtValueInfo* raw);
   wire::Tensor HandOver(const std::string& name, const std::string& location,
                         const Options& options);

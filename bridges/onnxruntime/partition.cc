@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 
+#include "bridges/onnxruntime/borrowed_kernels.h"
 #include "bridges/onnxruntime/grouping.h"
 
 namespace tenon::bridge {
@@ -82,7 +84,8 @@ class Partitioner {
         [](const NodeSupport& node) { return !node.device.empty() || !node.reason.empty(); });
   }
 
-  // Sets `program`, or names at least one node that is in the way, or does neither: see Part.
+  // Sets `program`, or names at least one node that is in the way, or does neither: see Part. A
+  // node with a borrowed kernel counts as in the way, although the group then has a program.
   Refusals Compile(const NodeSet& group, std::optional<Program>& program) {
     try {
       std::optional<Graph> imported;
@@ -90,7 +93,10 @@ class Partitioner {
         imported = Import(group);
         program.emplace(*imported, settings_.CompileOptions());
       });
-      if (!refusal) return {};
+      if (!refusal) {
+        const bool may_leave = !settings_.keeps_borrowed() && UsesBorrowedKernel(*program);
+        return may_leave ? Borrowed(group, *imported) : Refusals();
+      }
       const Refusals refusals = imported ? Unsupported(group, *imported) : Unreadable(group);
       return refusals.empty() ? FirstInTheWay(group, *refusal) : refusals;
     } catch (const Error&) {
@@ -120,6 +126,24 @@ class Partitioner {
     for (const size_t node : group) {
       const auto reason = reasons.find(graph_.nodes()[node].name);
       if (reason != reasons.end()) refusals[node] = reason->second;
+    }
+    return refusals;
+  }
+
+  // The nodes that would run on borrowed kernels, and that ONNX Runtime can run instead.
+  Refusals Borrowed(const NodeSet& group, const Graph& imported) {
+    std::map<std::string_view, size_t> by_name;
+    for (const size_t node : group) by_name[graph_.nodes()[node].name] = node;
+    Refusals refusals;
+    for (const NodeSupport& part : Program::Query(imported, settings_.CompileOptions())) {
+      if (!part.borrowed) continue;
+      // Where the importer makes several nodes of one, it calls them "name/Op".
+      std::string_view name = part.name;
+      while (!by_name.contains(name) && name.find('/') != name.npos)
+        name = name.substr(0, name.rfind('/'));
+      const auto owner = by_name.find(name);
+      if (owner != by_name.end() && OnnxRuntimeRuns(graph_.WriteAlone(owner->second)))
+        refusals[owner->second] = part.device + " has only a borrowed kernel for it";
     }
     return refusals;
   }

@@ -10,7 +10,9 @@ namespace {
 // ONNX Runtime keeps a provider's options among the session's, after its name in lower case.
 constexpr std::string_view kPrefix = "ep.tenonexecutionprovider.";
 
-std::map<std::string, std::string> ReadOptions(const OrtSessionOptions* session) {
+// The session's settings whose keys start with `prefix`, without it.
+std::map<std::string, std::string> ReadEntries(const OrtSessionOptions* session,
+                                               std::string_view prefix) {
   const std::unique_ptr<OrtKeyValuePairs, void (*)(OrtKeyValuePairs*)> entries(
       Get<OrtKeyValuePairs*>(Api().GetSessionOptionsConfigEntries, session),
       Api().ReleaseKeyValuePairs);
@@ -21,7 +23,7 @@ std::map<std::string, std::string> ReadOptions(const OrtSessionOptions* session)
   std::map<std::string, std::string> options;
   for (size_t i = 0; i < count; ++i) {
     const std::string_view key = keys[i];
-    if (key.starts_with(kPrefix)) options.emplace(key.substr(kPrefix.size()), values[i]);
+    if (key.starts_with(prefix)) options.emplace(key.substr(prefix.size()), values[i]);
   }
   return options;
 }
@@ -30,6 +32,15 @@ std::string Take(std::map<std::string, std::string>& options, const char* key,
                  const std::string& otherwise) {
   auto entry = options.extract(key);
   return entry.empty() ? otherwise : entry.mapped();
+}
+
+// A session that may not fall back to ONNX Runtime's kernels needs all of Tenon's.
+bool TakeKeepBorrowed(std::map<std::string, std::string>& options,
+                      const OrtSessionOptions* session) {
+  const std::string keep = Take(options, "keep_borrowed", "false");
+  if (keep != "true" && keep != "false")
+    throw Error(TN_INVALID, "option \"keep_borrowed\" must be true or false");
+  return keep == "true" || ReadEntries(session, "session.")["disable_cpu_ep_fallback"] == "1";
 }
 
 void ForwardLog(void* logger, int32_t level, const char* message) {
@@ -44,9 +55,10 @@ void ForwardLog(void* logger, int32_t level, const char* message) {
 
 Settings::Settings(const OrtSessionOptions* session, const OrtLogger* logger)
     : logger_(logger),
-      options_(ReadOptions(session)),
+      options_(ReadEntries(session, kPrefix)),
       devices_(Take(options_, "device", Take(options_, "devices", "cpu"))),
       plugins_(Take(options_, "plugin", "")),
+      keeps_borrowed_(TakeKeepBorrowed(options_, session)),
       runtime_(OpenRuntime()) {
   for (const auto& [key, value] : options_) {
     if (key.starts_with("shape:") || key.starts_with("max_shape:")) {

@@ -19,6 +19,8 @@ class Settings {
   const OrtLogger* logger() const { return logger_; }
   const Runtime& runtime() const { return runtime_; }
   const std::string& devices() const { return devices_; }
+  // Whether nodes stay with Tenon even where it has only a borrowed kernel for them.
+  bool keeps_borrowed() const { return keeps_borrowed_; }
   // New options, for the caller to add to.
   Options CompileOptions() const;
 
@@ -29,6 +31,7 @@ class Settings {
   std::map<std::string, std::string> options_;
   std::string devices_;
   std::string plugins_;
+  bool keeps_borrowed_;
   Runtime runtime_;
 };
 

@@ -121,6 +121,7 @@ std::vector<Json> TotalByOp(const std::vector<Json>& events, int64_t runs) {
   struct Total {
     int64_t calls = 0;
     double microseconds = 0;
+    double borrowed_microseconds = 0;
   };
   std::map<std::pair<std::string, std::string>, Total> totals;
   for (const Json& event : events) {
@@ -131,14 +132,17 @@ std::vector<Json> TotalByOp(const std::vector<Json>& events, int64_t runs) {
         totals[{category == "copy" ? "(copy)" : args["op"].text(), args["device"].text()}];
     ++total.calls;
     total.microseconds += event["dur"].number();
+    if (args["borrowed"].is_true()) total.borrowed_microseconds += event["dur"].number();
   }
+  const double per_run_ms = 1e-3 / static_cast<double>(runs);
   std::vector<Json> ops;
   for (const auto& [key, total] : totals) {
     ops.push_back(Json()
                       .Set("op", key.first)
                       .Set("device", key.second)
                       .Set("calls", (total.calls + runs - 1) / runs)
-                      .Set("ms", total.microseconds / 1000 / static_cast<double>(runs)));
+                      .Set("ms", total.microseconds * per_run_ms)
+                      .Set("borrowed_ms", total.borrowed_microseconds * per_run_ms));
   }
   std::ranges::stable_sort(ops, std::greater(), [](const Json& op) { return op["ms"].number(); });
   return ops;
@@ -162,6 +166,32 @@ std::vector<Json> Profile(const Model& model, const std::vector<Tensor>& inputs,
   return TotalByOp(steady, runs);
 }
 
+// `total` is the time of all the ops.
+std::string OpsText(const std::vector<Json>& ops, double total) {
+  const auto share = [&](double ms) { return Format("%.1f%%", 100 * ms / total); };
+  double borrowed = 0;
+  for (const Json& op : ops) borrowed += op["borrowed_ms"].number();
+  Table table("", "llrrrl");
+  std::vector<std::string> heading = {"OP", "DEVICE", "CALLS", "TIME", "SHARE"};
+  if (borrowed > 0) heading.emplace_back("NOTES");
+  table.Add(heading);
+  for (const Json& op : ops) {
+    const double ms = op["ms"].number();
+    std::vector<std::string> row = {op["op"].text(), op["device"].text(),
+                                    std::to_string(op["calls"].integer()), FormatMilliseconds(ms),
+                                    share(ms)};
+    if (const double part = op["borrowed_ms"].number(); part > 0) {
+      row.push_back(part < ms ? FormatMilliseconds(part) + " on a borrowed kernel"
+                              : "borrowed kernel");
+    }
+    table.Add(row);
+  }
+  if (borrowed == 0) return table.Text();
+  return table.Text() + "\n" + share(borrowed) +
+         " of the time goes to borrowed kernels, which are right but not tuned.\n"
+         "`tenon inspect` shows their nodes.\n";
+}
+
 std::string Text(const Json& result) {
   const auto time = [&](const char* key) { return FormatMilliseconds(result[key].number()); };
   Table summary;
@@ -179,15 +209,7 @@ std::string Text(const Json& result) {
                                   " resident in all"});
   double total = 0;
   for (const Json& op : result["ops"].items()) total += op["ms"].number();
-  if (total == 0) return summary.Text();
-  Table ops("", "llrrr");
-  ops.Add({"OP", "DEVICE", "CALLS", "TIME", "SHARE"});
-  for (const Json& op : result["ops"].items()) {
-    ops.Add({op["op"].text(), op["device"].text(), std::to_string(op["calls"].integer()),
-             FormatMilliseconds(op["ms"].number()),
-             Format("%.1f%%", 100 * op["ms"].number() / total)});
-  }
-  return summary.Text() + "\n" + ops.Text();
+  return summary.Text() + (total == 0 ? "" : "\n" + OpsText(result["ops"].items(), total));
 }
 
 int Bench(const BenchOptions& options) {

@@ -1,4 +1,4 @@
-foreach(name quantized_add relu_only)
+foreach(name borrower quantized_add relu_only)
   tenon_add_plugin(${name} SOURCES ${name}_plugin.cc OUTPUT_DIRECTORY "${TENON_TEST_PLUGIN_DIR}/cli")
 endforeach()
 foreach(fault crashes hangs exits)

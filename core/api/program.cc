@@ -61,8 +61,12 @@ tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
       return text.empty() ? nullptr : text.c_str();
     };
     for (uint32_t i = 0; i < support.size(); ++i) {
-      const tn_node_support node{sizeof node, i, graph->graph.nodes[i].name.c_str(),
-                                 or_null(support[i].device), or_null(support[i].reason)};
+      const tn_node_support node{sizeof node,
+                                 i,
+                                 graph->graph.nodes[i].name.c_str(),
+                                 or_null(support[i].device),
+                                 or_null(support[i].reason),
+                                 support[i].borrowed ? 1 : 0};
       visit(user, &node);
     }
     return Ok();

@@ -75,7 +75,7 @@ inline auto FieldsOf(WorkerSetup& x) {
 }
 inline auto FieldsOf(Port& x) { return std::tie(x.name, x.type, x.largest); }
 inline auto FieldsOf(Signature& x) { return std::tie(x.inputs, x.defaults, x.outputs); }
-inline auto FieldsOf(NodeSupport& x) { return std::tie(x.device, x.reason); }
+inline auto FieldsOf(NodeSupport& x) { return std::tie(x.device, x.reason, x.borrowed); }
 inline auto FieldsOf(DeviceInfo& x) {
   return std::tie(x.id, x.name, x.driver_version, x.table.kind, x.table.flags, x.table.alignment,
                   x.table.max_buffer_bytes, x.table.memory_bytes, x.table.dtypes);

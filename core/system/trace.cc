@@ -54,6 +54,7 @@ std::string Trace::TakeJson() {
     json.Key("args").BeginObject();
     if (!event.op.empty()) json.Field("op", event.op);
     if (!event.device.empty()) json.Field("device", event.device);
+    if (event.borrowed) json.Field("borrowed", true);
     json.End().End();
   }
   events_.clear();

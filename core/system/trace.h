@@ -22,6 +22,7 @@ class Trace {
     std::string op = {};
     std::string device = {};
     bool on_device = false;  // Shown on the device's own track, not the calling thread's.
+    bool borrowed = false;   // It is a launch of a borrowed kernel.
   };
 
   // Nanoseconds.

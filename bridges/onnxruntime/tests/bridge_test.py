@@ -16,6 +16,9 @@ from sessions import BUILD, LIBRARY, NAME, assert_right, left, parse, parts, ses
 RELU_ONLY = {"device": "relu_only", "plugin": BUILD / "test-plugins/cli/relu_only.json"}
 # It has its own memory and queues, the primitive ops, and no f64.
 OPAQUE = {"device": "opaque", "plugin": BUILD / "test-plugins/opaque.json"}
+# It has a kernel of its own for Neg, and borrowed ones for Relu of f32 and i16.
+BORROWER = {"device": "borrower", "plugin": BUILD / "test-plugins/cli/borrower.json"}
+AROUND_RELU = "(float[6] x) => (float[6] y) { a = Neg(x)  b = Relu(a)  y = Neg(b) }"
 
 
 def noise(*shape, dtype=np.float32):
@@ -62,6 +65,31 @@ def test_an_op_that_the_importer_rewrites_is_left_whole():
     opened = session(model, **RELU_ONLY)
     assert parts(opened) == [["Relu"], ["Relu"]]
     assert_right(opened, model, {"x": noise(2, 3, 8)})
+
+
+@pytest.mark.parametrize("isolate", ["false", "true"])
+def test_a_node_with_a_borrowed_kernel_is_left_to_onnx_runtime(capfd, isolate):
+    opened = session(parse(AROUND_RELU), log_level=1, isolate=isolate, **BORROWER)
+    assert (parts(opened), left(opened)) == ([["Neg"], ["Neg"]], {"Relu"})
+    assert_right(opened, parse(AROUND_RELU), {"x": noise(6)})
+    assert "borrower:0 has only a borrowed kernel for it" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "asked", [{"keep_borrowed": "true"}, {"config": {"session.disable_cpu_ep_fallback": "1"}}]
+)
+def test_a_session_may_ask_to_keep_borrowed_kernels(asked):
+    assert parts(session(parse(AROUND_RELU), **BORROWER, **asked)) == [["Neg", "Neg", "Relu"]]
+
+
+def test_a_borrowed_kernel_is_used_where_onnx_runtime_has_none(capfd):
+    model = parse("(int16[3] x) => (int16[3] y) { y = Relu(x) }")
+    with pytest.raises(Exception, match=r"NOT_IMPLEMENTED|Type Error"):
+        oracle.session(model)
+    opened = session(model, **BORROWER)
+    assert parts(opened) == [["Relu"]]
+    assert opened.run(None, {"x": np.int16([-2, 0, 5])})[0].tolist() == [0, 0, 5]
+    assert capfd.readouterr().err == ""
 
 
 def test_a_list_of_devices_shares_one_part():
@@ -120,6 +148,20 @@ def test_a_weight_is_dequantised_in_the_part_that_reads_it():
     assert_right(opened, model, {"x": noise(2, dtype=np.float64)})
 
 
+@pytest.mark.parametrize("optimize", [False, True])
+def test_a_quantised_group_stays_whole_beside_a_node_that_is_left(optimize):
+    # The Add's first operand is ready before the random number, and its second only after.
+    model = parse("""(float[6] x) => (uint8[6] y) <float step = {0.05}, uint8 zero = {128}> {
+        q = QuantizeLinear(x, step, zero)  skip = DequantizeLinear(q, step, zero)
+        e = Sin(x)  r = RandomUniformLike<low = 1.0, high = 1.0>(e)
+        p = QuantizeLinear(r, step, zero)  b = DequantizeLinear(p, step, zero)
+        sum = Add(skip, b)  y = QuantizeLinear(sum, step, zero) }""")
+    opened = session(model, optimize=optimize, device="reference")
+    (with_add,) = (part for part in parts(opened) if "Add" in part)
+    assert with_add == ["Add", *["DequantizeLinear"] * 2, *["QuantizeLinear"] * 2]
+    assert_right(opened, model, {"x": noise(6)})
+
+
 def test_attributes_of_every_kind_and_an_old_opset_arrive():
     model = parse(
         """(float[3, 1, 2] x, int64[2] shape) => (float[?, ?, ?, ?] y, float[?, ?] z)
@@ -130,7 +172,7 @@ def test_attributes_of_every_kind_and_an_old_opset_arrive():
             z = ConstantOfShape<value = float[1] {2.5}>(shape) }""",
         '"" : 10',
     )
-    opened = session(model)
+    opened = session(model, keep_borrowed="true")
     assert left(opened) == set()
     assert_right(opened, model, {"x": noise(3, 1, 2), "shape": np.int64([2, 3])})
 
@@ -139,7 +181,7 @@ def test_shapes_may_depend_on_data_and_tensors_may_be_empty_or_scalars():
     model = parse("""(float[n] x, float limit) => (int64[1, ?] at, float[?] all)
         <float[0] none = {}> {
         big = Greater(x, limit)  at = NonZero(big)  all = Concat<axis = 0>(none, x) }""")
-    opened = session(model)
+    opened = session(model, keep_borrowed="true")
     assert left(opened) == set()
     for length, limit in ((9, 0), (9, 99), (0, 0), (9, -99)):
         assert_right(opened, model, {"x": noise(length), "limit": np.array(limit, np.float32)})
@@ -182,7 +224,7 @@ def test_every_dtype_crosses_as_a_weight_an_input_and_an_output(name):
     )
     array = np.array(values).astype(onnx.helper.tensor_dtype_to_np_dtype(dtype))
     model.graph.initializer.append(onnx.numpy_helper.from_array(array, "w"))
-    opened = session(model)
+    opened = session(model, keep_borrowed="true")
     assert left(opened) == {"If"}
     results = opened.run(None, {"x": np.float32(values), "c": np.array(True)})
     assert [result.tolist() for result in results] == [values, values]
@@ -255,6 +297,7 @@ def test_a_failed_run_names_its_node_and_the_session_goes_on():
         ({"plugin": "absent.so"}, "absent.so"),
         ({"thread": "2"}, '"thread"'),
         ({"precision": "low"}, '"low"'),
+        ({"keep_borrowed": "yes"}, "true or false"),
         ({"shape:images": "1x1x8x8"}, "free dimension overrides"),
         (OPAQUE | {"memory_budget": "1"}, "budget"),
     ],

@@ -30,7 +30,7 @@ def test_the_cases_that_tenon_takes_give_the_stored_outputs():
             continue
         tried += 1
         try:
-            opened = session(model, threads=1)
+            opened = session(model, threads=1, keep_borrowed="true")
             if not parts(opened):
                 continue
             taken += 1

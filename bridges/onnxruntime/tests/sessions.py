@@ -22,11 +22,13 @@ def parse(graph, opsets='"" : 21'):
     return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> main {graph}")
 
 
-def session(model, *, optimize=False, log_level=3, **options):
+def session(model, *, optimize=False, log_level=3, config=None, **options):
     settings = ort.SessionOptions()
     settings.log_severity_level = log_level
     settings.intra_op_num_threads = 1
     settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    for key, value in (config or {}).items():
+        settings.add_session_config_entry(key, value)
     if not optimize:
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     devices = [device for device in ort.get_ep_devices() if device.ep_name == NAME]

@@ -288,6 +288,9 @@ typedef struct tn_node_support {
   const char* device;
   /* Null if the list takes the node. Otherwise why not, from each device. */
   const char* reason;
+  /* Non-zero if the node, or a part of it, runs on a kernel that its device borrowed. Such a kernel
+   * is right but slow. */
+  int32_t borrowed;
 } tn_node_support;
 
 /* Tells which nodes the listed devices take. It compiles as far as it can, but a node that fits no

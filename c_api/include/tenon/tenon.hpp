@@ -315,6 +315,7 @@ struct NodeSupport {
   std::string name;
   std::string device;
   std::string reason;
+  bool borrowed = false;
 };
 
 class Program : public internal::Handle<tn_program, tn_program_release> {
@@ -328,7 +329,7 @@ class Program : public internal::Handle<tn_program, tn_program_release> {
     const auto visit = [](void* user, const tn_node_support* node) {
       const auto text = [](const char* or_null) { return or_null != nullptr ? or_null : ""; };
       static_cast<std::vector<NodeSupport>*>(user)->push_back(
-          {node->name, text(node->device), text(node->reason)});
+          {node->name, text(node->device), text(node->reason), node->borrowed != 0});
     };
     Check(tn_program_query(graph.raw(), options.raw(), visit, &nodes));
     return nodes;

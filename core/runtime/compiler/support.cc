@@ -11,10 +11,12 @@ void NoteDevices(const PlacementTree& tree, const Target& target, const std::vec
                  std::vector<NodeSupport>& support) {
   const Placement& placement = tree.placement;
   for (size_t i = 0; i < placement.assignments.size(); ++i) {
-    const int device = placement.assignments[i].device;
-    for (const int32_t origin : OriginsOf(placement.graph.nodes[i], placement.assignments[i])) {
-      std::string& noted = support[owners[origin]].device;
-      if (device != kNone && noted.empty()) noted = target.devices[device]->id();
+    const Assignment& assignment = placement.assignments[i];
+    if (assignment.device == kNone) continue;
+    for (const int32_t origin : OriginsOf(placement.graph.nodes[i], assignment)) {
+      NodeSupport& noted = support[owners[origin]];
+      if (noted.device.empty()) noted.device = target.devices[assignment.device]->id();
+      noted.borrowed |= HasBorrowedKernel(assignment);
     }
   }
   for (const auto& [node, bodies] : tree.bodies) {
@@ -23,6 +25,12 @@ void NoteDevices(const PlacementTree& tree, const Target& target, const std::vec
 }
 
 }  // namespace
+
+// A node that a rewrite fused runs on the group's kernel, whatever its claim.
+bool HasBorrowedKernel(const Assignment& assignment) {
+  return assignment.group == kNone && assignment.claim != nullptr &&
+         (assignment.claim->table.flags & TN_CLAIM_BORROWED) != 0;
+}
 
 StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,
                                                 const CompileOptions& options) {

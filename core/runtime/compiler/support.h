@@ -7,8 +7,12 @@
 #include <vector>
 
 #include "core/runtime/interface/program.h"
+#include "core/runtime/placement/placement.h"
 
 namespace tenon::core {
+
+// Whether the node runs on a kernel whose claim has TN_CLAIM_BORROWED.
+bool HasBorrowedKernel(const Assignment& assignment);
 
 // One for each node. Fails only for another cause than a node that fits no device.
 StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/runtime/compiler/support.h"
 #include "core/runtime/execution/validation.h"
 
 namespace tenon::core {
@@ -231,9 +232,15 @@ Status BoundPlan::EnqueueWatched(Queue& queue, const Launch& launch) {
                  unit.device, workspace_);
     if (!status.ok()) return Blame(launch, status);
   }
-  const auto describe = [&facts = unit.facts] {
-    return Trace::Event{
-        .category = "node", .name = facts.name.empty() ? facts.op : facts.name, .op = facts.op};
+  const auto describe = [&] {
+    const NodeFacts& facts = unit.facts;
+    const bool borrowed = std::ranges::any_of(unit.nodes, [&](NodeId id) {
+      return HasBorrowedKernel(schedule_.placement.assignments[id]);
+    });
+    return Trace::Event{.category = "node",
+                        .name = facts.name.empty() ? facts.op : facts.name,
+                        .op = facts.op,
+                        .borrowed = borrowed};
   };
   return queue.Timed(describe, [&] { return Enqueue(queue, {&launch, 1}); });
 }

@@ -35,6 +35,7 @@ class Program {
 struct NodeSupport {
   std::string device;
   std::string reason;
+  bool borrowed = false;
 };
 
 // All that needs a runtime's plugins to be loaded. Thread-safe.
