@@ -1,1 +1,2 @@
 tenon_python_test(benchmarks_test run_test.py LABELS unsanitized)
+tenon_python_test(benchmarks_sweep sweep_test.py LABELS unsanitized)

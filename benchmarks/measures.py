@@ -55,8 +55,8 @@ class Measure:
     optimize: bool = True
     # Of the largest value of each of ONNX Runtime's outputs.
     tolerance: float = 2e-4
-    # The model, if it is one that quantized.py has to check.
-    quantized: Model | None = None
+    # The model, if it is one that staged.py has to check.
+    staged: Model | None = None
     # Another measure, whose figure for Tenon takes the place of the peers'.
     baseline: str | None = None
     # A peer that may be faster than the goal allows, and by what factor.
@@ -250,10 +250,10 @@ _vary = dataclasses.replace
 
 def _qdq_measures(name: str) -> list[Measure]:
     model, source = MODELS[name], QDQ_MODELS[name]
-    speed = _vary(_on_model("", _steady, name, (1,)), quantized=model)
+    speed = _vary(_on_model("", _steady, name, (1,)), staged=model)
     memory = _vary(
         _on_model(" memory / f32", _first_result, name, (1,)),
-        quantized=model,
+        staged=model,
         fresh=True,
         unit="MB",
     )
@@ -273,6 +273,13 @@ def _qdq_measures(name: str) -> list[Measure]:
             single_thread=True,
         ),
     ]
+
+
+def _beside_onnx_runtime(name: str, tolerance: float = 2e-4) -> Measure:
+    model = MODELS[name]
+    measure = _on_model("", _steady, name, model.shapes[0])
+    staged = model if model.sensitive_ops else None
+    return _vary(measure, peers=(ONNX_RUNTIME,), tolerance=tolerance, staged=staged)
 
 
 _HEADLINE = (("resnet50", (1,)), ("minilm", (1, 128)))
@@ -305,7 +312,7 @@ MEASURES = {
         _vary(
             _on_model("", _steady, "minilm_int8", MODELS["minilm_int8"].shapes[0]),
             goal=1.15,
-            quantized=MODELS["minilm_int8"],
+            staged=MODELS["minilm_int8"],
         ),
         *(
             measure
@@ -318,6 +325,22 @@ MEASURES = {
             )
         ),
         *(measure for name in QDQ_MODELS for measure in _qdq_measures(name)),
+        # Two steps of the integers that its logits are.
+        _beside_onnx_runtime("resnet18_qoperator", 2e-2),
+        # A few units in the last place of f16.
+        _beside_onnx_runtime("minilm_f16", 4e-3),
+        *map(
+            _beside_onnx_runtime,
+            (
+                "minilm_optimized",
+                "lstm",
+                "unet",
+                "unet_bilinear",
+                "video",
+                "kokoro",
+                "kokoro_quantized",
+            ),
+        ),
         Measure("minilm new lengths", _new_lengths, (MODELS["minilm"].ensure,), 1.0),
         *(
             _vary(_on_model(" first result", _first_result, *case), fresh=True, times_start=True)

@@ -20,6 +20,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import networks
 import numpy as np
 import numpy.typing as npt
 
@@ -47,6 +48,8 @@ class Model:
     make_inputs: Callable[[np.random.Generator, Sequence[int]], Inputs]
     # (batch,) for images and (batch, tokens) for text.
     shapes: tuple[tuple[int, ...], ...]
+    # Ops whose results the rest magnifies from the last bit up. See staged.py.
+    sensitive_ops: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -72,6 +75,18 @@ class Model:
 
 def _image(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
     return {"image": rng.standard_normal((shape[0], 3, 224, 224), dtype=np.float32)}
+
+
+def _noise(dims: Sequence[int], rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
+    return {"x": rng.standard_normal((shape[0], *dims), dtype=np.float32)}
+
+
+def _phonemes(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
+    return {
+        "input_ids": np.pad(rng.integers(43, 69, (1, shape[1] - 2)), ((0, 0), (1, 1))),
+        "style": 0.1 * rng.standard_normal((1, 256), dtype=np.float32),
+        "speed": np.ones(1, np.float32),
+    }
 
 
 def _sentences(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
@@ -136,7 +151,18 @@ def _write_timm(name: str, path: Path) -> None:
     _export_classifier(network, network, path)
 
 
-def _write_qdq(source: str, activations: str, path: Path) -> None:
+def _seeded(name: str, build: Callable[[], networks.Network], *dims: int) -> Model:
+    """A model of one input, which has these dimensions after the batch."""
+    make_inputs = functools.partial(_noise, dims)
+
+    def write(path: Path) -> None:
+        example = make_inputs(np.random.default_rng(0), (1,))
+        _export(*build(), example, {"x": {0: "batch"}, "y": {0: "batch"}}, path)
+
+    return Model(name, write, make_inputs, ((1,),))
+
+
+def _write_quantized(source: str, activations: str, form: str, path: Path) -> None:
     """Quantises statically, in the two ways that ONNX Runtime's manual advises for x86."""
     quantization = importlib.import_module("onnxruntime.quantization")
     samples = (MODELS[source].inputs(seed=1000 + i) for i in range(16))
@@ -145,7 +171,7 @@ def _write_qdq(source: str, activations: str, path: Path) -> None:
         MODELS[source].ensure(),
         path,
         SimpleNamespace(get_next=lambda: next(samples, None)),
-        quant_format=quantization.QuantFormat.QDQ,
+        quant_format=quantization.QuantFormat[form],
         per_channel=True,
         reduce_range=activations == "u8",
         activation_type=types.QUInt8 if activations == "u8" else types.QInt8,
@@ -199,9 +225,21 @@ def _write_distilgpt2(path: Path) -> None:
     _export(forward, network, example, axes, path)
 
 
-def _write_minilm(path: Path) -> None:
+def _download(repository: str, name: str, path: Path) -> None:
     hub = importlib.import_module("huggingface_hub")
-    shutil.copyfile(hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    shutil.copyfile(hub.hf_hub_download(repository, f"onnx/{name}.onnx"), path)
+
+
+def _write_minilm_f16(path: Path) -> None:
+    onnx = importlib.import_module("onnx")
+    halve = importlib.import_module("onnxruntime.transformers.float16").convert_float_to_float16
+    onnx.save(halve(onnx.load(MODELS["minilm"].ensure()), keep_io_types=True), path)
+
+
+def _write_minilm_optimized(path: Path) -> None:
+    optimize = importlib.import_module("onnxruntime.transformers.optimizer").optimize_model
+    model = optimize(str(MODELS["minilm"].ensure()), "bert", num_heads=12, hidden_size=384)
+    model.save_model_to_file(str(path))
 
 
 def _write_minilm_int8(path: Path) -> None:
@@ -269,13 +307,42 @@ MODELS = {
             for name, weights in _CLASSIFIERS.items()
         ),
         *(
-            Model(name, functools.partial(_write_qdq, source, name[-2:]), _image, ((1,),))
+            Model(
+                name, functools.partial(_write_quantized, source, name[-2:], "QDQ"), _image, ((1,),)
+            )
             for name, source in QDQ_MODELS.items()
+        ),
+        Model(
+            "resnet18_qoperator",
+            functools.partial(_write_quantized, "resnet18", "u8", "QOperator"),
+            _image,
+            ((1,),),
         ),
         Model("squeezenet", functools.partial(_write_light, "squeezenet"), _image, ((1,),)),
         Model("shufflenet", functools.partial(_write_light, "shufflenet"), _image, ((1,),)),
-        Model("minilm", _write_minilm, _sentences, ((1, 16), (1, 128), (8, 128))),
+        Model(
+            "minilm",
+            functools.partial(_download, "Xenova/all-MiniLM-L6-v2", "model"),
+            _sentences,
+            ((1, 16), (1, 128), (8, 128)),
+        ),
         Model("minilm_int8", _write_minilm_int8, _sentences, ((1, 128),)),
+        Model("minilm_f16", _write_minilm_f16, _sentences, ((1, 128),)),
+        Model("minilm_optimized", _write_minilm_optimized, _sentences, ((1, 128),)),
+        _seeded("lstm", networks.lstm, 100, 128),
+        _seeded("unet", functools.partial(networks.unet, bilinear=False), 3, 128, 128),
+        _seeded("unet_bilinear", functools.partial(networks.unet, bilinear=True), 3, 128, 128),
+        _seeded("video", networks.video, 3, 16, 56, 56),
+        *(
+            Model(
+                name,
+                functools.partial(_download, "onnx-community/Kokoro-82M-v1.0-ONNX", file),
+                _phonemes,
+                ((1, 16),),
+                ("Resize", "STFT", "DynamicQuantizeLSTM"),
+            )
+            for name, file in (("kokoro", "model"), ("kokoro_quantized", "model_quantized"))
+        ),
         Model("vit", _write_vit, _image, ((1,),)),
         Model("distilgpt2", _write_distilgpt2, _prompt, ((1, 32),)),
     )

@@ -19,8 +19,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-import quantized
 import report
+import staged
 from contender import Contender
 from measures import MEAN_GOAL, MEASURES, MOST_ROUNDS, Measure
 from report import Result
@@ -69,9 +69,9 @@ def take(measure: Measure, settings: Settings, rounds: int) -> Result:
                 fresh = measure.fresh or runtime not in running
                 contender = start(runtime) if fresh else running[runtime]
                 figures.append(contender.start_ms if measure.times_start else contender.sample())
-        if model := measure.quantized:
+        if model := measure.staged:
             load = functools.partial(Tenon, settings=settings)
-            expected, error = quantized.follow(model.path, model.inputs(), load)
+            expected, error = staged.follow(model.path, model.inputs(), load, model.sensitive_ops)
         else:
             expected, error = (running.get(ONNX_RUNTIME) or start(ONNX_RUNTIME)).outputs(), 0
         error = max(error, relative_error(running[TENON].outputs(), expected))

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import numpy as np
 import onnx
 import pytest
-import quantized
 import report
 import run
+import staged
 from runtimes import Settings, Tenon
 
 
@@ -62,7 +62,7 @@ def test_a_quantised_model_may_differ_only_at_near_ties(first, second, right, tm
         return Tenon(flawed, Settings(1, build=os.environ["TENON_BUILD_DIR"]))
 
     inputs = {"x": np.random.default_rng(0).uniform(-1, 2, 4096).astype(np.float32)}
-    expected, error = quantized.follow(path, inputs, load)
+    expected, error = staged.follow(path, inputs, load)
     error = max(error, run.relative_error(load(path).run(inputs), expected))
     assert (error <= 2e-4) == right
 
@@ -87,7 +87,7 @@ def test_roundings_with_a_stored_scale_are_checked_too(flaw, right, tmp_path):
         return Tenon(flawed, Settings(1, build=os.environ["TENON_BUILD_DIR"]))
 
     inputs = {"x": np.random.default_rng(0).uniform(-1, 2, 4096).astype(np.float32)}
-    expected, error = quantized.follow(path, inputs, load)
+    expected, error = staged.follow(path, inputs, load)
     assert run.relative_error(load(path).run(inputs), expected) == 0
     assert (error <= 2e-4) == right
 

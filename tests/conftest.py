@@ -1,4 +1,4 @@
-"""Lets the Python tests in every subfolder import tenon, small_models, oracle and model_set.
+"""Lets the Python tests in every subfolder import tenon, model_set and the modules here.
 
 A build with sanitizers has no Python package, so label tests that use it `unsanitized`.
 """

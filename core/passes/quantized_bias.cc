@@ -33,8 +33,8 @@ std::optional<IntegerBias> ToIntegerBias(const Edges& edges, const ProductWithBi
       sums = std::nearbyint(exact);
       if (std::abs(sums - exact) * scale > at(product.y.scale, 0) / 8) return {};
     }
-    // Half of the range is left for the products.
-    if (!(std::abs(sums) <= std::numeric_limits<int32_t>::max() / 2.0)) return {};
+    using Limits = std::numeric_limits<int32_t>;
+    if (!(sums >= Limits::min() && sums <= Limits::max())) return {};
     StoreDouble(TN_I32, result.integers.mutable_data(), channel, sums);
     StoreDouble(TN_F32, result.scales.mutable_data(), channel % result.scales.count(), scale);
   }

@@ -3,9 +3,9 @@ find_package(hwy CONFIG REQUIRED)
 # Arithmetic on plain arrays, which knows nothing of the plugin ABI.
 add_library(tenon_cpu_compute STATIC
   simd/bytes.cc simd/integer_winograd.cc simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
-  compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/gemm.cc
-  compute/machine.cc compute/packing.cc compute/pooling.cc compute/strided.cc compute/winograd.cc
-  compute/winograd_guard.cc
+  compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/fourier.cc
+  compute/frame_stack.cc compute/gemm.cc compute/machine.cc compute/packing.cc compute/pooling.cc
+  compute/strided.cc compute/winograd.cc compute/winograd_guard.cc
   integer/convolution.cc integer/depthwise.cc integer/pooling.cc integer/winograd.cc)
 target_include_directories(tenon_cpu_compute PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
@@ -15,15 +15,25 @@ target_compile_options(tenon_cpu_compute PRIVATE -ffp-contract=off)
 tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
   SOURCES
     plugin.cc
-    kernels/activation.cc kernels/elementwise.cc kernels/kernels.cc kernels/layout.cc
-    kernels/matmul.cc kernels/movement.cc kernels/pooling.cc kernels/product.cc
-    kernels/quantization.cc kernels/quantized_elementwise.cc kernels/quantized_pooling.cc
-    kernels/quantized_product.cc kernels/reduction.cc
-    rewrite/patterns.cc rewrite/rewrite.cc
+    kernels/activation.cc kernels/folds.cc kernels/kernels.cc kernels/layout.cc kernels/matmul.cc
+    kernels/movement.cc kernels/product.cc kernels/sums.cc
+    kernels/elementwise/arithmetic.cc kernels/elementwise/casts.cc kernels/elementwise/chain.cc
+    kernels/elementwise/functions.cc kernels/elementwise/program.cc
+    kernels/images/pooling.cc kernels/images/resize.cc kernels/images/sampling.cc
+    kernels/images/transposed_conv.cc
+    kernels/indexing/arrange.cc kernels/indexing/gather.cc kernels/indexing/indexed_copy.cc
+    kernels/indexing/selection.cc
+    kernels/quantized/conversion.cc kernels/quantized/elementwise.cc kernels/quantized/pooling.cc
+    kernels/quantized/product.cc
+    kernels/sequences/attention.cc kernels/sequences/fourier.cc kernels/sequences/recurrent.cc
+    rewrite/chains.cc rewrite/patterns.cc rewrite/rewrite.cc
   LIBRARIES tenon_cpu_compute tenon_reference_kernels)
 target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")
-# GCC vectorises the plain loops over bytes only with this.
-set_source_files_properties(kernels/quantization.cc PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+# These have plain loops, which GCC vectorises only so.
+set_source_files_properties(
+  compute/attention.cc kernels/folds.cc kernels/matmul.cc kernels/elementwise/casts.cc
+  kernels/elementwise/functions.cc kernels/indexing/arrange.cc kernels/quantized/conversion.cc
+  PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc
            LIBRARIES tenon_cpu_compute)

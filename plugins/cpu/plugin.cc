@@ -1,45 +1,41 @@
 // The `cpu` plugin: tuned kernels first, and the reference's for all that they leave.
 
-#include <algorithm>
-#include <array>
-#include <string_view>
-#include <vector>
-
 #include "plugins/cpu/kernels/kernels.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
 #include "plugins/cpu/rewrite/rewrite.h"
 #include "plugins/reference/kernels.h"
 
 namespace tenon::cpu {
 namespace {
 
-// Leaves to the host's decomposition the ops whose parts all have tuned kernels.
-void AcceptBorrowed(const sdk::Node& node) {
-  static constexpr std::array<std::string_view, 6> kFloatOps = {
-      "Attention",          "ConvTranspose",         "Einsum",
-      "GroupNormalization", "InstanceNormalization", "RotaryEmbedding"};
-  const std::vector<sdk::Value> inputs = node.inputs();
-  const bool tuned = node.op() == "QLinearConv" ? HasTunedIntegerProduct(node)
-                                                : std::ranges::count(kFloatOps, node.op()) > 0 &&
-                                                      inputs[0].dtype() == TN_F32;
-  const auto ranked = [](const sdk::Value& x) { return !x || (x.rank() >= 0 && x.count() != 0); };
-  if (tuned && std::ranges::all_of(inputs, ranked)) sdk::Decline("its parts are faster");
-}
-
 void Register(sdk::Registry& registry) {
   registry.Device<Processor>();
-  // Before the kernel that multiplies any two matrices, which would take constant ones too.
+  // The first claim that takes a node gets it. So constant matrices come before any matrices, and
+  // kernels for f32 before those for any dtype.
   AddProductKernels(registry);
   AddMatMulKernels(registry);
-  AddElementwiseKernels(registry);
+  AddArithmeticKernels(registry);
+  AddSumKernels(registry);
+  AddChainKernels(registry);
+  AddFoldKernels(registry);
+
+  AddArrangingKernels(registry);
+  AddAttentionKernels(registry);
+  AddFourierKernels(registry);
+  AddGatherKernels(registry);
   AddMovementKernels(registry);
   AddPoolingKernels(registry);
+  AddRecurrentKernels(registry);
+  AddResizeKernels(registry);
+  AddSamplingKernels(registry);
+  AddSelectionKernels(registry);
+  AddTransposedConvKernels(registry);
+
   AddQuantizationKernels(registry);
   AddQuantizedElementwiseKernels(registry);
   AddQuantizedPoolingKernels(registry);
   AddQuantizedProductKernels(registry);
-  AddReductionKernels(registry);
-  reference::AddKernels(registry, TN_CLAIM_BORROWED, AcceptBorrowed);
+  reference::AddKernels(registry, TN_CLAIM_BORROWED);
   registry.Rewrite(Rewrite);
 }
 

@@ -30,7 +30,7 @@ class TableKernel {
 
 }  // namespace
 
-void AddKernels(sdk::Registry& registry, uint32_t claim_flags, sdk::AcceptFunction accept) {
+void AddKernels(sdk::Registry& registry, uint32_t claim_flags) {
   for (const Family family :
        {AttentionKernels(), CastKernels(), ContainerKernels(), ConvolutionKernels(),
         ElementwiseKernels(), GatherKernels(), GeneratorKernels(), MatrixKernels(),
@@ -38,7 +38,7 @@ void AddKernels(sdk::Registry& registry, uint32_t claim_flags, sdk::AcceptFuncti
         RecurrentKernels(), ReductionKernels(), ResizeKernels(), SamplingKernels(),
         SelectionKernels(), SignalKernels(), TextKernels()}) {
     for (const Kernel& kernel : family) {
-      tn_claim& claim = registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel, accept);
+      tn_claim& claim = registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel);
       claim.flags = claim_flags;
       claim.version = kernel.version;
     }

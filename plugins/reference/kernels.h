@@ -5,16 +5,14 @@
 #include <cstdint>
 
 namespace tenon::sdk {
-class Node;
 class Registry;
 }  // namespace tenon::sdk
 
 namespace tenon::reference {
 
 // Claims every op that needs a kernel, with these TN_CLAIM_ flags. The kernels are re-entrant, work
-// in host memory and allocate their temporaries on the heap. `accept` may decline any node.
-void AddKernels(sdk::Registry& registry, uint32_t claim_flags,
-                void (*accept)(const sdk::Node&) = nullptr);
+// in host memory and allocate their temporaries on the heap.
+void AddKernels(sdk::Registry& registry, uint32_t claim_flags);
 
 }  // namespace tenon::reference
 

@@ -28,6 +28,10 @@ class Window {
   int64_t Offset(int64_t position, int64_t tap) const noexcept;
   // Its coordinates, which may lie outside the image.
   Ints Place(int64_t position, int64_t tap) const;
+  // One of those, for a position and a tap that count along that axis alone.
+  int64_t Coordinate(size_t axis, int64_t position, int64_t tap) const {
+    return axes_[axis].Coordinate(position, tap);
+  }
 
  private:
   struct SpatialAxis {

@@ -2,9 +2,10 @@
 // alone: it expands the node into float ops, which the reference's kernels run. So its results show
 // whether the host described the node rightly.
 //
-// Options: `claims=none` declines quantised nodes, as a plugin for 1.0 would. `rewrite=fuse` then
-// fuses all that it gets into a kernel that is never run; `rewrite=refuse` does the same, but that
-// kernel declines a body in which constants are dequantised.
+// Options: `claims=integers` declines quantised nodes that have floats. `claims=none` declines
+// quantised nodes, as a plugin for 1.0 would. `rewrite=fuse` then fuses all that it gets into a
+// kernel that is never run; `rewrite=refuse` does the same, but that kernel declines a body in
+// which constants are dequantised.
 #include <array>
 #include <sstream>
 #include <string>
@@ -101,6 +102,7 @@ void Rewrite(sdk::Rewriter& rewriter) {
 
 void Accept(const sdk::Node& node) {
   if (node.context().Option("claims") == "none") sdk::Decline("it is told to");
+  if (node.context().Option("claims") == "integers") sdk::RequireDTypes(node, kInts | kTinyInts);
 }
 
 void Register(sdk::Registry& registry) {

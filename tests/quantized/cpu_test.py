@@ -1,19 +1,12 @@
 """The integer kernels, against NumPy in 64 bits, and whole graphs against ONNX Runtime."""
 
-import re
-
 import numpy as np
 import oracle
 import pytest
 from builder import DTYPES, Builder, assert_same_steps
+from cpu_isas import instruction_sets
 
 import tenon
-
-
-def instruction_sets():
-    with pytest.raises(tenon.InvalidError) as error:
-        tenon.Graph.parse("(f32[1] x) => (y) { y = Relu(x) }").compile("cpu", **{"cpu.isa": "?"})
-    return re.search(r"has: ([\w, ]+)", str(error.value))[1].split(", ")
 
 
 @pytest.fixture(params=instruction_sets())

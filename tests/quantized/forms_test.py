@@ -85,6 +85,14 @@ def bias_too_fine_for_the_sums(b):
     return b.q(y, 0.01, 0, "i16")
 
 
+@case("Conv")
+def bias_that_fills_32_bits(b):
+    scales = np.float32([0.004, 1e-8, 2e-8])
+    weights = b.dq(b.integers("i8", (3, 4, 3, 3)), scales, axis=0)
+    bias = b.dq(np.int32([7, 2**31 - 9, -(2**31)]), np.float32(0.02) * scales, axis=0)
+    return b.q(b.Conv(image(b), weights, bias), 0.03, 100)
+
+
 @case("ConvTranspose")
 def transposed_convolution(b):
     scales = b.scales(0.004, 3)
@@ -287,6 +295,13 @@ def test_saving_keeps_integer_weights():
     graph.compile("reference")
     stored = onnx.load_from_string(graph.to_onnx()).graph.initializer
     assert [x.data_type for x in stored if len(x.dims) == 4] == [onnx.TensorProto.INT8]
+
+
+@pytest.mark.parametrize("name", ["float_bias", "bias_in_another_scale", "bias_that_fills_32_bits"])
+def test_a_bias_reaches_a_chip_without_floats(name):
+    graph, _, _ = prepare(name)
+    program = graph.compile("forms", **{"forms.claims": "integers"})
+    assert all(step["expanded"] for step in program.report()["steps"])
 
 
 def test_moved_data_is_never_dequantized():

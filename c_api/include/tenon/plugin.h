@@ -271,7 +271,8 @@ typedef struct tn_kernel {
 } tn_kernel;
 
 enum {
-  /* The kernel is a general one taken from elsewhere. Reports count it apart. */
+  /* The kernel is a general one taken from elsewhere. Reports count it apart. The host does without
+   * it where the op's decomposition, or f32 in place of f16 or bf16, needs no such kernel. */
   TN_CLAIM_BORROWED = 1,
   /* Since 1.1. A claim of a quantised op gets only nodes with one constant scale for each tensor,
    * unless it has these. Weights may have a scale for each output channel (Gather: along any axis):

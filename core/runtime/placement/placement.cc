@@ -10,6 +10,7 @@
 #include "core/passes/quantized_groups.h"
 #include "core/passes/quantized_weights.h"
 #include "core/passes/staging.h"
+#include "core/passes/widening.h"
 #include "core/runtime/kernels/claims.h"
 #include "core/runtime/placement/rewrite.h"
 #include "core/system/stop.h"
@@ -39,6 +40,10 @@ bool IsHalf(const std::shared_ptr<Device>& device) {
   return (device->info().flags & TN_DEVICE_HALF_PRECISION) != 0;
 }
 
+bool IsBorrowed(const Claim* claim) {
+  return claim != nullptr && (claim->table.flags & TN_CLAIM_BORROWED) != 0;
+}
+
 // Placement is greedy, and has no model of costs: a node goes to the first device that accepts it.
 //
 //   Run                 for each device in turn:
@@ -47,6 +52,7 @@ bool IsHalf(const std::shared_ptr<Device>& device) {
 //         Offer               the node or, failing that, the parts of its decomposition
 //           Ask                 whether the device claims and accepts one node
 //           OfferMembers        the group that a quantised node stands for
+//       WidenHalves         f32 in place of borrowed kernels for f16 and bf16
 //       Rewrite             the device fuses, expands or hands back what it took
 //
 // A rule about one node belongs in Offer. One about a node's neighbours belongs in Run, after the
@@ -114,6 +120,7 @@ class Placer {
       const size_t groups_before = placement_.groups.size();
       decomposed_.clear();
       TN_RETURN_IF_ERROR(OfferWaiting(device, kept_whole));
+      TN_RETURN_IF_ERROR(WidenHalves(device));
       TN_RETURN_IF_ERROR(Rewrite(device));
       const bool other_forms = RuleOutUnusedForms(device);
       for (size_t i = 0; i < graph_.nodes.size() && !other_forms; ++i) {
@@ -212,6 +219,10 @@ class Placer {
     if (objection != nullptr && !node.quantized) return Unsupported(*objection);
     Node asked = node;
     const StatusOr<const Claim*> claim = objection ? Unsupported(*objection) : Ask(device, asked);
+    if (claim.ok() && IsBorrowed(*claim) && !node.quantized && !CanWiden(graph_, node)) {
+      StatusOr<AssignedNodes> parts = OfferTunedParts(device, node, assignment, depth);
+      if (!IsRefusal(parts.status())) return parts;
+    }
     if (claim.ok()) {
       if (node.quantized) taken_whole_.insert(key);
       assignment.device = device;
@@ -226,6 +237,15 @@ class Placer {
     }
     if (!IsRefusal(claim.status()) || !node.op->decompose || depth > kMaxNesting)
       return claim.status();
+    StatusOr<AssignedNodes> parts = OfferParts(device, node, std::move(assignment), depth);
+    if (parts.ok()) decomposed_.insert(node.origin);
+    if (!IsRefusal(parts.status()) || depth > 0) return parts;
+    return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
+                       MessageOf(parts.status()));
+  }
+
+  StatusOr<AssignedNodes> OfferParts(int device, const Node& node, Assignment assignment,
+                                     int depth) {
     NoteReplaced(node, assignment);
     const size_t values_before = graph_.values.size();
     const DevicePrecision precision = {
@@ -233,12 +253,73 @@ class Placer {
         !std::all_of(target_.devices.begin() + device + 1, target_.devices.end(), IsHalf)};
     StatusOr<AssignedNodes> parts =
         AssignParts(device, Split(node, nullptr, precision), assignment, depth);
-    if (parts.ok()) decomposed_.insert(node.origin);
-    if (parts.ok() || !IsRefusal(parts.status())) return parts;
+    if (IsRefusal(parts.status())) graph_.values.resize(values_before);
+    return parts;
+  }
+
+  // A borrowed kernel is slow, so a decomposition that needs none is better.
+  StatusOr<AssignedNodes> OfferTunedParts(int device, const Node& node,
+                                          const Assignment& assignment, int depth) {
+    if (!node.op->decompose || depth > kMaxNesting) return Unsupported("");
+    const size_t values_before = graph_.values.size();
+    StatusOr<AssignedNodes> parts = OfferParts(device, node, assignment, depth);
+    if (!parts.ok() || !NeedsBorrowedKernel(*parts)) return parts;
     graph_.values.resize(values_before);
-    if (depth > 0) return parts;
-    return Unsupported(MessageOf(claim.status()), "; and for its decomposition ",
-                       MessageOf(parts.status()));
+    return Unsupported("");
+  }
+
+  // Parts that are yet to be widened do not count.
+  bool NeedsBorrowedKernel(const AssignedNodes& parts) const {
+    for (size_t i = 0; i < parts.nodes.size(); ++i) {
+      if (IsBorrowed(parts.assignments[i].claim) && !CanWiden(graph_, parts.nodes[i])) return true;
+    }
+    return false;
+  }
+
+  // Computes in f32 what the device has just taken with borrowed kernels for f16 and bf16, wherever
+  // it then needs none.
+  Status WidenHalves(int device) {
+    Widener widener(graph_, target_.catalog->ops(), target_.optimize ? &folder_ : nullptr);
+    AssignedNodes all = TakeNodes();
+    AssignedNodes result;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      const Node& node = all.nodes[i];
+      const Assignment& assignment = all.assignments[i];
+      const bool is_new = assignment.device == device && !assignment.offered;
+      const bool is_hosts = node.op->Is(kAlias | kShapeOnly) && assignment.group == kNone;
+      if ((is_new && IsBorrowed(assignment.claim) && CanWiden(graph_, node)) ||
+          ((is_new || is_hosts) && widener.OnlyMovesResults(node))) {
+        Assignment unassigned = assignment;
+        unassigned.device = kNone;
+        unassigned.claim = nullptr;
+        StatusOr<AssignedNodes> wide = AssignParts(device, widener.Widen(node), unassigned, 0);
+        if (wide.ok() && !NeedsBorrowedKernel(*wide)) {
+          widener.Keep();
+          result.Add(*std::move(wide));
+          continue;
+        }
+        if (!IsRefusal(wide.status())) TN_RETURN_IF_ERROR(wide.status());
+      }
+      result.Add(std::move(all.nodes[i]), std::move(all.assignments[i]));
+    }
+    PutNodes(WithoutUnreadCasts(std::move(result), widener));
+    return Ok();
+  }
+
+  AssignedNodes WithoutUnreadCasts(AssignedNodes all, const Widener& widener) const {
+    std::vector<bool> is_read(graph_.values.size());
+    for (const Output& output : graph_.outputs) is_read[output.value] = true;
+    for (const Node& node : all.nodes) {
+      for (const ValueId id : node.inputs) {
+        if (id != kNone) is_read[id] = true;
+      }
+    }
+    AssignedNodes result;
+    for (size_t i = 0; i < all.nodes.size(); ++i) {
+      if (!widener.IsCastBack(all.nodes[i]) || is_read[all.nodes[i].output()])
+        result.Add(std::move(all.nodes[i]), std::move(all.assignments[i]));
+    }
+    return result;
   }
 
   // All the members of a quantised node's group, or none: floats would otherwise pass between

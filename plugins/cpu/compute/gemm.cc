@@ -48,7 +48,7 @@ class Product {
         y_(y),
         y_stride_(y_stride),
         integer_(IsInteger(panels.operand)),
-        segment_depth_(panels.depth() / rows.segments.size()) {
+        segment_depth_(panels.depth() / rows.segments.size() - panels.unused_depth) {
     // A slice of a panel stays in the L2 cache while the rows pass by and the next slice arrives.
     // Integer sums cannot be carried from slice to slice in `y`, but their panels are small.
     // Few rows pass only once, and are sliced only because a long running sum rounds badly.

@@ -49,6 +49,8 @@ struct Panels {
   size_t columns = 0;
   size_t lanes = 1;
   size_t panel_columns = 1;
+  // For a matrix of floats with one tap: how many of its last rows a product leaves out.
+  size_t unused_depth = 0;
 };
 
 // Where the elements of a matrix lie.

@@ -112,18 +112,6 @@ void StridedCopy::Run(const Machine& machine, const Workers& workers, const void
   });
 }
 
-MaskedCopy::MaskedCopy(std::vector<Loop> loops) : nest_(std::move(loops)) {
-  if (!nest_.loops().empty()) along_ = nest_.Remove(nest_.loops().size() - 1);
-}
-
-void MaskedCopy::Run(const Workers& workers, const float* a, const uint8_t* b, float* y) const {
-  ForRuns(workers, nest_, along_, kPiece, 1, [&](Offsets at, size_t count) {
-    for (; count > 0; --count, at = Advance(at, along_.step, 1)) {
-      if (b[at.b] != 0) y[at.y] = a[at.a];
-    }
-  });
-}
-
 Runs::Runs(std::vector<Loop> loops) : nest_(std::move(loops)) {
   if (nest_.loops().empty()) return;
   const Offsets step = nest_.loops().back().step;

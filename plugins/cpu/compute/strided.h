@@ -125,17 +125,6 @@ class StridedCopy {
   Offsets start_;
 };
 
-// y = a, where b is not zero.
-class MaskedCopy {
- public:
-  explicit MaskedCopy(std::vector<Loop> loops);
-  void Run(const Workers& workers, const float* a, const uint8_t* b, float* y) const;
-
- private:
-  LoopNest nest_;
-  Loop along_;
-};
-
 // y = activation(a op b). The result is dense in some order of the loops.
 class Broadcast {
  public:

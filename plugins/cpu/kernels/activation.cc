@@ -12,7 +12,7 @@ struct Row {
   Unary kind;
 };
 
-constexpr std::array<Row, 15> kRows = {{
+constexpr std::array<Row, 28> kRows = {{
     {"Relu", Unary::kClamp},
     {"Clip", Unary::kClamp},
     {"LeakyRelu", Unary::kLeakyRelu},
@@ -28,6 +28,19 @@ constexpr std::array<Row, 15> kRows = {{
     {"Neg", Unary::kNeg},
     {"Abs", Unary::kAbs},
     {"Pow", Unary::kSquare},
+    {"Log", Unary::kLog},
+    {"Sin", Unary::kSin},
+    {"Cos", Unary::kCos},
+    {"Atan", Unary::kAtan},
+    {"Floor", Unary::kFloor},
+    {"Ceil", Unary::kCeil},
+    {"Round", Unary::kRound},
+    {"Elu", Unary::kElu},
+    {"Selu", Unary::kElu},
+    {"Softplus", Unary::kSoftplus},
+    {"Softsign", Unary::kSoftsign},
+    {"Mish", Unary::kMish},
+    {"ThresholdedRelu", Unary::kThreshold},
 }};
 
 std::optional<Activation> ClipOf(const sdk::Node& node) {
@@ -70,6 +83,8 @@ std::optional<Activation> ActivationOf(std::string_view op, const sdk::Node& nod
   if (op == "Pow") return PowerOf(node);
   const AttributeView attributes = node.attributes();
   if (attributes.String("approximate") == "tanh") return Activation{Unary::kGeluTanh};
+  if (row->kind == Unary::kElu)
+    return Activation{row->kind, attributes.Float("alpha"), attributes.Float("gamma", 1)};
   return Activation{row->kind, attributes.Float("alpha"), attributes.Float("beta")};
 }
 

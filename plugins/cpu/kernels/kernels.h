@@ -9,6 +9,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "plugins/cpu/compute/machine.h"
@@ -19,6 +21,8 @@ namespace tenon::cpu {
 // One input, and an activation.
 inline constexpr const char* kUnaryOp = "cpu.Activation";
 inline constexpr const char* kBinaryOp = "cpu.Arithmetic";
+// Any element-wise nodes, which the kernel reads from the body.
+inline constexpr const char* kChainOp = "cpu.Elementwise";
 inline constexpr const char* kBatchNormOp = "cpu.BatchNormalization";
 inline constexpr const char* kConcatOp = "cpu.Concat";
 inline constexpr const char* kSliceOp = "cpu.Slice";
@@ -26,11 +30,16 @@ inline constexpr const char* kSplitOp = "cpu.Split";
 // The principal node is the Transpose between two Reshapes.
 inline constexpr const char* kShuffleOp = "cpu.ChannelShuffle";
 inline constexpr const char* kPoolOp = "cpu.Pool";
+inline constexpr const char* kPadOp = "cpu.Pad";
+inline constexpr const char* kResizeOp = "cpu.Resize";
+inline constexpr const char* kSampleOp = "cpu.Sample";
+inline constexpr const char* kTransposedConvOp = "cpu.ConvTranspose";
+inline constexpr const char* kGroupNormOp = "cpu.GroupNormalization";
 inline constexpr const char* kReduceOp = "cpu.Reduce";
 // Inputs x, and scale and bias if there are any. Attributes `epsilon` and `centered`.
 inline constexpr const char* kLayerNormOp = "cpu.LayerNormalization";
 // Inputs q, k, v and perhaps a mask. Attributes `scale`, and the transpositions `q`, `k` and `v` of
-// the inputs and `y`, which turns the output back into the product.
+// the inputs and `y`, which turns the output back into the product, and `clears_nans`.
 inline constexpr const char* kAttentionOp = "cpu.Attention";
 
 // Convolutions, and products with a constant matrix. Attributes `steps` and `epsilons`.
@@ -47,21 +56,39 @@ enum class Step : uint8_t { kMul, kAdd, kBatchNorm };
 inline constexpr const char* kPrincipal = "principal";
 sdk::Node PrincipalOf(const sdk::Node& node);
 
-void AddElementwiseKernels(sdk::Registry& registry);
+void AddArithmeticKernels(sdk::Registry& registry);
+void AddArrangingKernels(sdk::Registry& registry);
+void AddAttentionKernels(sdk::Registry& registry);
+void AddChainKernels(sdk::Registry& registry);
+void AddFoldKernels(sdk::Registry& registry);
+void AddFourierKernels(sdk::Registry& registry);
+void AddGatherKernels(sdk::Registry& registry);
 void AddMatMulKernels(sdk::Registry& registry);
 void AddMovementKernels(sdk::Registry& registry);
 void AddPoolingKernels(sdk::Registry& registry);
 void AddProductKernels(sdk::Registry& registry);
 void AddQuantizationKernels(sdk::Registry& registry);
-void AddReductionKernels(sdk::Registry& registry);
+void AddRecurrentKernels(sdk::Registry& registry);
+void AddResizeKernels(sdk::Registry& registry);
+void AddSamplingKernels(sdk::Registry& registry);
+void AddSelectionKernels(sdk::Registry& registry);
+void AddSumKernels(sdk::Registry& registry);
+void AddTransposedConvKernels(sdk::Registry& registry);
 
 // Why a kernel does not take a node, or null if it does. Each also checks the dtypes, since the
 // rewrite is offered the nodes of borrowed kernels too.
 using Objection = const char* (*)(const sdk::Node&);
 const char* ObjectToBatchNorm(const sdk::Node& node);
 const char* ObjectToBinary(const sdk::Node& node);
+const char* ObjectToGroupNorm(const sdk::Node& node);
 const char* ObjectToPool(const sdk::Node& node);
 const char* ObjectToProduct(const sdk::Node& node);
+const char* ObjectToResize(const sdk::Node& node);
+const char* ObjectToSampling(const sdk::Node& node);
+const char* ObjectToTransposedConv(const sdk::Node& node);
+
+// The routine for an op on two f32 tensors, if there is one.
+std::optional<Binary> BinaryOf(std::string_view op);
 
 // Of a node to which ObjectToProduct has no objection.
 int64_t OutputChannels(const sdk::Node& node);
@@ -69,7 +96,7 @@ int64_t OutputChannels(const sdk::Node& node);
 // Whether a Reduce node is known to reduce the axes from `first` on, and no others.
 bool ReducesFrom(const sdk::Node& node, int first);
 
-// Whether the integer product within a QLinearConv or QLinearMatMul node would be taken.
+// Whether the integer product within a QLinearMatMul node would be taken.
 bool HasTunedIntegerProduct(const sdk::Node& node);
 
 template <Objection kObjection>

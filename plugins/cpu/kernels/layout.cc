@@ -1,8 +1,17 @@
 #include "plugins/cpu/kernels/layout.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tenon::cpu {
+namespace {
+
+Axis AxisOf(const sdk::WindowAxis& axis) {
+  return {Size(axis.input),    Size(axis.output),    Size(axis.kernel), Size(axis.stride),
+          Size(axis.dilation), Size(axis.pad_begin), Size(axis.pad_end)};
+}
+
+}  // namespace
 
 Steps StepsOf(sdk::Dims dims, uint64_t layout) {
   if (layout == kDense || dims.size() < 3) return sdk::Strides(dims);
@@ -10,6 +19,27 @@ Steps StepsOf(sdk::Dims dims, uint64_t layout) {
   std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
   Steps steps = sdk::Strides(stored);
   std::rotate(steps.begin() + 1, steps.end() - 1, steps.end());
+  return steps;
+}
+
+std::vector<size_t> AxesInMemory(const sdk::Value& value) {
+  std::vector<size_t> axes(value.dims().size());
+  std::iota(axes.begin(), axes.end(), 0);
+  if (value.layout() == kChannelsLast && axes.size() >= 3)
+    std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  return axes;
+}
+
+Steps StepsWithLast(sdk::Dims dims, const std::vector<bool>& chosen) {
+  Steps steps(dims.size());
+  int64_t step = 1;
+  for (const bool last : {true, false}) {
+    for (size_t i = dims.size(); i-- > 0;) {
+      if (chosen[i] != last) continue;
+      steps[i] = step;
+      step *= dims[i];
+    }
+  }
   return steps;
 }
 
@@ -62,11 +92,36 @@ Window WindowOf(const sdk::Node& node, const sdk::Value& weights) {
   Window window;
   window.batch = Size(node.input(0).dim(0));
   for (const sdk::WindowAxis& axis : sdk::Window(node, weights)) {
-    window.height = window.width;
-    window.width = {Size(axis.input),    Size(axis.output),    Size(axis.kernel), Size(axis.stride),
-                    Size(axis.dilation), Size(axis.pad_begin), Size(axis.pad_end)};
+    window.batch *= window.height.output;
+    window.height = std::exchange(window.width, AxisOf(axis));
   }
   return window;
+}
+
+std::optional<Axis> DepthOf(const sdk::Node& node, const sdk::Value& weights) {
+  if (node.input(0).rank() != 5) return std::nullopt;
+  return AxisOf(sdk::Window(node, weights)[0]);
+}
+
+ReducedAxes::ReducedAxes(sdk::Preparing& preparing, const std::vector<bool>& reduced) {
+  const sdk::Value x = preparing.input(0);
+  bool apart = false;
+  for (const size_t i : AxesInMemory(x)) {
+    if (x.dims()[i] == 1) continue;
+    apart |= reduced[i] && split_.inner != 1;
+    (reduced[i] ? split_.length : split_.length == 1 ? split_.outer : split_.inner) *= x.dims()[i];
+  }
+  if (!apart) return;
+  split_.outer *= std::exchange(split_.inner, 1);
+  reorder_.emplace(LoopsOver(x.dims(), StepsWithLast(x.dims(), reduced), StepsOf(x)),
+                   ElementBytes(x));
+  preparing.SetScratch(x.bytes());
+}
+
+const void* ReducedAxes::Input(const sdk::Call& call) const {
+  if (!reorder_) return call.input(0).data();
+  reorder_->Run(MachineOf(call), WorkersOf(call), call.input(0).data(), call.scratch().data());
+  return call.scratch().data();
 }
 
 ImageAdapter::ImageAdapter(const sdk::Node& node, ScratchPlan& scratch) {

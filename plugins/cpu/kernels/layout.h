@@ -17,10 +17,17 @@ inline constexpr uint64_t kDense = 0;
 // Axis 1 is stored innermost. The size in bytes is that of the dense tensor.
 inline constexpr uint64_t kChannelsLast = 1;
 
+// No tensor has more.
+inline constexpr size_t kMostAxes = 32;
+
 // For each axis, the elements between neighbours.
 using Steps = std::vector<int64_t>;
 Steps StepsOf(sdk::Dims dims, uint64_t layout);
 inline Steps StepsOf(const sdk::Value& value) { return StepsOf(value.dims(), value.layout()); }
+// Its axes from the outermost in memory to the innermost.
+std::vector<size_t> AxesInMemory(const sdk::Value& value);
+// The steps of a dense copy of a tensor that has its chosen axes last.
+Steps StepsWithLast(sdk::Dims dims, const std::vector<bool>& chosen);
 // The steps of an array of `dims` as it is read when broadcast to `rank` axes.
 Steps BroadcastSteps(sdk::Dims dims, const Steps& steps, size_t rank);
 inline Steps BroadcastSteps(const sdk::Value& value, size_t rank) {
@@ -40,8 +47,25 @@ StridedCopy Relayout(const sdk::Value& value, uint64_t from, uint64_t to);
 // Tells the host the size of each output, which it needs for those with a layout.
 void StateOutputBytes(sdk::Preparing& preparing);
 
-// Of a node with one or two spatial axes.
+// Over the last two spatial axes. With a third before them, each frame of the output counts as an
+// image, and DepthOf is that axis.
 Window WindowOf(const sdk::Node& node, const sdk::Value& weights = {});
+std::optional<Axis> DepthOf(const sdk::Node& node, const sdk::Value& weights = {});
+
+// The first input of a reduction as [outer][length][inner]. If the reduced axes are not neighbours
+// in memory, that is a copy, which takes the launch's scratch memory. Outer and inner keep the
+// input's order in memory.
+class ReducedAxes {
+ public:
+  ReducedAxes(sdk::Preparing& preparing, const std::vector<bool>& reduced);
+
+  const sdk::AxisSplit& split() const { return split_; }
+  const void* Input(const sdk::Call& call) const;
+
+ private:
+  sdk::AxisSplit split_{1, 1, 1};
+  std::optional<StridedCopy> reorder_;
+};
 
 // Hands out parts of a launch's scratch memory.
 class ScratchPlan {

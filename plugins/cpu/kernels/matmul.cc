@@ -1,54 +1,34 @@
-// Products of matrices that are only known at run time: alone, and as attention.
+// Products of matrices that are only known at run time.
 
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "plugins/cpu/compute/attention.h"
 #include "plugins/cpu/compute/gemm.h"
-#include "plugins/cpu/kernels/layout.h"
+#include "plugins/cpu/kernels/matrices.h"
 
 namespace tenon::cpu {
 namespace {
 
-// A batch of matrices, whose last two axes are the rows and the columns.
-struct Matrices {
-  explicit Matrices(const sdk::Value& value)
-      : dims(value.dims().begin(), value.dims().end()), steps(sdk::Strides(dims)) {}
-  Matrices(const sdk::Value& value, sdk::Dims order)
-      : dims(Permute(value.dims(), order)), steps(Permute(sdk::Strides(value.dims()), order)) {}
-
-  void InsertAxis(size_t at) {
-    dims.insert(dims.begin() + static_cast<ptrdiff_t>(at), 1);
-    steps.insert(steps.begin() + static_cast<ptrdiff_t>(at), 1);
-  }
-  void Transpose() {
-    std::swap(dims[dims.size() - 2], dims.back());
-    std::swap(steps[steps.size() - 2], steps.back());
-  }
-
-  size_t rows() const { return Size(dims[dims.size() - 2]); }
-  size_t columns() const { return Size(dims.back()); }
-  size_t row_step() const { return Size(steps[steps.size() - 2]); }
-  MatrixOrder order() const {
-    if (steps.back() == 1 || columns() == 1) return {false, row_step()};
-    return {true, Size(steps.back())};
-  }
-  // Where each matrix starts, for the batch `batch` in row-major order.
-  std::vector<size_t> Starts(sdk::Dims batch) const {
-    const Steps spread = BroadcastSteps(dims, steps, batch.size() + 2);
-    const LoopNest nest(LoopsOver(batch, sdk::Strides(batch), spread));
-    std::vector<size_t> starts;
-    starts.reserve(nest.iterations());
-    nest.ForEach(0, nest.iterations(), [&](const Offsets& at) { starts.push_back(Size(at.a)); });
-    return starts;
-  }
-
-  Steps dims;
-  Steps steps;
+struct Operands {
+  Matrices a;
+  Matrices b;
+  sdk::Dims batch;
 };
 
-// MatMul and Gemm.
+Operands OperandsOf(const sdk::Preparing& preparing) {
+  Matrices a(preparing.input(0));
+  Matrices b(preparing.input(1));
+  if (a.dims.size() == 1) a.InsertAxis(0);
+  if (b.dims.size() == 1) b.InsertAxis(1);
+  if (preparing.attributes().Int("transA") != 0) a.Transpose();
+  if (preparing.attributes().Int("transB") != 0) b.Transpose();
+  const sdk::Dims batch =
+      preparing.output().dims().first(std::max(a.dims.size(), b.dims.size()) - 2);
+  return {std::move(a), std::move(b), batch};
+}
+
+// MatMul and Gemm on f32.
 class MatMulKernel {
  public:
   struct Plan {
@@ -72,14 +52,7 @@ class MatMulKernel {
   Plan Prepare(sdk::Preparing& preparing) const {
     const Machine& machine = MachineOf(preparing);
     const sdk::Value y = preparing.output();
-    Matrices a(preparing.input(0));
-    Matrices b(preparing.input(1));
-    if (a.dims.size() == 1) a.InsertAxis(0);
-    if (b.dims.size() == 1) b.InsertAxis(1);
-    if (preparing.attributes().Int("transA") != 0) a.Transpose();
-    if (preparing.attributes().Int("transB") != 0) b.Transpose();
-    const sdk::Dims batch = y.dims().first(std::max(a.dims.size(), b.dims.size()) - 2);
-
+    const auto [a, b, batch] = OperandsOf(preparing);
     Plan plan;
     plan.rows = a.rows();
     plan.panels = {machine, b.rows(), b.columns()};
@@ -156,52 +129,47 @@ class MatMulKernel {
   float beta_;
 };
 
-class AttentionKernel {
+// MatMul on integers and f64.
+class PlainMatMulKernel {
  public:
-  static Attention Prepare(sdk::Preparing& preparing) {
-    const AttributeView attributes = preparing.attributes();
-    const Matrices q(preparing.input(0), attributes.Ints("q"));
-    const Matrices k(preparing.input(1), attributes.Ints("k"));
-    const Matrices v(preparing.input(2), attributes.Ints("v"));
-    const Matrices y(preparing.output(), attributes.Ints("y"));
-    const sdk::Value mask_input = preparing.input(3);
-    Matrices mask = mask_input ? Matrices(mask_input) : k;
-    while (mask.dims.size() < 2) mask.InsertAxis(0);
-    if (k.rows() == 0 || k.columns() == 0 || mask.columns() != k.columns() ||
-        q.rows() != y.rows()) {
-      sdk::Decline("the keys are empty, or the mask is broadcast along them or widens the scores");
-    }
+  struct Plan {
+    std::vector<size_t> a_starts;
+    std::vector<size_t> b_starts;
+    size_t rows;
+    size_t depth;
+    size_t columns;
+  };
 
-    Attention attention;
-    attention.queries = q.rows();
-    attention.keys = {MachineOf(preparing), k.rows(), k.columns()};
-    attention.values = {MachineOf(preparing), v.rows(), v.columns()};
-    attention.key_order = k.order();
-    attention.value_order = v.order();
-    attention.q_stride = q.row_step();
-    attention.mask_stride = mask.rows() == 1 ? 0 : mask.row_step();
-    attention.y_stride = y.row_step();
-    attention.scale = attributes.Float("scale");
-    const sdk::Dims batch = sdk::Dims(y.dims).first(y.dims.size() - 2);
-    attention.heads.resize(Size(ElementCount(batch)));
-    const auto locate = [&](const Matrices& matrices, size_t Attention::Head::*member) {
-      const std::vector<size_t> starts = matrices.Starts(batch);
-      for (size_t i = 0; i < starts.size(); ++i) attention.heads[i].*member = starts[i];
-    };
-    locate(q, &Attention::Head::q);
-    locate(k, &Attention::Head::k);
-    locate(v, &Attention::Head::v);
-    locate(mask, &Attention::Head::mask);
-    locate(y, &Attention::Head::y);
-    preparing.SetScratch(attention.ScratchFloats(preparing.threads()) * sizeof(float));
-    return attention;
+  static Plan Prepare(sdk::Preparing& preparing) {
+    const auto [a, b, batch] = OperandsOf(preparing);
+    return {a.Starts(batch), b.Starts(batch), a.rows(), a.columns(), b.columns()};
   }
 
-  static void Launch(const sdk::Call& call, const Attention& attention) {
-    attention.Run(MachineOf(call), WorkersOf(call), call.input(0).data<const float>(),
-                  call.input(1).data<const float>(), call.input(2).data<const float>(),
-                  call.input(3).data<const float>(), call.output().data<float>(),
-                  call.scratch().data<float>());
+  static void Launch(const sdk::Call& call, const Plan& plan) {
+    const size_t cost = plan.depth * plan.columns;
+    WorkersOf(call).Split(plan.a_starts.size() * plan.rows, cost,
+                          [&](size_t row, size_t end, size_t) {
+                            const DType dtype = call.output().dtype();
+                            const auto multiply = dtype == TN_F64          ? MultiplyRow<double>
+                                                  : DTypeBits(dtype) == 32 ? MultiplyRow<uint32_t>
+                                                                           : MultiplyRow<uint64_t>;
+                            for (; row < end; ++row) multiply(call, plan, row);
+                          });
+  }
+
+ private:
+  template <typename T>
+  static void MultiplyRow(const sdk::Call& call, const Plan& plan, size_t row) {
+    const size_t columns = plan.columns;
+    T* y = call.output().data<T>() + row * columns;
+    std::fill_n(y, columns, 0);
+    for (size_t k = 0; k < plan.depth; ++k) {
+      const T a =
+          call.input(0)
+              .data<const T>()[plan.a_starts[row / plan.rows] + row % plan.rows * plan.depth + k];
+      const T* b = call.input(1).data<const T>() + plan.b_starts[row / plan.rows] + k * columns;
+      for (size_t i = 0; i < columns; ++i) y[i] += a * b[i];
+    }
   }
 };
 
@@ -210,7 +178,7 @@ class AttentionKernel {
 void AddMatMulKernels(sdk::Registry& registry) {
   registry.Claim<MatMulKernel>("MatMul", kF32Only);
   registry.Claim<MatMulKernel>("Gemm", kF32Only);
-  registry.PrivateOp<AttentionKernel>(kAttentionOp);
+  registry.Claim<PlainMatMulKernel>("MatMul", DTypes(TN_F64, TN_I32, TN_U32, TN_I64, TN_U64));
 }
 
 }  // namespace tenon::cpu

@@ -1,16 +1,13 @@
 // Ops that move elements without looking at them.
 
-#include <cstring>
-#include <string>
 #include <utility>
 #include <vector>
 
+#include "plugins/cpu/kernels/dtypes.h"
 #include "plugins/cpu/kernels/layout.h"
 
 namespace tenon::cpu {
 namespace {
-
-constexpr DTypeSet kWholeBytes = kAllDTypes & ~(kTinyInts | DTypes(TN_F4E2M1, TN_STRING));
 
 struct Move {
   size_t input;
@@ -119,86 +116,6 @@ void AcceptSplit(const sdk::Node& node) {
   }
 }
 
-class GatherKernel {
- public:
-  struct Plan {
-    size_t outer;
-    int64_t length;
-    size_t indices;
-    size_t run_bytes;
-  };
-
-  static Plan Prepare(sdk::Preparing& preparing) {
-    const sdk::Value x = preparing.input(0);
-    const sdk::AxisSplit split = sdk::SplitAt(x.dims(), preparing.attributes().Int("axis"));
-    return {Size(split.outer), split.length, Size(preparing.input(1).count()),
-            Size(split.inner) * ElementBytes(x)};
-  }
-
-  static void Launch(const sdk::Call& call, const Plan& plan) {
-    if (call.input(1).dtype() == TN_I64) {
-      Gather(call, plan, call.input(1).data<const int64_t>());
-    } else {
-      Gather(call, plan, call.input(1).data<const int32_t>());
-    }
-  }
-
- private:
-  template <typename Index>
-  static void Gather(const sdk::Call& call, const Plan& plan, const Index* indices) {
-    for (const Index index : std::span(indices, plan.indices)) {
-      if (index < -plan.length || index >= plan.length) {
-        sdk::Invalid("index " + std::to_string(index) + " is out of range for an axis of length " +
-                     std::to_string(plan.length));
-      }
-    }
-    const auto* x = call.input(0).data<const std::byte>();
-    auto* y = call.output().data<std::byte>();
-    const size_t bytes = plan.run_bytes;
-    const size_t cost = DivideUp(bytes, sizeof(float));
-    WorkersOf(call).Split(plan.outer * plan.indices, cost, [&](size_t at, size_t end, size_t) {
-      const std::byte* block = x + at / plan.indices * Size(plan.length) * bytes;
-      for (size_t i = at % plan.indices; at < end; ++at, ++i) {
-        if (i == plan.indices) {
-          i = 0;
-          block += Size(plan.length) * bytes;
-        }
-        const size_t row = Size(indices[i] < 0 ? indices[i] + plan.length : indices[i]);
-        // With its size known, the commonest short copy is no call.
-        if (bytes == sizeof(float)) {
-          std::memcpy(y + at * bytes, block + row * bytes, sizeof(float));
-        } else {
-          std::memcpy(y + at * bytes, block + row * bytes, bytes);
-        }
-      }
-    });
-  }
-};
-
-class WhereKernel {
- public:
-  struct Plan {
-    StridedCopy otherwise;
-    MaskedCopy chosen;
-  };
-
-  static Plan Prepare(sdk::Preparing& preparing) {
-    const sdk::Value y = preparing.output();
-    const auto steps = [&](size_t i) {
-      return BroadcastSteps(preparing.input(i), y.dims().size());
-    };
-    return {{LoopsOver(y.dims(), StepsOf(y), steps(2)), sizeof(float)},
-            MaskedCopy(LoopsOver(y.dims(), StepsOf(y), steps(1), steps(0)))};
-  }
-
-  static void Launch(const sdk::Call& call, const Plan& plan) {
-    plan.otherwise.Run(MachineOf(call), WorkersOf(call), call.input(2).data(),
-                       call.output().data());
-    plan.chosen.Run(WorkersOf(call), call.input(1).data<const float>(),
-                    call.input(0).data<const uint8_t>(), call.output().data<float>());
-  }
-};
-
 }  // namespace
 
 void AddMovementKernels(sdk::Registry& registry) {
@@ -207,8 +124,6 @@ void AddMovementKernels(sdk::Registry& registry) {
   registry.Claim<MoveKernel<PlanSlice>>("Slice", kWholeBytes);
   registry.Claim<MoveKernel<PlanSplit>>("Split", kWholeBytes, nullptr, AcceptSplit);
   registry.Claim<MoveKernel<PlanConcat>>("Concat", kWholeBytes);
-  registry.Claim<GatherKernel>("Gather", kWholeBytes);
-  registry.Claim<WhereKernel>("Where", kF32Only);
   registry.PrivateOp<MoveKernel<PlanSlice>>(kSliceOp);
   registry.PrivateOp<MoveKernel<PlanSplit>>(kSplitOp);
   registry.PrivateOp<MoveKernel<PlanConcat>>(kConcatOp);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "plugins/cpu/compute/convolution.h"
+#include "plugins/cpu/compute/frame_stack.h"
 #include "plugins/cpu/compute/pooling.h"
 #include "plugins/cpu/kernels/activation.h"
 #include "plugins/cpu/kernels/layout.h"
@@ -38,6 +39,8 @@ class ProductKernel {
     Window window;
     std::optional<Convolution> convolution;  // Absent if depthwise.
     ImageAdapter images;
+    std::optional<FrameStack> frames;  // Of a volume.
+    size_t frames_at = 0;
     size_t packed_at = 0;  // Of weights that are not constant.
     size_t work_at = 0;
   };
@@ -68,6 +71,10 @@ class ProductKernel {
     if (IsConv(node)) {
       plan.window = WindowOf(node, node.input(1));
       plan.images = {preparing.node(), scratch};
+      if (const std::optional<Axis> depth = DepthOf(node, node.input(1))) {
+        plan.frames = {plan.window, *depth, Size(node.input(0).dim(1))};
+        plan.frames_at = scratch.Reserve(plan.frames->floats() * sizeof(float));
+      }
     } else {
       plan.window.width.input = plan.window.width.output = Size(y.count()) / panels_.columns;
     }
@@ -90,6 +97,10 @@ class ProductKernel {
       packed = scratch + plan.packed_at;
     }
     const void* x = plan.images.Input(call);
+    if (plan.frames) {
+      plan.frames->Run(machine_, workers, static_cast<const float*>(x), scratch + plan.frames_at);
+      x = scratch + plan.frames_at;
+    }
     float* y = plan.images.Output(call);
     if (plan.convolution) {
       plan.convolution->Run(workers, x, packed, EpilogueOf(call), y, scratch + plan.work_at);
@@ -112,6 +123,10 @@ class ProductKernel {
                Size(OutputChannels(node)) / groups};
     panels_.groups = groups;
     panels_.taps = Size(ElementCount(weights.dims().subspan(2)));
+    if (weights.rank() == 5) {
+      panels_.channels *= Size(weights.dim(2));
+      panels_.taps /= Size(weights.dim(2));
+    }
     order_.stride = order_.transposed ? panels_.channels * panels_.taps : panels_.columns;
     depthwise_ = node.op() == "Conv" && groups > 1 && panels_.channels == 1 && panels_.columns == 1;
   }
@@ -280,7 +295,8 @@ const char* ObjectToProduct(const sdk::Node& node) {
   if (floats ? node.input(0).dtype() != TN_F32 : !IsInteger(node)) return "it is not tuned for";
   const sdk::Value weights = node.input(1);
   if (weights.count() <= 0) return "its weights are empty or have no fixed shape";
-  if (IsConv(node) ? weights.rank() != 3 && weights.rank() != 4 : weights.rank() != 2) {
+  if (IsConv(node) ? weights.rank() < 3 || weights.rank() > (floats ? 5 : 4)
+                   : weights.rank() != 2) {
     return "its weights have a rank that is not tuned for";
   }
   if (node.op() == "Conv") return nullptr;
@@ -303,10 +319,9 @@ bool HasTunedIntegerProduct(const sdk::Node& node) {
     return Contains(DTypes(TN_U8, TN_I8), node.input(i).dtype());
   };
   const sdk::Value weights = node.input(3);
-  const bool conv = node.op() == "QLinearConv";
   return bytes(0) && bytes(3) && bytes(7) && weights.is_constant() && weights.count() > 0 &&
-         weights.rank() <= (conv ? 4 : 2) && weights.rank() >= 2 && node.input(2).count() == 1 &&
-         IsConstantRow(node.input(5), weights.dim(conv ? 0 : 1));
+         weights.rank() == 2 && node.input(2).count() == 1 &&
+         IsConstantRow(node.input(5), weights.dim(1));
 }
 
 void AddProductKernels(sdk::Registry& registry) {

@@ -209,6 +209,20 @@ Node FindScores(const Value& value, double& factor, Nodes& nodes) {
   return product;
 }
 
+// Goes past the Where(IsNaN(w), 0, w) with which PyTorch clears the weights of a masked row.
+Value TakeClearingOfNans(const Value& weights, sdk::Fusion& fusion) {
+  for (const Node& choice : weights.consumers()) {
+    const Node test = choice.op() == "Where" ? Inner(choice.input(0), "IsNaN") : Node();
+    if (test && test.input(0) == weights && choice.input(2) == weights &&
+        ScalarBeside(choice.input(1), weights) == 0.0 && OnlyReadWithin(weights, {test, choice})) {
+      fusion.nodes.insert(fusion.nodes.end(), {test, choice});
+      fusion.attributes.SetInt("clears_nans", 1);
+      return choice.output();
+    }
+  }
+  return weights;
+}
+
 void FindAttentionOutput(const Value& product, sdk::Fusion& fusion) {
   Steps back = Identity(product.rank());
   fusion.outputs = {product};
@@ -292,13 +306,15 @@ std::optional<sdk::Fusion> FindLayerNorm(const Node& root) {
 std::optional<sdk::Fusion> FindAttention(const Node& softmax) {
   if (softmax.op() != "Softmax") return std::nullopt;
   const Value logits = softmax.input(0);
-  const Node weighing = Next(softmax.output(), "MatMul");
-  if (logits.dtype() != TN_F32 || logits.rank() < 2 || weighing.input(0) != softmax.output() ||
+  sdk::Fusion fusion{kAttentionOp, {softmax}};
+  const Value weights = TakeClearingOfNans(softmax.output(), fusion);
+  const Node weighing = Next(weights, "MatMul");
+  if (logits.dtype() != TN_F32 || logits.rank() < 2 || weighing.input(0) != weights ||
       sdk::NormalizeAxis(softmax.attributes().Int("axis", -1), logits.rank()) !=
           Size(logits.rank() - 1)) {
     return std::nullopt;
   }
-  sdk::Fusion fusion{kAttentionOp, {softmax, weighing}};
+  fusion.nodes.push_back(weighing);
   double scale = 1;
   Value mask;
   Node scores = FindScores(logits, scale, fusion.nodes);

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "plugins/cpu/kernels/activation.h"
+#include "plugins/cpu/kernels/elementwise/program.h"
 #include "plugins/cpu/kernels/layout.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
+#include "plugins/cpu/rewrite/chains.h"
 #include "plugins/cpu/rewrite/patterns.h"
 
 namespace tenon::cpu {
@@ -37,14 +39,9 @@ bool IsPerChannel(const Value& value, const Value& y, int64_t channels, int from
           (value.count() == channels && value.dim(-1 - from_end) == channels));
 }
 
-// Whether nothing that is known yet says that one of the two is broadcast.
-bool MayHaveSameShape(const Value& a, const Value& b) {
-  return a.rank() >= 0 &&
-         std::ranges::equal(a.dims(), b.dims(),
-                            [](int64_t x, int64_t y) {
-                              return x == y || (std::min(x, y) < 0 && std::max(x, y) != 1);
-                            }) &&
-         a.rank() == b.rank();
+// With at most one axis that is longer than 1, both layouts are the same.
+bool IsFlat(const Value& x) {
+  return x.rank() >= 0 && std::ranges::count(x.dims(), 1) + 1 >= x.rank();
 }
 
 class Sweep {
@@ -55,7 +52,9 @@ class Sweep {
   void Run() {
     const std::vector<Node> nodes = rewriter_.nodes();
     for (const Node& node : nodes) {
-      if (auto fusion = FindLayerNorm(node)) rewriter_.Fuse(std::move(*fusion));
+      if (auto fusion = FindLayerNorm(node))
+        norms_.emplace(std::ranges::min(fusion->nodes, {}, &Node::index).index(),
+                       std::move(*fusion));
       if (auto fusion = FindAttention(node)) rewriter_.Fuse(std::move(*fusion));
       if (auto pattern = FindGatedActivation(node)) {
         for (const Node& member : pattern->nodes) gated_[member.index()] = *pattern;
@@ -63,15 +62,65 @@ class Sweep {
     }
     // In order, so that the layout of each node's inputs has been settled.
     for (const Node& node : nodes) {
-      if (rewriter_.IsFree(node)) Visit(node);
+      if (const auto norm = norms_.find(node.index()); norm != norms_.end())
+        FuseNorm(node, norm->second);
+      const bool joins = rewriter_.IsFree(node) && IsElementwise(node);
+      for (const Chain& chain : chains_.TakeReadBy(node, joins)) FuseChain(chain);
+      if (joins) {
+        chains_.Add(node);
+      } else if (rewriter_.IsFree(node)) {
+        Visit(node);
+      }
     }
+    for (const Chain& chain : chains_.TakeAll()) FuseChain(chain);
   }
 
  private:
-  void Visit(const Node& node) {
-    if (const auto found = gated_.find(node.index()); found != gated_.end()) {
-      if (FuseActivation(found->second)) return;
+  // Along the one spatial axis of an image, a layer normalisation is an instance normalisation.
+  void FuseNorm(const Node& first, Fusion fusion) {
+    for (const Chain& chain : chains_.TakeReadBy(first, false)) FuseChain(chain);
+    const Value x = fusion.inputs[0];
+    const bool of_image = IsImage(x) && x.rank() == 3 && !fusion.inputs[1] && !fusion.inputs[2] &&
+                          fusion.attributes.view().Int("centered") != 0;
+    if (of_image) fusion.op = kGroupNormOp;
+    Commit(std::move(fusion), of_image ? std::vector<size_t>{0} : std::vector<size_t>{});
+  }
+
+  void FuseChain(const Chain& chain) {
+    // A product's group may have taken a node since.
+    if (std::ranges::all_of(chain, [&](const Node& node) { return rewriter_.IsFree(node); })) {
+      const auto gated = gated_.find(chain[0].index());
+      if (gated != gated_.end() && std::ranges::is_permutation(gated->second.nodes, chain) &&
+          FuseActivation(gated->second)) {
+        return;
+      }
+      if (chain.size() > 1 && CommitChain(chain)) return;
     }
+    for (const Node& node : chain) {
+      if (!rewriter_.IsFree(node) || !ReadsImage(node)) continue;
+      KeepLayout(node);
+      if (rewriter_.IsFree(node)) CommitChain({node});
+    }
+  }
+
+  // Its kernel reads any layout, so each input stays as it is. Results are images if an input is.
+  bool CommitChain(const Chain& chain) {
+    Fusion fusion = EdgesOf(chain);
+    const int rank = fusion.outputs[0].rank();
+    const auto has_rank = [&](const Value& value) { return value.rank() == rank; };
+    std::vector<size_t> images;
+    if (std::ranges::all_of(fusion.outputs, has_rank) &&
+        std::ranges::any_of(fusion.inputs,
+                            [&](const Value& x) { return IsImage(x) && has_rank(x); })) {
+      for (size_t i = 0; i < fusion.inputs.size(); ++i) {
+        const Value x = fusion.inputs[i];
+        if (IsImage(x) || (x.is_constant() && has_rank(x) && !IsFlat(x))) images.push_back(i);
+      }
+    }
+    return Commit(std::move(fusion), images);
+  }
+
+  void Visit(const Node& node) {
     if (node.op() == "tenon.QuantizedConv") {
       Commit(GroupOf(kByteConvOp, node), {0});
     } else if (IsByteFunction(node)) {
@@ -83,12 +132,19 @@ class Sweep {
       if (!FuseProduct(node, true)) FuseProduct(node, false);
     } else if (ObjectToPool(node) == nullptr) {
       Commit(GroupOf(kPoolOp, node), {0});
-    } else if (std::ranges::any_of(node.inputs(), [&](const Value& x) { return IsImage(x); })) {
+    } else if (ObjectToTransposedConv(node) == nullptr) {
+      Fusion fusion = GroupOf(kTransposedConvOp, node);
+      TakeActivation(fusion);
+      Commit(fusion, {0});
+    } else if (ReadsImage(node)) {
       KeepLayout(node);
     }
   }
 
   bool IsImage(const Value& value) const { return value && channels_last_[value.index()]; }
+  bool ReadsImage(const Node& node) const {
+    return std::ranges::any_of(node.inputs(), [&](const Value& x) { return IsImage(x); });
+  }
 
   // Fuses, with the outputs and the listed inputs channels-last. With none listed, all is dense.
   bool Commit(Fusion fusion, const std::vector<size_t>& images) {
@@ -246,8 +302,7 @@ class Sweep {
     std::vector<size_t> images;
     for (size_t i = 0; i < node.num_inputs(); ++i) {
       const Value x = node.input(i);
-      // With at most one axis that is longer than 1, both layouts are the same.
-      const bool flat = x.rank() >= 0 && std::ranges::count(x.dims(), 1) + 1 >= x.rank();
+      const bool flat = IsFlat(x);
       if (x.rank() >= 3 && x.rank() == node.output().rank() && !(flat && x.is_constant())) {
         images.push_back(i);
       } else if (!flat) {
@@ -255,6 +310,14 @@ class Sweep {
       }
     }
     return images;
+  }
+
+  // For an op whose kernel takes its first input, and gives its result, in either layout.
+  static const char* GroupThatKeepsLayout(const Node& node) {
+    if (node.op() == "Pad") return kPadOp;
+    if (ObjectToResize(node) == nullptr) return kResizeOp;
+    if (ObjectToSampling(node) == nullptr) return kSampleOp;
+    return ObjectToGroupNorm(node) == nullptr ? kGroupNormOp : nullptr;
   }
 
   // For a node that reads an image. What is not taken here reads it dense.
@@ -280,6 +343,9 @@ class Sweep {
     } else if (op == "Slice" ||
                (op == "Split" && std::ranges::count(node.outputs(), Value()) == 0)) {
       Commit(GroupOf(op == "Slice" ? kSliceOp : kSplitOp, node), {0});
+    } else if (const char* group = GroupThatKeepsLayout(node);
+               group != nullptr && IsImage(node.input(0))) {
+      Commit(GroupOf(group, node), {0});
     } else if (op == "GlobalAveragePool" || (op == "ReduceMean" && ReducesFrom(node, 2))) {
       // Both layouts are the same for the result, and only one of them exists for its every rank.
       Fusion fusion = GroupOf(kReduceOp, node);
@@ -291,6 +357,8 @@ class Sweep {
   }
 
   sdk::Rewriter& rewriter_;
+  OpenChains chains_;
+  std::unordered_map<uint32_t, Fusion> norms_;             // By the first of their nodes.
   std::vector<bool> channels_last_;                        // By value.
   std::unordered_map<uint32_t, ActivationPattern> gated_;  // By each of a pattern's nodes.
 };

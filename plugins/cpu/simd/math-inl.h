@@ -9,6 +9,10 @@
 #define TENON_PLUGINS_CPU_SIMD_MATH_INL_H_
 #endif
 
+#include <hwy/contrib/math/math-inl.h>
+
+#include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "plugins/cpu/simd/vector-inl.h"
@@ -80,11 +84,60 @@ HWY_INLINE Floats Sigmoid(Floats x) {
   return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
 }
 
+// exp(x) - 1, for -87 <= x <= 88 or NaN.
+HWY_INLINE Floats Expm1InRange(Floats x) {
+  const SplitExp split = SplitExponential(x);
+  const Floats scale = PowerOfTwo(split.exponent);
+  return hn::MulAdd(split.fraction, scale, hn::Sub(scale, Splat(1.0F)));
+}
+
+HWY_INLINE Floats Elu(Floats x, float alpha) {
+  const Floats curve = hn::Mul(Expm1InRange(Clamp(x, -87.0F, 0.0F)), Splat(alpha));
+  return hn::IfThenElse(hn::Lt(x, Splat(0.0F)), curve, x);
+}
+
+HWY_INLINE Floats Log(Floats x) {
+  constexpr float kEnd = std::numeric_limits<float>::infinity();
+  const auto in_range = hn::And(hn::Gt(x, Splat(0.0F)), hn::Lt(x, Splat(kEnd)));
+  if (hn::AllTrue(kF32, in_range)) return hn::Log(kF32, x);
+  Floats other =
+      hn::IfThenElse(hn::Lt(x, Splat(0.0F)), Splat(std::numeric_limits<float>::quiet_NaN()), x);
+  other = hn::IfThenElse(hn::Eq(x, Splat(0.0F)), Splat(-kEnd), other);
+  return hn::IfThenElse(in_range, hn::Log(kF32, hn::IfThenElse(in_range, x, Splat(1.0F))), other);
+}
+
+// log(1 + e) is 2 atanh(e / (2 + e)), whose series is short for e <= 1.
+HWY_INLINE Floats Softplus(Floats x) {
+  const Floats e = ExpDownToZero(hn::Neg(hn::Abs(x)));
+  const Floats t = hn::Div(e, hn::Add(e, Splat(2.0F)));
+  const Floats series =
+      Polynomial(hn::Mul(t, t), 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
+  return hn::MulAdd(t, series, AtLeast(x, Splat(0.0F)));
+}
+
+// tanh(log(1 + e)) is n / (n + 2), where n = e * (e + 2).
+HWY_INLINE Floats Mish(Floats x) {
+  const Floats e = Exp(AtMost(x, Splat(20.0F)));
+  const Floats n = hn::Mul(e, hn::Add(e, Splat(2.0F)));
+  return hn::Mul(x, hn::Div(n, hn::Add(n, Splat(2.0F))));
+}
+
+HWY_INLINE Floats Atan(Floats x) { return hn::Atan(kF32, Clamp(x, -1e30F, 1e30F)); }
+
+// The sine or the cosine. The C library has the few arguments that are beyond Highway's range.
+template <bool kCosine>
+HWY_INLINE Floats Sinusoid(Floats x) {
+  if (hn::AllTrue(kF32, hn::Le(hn::Abs(x), Splat(39000.0F))))
+    return kCosine ? hn::Cos(kF32, x) : hn::Sin(kF32, x);
+  float lanes[kLanes];
+  StoreLanes(x, lanes);
+  for (float& lane : lanes) lane = kCosine ? std::cos(lane) : std::sin(lane);
+  return LoadLanes(lanes);
+}
+
 HWY_INLINE Floats Tanh(Floats x) {
   const Floats magnitude = AtMost(hn::Abs(x), Splat(10.0F));
-  const SplitExp split = SplitExponential(hn::Add(magnitude, magnitude));
-  const Floats scale = PowerOfTwo(split.exponent);
-  const Floats expm1 = hn::MulAdd(split.fraction, scale, hn::Sub(scale, Splat(1.0F)));
+  const Floats expm1 = Expm1InRange(hn::Add(magnitude, magnitude));
   return hn::CopySign(hn::Div(expm1, hn::Add(expm1, Splat(2.0F))), x);
 }
 

@@ -1,5 +1,6 @@
 #include "plugins/cpu/simd/pixels.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "plugins/cpu/simd/targets.h"
@@ -116,6 +117,75 @@ void SumPatch(const Patch& patch) {
     FoldPatch<kFold, true>(patch);
   } else {
     FoldPatch<kFold, false>(patch);
+  }
+}
+
+template <size_t kVectors, typename Lanes>
+HWY_INLINE void MixVectors(const float* x, std::span<const Tap> taps, float* y, Lanes lanes) {
+  Floats sums[kVectors];
+#pragma GCC unroll 4
+  for (size_t v = 0; v < kVectors; ++v) sums[v] = Splat(0.0F);
+  for (const Tap& tap : taps) {
+#pragma GCC unroll 4
+    for (size_t v = 0; v < kVectors; ++v)
+      sums[v] =
+          hn::MulAdd(LoadLanes(x + tap.offset + v * kLanes, lanes), Splat(tap.weight), sums[v]);
+  }
+#pragma GCC unroll 4
+  for (size_t v = 0; v < kVectors; ++v) StoreLanes(sums[v], y + v * kLanes, lanes);
+}
+
+HWY_FLATTEN void Mix(const float* x, std::span<const Tap> taps, size_t count, float* y) {
+  size_t i = 0;
+  for (; i + kChains * kLanes <= count; i += kChains * kLanes)
+    MixVectors<kChains>(x + i, taps, y + i, Whole{});
+  for (; i < count; i += kLanes) MixVectors<1>(x + i, taps, y + i, HWY_MIN(kLanes, count - i));
+}
+
+// A block of pixels is summed in f32 as distances from its first, which are exact where a channel
+// is nearly constant.
+HWY_FLATTEN void Moments(const float* x, size_t pixels, size_t step, size_t count,
+                         const float* means, double* sums) {
+  constexpr size_t kBlockPixels = 32;
+  std::fill_n(sums, count, 0.0);
+  for (;; x += kBlockPixels * step) {
+    const size_t block = HWY_MIN(kBlockPixels, pixels);
+    for (size_t channel = 0; channel < count; channel += kLanes) {
+      const size_t lanes = HWY_MIN(kLanes, count - channel);
+      const Floats centre = LoadLanes((means != nullptr ? means : x) + channel, lanes);
+      // Of a 64th of each distance, so that neither it nor the sum overflows.
+      const Floats share = Splat(1.0F / 64);
+      const Floats small_centre = hn::Mul(centre, share);
+      Floats sum = Splat(0.0F);
+      for (size_t pixel = 0; pixel < block; ++pixel) {
+        const Floats value = LoadLanes(x + pixel * step + channel, lanes);
+        const Floats distance = hn::Sub(value, centre);
+        sum = means != nullptr ? hn::MulAdd(distance, distance, sum)
+                               : hn::Add(sum, hn::MulSub(value, share, small_centre));
+      }
+      float parts[kLanes];
+      StoreLanes(sum, parts);
+      for (size_t i = 0; i < lanes; ++i) {
+        sums[channel + i] += means != nullptr ? double{parts[i]}
+                                              : 64 * double{parts[i]} + static_cast<double>(block) *
+                                                                            double{x[channel + i]};
+      }
+    }
+    pixels -= block;
+    if (pixels == 0) break;
+  }
+}
+
+HWY_FLATTEN void Standardize(const float* x, size_t pixels, size_t step, size_t count,
+                             const float* means, const float* factors, const float* biases,
+                             float* y) {
+  for (size_t at = 0; pixels > 0; --pixels, at += step) {
+    ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+      const Floats distance = hn::Sub(LoadLanes(x + at + i, lanes), LoadLanes(means + i, lanes));
+      StoreLanes(hn::MulAdd(distance, LoadLanes(factors + i, lanes),
+                            biases != nullptr ? LoadLanes(biases + i, lanes) : Splat(0.0F)),
+                 y + at + i, lanes);
+    });
   }
 }
 
@@ -250,6 +320,9 @@ PixelRoutines Routines() {
   return {.max = &FoldPatch<Fold::kMax, false>,
           .sum = &SumPatch<Fold::kSum>,
           .weigh = &SumPatch<Fold::kWeigh>,
+          .mix = &Mix,
+          .moments = &Moments,
+          .standardize = &Standardize,
           .winograd_input = &WinogradInput,
           .winograd_filter = &WinogradFilter,
           .winograd_output = &WinogradOutputTile,

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 
 #include "plugins/cpu/simd/isa.h"
 #include "plugins/cpu/simd/rows.h"
@@ -36,6 +37,12 @@ struct Patch {
   float high = 0;
 };
 
+// One term of a weighted sum of runs of elements.
+struct Tap {
+  size_t offset;
+  float weight;
+};
+
 // Winograd's F(4x4, 3x3) turns a 6x6 input tile and a 3x3 filter into 36 positions each, multiplies
 // them position by position, and turns the products into a 4x4 output tile.
 inline constexpr size_t kWinogradInput = 6;
@@ -59,6 +66,16 @@ struct PixelRoutines {
   void (*max)(const Patch& patch) = nullptr;
   void (*sum)(const Patch& patch) = nullptr;
   void (*weigh)(const Patch& patch) = nullptr;
+  // y[i] = the sum over the taps of weight * x[offset + i], for i < count.
+  void (*mix)(const float* x, std::span<const Tap> taps, size_t count, float* y) = nullptr;
+
+  // These two take `count` channels of pixels that are `step` apart. This one sums each channel's
+  // elements or, given `means`, the squares of their distances from that.
+  void (*moments)(const float* x, size_t pixels, size_t step, size_t count, const float* means,
+                  double* sums) = nullptr;
+  // y = (x - mean) * factor + bias, where `biases` may be null.
+  void (*standardize)(const float* x, size_t pixels, size_t step, size_t count, const float* means,
+                      const float* factors, const float* biases, float* y) = nullptr;
 
   // In these, `count` is a whole number of vectors, and positions and taps are a `step` apart.
   void (*winograd_input)(const std::array<const float*, kWinogradPositions>& pixels, size_t count,

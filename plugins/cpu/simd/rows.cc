@@ -1,5 +1,6 @@
 #include "plugins/cpu/simd/rows.h"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -52,6 +53,18 @@ HWY_INLINE Floats Apply(Floats x, float alpha, float beta) {
   if constexpr (kKind == Unary::kAbs) return hn::AndNot(hn::SignBit(kF32), x);
   if constexpr (kKind == Unary::kSquare) return hn::Mul(x, x);
   if constexpr (kKind == Unary::kCube) return hn::Mul(hn::Mul(x, x), x);
+  if constexpr (kKind == Unary::kLog) return Log(x);
+  if constexpr (kKind == Unary::kSin) return Sinusoid<false>(x);
+  if constexpr (kKind == Unary::kCos) return Sinusoid<true>(x);
+  if constexpr (kKind == Unary::kAtan) return Atan(x);
+  if constexpr (kKind == Unary::kFloor) return hn::CopySign(hn::Floor(x), x);
+  if constexpr (kKind == Unary::kCeil) return hn::CopySign(hn::Ceil(x), x);
+  if constexpr (kKind == Unary::kRound) return hn::CopySign(hn::Round(x), x);
+  if constexpr (kKind == Unary::kElu) return hn::Mul(Elu(x, alpha), Splat(beta));
+  if constexpr (kKind == Unary::kSoftplus) return Softplus(x);
+  if constexpr (kKind == Unary::kSoftsign) return hn::Div(x, hn::Add(hn::Abs(x), Splat(1.0F)));
+  if constexpr (kKind == Unary::kMish) return Mish(x);
+  if constexpr (kKind == Unary::kThreshold) return hn::IfThenElseZero(hn::Gt(x, Splat(alpha)), x);
   return x;
 }
 
@@ -137,6 +150,41 @@ HWY_FLATTEN Range RangeOf(const float* x, size_t count) {
   return {hn::GetLane(hn::MinOfLanes(kF32, low)), hn::GetLane(hn::MaxOfLanes(kF32, high))};
 }
 
+template <bool kLargest>
+HWY_FLATTEN float Extreme(const float* x, size_t count) {
+  const auto join = [](Floats a, Floats b)
+                        HWY_ATTR { return kLargest ? hn::Max(a, b) : hn::Min(a, b); };
+  const Floats first = Splat(*x);
+  Floats even = first;
+  Floats odd = first;
+  auto all_numbers = hn::Eq(first, first);
+  size_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    const Floats a = LoadLanes(x + i);
+    const Floats b = LoadLanes(x + i + kLanes);
+    even = join(even, a);
+    odd = join(odd, b);
+    all_numbers = hn::And(all_numbers, hn::And(hn::Eq(a, a), hn::Eq(b, b)));
+  }
+  for (; i < count; i += kLanes) {
+    const size_t lanes = HWY_MIN(kLanes, count - i);
+    const Floats a = KeepLanes(LoadLanes(x + i, lanes), lanes, first);
+    even = join(even, a);
+    all_numbers = hn::And(all_numbers, hn::Eq(a, a));
+  }
+  if (!hn::AllTrue(kF32, all_numbers)) return std::numeric_limits<float>::quiet_NaN();
+  even = join(even, odd);
+  return hn::GetLane(kLargest ? hn::MaxOfLanes(kF32, even) : hn::MinOfLanes(kF32, even));
+}
+
+HWY_FLATTEN void Standardize(const float* x, float mean, float factor, float bias, float* y,
+                             size_t count) {
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats deviation = hn::Sub(LoadLanes(x + i, lanes), Splat(mean));
+    StoreLanes(hn::MulAdd(deviation, Splat(factor), Splat(bias)), y + i, lanes);
+  });
+}
+
 HWY_FLATTEN void Normalize(const float* x, float shift, float factor, const float* scale,
                            const float* bias, float* y, size_t count) {
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
@@ -165,6 +213,48 @@ HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* 
   });
   Normalize(y, 0, 1 / sum, nullptr, nullptr, y, count);
 }
+
+// The terms of 1 are counted apart, or they would round the others' digits away.
+HWY_FLATTEN void LogSoftmax(const float* x, float* y, size_t count) {
+  const float top = Extreme<true>(x, count);
+  size_t tops = 0;
+  const float others = SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats below =
+        KeepLanes(hn::Sub(LoadLanes(x + i, lanes), Splat(top)), lanes, Splat(-1.0F));
+    const auto is_top = hn::Eq(below, Splat(0.0F));
+    tops += hn::CountTrue(kF32, is_top);
+    return hn::IfThenZeroElse(is_top, ExpOfNegative(below));
+  });
+  Standardize(x, top, 1, -std::log1p(others + (static_cast<float>(tops) - 1)), y, count);
+}
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
+constexpr hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> kF16;
+
+HWY_FLATTEN bool FromF16(const void* from, const void* /*b*/, const void* /*c*/, void* to,
+                         size_t count) {
+  const auto* x = static_cast<const hwy::float16_t*>(from);
+  auto* y = static_cast<float*>(to);
+  for (; count >= kLanes; count -= kLanes, x += kLanes, y += kLanes)
+    StoreLanes(hn::PromoteTo(kF32, hn::LoadU(kF16, x)), y);
+  hwy::float16_t rest[kLanes] = {};
+  __builtin_memcpy(rest, x, count * sizeof *x);
+  StoreLanes(hn::PromoteTo(kF32, hn::LoadU(kF16, rest)), y, count);
+  return true;
+}
+
+HWY_FLATTEN bool ToF16(const void* from, const void* /*b*/, const void* /*c*/, void* to,
+                       size_t count) {
+  const auto* x = static_cast<const float*>(from);
+  auto* y = static_cast<hwy::float16_t*>(to);
+  for (; count >= kLanes; count -= kLanes, x += kLanes, y += kLanes)
+    hn::StoreU(hn::DemoteTo(kF16, LoadLanes(x)), kF16, y);
+  hwy::float16_t rest[kLanes];
+  hn::StoreU(hn::DemoteTo(kF16, LoadLanes(x, count)), kF16, rest);
+  __builtin_memcpy(y, rest, count * sizeof *y);
+  return true;
+}
+#endif
 
 HWY_INLINE size_t CountOf(Whole /*lanes*/) { return kLanes; }
 HWY_INLINE size_t CountOf(size_t lanes) { return lanes; }
@@ -265,8 +355,13 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
     .binary = {{{&MapBinary<static_cast<Binary>(kBinary), Repeated::kNeither>,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kFirst>,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kSecond>}...}},
-    .sum = &Sum, .squares = &Squares, .range = &RangeOf, .normalize = &Normalize,
+    .sum = &Sum, .squares = &Squares, .range = &RangeOf, .largest = &Extreme<true>,
+    .smallest = &Extreme<false>, .standardize = &Standardize, .normalize = &Normalize,
     .softmax = &Softmax<ExpDownToZero>, .attention_softmax = &Softmax<ExpOfNegative>,
+    .log_softmax = &LogSoftmax,
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
+    .from_f16 = &FromF16, .to_f16 = &ToF16,
+#endif
     .quantize = &Quantize,
 #if HWY_TARGET == HWY_AVX3
     .to_bf16 = &ToBf16, .to_bf16_pairs = &ToBf16Pairs,

@@ -30,6 +30,18 @@ enum class Unary : uint8_t {
   kAbs,
   kSquare,
   kCube,
+  kLog,
+  kSin,
+  kCos,
+  kAtan,
+  kFloor,
+  kCeil,
+  kRound,
+  kElu,  // Times beta.
+  kSoftplus,
+  kSoftsign,
+  kMish,
+  kThreshold,  // 0 unless above alpha.
   kCount,
 };
 
@@ -68,6 +80,13 @@ struct RowRoutines {
   // The smallest range that holds zero and every element but NaN.
   Range (*range)(const float* x, size_t count) = nullptr;
 
+  // Of at least one element. NaN if any is.
+  float (*largest)(const float* x, size_t count) = nullptr;
+  decltype(largest) smallest = nullptr;
+
+  // y = (x - mean) * factor + bias.
+  void (*standardize)(const float* x, float mean, float factor, float bias, float* y,
+                      size_t count) = nullptr;
   // y = (x - shift) * factor * scale + bias, where a null array is left out.
   void (*normalize)(const float* x, float shift, float factor, const float* scale,
                     const float* bias, float* y, size_t count) = nullptr;
@@ -75,6 +94,11 @@ struct RowRoutines {
   void (*softmax)(const float* x, float scale, const float* mask, float* y, size_t count) = nullptr;
   // The same with 0 for the weights below 2e-38, which add nothing to a sum and would slow it down.
   decltype(softmax) attention_softmax = nullptr;
+  void (*log_softmax)(const float* x, float* y, size_t count) = nullptr;
+
+  // Null where the processor has no instructions for them. They ignore `b` and `c`, and give true.
+  bool (*from_f16)(const void* x, const void* b, const void* c, void* y, size_t count) = nullptr;
+  decltype(from_f16) to_f16 = nullptr;
 
   // y = x / scale + zero_point, rounded to even and saturated to signed or unsigned bytes.
   void (*quantize)(const float* x, float scale, int32_t zero_point, bool is_signed, uint8_t* y,

@@ -170,6 +170,22 @@ HWY_INLINE void SumProducts(const Tile& tile, const Word* const* starts, uintptr
         }
       }
     }
+    // One row has too few sums to hide the latency of a step, so every other step has its own.
+    if constexpr (kOperand == Operand::kF32 && kRows == 1) {
+      Floats others[kVectors];
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) others[v] = Splat(0.0F);
+      for (; k + 2 <= end; k += 2, b += 2 * kVectors * kLanes) {
+#pragma GCC unroll 8
+        for (size_t line = 0; line < 2 * kVectors * kLanes / 16; ++line)
+          __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64 * line), 0, 2);
+        prefetch += 2 * tile.prefetch_step;
+        Step<kOperand, kRows, kVectors>(rows, k, b, sums);
+        Step<kOperand, kRows, kVectors>(rows, k + 1, b + kVectors * kLanes, others);
+      }
+#pragma GCC unroll 4
+      for (size_t v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], others[v]);
+    }
     for (; k < end; ++k) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       if (kVectors * kLanes > 32) {

@@ -1,8 +1,9 @@
 // Pooling of quantised images, and their means over all pixels.
 
 #include "plugins/cpu/integer/pooling.h"
+
 #include "plugins/cpu/kernels/layout.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
 
 namespace tenon::cpu {
 namespace {

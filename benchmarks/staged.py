@@ -1,8 +1,9 @@
-"""Checks a model that quantises its activations, with stored scales or with ones found in the run.
+"""Checks, stage by stage, a model that magnifies differences in a last bit.
 
-Two right runtimes can differ in a last bit, and so round a near tie in different directions. Each
-later layer turns that one step into more, until the outputs differ by as much as quantising does.
-So ONNX Runtime is given the integers that the runtime under test chose, and judges each of them.
+Two right runtimes can round a near tie of a quantised model in different directions. Each later
+layer turns that one step into more, until the outputs differ by as much as quantising does. So
+ONNX Runtime is given the integers that the runtime under test chose, and judges each of them. The
+same goes for the results of a model's `sensitive_ops`, such as the phases of a speech model.
 """
 
 from __future__ import annotations
@@ -27,8 +28,10 @@ def _excess(chosen: npt.NDArray[Any], exact: npt.NDArray[Any]) -> float:
     return max(distance - 0.5, 0) / (int(limits.max) - int(limits.min))
 
 
-def follow(path: Path, inputs: Inputs, load: Callable[[Path], Session]) -> tuple[Outputs, float]:
-    """ONNX Runtime's outputs after the roundings of `load`'s runtime, and the worst one's error."""
+def follow(
+    path: Path, inputs: Inputs, load: Callable[[Path], Session], sensitive_ops: tuple[str, ...] = ()
+) -> tuple[Outputs, float]:
+    """ONNX Runtime's outputs after the stages of `load`'s runtime, and the worst stage's error."""
     onnx = importlib.import_module("onnx")
     model = onnx.load(path)
     graph = model.graph
@@ -39,29 +42,36 @@ def follow(path: Path, inputs: Inputs, load: Callable[[Path], Session]) -> tuple
     # The floats, scale, integers and zero point of each rounding.
     roundings = [(n.input[0], n.output[1], n.output[0], n.output[2]) for n in dynamic]
     roundings += [(n.input[0], n.input[1], n.output[0], n.input[2]) for n in static]
+    sensitive = [node for node in graph.node if node.op_type in sensitive_ops]
+    stages = [node.output[0] for node in sensitive]
     known = stored | inputs
 
-    def show(names: Iterable[str], source: Callable[[Path], Session], given: Inputs) -> Inputs:
+    def show(names: Iterable[str], runtime: Callable[[Path], Session], given: Inputs) -> Inputs:
         """The values of these names, which become the model's outputs."""
         wanted = [name for name in dict.fromkeys(names) if name not in known]
         del graph.output[:]
         graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, wanted))
         with tempfile.TemporaryDirectory() as folder:
             onnx.save(model, changed := Path(folder, "model.onnx"))
-            return dict(zip(wanted, source(changed).run(inputs | given), strict=True))
+            return dict(zip(wanted, runtime(changed).run(inputs | given), strict=True))
 
-    chosen = show((name for names in roundings for name in names[2:]), load, {})
+    chosen = show(stages + [name for names in roundings for name in names[2:]], load, {})
     for name, value in chosen.items():
         dtype = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
         graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, None))
-    for node in dynamic + static:
-        node.output[:] = [name + " unused" * (name in chosen) for name in node.output]
+    for node in dynamic + static + sensitive:
+        node.output[:] = [name + " own" * (name in chosen) for name in node.output]
     # Optimised, ONNX Runtime's integer sums saturate on processors without VNNI.
     oracle = functools.partial(OnnxRuntime, settings=Settings(threads=1, optimize=not static))
-    exact = show(results + [name for names in roundings for name in names[:2]], oracle, chosen)
+    own = [f"{name} own" for name in stages]
+    exact = show(
+        results + own + [name for names in roundings for name in names[:2]], oracle, chosen
+    )
 
     values = known | chosen | exact
     tensors = [[values[name] for name in names] for names in roundings]
     errors = [_excess(integers, x / scale + zero) for x, scale, integers, zero in tensors]
     errors += [_excess(zero, -x.min() / scale) for x, scale, _, zero in tensors[: len(dynamic)]]
+    for mine, theirs in ((chosen[name], exact[f"{name} own"]) for name in stages):
+        errors.append(float(np.abs(mine - theirs).max() / np.abs(theirs).max()))
     return [values[name] for name in results], max(errors)

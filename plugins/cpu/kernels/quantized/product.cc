@@ -11,7 +11,7 @@
 #include "plugins/cpu/integer/depthwise.h"
 #include "plugins/cpu/integer/winograd.h"
 #include "plugins/cpu/kernels/layout.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
 
 namespace tenon::cpu {
 namespace {
@@ -204,10 +204,12 @@ class QuantizedProductKernel {
     for (size_t column = 0; column < Columns(); ++column) {
       const auto [positive, negative] = weights.Totals(column);
       largest_sum_ = std::max(largest_sum_, kLargestByte * std::max(positive, negative));
-      if (kLargestByte * (positive + negative) + std::abs(int64_t{offsets_[column]}) >
-          std::numeric_limits<int32_t>::max()) {
-        sdk::Decline("its sums could overflow 32 bits");
-      }
+      const int64_t room =
+          std::numeric_limits<int32_t>::max() - kLargestByte * (positive + negative);
+      if (room < 0) sdk::Decline("its sums could overflow 32 bits");
+      // Quantisers give a channel with next to no weights a bias that all but fills 32 bits.
+      if (std::abs(int64_t{offsets_[column]}) > room)
+        shifts_[column] = ToFactor(double{factors_[column]} * std::exchange(offsets_[column], 0));
     }
   }
 

@@ -1,3 +1,5 @@
+// Single element-wise nodes on f32, which start faster than a chain (chain.cc) and work in place.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -68,10 +70,6 @@ constexpr std::array<BinaryRow, 8> kBinaryRows = {{
     {"PRelu", Binary::kPRelu},
 }};
 
-const BinaryRow* FindBinary(std::string_view op) {
-  return std::ranges::find(kBinaryRows, op, &BinaryRow::op);
-}
-
 class BinaryKernel {
  public:
   struct Plan {
@@ -82,7 +80,7 @@ class BinaryKernel {
   };
 
   explicit BinaryKernel(sdk::Creating& creating)
-      : kind_(FindBinary(PrincipalOf(creating.node()).op())->kind),
+      : kind_(BinaryOf(PrincipalOf(creating.node()).op()).value_or(Binary::kAdd)),
         operands_(PrincipalOf(creating.node()).num_inputs()),
         activation_(ReadActivation(creating.node())) {}
 
@@ -211,9 +209,14 @@ class BatchNormKernel {
 
 }  // namespace
 
+std::optional<Binary> BinaryOf(std::string_view op) {
+  const auto* row = std::ranges::find(kBinaryRows, op, &BinaryRow::op);
+  return row != kBinaryRows.end() ? std::optional(row->kind) : std::nullopt;
+}
+
 const char* ObjectToBinary(const sdk::Node& node) {
-  const bool tuned = FindBinary(node.op()) != kBinaryRows.end() && node.num_inputs() >= 2 &&
-                     node.input(0).dtype() == TN_F32;
+  const bool tuned =
+      BinaryOf(node.op()) && node.num_inputs() >= 2 && node.input(0).dtype() == TN_F32;
   return tuned ? nullptr : "it is not arithmetic on two or more f32 tensors";
 }
 
@@ -230,7 +233,7 @@ const char* ObjectToBatchNorm(const sdk::Node& node) {
   return BatchNormFitsF32(node) ? nullptr : "its constants are near the limits of f32";
 }
 
-void AddElementwiseKernels(sdk::Registry& registry) {
+void AddArithmeticKernels(sdk::Registry& registry) {
   for (const char* op : ActivationOps()) registry.Claim<UnaryKernel>(op, kF32Only);
   for (const BinaryRow& row : kBinaryRows) {
     registry.Claim<BinaryKernel>(row.op.data(), kF32Only, nullptr, AcceptUnless<ObjectToBinary>);

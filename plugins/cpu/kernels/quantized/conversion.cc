@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "plugins/cpu/kernels/layout.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
 
 namespace tenon::cpu {
 namespace {
@@ -66,11 +66,10 @@ void Quantize(const sdk::Call& call) {
   });
 }
 
-// DequantizeLinear, and Cast, which has no scale.
 template <typename Integer>
 void ToFloats(const sdk::Call& call) {
   const auto* x = call.input(0).data<const Integer>();
-  const float scale = call.input(1) ? *call.input(1).data<const float>() : 1;
+  const float scale = *call.input(1).data<const float>();
   const int32_t zero_point = ZeroPointOf(call);
   auto* y = call.output().data<float>();
   WorkersOf(call).Split(Size(call.output().count()), 1, [&](size_t begin, size_t end, size_t) {
@@ -96,8 +95,7 @@ constexpr sdk::AcceptFunction kAcceptConversion = AcceptUnless<ObjectToConversio
 
 const char* ObjectToConversion(const sdk::Node& node) {
   const sdk::Value scale = node.input(1);
-  if (scale && (scale.count() != 1 || scale.dtype() != TN_F32))
-    return "it has other than one f32 scale";
+  if (scale.count() != 1 || scale.dtype() != TN_F32) return "it has other than one f32 scale";
   const bool quantizes = node.op() == "QuantizeLinear";
   const int64_t precision = node.attributes().Int("precision");
   const bool tuned = Contains(quantizes ? kBytes : kF32Only, node.output().dtype()) &&
@@ -108,13 +106,8 @@ const char* ObjectToConversion(const sdk::Node& node) {
 void AddQuantizationKernels(sdk::Registry& registry) {
   registry.Claim<DynamicQuantizeKernel>("DynamicQuantizeLinear", kF32Only);
   registry.Claim("QuantizeLinear", kF32Only, Quantize, kAcceptConversion);
-  for (const char* op : {"DequantizeLinear", "Cast"}) {
-    registry.Claim(op, DTypes(TN_U8), ToFloats<uint8_t>, kAcceptConversion);
-    registry.Claim(op, DTypes(TN_I8), ToFloats<int8_t>, kAcceptConversion);
-  }
-  registry.Claim("Cast", DTypes(TN_BOOL), ToFloats<uint8_t>, kAcceptConversion);
-  registry.Claim("Cast", DTypes(TN_I32), ToFloats<int32_t>, kAcceptConversion);
-  registry.Claim("Cast", DTypes(TN_I64), ToFloats<int64_t>, kAcceptConversion);
+  registry.Claim("DequantizeLinear", DTypes(TN_U8), ToFloats<uint8_t>, kAcceptConversion);
+  registry.Claim("DequantizeLinear", DTypes(TN_I8), ToFloats<int8_t>, kAcceptConversion);
   registry.PrivateOp<ConvertKernel>(kConvertOp);
 }
 

@@ -1,8 +1,8 @@
 // The kernels of quantised nodes, which keep activations as bytes from layer to layer. What they
 // decline, the host gives to the float kernels, between DequantizeLinear and QuantizeLinear.
 
-#ifndef TENON_PLUGINS_CPU_KERNELS_QUANTIZED_H_
-#define TENON_PLUGINS_CPU_KERNELS_QUANTIZED_H_
+#ifndef TENON_PLUGINS_CPU_KERNELS_QUANTIZED_QUANTIZED_H_
+#define TENON_PLUGINS_CPU_KERNELS_QUANTIZED_QUANTIZED_H_
 
 #include <cmath>
 #include <string_view>
@@ -56,4 +56,4 @@ inline float ToFactor(double ratio) {
 
 }  // namespace tenon::cpu
 
-#endif  // TENON_PLUGINS_CPU_KERNELS_QUANTIZED_H_
+#endif  // TENON_PLUGINS_CPU_KERNELS_QUANTIZED_QUANTIZED_H_

@@ -10,7 +10,7 @@
 
 #include "plugins/cpu/kernels/activation.h"
 #include "plugins/cpu/kernels/layout.h"
-#include "plugins/cpu/kernels/quantized.h"
+#include "plugins/cpu/kernels/quantized/quantized.h"
 
 namespace tenon::cpu {
 namespace {

@@ -1,4 +1,4 @@
-"""Writes small quantised ONNX models, in the ways that exporters do."""
+"""Writes small ONNX models, and quantises them in the ways that exporters do."""
 
 import ml_dtypes
 import numpy as np
@@ -66,14 +66,16 @@ class Builder:
     def qdq(self, x, scale, zero_point=0, dtype="u8"):
         return self.dq(self.q(x, scale, zero_point, dtype), scale, zero_point, dtype)
 
-    def model(self, *outputs):
+    def model(self, *outputs, opset=25):
         ports = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in self.inputs.items()
         ]
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "main", ports, results, self.constants)
-        model = helper.make_model(graph, ir_version=13, opset_imports=[helper.make_opsetid("", 25)])
+        model = helper.make_model(
+            graph, ir_version=13, opset_imports=[helper.make_opsetid("", opset)]
+        )
         return onnx.shape_inference.infer_shapes(model)
 
 
