@@ -8,6 +8,7 @@ install_for_tests
 # This comes first, since the table of opsets is compiled into the library.
 say "Writing the table of opsets and the ABI's reference"
 "$TENON_PYTHON" core/onnx/write_history.py
+"$TENON_PYTHON" support/write_gguf_formats.py
 "$TENON_PYTHON" c_api/write_abi_reference.py
 
 say "Building the command and the Python package in build/release"

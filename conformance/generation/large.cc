@@ -54,6 +54,7 @@ constexpr auto kLarge = std::to_array<Family>({
     {"Add", kAll, "1100009-17000023: OP(T[@grid], T[@grid])"},
     {"Relu", kAll, "4300003-17000023: OP(T[@grid])"},
     {"Max Min Sum Mean", kAll, "37-301: OP(#@operands T[a,b])"},
+    {"SwiGLU GeGLU", kAll, "256-1100009: OP(T[@elements], T[@elements])"},
     {"PRelu", kAll, "OP(T[@batch,@channels,@pixels], T[@channels,1]!)"},
     {"Clip", kAll, "256-1100009: OP(T[@elements], T[]~-1:0!, T[]~1:2!)"},
     {"Where", kAll, R"(
@@ -95,6 +96,7 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<exclusive={0|1}>(T[@rows,@length]~signs, i64[](1)!)
       OP<exclusive={0|1}, reverse=1>(T[@height,@columns]~signs, i64[](0)!))"},
     {"CumProd", kAll, "OP<reverse={0|1}>(T[@rows,@length]~signs, i64[](1)!)"},
+    {"LogCumSumExp", kAll, kRows},
     {"TopK", kAll, R"(
       *2 OP<largest={0|1}>(T[@rows,@length+3]~spikes, i64(3)!)
       4096-70001: *2 OP<axis=0>(T[@height+3,2]~spikes, i64(2)!)
@@ -136,6 +138,8 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<transB=1>(T[@rows,@depth], T[@columns,@depth]!, T[@columns]!)
       256-4517: OP<transB={0>(T[1,@vector], T[@vector,@outputs]|1>(T[1,@vector], T[@outputs,@vector]}!)
       4096-70001: OP<transA=1, alpha=0.5>(T[@inner,@height], T[@inner,@width], T[@height,1]))"},
+    {"GroupedMatMul", kAll, R"(
+      OP(T[@rows,@depth], T[@groups,@depth,@columns]!, i64[@rows,2]~@groups-2:@groups-1))"},
     {"Einsum", kAll, R"(
       OP<equation="bij,bjk->bik">(T[@batch,@rows,@depth], T[@batch,@depth,2]))"},
     {"Det", kAll, "OP(T[@batch,2,2]~-1:1)"},
@@ -147,6 +151,10 @@ constexpr auto kLarge = std::to_array<Family>({
       256-1087: OP<is_causal=1>(T[1,1,@causal,2], T[1,1,@causal,2], T[1,1,@causal,2])
       OP(T[1,1,a,2], T[1,1,@padding,2], T[1,1,@padding,2], T[a,@padding]~leftpad)
       *3 OP(T[1,2,1,2], T[1,1,1,2], T[1,1,1,2], _, T[1,1,@past,2], T[1,1,@past,2]~0:2))"},
+    {"LinearAttention", kAll, R"(
+      256-4517: *2 OP<q_num_heads=$(@heads), kv_num_heads=$(@heads), update_rule="gated">
+        ...(T[@batch,@steps,@heads*@keys], T[@batch,@steps,@heads*@keys],
+        ... T[@batch,@steps,@heads*@values], _, T[@batch,@steps,@heads]~-1:0))"},
     {"RotaryEmbedding", kAll, R"(
       OP(T[1,@heads,@tokens,2], T[1,@tokens,1], T[1,@tokens,1])
       OP(T[1,1,2,2*@depth], T[1,2,@depth], T[1,2,@depth])
@@ -193,6 +201,8 @@ constexpr auto kLarge = std::to_array<Family>({
       OP(T[1,2,1,2], T[2,1,1,@window]!)
       OP<strides=[1,$(@stride)], dilations=[$(@dilation),1]>(T[1,1,2,2], T[1,1,2,2]!, T[1]!)
       OP<strides=[2]>(T[1,2,@samples], T[2,1,3]!))"},
+    {"CausalConvWithState", kAll,
+     "*2 OP(T[@batch,@channels,@samples], T[@channels,1,@window]!, T[@channels]!)"},
     {"DeformConv", kAll, R"(
       256-4517: OP(T[@batch,@channels,@height,2], T[2,@channels,1,1], T[@batch,2,@height,2]~halves))"},
     {"MaxPool AveragePool LpPool", kAll, R"(
@@ -358,6 +368,11 @@ constexpr auto kLarge = std::to_array<Family>({
       OP<axis=1>(T[@batch,@channels,@pixels], f32[@channels]~pow2!)
       OP<axis=1, block_size=$(@block)>(T[2,@blocks*@block], f32[2,@blocks]~pow2))"},
     {"DynamicQuantizeLinear", kAll, "*3 OP(T[@elements]~spikes)"},
+    {"Pack", kAll, "OP<bits=3>(T[@rows,@codes]~0:7)"},
+    {"Unpack", DTypes(TN_U8), "OP<bits=4>(T[@rows,@words]~any, i64[](2*@words)!)"},
+    {"Unpack", DTypes(TN_U32), "OP<bits=4>(T[@rows,@words]~any, i64[](8*@words)!)"},
+    {"DequantizePacked", kAll,
+     R"(OP<format="gguf:q4_0", output_dtype=$T, shape=[$(@blocks),32]>(u8[18*@blocks]~32:59))"},
     // The sums stay within i32.
     {"MatMulInteger", kAll, R"(
       OP(T[@rows,@depth]~any, i8[@depth,@columns]~any!, T[]~any)

@@ -30,6 +30,10 @@ constexpr std::string_view kBinary = R"(
   OP(T[2,1,2,1,2,1,2,1,2,1]~X, T[2,1,2,1,2,1,2,1,2]~Y)
   big: OP(T[g]~X, T[{g|1}]~Y))";
 
+constexpr std::string_view kGated = R"(
+  OP(T[a,n]~-5:5, T[a,n])
+  OP({T[l], T[l]|T[], T[]|T[a,0], T[a,0]|T[p,a,b,c], T[p,a,b,c]}))";
+
 constexpr std::string_view kVariadic = R"(
   OP({T[a,n]|T[n], T[a,1], T[a,n]|T[a,n], T[a,n], T[], T[n], T[a,n]}))";
 
@@ -77,10 +81,10 @@ constexpr std::string_view kGlobalPool = "OP(T[{p,n,h,w|p,a,l|a,b,c,d,e|p,n,1,1|
 constexpr auto kFamilies = std::to_array<Family>({
     // ---- Element-wise ----
     {"Abs Neg Sign Relu Ceil Floor Round Exp Erf Tanh Sigmoid Sin Cos Atan Sinh Cosh Asinh "
-     "Softplus "
-     "Softsign HardSwish Mish IsNaN Not BitwiseNot",
+     "Expm1 Softplus Softsign HardSwish Mish IsNaN Not BitwiseNot",
      kAll, kUnary},
     {"Log Sqrt", kAll, kUnary, "~0.01:9"},
+    {"Log1p", kAll, kUnary, "~-0.9:9"},
     {"Reciprocal", kAll, kUnary, "~nonzero"},
     {"Asin Acos Atanh", kAll, kUnary, "~-0.95:0.95"},
     {"Acosh", kAll, kUnary, "~1.1:9"},
@@ -98,6 +102,9 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Gelu HardSwish Mish Swish Softplus Softsign Asinh", kAll, "OP(T[l]~{wide|nan|-12:12})"},
     {"Sin Cos", kAll, "OP(T[l]~{-50:50|nan})"},
     {"Sinh Cosh Exp Tanh Sigmoid Erf", kAll, "OP(T[l]~-10:10)"},
+    {"Expm1 Log1p", kAll, "OP(T[l]~{tiny|odd})"},
+    {"SwiGLU", kAll, kGated, "", "", "{|<alpha=0.25>}"},
+    {"GeGLU", kAll, kGated, "", "", R"({|<approximate="tanh">})"},
     {"Round Ceil Floor ThresholdedRelu", kAll, "OP(T[l]~halves)"},
     {"BitwiseNot", kAll, "OP(T[l]~any)"},
 
@@ -178,6 +185,10 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"CumSum", kInts, "CumSum(T[2,n]~wide, i64[](0))"},
     {"CumProd", kAll,
      "CumProd<exclusive={0|1}, reverse={0|1}>(T[a,b,c]~nonzero, i64[]({-1|0|1})!)"},
+    {"LogCumSumExp", kAll, R"(
+      OP<axis={-1|0|1}>(T[a,b,n])
+      OP<axis=-1>(T[{l|1|a,0|0,a}])
+      OP<axis=1>(T[a,n]~{-120:120|inf|nan}))"},
     {"TopK", kAll, R"(
       *2 TopK<largest={0|1}>(T[a,n+2], i64(p)!)
       *2 TopK<axis={0|1|-2}, largest={0|1}>(T[a+1,n+2,b]~{ties|near|inf}, i64(p))
@@ -226,6 +237,9 @@ constexpr auto kFamilies = std::to_array<Family>({
       Gemm{<transA=1>(T[k,m], T[k,n]|<transA=1, transB=1>(T[k,m], T[n,k]}{|, T[m,n]})
       Gemm<alpha={2.0|1.0|-3.0}, beta={3.0|1.0|0.0}>(T[h,k], T[k,n], T[{h,n|h,1|1,n||1}])
       Gemm({T[a,0], T[0,b], T[b]|T[0,a], T[a,b]|T[1,l], T[l,b], T[b]|T[a,a], T[a,a], T[a,1]}))"},
+    {"GroupedMatMul", kAll, R"(
+      OP{(T[m,k], T[a,k,n]|<transB=1>(T[m,k], T[a,n,k]}!, {i64|i32}[m,p]~0:a-1{|, T[a,n]!})
+      OP({T[1,k], T[h,k,n], i64[1,p]~0:h-1|T[0,k], T[a,k,n], i64[0,p]|T[b,k], T[a,k,n], i64[b,0]}))"},
     {"Einsum", kAll, R"(
       Einsum<equation={"bij,bjk->bik">(T[a,b,n], T[a,n,c]|"ij->ji">(T[a,n]|"ii->i">(T[a,a]
         ...|"...i,...i->...">(T[a,b,n], T[a,b,n]|"i,j">(T[a], T[n]|"ij,jk,kl->li">(T[a,b],
@@ -236,6 +250,15 @@ constexpr auto kFamilies = std::to_array<Family>({
       Attention(T[p,2*a,h,n], T[p,a,w,n], T[p,a,w,n], T[{h,w|p,1,h,w}])
       Attention<q_num_heads=$a, kv_num_heads=$a>(T[p,h,a*b], T[p,w,a*b], T[p,w,a*c])
       *3 Attention(T[p,a,q,b], T[p,a,q,b], T[p,a,q,b], _, T[p,a,h,b], T[p,a,h,b]))"},
+    {"LinearAttention", kAll, R"(
+      *2 OP<q_num_heads=$(a*q), kv_num_heads=$a>(T[p,d,a*q*b], T[p,d,a*b]~-0.5:0.5, T[p,d,a*c], {_
+        ...|T[p,a,b,c]|f32[p,a,b,c]}, T[p,d,{a|a*b}]~-1:0, T[p,d,{a|1}]~0:1)
+      *3 OP<q_num_heads=$a, kv_num_heads=$a, v_num_heads=$(a*q), update_rule="delta", scale=0.5>
+        ...(T[p,d,a*b], T[p,d,a*b]~-0.5:0.5, T[p,d,a*q*c], T[p,a*q,b,c], _, T[p,d,a*q]~0:1)
+      *2 OP<q_num_heads=$a, kv_num_heads=$a, update_rule="gated">(T[p,1,a*n], T[p,1,a*n],
+        ... T[p,1,a*c], T[p,a,n,c], T[p,1,a]~-1:0)
+      *3 OP<q_num_heads=1, kv_num_heads=1, update_rule="linear">({T[p,h,b], T[p,h,b], T[p,h,c]
+        ...|T[p,0,b], T[p,0,b], T[p,0,c], T[p,1,b,c]}))"},
     {"RotaryEmbedding", kAll, R"(
       OP<interleaved={0|1}>(T[p,a,h,2*b], {T[w,b], T[w,b], i64[p,h]~0:w-1|T[p,h,b], T[p,h,b]})
       OP<num_heads=$a, rotary_embedding_dim=4>(T[p,h,a*8], T[p,h,2], T[p,h,2]))"},
@@ -259,6 +282,9 @@ constexpr auto kFamilies = std::to_array<Family>({
       OP<strides=[2,2], {output_padding=[1,0]|dilations=[2,1]|auto_pad="SAME_UPPER"
         ...|auto_pad="SAME_LOWER"}>(T[p,a,c,d], T[a,n,3,3])
       OP<group=$a>(T[p,a*b,{h], T[a*b,c,3]|d,d,e], T[a*b,c,2,1,2]}, T[a*c]))"},
+    {"CausalConvWithState", kAll, R"(
+      *2 OP{|<activation="silu">}(T[p,n,{h|1}], T[n,1,4]!{|, T[n]!|, T[n]!, T[p,n,3]})
+      *2 OP<dilation=$q>(T[p,a,{l|1|0}], {T[a,1,b], _, T[p,a,(b-1)*q]|T[a,1,1]|T[a,1,h+2]}))"},
     {"DeformConv", kAll, R"(
       OP<pads=[1,1,1,1]>(T[p,a,c,d], T[b,a,3,3], T[p,18,c,d]{|, T[b], T[p,9,c,d]~0:1}))"},
     {"MaxPool AveragePool LpPool", kAll, kPool},
@@ -412,6 +438,30 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"DequantizeLinear", kBytes | kTinyInts | DTypes(TN_I16, TN_U16),
      "OP{(T[l]~any, f32[]~pow2, T[]~any|<axis=-2>(T[a,b,n]~any, f32[b]~pow2, T[b]~any})"},
     {"DynamicQuantizeLinear", kAll, "*3 OP(T[a,n]~{-2:2|1:3|-3:-1})"},
+    {"Pack", kAll, R"(
+      OP<bits={2|3|5|8}, output_type=$({u8|u32})>(T[a,n]~0:3)
+      OP<axis={0|1|-1}, radix={3|200}, group_size={5|1|8}>(T[{h,w|a,b,n|a,0}]~0:2))"},
+    {"Unpack", DTypes(TN_U8), "OP<bits=3, axis={1>(T[a,3*n]|0>(T[3*n,a]}~any, i64[](8*n-1)!)"},
+    {"Unpack", DTypes(TN_U32), "OP<bits=5, axis={1>(T[a,5*n]|0>(T[5*n,a]}~any, i64[](32*n-1)!)"},
+    {"Unpack", kAll, R"(
+      OP<radix=3, group_size=5>(Pack<radix=3, group_size=5, output_type=$T>(u8[a,n]~0:2), i64[](n)!))"},
+    // Any two of these bytes make a scale of moderate size.
+    {"DequantizePacked", kAll, R"(
+      OP<output_dtype=$T, format="gguf:{
+        ...q4_0", shape=[$a,32]>(u8[a*18]|q4_1", shape=[$a,32]>(u8[a*20]
+        ...|q5_0", shape=[$a,32]>(u8[a*22]|q5_1", shape=[$a,32]>(u8[a*24]
+        ...|q8_0", shape=[$a,32]>(u8[a*34]|q8_1", shape=[$a,32]>(u8[a*36]
+        ...|q2_k", shape=[$a,256]>(u8[a*84]|q3_k", shape=[$a,256]>(u8[a*110]
+        ...|q4_k", shape=[$a,256]>(u8[a*144]|q5_k", shape=[$a,256]>(u8[a*176]
+        ...|q6_k", shape=[$a,256]>(u8[a*210]|q8_k", shape=[$a,256]>(u8[a*292]
+        ...|iq2_xxs", shape=[$a,256]>(u8[a*66]|iq2_xs", shape=[$a,256]>(u8[a*74]
+        ...|iq3_xxs", shape=[$a,256]>(u8[a*98]|iq1_s", shape=[$a,256]>(u8[a*50]
+        ...|iq4_nl", shape=[$a,32]>(u8[a*18]|iq3_s", shape=[$a,256]>(u8[a*110]
+        ...|iq2_s", shape=[$a,256]>(u8[a*82]|iq4_xs", shape=[$a,256]>(u8[a*136]
+        ...|iq1_m", shape=[$a,256]>(u8[a*56]|tq1_0", shape=[$a,256]>(u8[a*54]
+        ...|tq2_0", shape=[$a,256]>(u8[a*66]|mxfp4", shape=[$a,32]>(u8[a*17]
+        ...|nvfp4", shape=[$a,64]>(u8[a*36]|q1_0", shape=[$a,128]>(u8[a*18]
+        ...|q2_0", shape=[$a,64]>(u8[a*18]}~32:59))"},
     {"MatMulInteger", kAll, R"(
       OP(T[{m,k|a,m,k}]~any, {T[k,n]~any!|i8[k,n]~any!, T[]~any, i8[]~any!|u8[k,n]~any, T[]~any,
         ... u8[n]~any}))"},

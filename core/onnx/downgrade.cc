@@ -237,6 +237,12 @@ int LowestOpset(const Graph& graph, const Node& node) {
   return lowest;
 }
 
+bool IsWithdrawn(const Graph& graph, const Node& node, int opset) {
+  return opset >= kFirstWithdrawingOpset &&
+         IsAmong(node.op->name, "ReduceLogSum ReduceLogSumExp") &&
+         Contains(kInts, graph.type(node.input(0)).dtype());
+}
+
 Node Downgraded(const Graph& graph, Node node, int opset) {
   for (const Novelty* row : HistoryOf(node.op->name)) {
     if (row->what == kAttribute && row->opset > opset) node.attributes.Erase(row->name);
@@ -251,6 +257,9 @@ Node Downgraded(const Graph& graph, Node node, int opset) {
   if (node.op->name == "GridSample" && opset < 20) {
     const std::string_view mode = node.attributes.view().String("mode");
     if (mode != "nearest") node.attributes.SetString("mode", Cat("bi", mode));
+  }
+  if (node.op->name == "HammingWindow" && opset >= 29) {  // There the defaults are other ones.
+    node.attributes.SetFloat("alpha", 25.0F / 46).SetFloat("beta", 21.0F / 46);
   }
   while (!node.op->Is(kControlFlow) && !node.inputs.empty() && node.inputs.back() == kNone) {
     node.inputs.pop_back();

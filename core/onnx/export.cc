@@ -35,7 +35,7 @@ constexpr int32_t kTypeAttribute = 13;
 // The version of the file format that goes with an opset. 4 is the first in which an initializer
 // need not be an input.
 int64_t IrVersion(int opset) {
-  constexpr int kLastOpsets[] = {9, 10, 11, 14, 18, 20, 22, 23, 24};
+  constexpr int kLastOpsets[] = {9, 10, 11, 14, 18, 20, 22, 23, 24, 27};
   return 4 + std::ranges::count_if(kLastOpsets, [opset](int last) { return opset > last; });
 }
 
@@ -64,9 +64,9 @@ class Standardizer {
       Node node = std::move(pending.back());
       pending.pop_back();
       if (++steps_ > 2 * kMaxNodes) return TooManyNodes();
-      TN_RETURN_IF_ERROR(IsStandard(*node.op) || !node.op->decompose
-                             ? Keep(graph, std::move(node))
-                             : Replace(graph, node, pending));
+      const bool keeps =
+          IsStandard(*node.op) ? !IsWithdrawn(graph, node, opsets_.at("")) : !node.op->decompose;
+      TN_RETURN_IF_ERROR(keeps ? Keep(graph, std::move(node)) : Replace(graph, node, pending));
     }
     TN_RETURN_IF_ERROR(GiveOutputsTheirOwnValues(graph, is_body));
     return graph;
@@ -182,6 +182,10 @@ class Exporter {
     Standardizer standardizer(registry);
     TN_ASSIGN_OR_RETURN(Graph graph, WithDefaultsAsInputs(original));
     TN_ASSIGN_OR_RETURN(graph, standardizer.Run(std::move(graph), false));
+    // The nodes before the one that raised the opset were kept without regard to it.
+    if (standardizer.opsets().at("") >= kFirstWithdrawingOpset) {
+      TN_ASSIGN_OR_RETURN(graph, standardizer.Run(std::move(graph), false));
+    }
     opset_ = standardizer.opsets().at("");
     model_.ir_version = IrVersion(opset_);
     model_.producer_name = "Tenon";

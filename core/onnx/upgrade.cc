@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/ops/build.h"
+#include "core/ops/decompositions/later_forms.h"
 
 namespace tenon::core {
 namespace {
@@ -458,20 +459,6 @@ void RangeInFloat(Draft& draft) {
   draft.FinishThrough(0, "Cast", {}, Attributes().SetInt("to", dtype));
 }
 
-void OnlyDefaultMode(Draft& draft) {
-  if (draft.String("mode", "DCR") != "DCR") {
-    draft.Fail(Unsupported("of the modes of opset 28, Tenon has only DCR"));
-  }
-  draft.node.attributes.Erase("mode");
-}
-
-void OnlyDefaultEpsilon(Draft& draft) {
-  if (draft.Float("epsilon", 1e-9F) != 1e-9F) {
-    draft.Fail(Unsupported("Tenon does not have the epsilon of opset 29"));
-  }
-  draft.node.attributes.Erase("epsilon");
-}
-
 struct Span {
   int first;
   int last;
@@ -511,7 +498,6 @@ constexpr struct {
     {"GridSample Upsample", {1, 19}, ModeWithoutRank},
     {"GroupNormalization", {18, 20}, ScalePerChannel},
     {"Hardmax LogSoftmax Softmax", {1, 12}, OverTrailingAxes},
-    {"MeanVarianceNormalization", {29, kLastKnownOpset}, OnlyDefaultEpsilon},
     {"OneHot", {9, 10}, NegativeIndicesOff},
     {"PRelu", {1, 6}, SlopePerChannel},
     {"Range", {27, kLastKnownOpset}, RangeInFloat},
@@ -521,7 +507,6 @@ constexpr struct {
     {"RoiAlign", {10, 15}, RegionsWithoutShift},
     {"Scan", {8, 8}, ScanOverBatch},
     {"Scatter", {1, kLastKnownOpset}, AsScatterElements},
-    {"SpaceToDepth", {28, kLastKnownOpset}, OnlyDefaultMode},
     {"Split", {1, 17}, EqualParts},
     {"Upsample", {1, 6}, ScalesFromHeightAndWidth},
     {"Upsample", {1, kLastKnownOpset}, AsymmetricResize},
@@ -537,7 +522,6 @@ constexpr struct {
     {"GlobalLpPool LpPool Pad Split", {1, 1}},
     {"Concat", {1, 3}},
     {"Cast Selu Tile", {1, 5}},
-    {"HammingWindow", {29, kLastKnownOpset}},
 };
 
 }  // namespace
@@ -550,7 +534,7 @@ std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry&
   for (const auto& row : kRefused) {
     if (row.opsets.Has(opset) && IsAmong(op, row.ops)) {
       return Cat("its form in opset ", opset, " is not imported; convert the model to an opset ",
-                 "from 6 to ", kNativeOpset);
+                 "from 6 to ", kLastKnownOpset);
     }
   }
   const auto rewrites = [&](const auto& row) { return IsAmong(op, row.ops); };
@@ -561,11 +545,13 @@ std::string WhyNotImported(std::string_view op, int64_t opset, const OpRegistry&
     return "no plugin defines it, and the model has no function for it";
   }
   if (op == "ImageDecoder") return "Tenon decodes no images; pass the pixels as an input";
-  return Cat("it is not an op of ONNX up to opset ", kNativeOpset);
+  return Cat("it is not an op of ONNX up to opset ", kLastKnownOpset);
 }
 
 Status AddUpgraded(Graph& graph, std::string_view op, int64_t opset, Node node,
                    const OpRegistry& registry) {
+  node.op = FindLaterForm(op, opset);
+  if (node.op != nullptr) return AddLaterForm(graph, std::move(node), registry);
   Draft draft(graph, op, std::move(node), registry);
   for (const auto& row : kDropped) {
     if (row.opsets.Has(opset) &&

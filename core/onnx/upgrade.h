@@ -11,7 +11,6 @@
 
 namespace tenon::core {
 
-inline constexpr int kNativeOpset = 26;  // Tenon's ops are ONNX's as they stand here.
 inline constexpr int kLastKnownOpset = 29;
 
 // Empty if the op can be imported where the default domain has `opset`.

@@ -19,7 +19,7 @@ from typing import Any
 
 onnx = importlib.import_module("onnx")
 
-FIRST_OPSET, LAST_OPSET = 7, 26
+FIRST_OPSET, LAST_OPSET = 7, 29
 FIRST_OUTPUT = 16
 # The importer replaces these, so no graph has them.
 NEVER_SAVED = ("Constant", "ImageDecoder", "Scatter", "Upsample")

@@ -18,11 +18,12 @@ tenon_core_layer(ops
   SOURCES build.cc composite.cc describe.cc graph_inference.cc infer.cc op_def.cc
           quantized_ops.cc registry.cc shape_values.cc
           decompositions/builtins.cc decompositions/einsum.cc decompositions/expansion.cc
-          decompositions/formula.cc decompositions/interpreter.cc decompositions/source.cc
+          decompositions/formula.cc decompositions/interpreter.cc decompositions/later_forms.cc
+          decompositions/source.cc
           standard/container.cc standard/control_flow.cc standard/convolution.cc
           standard/elementwise.cc standard/image.cc standard/indexing.cc standard/matrix.cc
-          standard/normalization.cc standard/random.cc standard/reduction.cc standard/shape.cc
-          standard/signal.cc standard/table.cc
+          standard/normalization.cc standard/packing.cc standard/random.cc standard/reduction.cc
+          standard/shape.cc standard/signal.cc standard/table.cc
           text/graph_text.cc text/literal.cc text/signature.cc text/text_builder.cc
   LAYERS graph)
 
@@ -38,5 +39,5 @@ tenon_python_test(ops_decomposition_values decompositions/values_test.py LABELS 
   ENVIRONMENT "TENON_TEST_PLUGIN=${primitives}"
               "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests:${PROJECT_BINARY_DIR}/python")
 tenon_command_test(ops_node_cases_on_primitives
-  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 1813
+  COMMAND onnx_cases --plugin "${primitives}" --devices primitives --at-least 2050
           --expected "${PROJECT_SOURCE_DIR}/tests/onnx/expected_failures.txt")

@@ -10,7 +10,13 @@ import pytest
 import write_op_files
 from onnx import TensorProto, defs, helper
 
-OPSET = 26
+OPSET = 29
+# The importer rewrites what came after opset 26 in these. tests/onnx/later_opsets_test.py tries it.
+REWRITTEN = {"BitShift", "Celu", "Compress", "Einsum", "GatherND", "Gemm", "HammingWindow", "Mod"}
+REWRITTEN |= {"MeanVarianceNormalization", "OneHot", "Range", "ReverseSequence", "ScatterElements"}
+REWRITTEN |= {"ScatterND", "SpaceToDepth", "Unique"}
+# Opset 28 took integers away from these, and a released op keeps them.
+NARROWED = {"ReduceLogSum", "ReduceLogSumExp"}
 # The importer turns the first two into their successors.
 NOT_DEFINED = {"Scatter", "Upsample", "ImageDecoder"}
 WORDS = {"float": "f32", "double": "f64", "float16": "f16", "bfloat16": "bf16"}
@@ -20,7 +26,9 @@ KINDS = {"tensor": "tensor", "seq": "sequence", "optional": "optional"}
 SCHEMAS = {
     schema.name: schema
     for schema in sorted(defs.get_all_schemas_with_history(), key=lambda s: s.since_version)
-    if schema.domain == "" and schema.since_version <= OPSET and schema.name not in NOT_DEFINED
+    if schema.domain == ""
+    and schema.since_version <= (26 if schema.name in REWRITTEN | NARROWED else OPSET)
+    and schema.name not in NOT_DEFINED
 }
 
 

@@ -81,6 +81,8 @@ template std::vector<int64_t> Read(Arg);
 template std::vector<uint64_t> Read(Arg);
 template std::vector<Exact> Read(Arg);
 
+float HalfValue(uint16_t bits) { return HalfValues()[bits]; }
+
 double FloatOr(Arg from, double otherwise) {
   return from && from.count() > 0 ? LoadDouble(from.dtype(), from.data(), 0) : otherwise;
 }

@@ -33,6 +33,9 @@ std::vector<T> Read(Arg from);
 inline Floats ReadFloats(Arg from) { return Read<double>(from); }
 inline Ints ReadInts(Arg from) { return Read<int64_t>(from); }
 
+// The f16 with these bits, from a table.
+float HalfValue(uint16_t bits);
+
 // The first element of an optional input.
 double FloatOr(Arg from, double otherwise);
 int64_t IntOr(Arg from, int64_t otherwise);

@@ -178,6 +178,17 @@ def CastLike(
 ) -> Tensor:
     """Converts to the dtype of another value."""
 
+def CausalConvWithState(
+    x: TensorLike,
+    w: TensorLike,
+    b: TensorLike | None = None,
+    past_state: TensorLike | None = None,
+    *,
+    activation: Literal["none", "silu", "swish"] = "none",
+    dilation: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """Convolves each channel of a stream with its own filter, and carries the last samples over."""
+
 def Ceil(x: TensorLike) -> Tensor:
     """Rounds up."""
 
@@ -322,6 +333,43 @@ def DequantizeLinear(
 ) -> Tensor:
     """(x - zero_point) * scale."""
 
+def DequantizePacked(
+    x: TensorLike,
+    *,
+    format: Literal[
+        "gguf:q1_0",
+        "gguf:q2_0",
+        "gguf:q4_0",
+        "gguf:q4_1",
+        "gguf:q5_0",
+        "gguf:q5_1",
+        "gguf:q8_0",
+        "gguf:q8_1",
+        "gguf:q2_k",
+        "gguf:q3_k",
+        "gguf:q4_k",
+        "gguf:q5_k",
+        "gguf:q6_k",
+        "gguf:q8_k",
+        "gguf:iq1_s",
+        "gguf:iq1_m",
+        "gguf:iq2_xxs",
+        "gguf:iq2_xs",
+        "gguf:iq2_s",
+        "gguf:iq3_xxs",
+        "gguf:iq3_s",
+        "gguf:iq4_nl",
+        "gguf:iq4_xs",
+        "gguf:tq1_0",
+        "gguf:tq2_0",
+        "gguf:mxfp4",
+        "gguf:nvfp4",
+    ],
+    output_dtype: DTypeLike = 1,
+    shape: Sequence[int],
+) -> Tensor:
+    """Decodes a tensor that is stored in one of GGUF's block formats."""
+
 def Det(x: TensorLike) -> Tensor:
     """The determinant of each matrix."""
 
@@ -367,6 +415,9 @@ def Exp(x: TensorLike) -> Tensor:
 
 def Expand(x: TensorLike, shape: TensorLike) -> Tensor:
     """Broadcasts to a shape."""
+
+def Expm1(x: TensorLike) -> Tensor:
+    """exp(x) - 1, precise also near 0."""
 
 def EyeLike(x: TensorLike, *, dtype: DTypeLike | None = None, k: int = 0) -> Tensor:
     """A matrix with ones on one diagonal."""
@@ -425,6 +476,9 @@ def GatherElements(x: TensorLike, indices: TensorLike, *, axis: int = 0) -> Tens
 def GatherND(x: TensorLike, indices: TensorLike, *, batch_dims: int = 0) -> Tensor:
     """Takes slices at tuples of indices."""
 
+def GeGLU(a: TensorLike, b: TensorLike, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
+    """Gelu(a) * b."""
+
 def Gelu(x: TensorLike, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
     """x times the normal distribution's probability below x."""
 
@@ -475,6 +529,16 @@ def GroupNormalization(
     stash_type: DTypeLike = 1,
 ) -> Tensor:
     """Standardises each group of channels of each batch item."""
+
+def GroupedMatMul(
+    x: TensorLike,
+    weights: TensorLike,
+    groups: TensorLike,
+    bias: TensorLike | None = None,
+    *,
+    transB: int = 0,
+) -> Tensor:
+    """Multiplies each row by the matrices of the groups, or experts, chosen for it."""
 
 def HammingWindow(size: TensorLike, *, output_datatype: DTypeLike = 1, periodic: int = 1) -> Tensor:
     """A Hamming window."""
@@ -595,8 +659,49 @@ def Less(a: TensorLike, b: TensorLike) -> Tensor:
 def LessOrEqual(a: TensorLike, b: TensorLike) -> Tensor:
     """a <= b."""
 
+@overload
+def LinearAttention(
+    q: TensorLike,
+    k: TensorLike,
+    v: TensorLike,
+    past_state: TensorLike | None = None,
+    decay: TensorLike | None = None,
+    beta: TensorLike | None = None,
+    *,
+    chunk_size: int = 64,
+    kv_num_heads: int,
+    q_num_heads: int,
+    scale: float = 0,
+    update_rule: Literal["gated_delta", "linear", "gated", "delta"] = "gated_delta",
+    v_num_heads: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """Attention without softmax, whose past is a matrix of fixed size for each head."""
+
+@overload
+def LinearAttention(
+    q: TensorLike,
+    k: TensorLike,
+    v: TensorLike,
+    past_state: TensorLike | None = None,
+    decay: TensorLike | None = None,
+    beta: TensorLike | None = None,
+    *,
+    chunk_size: int = 64,
+    kv_num_heads: int,
+    q_num_heads: int,
+    scale: float = 0,
+    update_rule: Literal["gated_delta", "linear", "gated", "delta"] = "gated_delta",
+    v_num_heads: int = 0,
+    outputs: int,
+) -> tuple[Tensor, ...]: ...
 def Log(x: TensorLike) -> Tensor:
     """The natural logarithm."""
+
+def Log1p(x: TensorLike) -> Tensor:
+    """log(1 + x), precise also near 0."""
+
+def LogCumSumExp(x: TensorLike, *, axis: int = 0) -> Tensor:
+    """The logarithm of the running sums of exponentials along an axis."""
 
 def LogSoftmax(x: TensorLike, *, axis: int = -1) -> Tensor:
     """The logarithm of Softmax."""
@@ -766,6 +871,17 @@ def Or(a: TensorLike, b: TensorLike) -> Tensor:
 
 def PRelu(x: TensorLike, slope: TensorLike) -> Tensor:
     """Scales negative x by a slope."""
+
+def Pack(
+    x: TensorLike,
+    *,
+    axis: int = -1,
+    bits: int | None = None,
+    group_size: int | None = None,
+    output_type: int = 2,
+    radix: int | None = None,
+) -> Tensor:
+    """Packs small codes tightly into words along an axis."""
 
 def Pad(
     x: TensorLike,
@@ -1260,6 +1376,9 @@ def Sub(a: TensorLike, b: TensorLike) -> Tensor:
 def Sum(xs: Sequence[TensorLike]) -> Tensor:
     """The sum of the inputs."""
 
+def SwiGLU(a: TensorLike, b: TensorLike, *, alpha: float = 1) -> Tensor:
+    """Swish(a) * b."""
+
 def Swish(x: TensorLike, *, alpha: float = 1) -> Tensor:
     """x * Sigmoid(alpha * x)."""
 
@@ -1319,6 +1438,17 @@ def Unique(x: TensorLike, *, axis: int | None = None, sorted: int = 1) -> Tensor
 def Unique(
     x: TensorLike, *, axis: int | None = None, sorted: int = 1, outputs: int
 ) -> tuple[Tensor, ...]: ...
+def Unpack(
+    x: TensorLike,
+    count: TensorLike,
+    *,
+    axis: int = -1,
+    bits: int | None = None,
+    group_size: int | None = None,
+    radix: int | None = None,
+) -> Tensor:
+    """Takes the codes out of words that Pack made."""
+
 def Unsqueeze(x: TensorLike, axes: TensorLike) -> Tensor:
     """Inserts axes of size 1."""
 

@@ -33,6 +33,10 @@ foreach(topic bad_files changing_files defaults disputed empty_batch errata exte
               metadata remedies repairs retired_ops sequences upgrade wire)
   tenon_python_test(onnx_${topic} ${topic}_test.py LABELS unsanitized)
 endforeach()
+tenon_python_test(onnx_later_opsets later_opsets_test.py LABELS unsanitized
+                  ENVIRONMENT "TENON_TEST_PLUGIN=${TENON_TEST_PLUGIN_DIR}/primitives.json")
+tenon_command_test(onnx_gguf_formats_test LABELS unsanitized
+  COMMAND ${TENON_PYTHON} "${PROJECT_SOURCE_DIR}/support/write_gguf_formats.py" --check)
 foreach(device opencl vulkan)
   if(TARGET tenon_plugin_${device})
     tenon_python_test(onnx_errata_${device} errata_test.py ARGS -k ${device} LABELS unsanitized

@@ -27,10 +27,13 @@ def by_op(table):
 BATCHED = by_op(
     {
         "Attention": (0, 1, 2, 4, 5, 6),
+        "CausalConvWithState": (0, 3),
         "DeformConv": (0, 2, 4),
         "GridSample NegativeLogLikelihoodLoss NonMaxSuppression SoftmaxCrossEntropyLoss": (0, 1),
         "Gather GatherElements GatherND": (1,),
-        "MaxUnpool": (0, 1),
+        "GeGLU MaxUnpool SwiGLU": (0, 1),
+        "GroupedMatMul": (0, 2),
+        "LinearAttention": (0, 1, 2, 3, 4, 5),
         "RoiAlign Scatter ScatterElements ScatterND": (1, 2),
         "TensorScatter": (0, 1, 2),
     }

@@ -241,11 +241,7 @@ def test_slope_per_channel_needs_a_rank(refused):
     ("parameters", "words"),
     [
         (case("Tile", 5, X, i64(2), i64(0)), ["Tile", "opset 5"]),
-        (case("HammingWindow", 29, np.array(4)), ["HammingWindow", "opset 29"]),
-        (case("SwiGLU", 28, X, X), ["SwiGLU", "opset 26"]),
         (case("Relu", 30, X), ["Relu", "opset 30"]),
-        (case("SpaceToDepth", 28, X, blocksize=1, mode="CRD"), ["SpaceToDepth", "DCR"]),
-        (case("MeanVarianceNormalization", 29, X, epsilon=0.5), ["epsilon"]),
         (case("BatchNormalization", 9, X, ROW, ROW, ROW, ROW, outputs=5), ['"out3"']),
     ],
 )

@@ -253,6 +253,18 @@ inline Value CastLike(const Value& x, const Value& like,
   return internal::Build<1>("CastLike", {x, like}, pack);
 }
 
+struct CausalConvWithStateAttributes {
+  std::string activation = "none";
+  int64_t dilation = 1;
+};
+// Convolves each channel of a stream with its own filter, and carries the last samples over.
+inline std::array<Value, 2> CausalConvWithState(const Value& x, const Value& w, const Value& b = {},
+    const Value& past_state = {}, const CausalConvWithStateAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("activation", attributes.activation)("dilation", attributes.dilation);
+  return internal::Build<2>("CausalConvWithState", {x, w, b, past_state}, pack);
+}
+
 // Rounds up.
 inline Value Ceil(const Value& x) {
   return internal::Build<1>("Ceil", {x});
@@ -484,6 +496,19 @@ inline Value DequantizeLinear(const Value& x, const Value& scale, const Value& z
   return internal::Build<1>("DequantizeLinear", {x, scale, zero_point}, pack);
 }
 
+struct DequantizePackedAttributes {
+  std::optional<std::string> format = {};  // Required.
+  int64_t output_dtype = 1;
+  std::vector<int64_t> shape = {};  // Required.
+};
+// Decodes a tensor that is stored in one of GGUF's block formats.
+inline Value DequantizePacked(const Value& x, const DequantizePackedAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("format", attributes.format)("output_dtype", attributes.output_dtype)
+      ("shape", attributes.shape, true);
+  return internal::Build<1>("DequantizePacked", {x}, pack);
+}
+
 // The determinant of each matrix.
 inline Value Det(const Value& x) {
   return internal::Build<1>("Det", {x});
@@ -549,6 +574,11 @@ inline Value Exp(const Value& x) {
 // Broadcasts to a shape.
 inline Value Expand(const Value& x, const Value& shape) {
   return internal::Build<1>("Expand", {x, shape});
+}
+
+// exp(x) - 1, precise also near 0.
+inline Value Expm1(const Value& x) {
+  return internal::Build<1>("Expm1", {x});
 }
 
 struct EyeLikeAttributes {
@@ -632,6 +662,16 @@ inline Value GatherND(const Value& x, const Value& indices,
   return internal::Build<1>("GatherND", {x, indices}, pack);
 }
 
+struct GeGLUAttributes {
+  std::string approximate = "none";
+};
+// Gelu(a) * b.
+inline Value GeGLU(const Value& a, const Value& b, const GeGLUAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("approximate", attributes.approximate);
+  return internal::Build<1>("GeGLU", {a, b}, pack);
+}
+
 struct GeluAttributes {
   std::string approximate = "none";
 };
@@ -713,6 +753,17 @@ inline Value GroupNormalization(const Value& x, const Value& scale, const Value&
   pack("epsilon", attributes.epsilon)("num_groups", attributes.num_groups)
       ("stash_type", attributes.stash_type);
   return internal::Build<1>("GroupNormalization", {x, scale, bias}, pack);
+}
+
+struct GroupedMatMulAttributes {
+  int64_t transB = 0;
+};
+// Multiplies each row by the matrices of the groups, or experts, chosen for it.
+inline Value GroupedMatMul(const Value& x, const Value& weights, const Value& groups,
+    const Value& bias = {}, const GroupedMatMulAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("transB", attributes.transB);
+  return internal::Build<1>("GroupedMatMul", {x, weights, groups, bias}, pack);
 }
 
 struct HammingWindowAttributes {
@@ -874,9 +925,44 @@ inline Value LessOrEqual(const Value& a, const Value& b) {
   return internal::Build<1>("LessOrEqual", {a, b});
 }
 
+struct LinearAttentionAttributes {
+  int64_t chunk_size = 64;
+  std::optional<int64_t> kv_num_heads = {};  // Required.
+  std::optional<int64_t> q_num_heads = {};  // Required.
+  float scale = 0.0F;
+  std::string update_rule = "gated_delta";
+  int64_t v_num_heads = 0;
+};
+// Attention without softmax, whose past is a matrix of fixed size for each head.
+template <uint32_t kOutputs = 2>
+auto LinearAttention(const Value& q, const Value& k, const Value& v, const Value& past_state = {},
+    const Value& decay = {}, const Value& beta = {},
+    const LinearAttentionAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("chunk_size", attributes.chunk_size)("kv_num_heads", attributes.kv_num_heads)
+      ("q_num_heads", attributes.q_num_heads)("scale", attributes.scale)
+      ("update_rule", attributes.update_rule)("v_num_heads", attributes.v_num_heads);
+  return internal::Build<kOutputs>("LinearAttention", {q, k, v, past_state, decay, beta}, pack);
+}
+
 // The natural logarithm.
 inline Value Log(const Value& x) {
   return internal::Build<1>("Log", {x});
+}
+
+// log(1 + x), precise also near 0.
+inline Value Log1p(const Value& x) {
+  return internal::Build<1>("Log1p", {x});
+}
+
+struct LogCumSumExpAttributes {
+  int64_t axis = 0;
+};
+// The logarithm of the running sums of exponentials along an axis.
+inline Value LogCumSumExp(const Value& x, const LogCumSumExpAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("axis", attributes.axis);
+  return internal::Build<1>("LogCumSumExp", {x}, pack);
 }
 
 struct LogSoftmaxAttributes {
@@ -1142,6 +1228,21 @@ inline Value Or(const Value& a, const Value& b) {
 // Scales negative x by a slope.
 inline Value PRelu(const Value& x, const Value& slope) {
   return internal::Build<1>("PRelu", {x, slope});
+}
+
+struct PackAttributes {
+  int64_t axis = -1;
+  std::optional<int64_t> bits = {};
+  std::optional<int64_t> group_size = {};
+  int64_t output_type = 2;
+  std::optional<int64_t> radix = {};
+};
+// Packs small codes tightly into words along an axis.
+inline Value Pack(const Value& x, const PackAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("axis", attributes.axis)("bits", attributes.bits)("group_size", attributes.group_size)
+      ("output_type", attributes.output_type)("radix", attributes.radix);
+  return internal::Build<1>("Pack", {x}, pack);
 }
 
 struct PadAttributes {
@@ -1821,6 +1922,16 @@ inline Value Sum(const std::vector<Value>& xs) {
   return internal::Build<1>("Sum", xs);
 }
 
+struct SwiGLUAttributes {
+  float alpha = 1.0F;
+};
+// Swish(a) * b.
+inline Value SwiGLU(const Value& a, const Value& b, const SwiGLUAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("alpha", attributes.alpha);
+  return internal::Build<1>("SwiGLU", {a, b}, pack);
+}
+
 struct SwishAttributes {
   float alpha = 1.0F;
 };
@@ -1933,6 +2044,20 @@ auto Unique(const Value& x, const UniqueAttributes& attributes = {}) {
   internal::Pack pack;
   pack("axis", attributes.axis)("sorted", attributes.sorted);
   return internal::Build<kOutputs>("Unique", {x}, pack);
+}
+
+struct UnpackAttributes {
+  int64_t axis = -1;
+  std::optional<int64_t> bits = {};
+  std::optional<int64_t> group_size = {};
+  std::optional<int64_t> radix = {};
+};
+// Takes the codes out of words that Pack made.
+inline Value Unpack(const Value& x, const Value& count, const UnpackAttributes& attributes = {}) {
+  internal::Pack pack;
+  pack("axis", attributes.axis)("bits", attributes.bits)("group_size", attributes.group_size)
+      ("radix", attributes.radix);
+  return internal::Build<1>("Unpack", {x, count}, pack);
 }
 
 // Inserts axes of size 1.

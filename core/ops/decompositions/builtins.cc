@@ -7,6 +7,7 @@
 
 #include "core/ops/decompositions/formula.h"
 #include "core/ops/standard/geometry.h"
+#include "support/gguf_formats.h"
 #include "tenon/elements.hpp"
 
 namespace tenon::core {
@@ -183,6 +184,23 @@ void SetWindowVariables(const Call& c) {
   set("after", &WindowAxis::pad_end);
 }
 
+void SetPackingVariables(const Call& c) {
+  const Packing packing = c.Take(ReadPacking(c.node));
+  c.interpreter.Set("radix", packing.radix);
+  c.interpreter.Set("group_size", packing.group_size);
+  c.interpreter.Set("width", packing.width);
+}
+
+void ReadBlockFormat(const Call& c) {
+  const support::GgufFormat& format = support::FindGgufFormat(c.node.String("format"));
+  c.interpreter.Set("block_elements", format.elements);
+  c.interpreter.Set("block_bytes", format.bytes);
+  const std::vector<int32_t> codebook = format.Codebook();
+  if (codebook.empty()) return;
+  c.expansion.SetConstant(
+      c.Text(0), c.Take(Tensor::Copy(TN_I32, Dims{std::ssize(codebook)}, codebook.data())));
+}
+
 // The activations of a recurrent layer that have parameters, with the defaults of those.
 struct Activation {
   std::string_view name;
@@ -286,6 +304,8 @@ constexpr Builtin<void> kSteps[] = {
     {"name_powers_of_two", 2, NamePowersOfTwo},
     {"read_window", 1, SetWindowVariables},
     {"read_activation", 2, SetActivationVariables},
+    {"read_packing", 0, SetPackingVariables},
+    {"read_block_format", 1, ReadBlockFormat},
     {"follow_equation", 0, [](const Call& c) { FollowEquation(c.interpreter); }},
 };
 // clang-format on

@@ -77,6 +77,14 @@ def test_decomposition_agrees_with_the_kernel(marks, text):
                 assert_same(*pair, elementwise=edges)
 
 
+def test_no_two_steps_have_one_name():
+    """Steps are shared by all files, and the interpreter would find only the first."""
+    paths = Path(__file__).parents[1].glob("*/*.graph")
+    names = [name for path in paths for name in re.findall(r"^step (\w+)", path.read_text(), re.M)]
+    assert names
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
 def norm(x, p, axis=-1):
     return (np.abs(x) ** p).sum(axis, keepdims=True) ** (1 / p)
 

@@ -189,6 +189,23 @@ Status InferCol2Im(InferContext& c) {
   return Ok();
 }
 
+Status InferCausalConv(InferContext& c) {
+  const int64_t dilation = c.Int("dilation");
+  TN_REQUIRE(dilation >= 1 && dilation <= kMaxElements, "dilation is ", dilation,
+             ", but must be between 1 and 2^48");
+  Dims x(3, kUnknown);
+  TN_RETURN_IF_ERROR(c.MatchDims(0, x));
+  int64_t taps = kUnknown;
+  TN_RETURN_IF_ERROR(c.Match(1, {&x[1], 1, &taps}));
+  TN_REQUIRE(taps != 0, c.Show(1), " has no taps");
+  TN_RETURN_IF_ERROR(c.Match(2, {&x[1]}));
+  Dims state = {x[0], x[1], IsKnown(taps) ? MulDims(taps - 1, dilation) : kUnknown};
+  TN_RETURN_IF_ERROR(c.MatchDims(3, state));
+  c.SetDims(0, x);
+  c.SetDims(1, state);
+  return Ok();
+}
+
 #define TN_WINDOW "ints dilations?, ints pads?, ints strides?"
 #define TN_AUTO_PAD R"(string auto_pad = "NOTSET"|"SAME_UPPER"|"SAME_LOWER"|"VALID", )"
 #define TN_CONV TN_AUTO_PAD "int group = 1, ints kernel_shape?, " TN_WINDOW
@@ -221,6 +238,12 @@ constexpr OpRow kOps[] = {
      "<int group = 1, ints kernel_shape?, int offset_group = 1, " TN_WINDOW ">"
      "(float x, float w, float offset, float b?, float mask?) => (float y)",
      "Conv whose taps are moved by offsets.", InferDeformConv},
+    {"CausalConvWithState",
+     R"(<string activation = "none"|"silu"|"swish", int dilation = 1>
+        (float-f64 x, float-f64 w, float-f64 b?, float-f64 past_state?)
+        => (float-f64 y, float-f64 present_state))",
+     "Convolves each channel of a stream with its own filter, and carries the last samples over.",
+     InferCausalConv},
     {"MaxPool",
      "<" TN_POOL ", int storage_order = 0>(float|byte x) => (float|byte y, i64 indices?)",
      "The largest element of each window.", InferPool, kPrimitive},

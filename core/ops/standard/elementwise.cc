@@ -15,6 +15,14 @@ Status InferClip(InferContext& c) {
   return InferSameShape(c);
 }
 
+Status InferGated(InferContext& c) {
+  if (!c.ranked(0) && !c.ranked(1)) return Ok();
+  Dims dims = c.dims(c.ranked(0) ? 0 : 1);
+  TN_RETURN_IF_ERROR(c.MatchDims(1, dims));
+  c.SetDims(0, dims);
+  return Ok();
+}
+
 Status InferMod(InferContext& c) {
   TN_REQUIRE(c.Int("fmod") == 0 || c.Int("fmod") == 1, "fmod must be 0 or 1");
   TN_REQUIRE(c.Int("fmod") == 1 || Contains(kInts, c.dtype(0)), "fmod must be 1 for ", c.Show(0));
@@ -93,6 +101,8 @@ constexpr OpRow kOps[] = {
     {"Sqrt", kReal, "The square root.", InferSameShape, kPrimitive},
     {"Exp", kReal, "e to the power of x.", InferSameShape, kPrimitive},
     {"Log", kReal, "The natural logarithm.", InferSameShape, kPrimitive},
+    {"Expm1", kReal, "exp(x) - 1, precise also near 0.", InferSameShape},
+    {"Log1p", kReal, "log(1 + x), precise also near 0.", InferSameShape},
     {"Erf", kReal, "The error function.", InferSameShape, kPrimitive},
     {"Sin", kReal, "The sine.", InferSameShape, kPrimitive},
     {"Cos", kReal, "The cosine.", InferSameShape, kPrimitive},
@@ -131,6 +141,9 @@ constexpr OpRow kOps[] = {
     {"Softplus", kReal, "log(1 + exp(x)).", InferSameShape},
     {"Softsign", kReal, "x / (1 + abs(x)).", InferSameShape},
     {"Mish", kReal, "x * Tanh(Softplus(x)).", InferSameShape},
+    {"SwiGLU", "<float alpha = 1>(float a, float b) => (float y)", "Swish(a) * b.", InferGated},
+    {"GeGLU", R"(<string approximate = "none"|"tanh">(float a, float b) => (float y))",
+     "Gelu(a) * b.", InferGated},
     {"Shrink", "<float bias = 0, float lambd = 0.5>(number-bf16 x) => (number-bf16 y)",
      "Moves x towards 0 by bias, and gives 0 within lambd of 0.", InferSameShape},
     {"Clip", "(number x, number min?, number max?) => (number y)", "Keeps x between two bounds.",

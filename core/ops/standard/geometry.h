@@ -48,6 +48,15 @@ Status InferConvolution(InferContext& c, size_t w, size_t bias);
 // Sets the first output to the shape of NumPy's matmul of inputs 0 and `b`.
 Status InferMatrixProduct(InferContext& c, size_t b);
 
+// How Pack and Unpack store codes: each `group_size` of them are the digits of one number in base
+// `radix`, and that number takes `width` bits.
+struct Packing {
+  int64_t radix = 0;
+  int64_t group_size = 0;
+  int64_t width = 0;
+};
+StatusOr<Packing> ReadPacking(const InferContext& c);
+
 // An Einsum with its ellipses spelled out: each axis has a label, and labels that an ellipsis stood
 // for are characters below 'A'.
 struct Equation {

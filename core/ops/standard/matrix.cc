@@ -47,6 +47,21 @@ Status InferGemm(InferContext& c) {
   return c.CheckBroadcastsTo(2, Dims{m, n});
 }
 
+Status InferGroupedMatMul(InferContext& c) {
+  int64_t groups = kUnknown;
+  int64_t m = kUnknown;
+  int64_t k = kUnknown;
+  int64_t n = kUnknown;
+  int64_t choices = kUnknown;
+  TN_RETURN_IF_ERROR(c.Match(0, {&m, &k}));
+  TN_RETURN_IF_ERROR(c.Int("transB") != 0 ? c.Match(1, {&groups, &n, &k})
+                                          : c.Match(1, {&groups, &k, &n}));
+  TN_RETURN_IF_ERROR(c.Match(2, {&m, &choices}));
+  TN_RETURN_IF_ERROR(c.Match(3, {groups, &n}));
+  c.SetDims(0, {m, choices, n});
+  return Ok();
+}
+
 Status InferDet(InferContext& c) {
   TN_RETURN_IF_ERROR(c.CheckMinRank(0, 2));
   if (!c.ranked(0)) return Ok();
@@ -165,6 +180,48 @@ Status InferRotaryEmbedding(InferContext& c) {
   return InferSameShape(c);
 }
 
+// The last axis of a decay or a beta has one of two sizes, where `other` may be unknown.
+Status MatchGate(const InferContext& c, size_t i, const Dims& q, int64_t heads, int64_t other) {
+  int64_t size = kUnknown;
+  TN_RETURN_IF_ERROR(c.Match(i, {q[0], q[2], &size}));
+  TN_REQUIRE(!IsKnown(size) || !IsKnown(other) || size == heads || size == other,
+             "the last axis of ", c.Show(i), " must have size ", heads, " or ", other);
+  return Ok();
+}
+
+Status InferLinearAttention(InferContext& c) {
+  const int64_t q_heads = c.Int("q_num_heads");
+  const int64_t k_heads = c.Int("kv_num_heads");
+  const int64_t v_heads = c.Int("v_num_heads") != 0 ? c.Int("v_num_heads") : k_heads;
+  TN_REQUIRE(q_heads > 0 && k_heads > 0 && v_heads > 0, "the numbers of heads must be positive");
+  TN_REQUIRE(q_heads % k_heads == 0 && v_heads % k_heads == 0,
+             "q_num_heads and v_num_heads must be multiples of kv_num_heads");
+  TN_REQUIRE(c.Int("v_num_heads") == 0 || q_heads == k_heads,
+             "with v_num_heads, q_num_heads must equal kv_num_heads");
+  const std::string_view rule = c.String("update_rule");
+  TN_REQUIRE(c.has(4) == rule.starts_with("gated"), "update_rule ", rule,
+             c.has(4) ? " takes no decay" : " needs decay");
+  TN_REQUIRE(c.has(5) == rule.ends_with("delta"), "update_rule ", rule,
+             c.has(5) ? " takes no beta" : " needs beta");
+  for (const size_t i : {0, 1, 2}) TN_RETURN_IF_ERROR(c.Match(i, {kUnknown, kUnknown, kUnknown}));
+  Dims q(4, kUnknown);
+  TN_RETURN_IF_ERROR(MatchHeads(c, 0, "q_num_heads", q));
+  TN_RETURN_IF_ERROR(MatchHeads(c, 1, "kv_num_heads", q));
+  Dims v = {q[0], kUnknown, q[2], kUnknown};
+  TN_RETURN_IF_ERROR(MatchHeads(c, 2, v_heads == k_heads ? "kv_num_heads" : "v_num_heads", v));
+  Dims state = {v[0], v_heads, q[3], v[3]};
+  TN_RETURN_IF_ERROR(c.MatchDims(3, state));
+  TN_REQUIRE(state[2] != 0 && state[3] != 0, "a head of keys or values has no elements");
+  TN_RETURN_IF_ERROR(MatchGate(c, 4, v, v_heads, MulDims(v_heads, state[2])));
+  TN_RETURN_IF_ERROR(MatchGate(c, 5, v, v_heads, 1));
+  c.SetDims(0, {state[0], v[2], MulDims(std::max(q_heads, v_heads), state[3])});
+  for (const size_t i : {1, 2}) c.SetDType(i, c.dtype(c.has(3) ? 3 : 0));
+  c.SetDims(1, state);
+  state.insert(state.begin() + 1, v[2]);
+  c.SetDims(2, state);
+  return Ok();
+}
+
 Status CheckActivations(const InferContext& c, size_t needed) {
   constexpr std::string_view kNames[] = {
       "Relu",       "Tanh",        "Sigmoid", "Affine",   "LeakyRelu", "ThresholdedRelu",
@@ -241,6 +298,10 @@ constexpr OpRow kOps[] = {
      "<float alpha = 1, float beta = 1, int transA = 0, int transB = 0>"
      "(wide a, wide b, wide c?) => (wide y)",
      "alpha * a * b + beta * c, for matrices that may be transposed.", InferGemm},
+    {"GroupedMatMul",
+     "<int transB = 0>(float x, float weights, index groups, float bias?) => (float y)",
+     "Multiplies each row by the matrices of the groups, or experts, chosen for it.",
+     InferGroupedMatMul},
     {"MatMulInteger", "(byte a, byte' b, byte a_zero_point?, byte' b_zero_point?) => (i32 y)",
      "MatMul of bytes less their zero points.", InferMatMulInteger},
     {"QLinearMatMul",
@@ -255,6 +316,13 @@ constexpr OpRow kOps[] = {
     {"Attention", "<int left_window_size = -1, int right_window_size = -1, " TN_ATTENTION,
      "Scaled dot-product attention, with grouped heads, masks, a sliding window and a cache.",
      InferAttention, 0, 2, AttentionErratum},
+    {"LinearAttention",
+     R"(<int chunk_size = 64, int kv_num_heads, int q_num_heads, float scale = 0,
+         string update_rule = "gated_delta"|"linear"|"gated"|"delta", int v_num_heads = 0>
+        (float-f64 q, float-f64 k, float-f64 v, float-f64' past_state?, float-f64 decay?,
+         float-f64 beta?) => (float-f64 y, float-f64' present_state, float-f64' states?))",
+     "Attention without softmax, whose past is a matrix of fixed size for each head.",
+     InferLinearAttention},
     {"RotaryEmbedding",
      "<int interleaved = 0, int num_heads?, int rotary_embedding_dim = 0>"
      "(float-f64 x, float-f64 cos, float-f64 sin, i64 positions?) => (float-f64 y)",

@@ -53,6 +53,11 @@ Status InferCumulative(InferContext& c) {
   return InferSameShape(c);
 }
 
+Status InferLogCumSumExp(InferContext& c) {
+  if (c.ranked(0)) TN_RETURN_IF_ERROR(ResolveAxis(c.Int("axis"), c.rank(0)).status());
+  return InferSameShape(c);
+}
+
 Status InferTopK(InferContext& c) {
   TN_RETURN_IF_ERROR(c.CheckOneElement(1));
   const Number k = c.Scalar(1);
@@ -111,6 +116,8 @@ constexpr OpRow kOps[] = {
     {"ArgMin", kArg, "The index of the smallest element along an axis.", InferArg},
     {"CumSum", kCumulative, "Running sums along an axis.", InferCumulative, kPrimitive},
     {"CumProd", kCumulative, "Running products along an axis.", InferCumulative},
+    {"LogCumSumExp", "<int axis = 0>(float x) => (float y)",
+     "The logarithm of the running sums of exponentials along an axis.", InferLogCumSumExp},
     {"TopK",
      "<int axis = -1, int largest = 1, int sorted = 1>(number x, i64 k!)"
      " => (number values, i64 indices)",

@@ -20,9 +20,9 @@ struct Entry {
 std::span<Entry> Entries() {
   static const std::span<Entry> entries = [] {
     std::vector<const OpRow*> rows;
-    for (const auto family :
-         {ElementwiseOps, ShapeOps, IndexingOps, ReductionOps, ConvolutionOps, MatrixOps,
-          NormalizationOps, ImageOps, SignalOps, RandomOps, ContainerOps, ControlFlowOps}) {
+    for (const auto family : {ElementwiseOps, ShapeOps, IndexingOps, ReductionOps, ConvolutionOps,
+                              MatrixOps, NormalizationOps, ImageOps, SignalOps, PackingOps,
+                              RandomOps, ContainerOps, ControlFlowOps}) {
       for (const OpRow& row : family()) rows.push_back(&row);
     }
     std::sort(rows.begin(), rows.end(), [](const OpRow* a, const OpRow* b) {
@@ -42,7 +42,7 @@ Entry* FindEntry(std::string_view name) {
   return found != entries.end() && found->row->name == name ? &*found : nullptr;
 }
 
-Status Define(const OpRow& row, OpDef& op) {
+Status Define(const OpRow& row, std::string_view block, OpDef& op) {
   op.name = row.name;
   op.version = row.version;
   op.erratum = row.erratum;
@@ -52,7 +52,7 @@ Status Define(const OpRow& row, OpDef& op) {
   TN_ASSIGN_OR_RETURN(const Function header, ParseFunction(row.signature));
   TN_RETURN_IF_ERROR(SetSignature(op, header));
 
-  const SourceLine* decomposition = FindOpBlock(row.name);
+  const SourceLine* decomposition = FindOpBlock(block);
   if (decomposition == nullptr) return Ok();
   op.decompose = [decomposition](Expansion& expansion) {
     Interpreter interpreter(expansion);
@@ -70,23 +70,27 @@ Status Define(const OpRow& row, OpDef& op) {
   return Ok();
 }
 
-// A malformed row, which the tests would show, gives an op that refuses every node.
 const OpDef* DefinitionOf(Entry& entry) {
   std::call_once(entry.once, [&] {
-    entry.op = std::make_unique<OpDef>();
+    entry.op = std::make_unique<OpDef>(DefineOp(*entry.row, entry.row->name));
     Entry* next = &entry + 1;
     if (next != std::to_address(Entries().end()) && next->row->name == entry.row->name) {
       entry.op->previous = DefinitionOf(*next);
     }
-    const Status status = Define(*entry.row, *entry.op);
-    if (status.ok()) return;
-    entry.op->doc = MessageOf(status);
-    entry.op->infer = [status](InferContext&) { return Internal(MessageOf(status)); };
   });
   return entry.op.get();
 }
 
 }  // namespace
+
+OpDef DefineOp(const OpRow& row, std::string_view block) {
+  OpDef op;
+  if (const Status status = Define(row, block, op); !status.ok()) {
+    op.doc = MessageOf(status);
+    op.infer = [status](InferContext&) { return Internal(MessageOf(status)); };
+  }
+  return op;
+}
 
 const OpDef* FindStandardOp(std::string_view name) {
   Entry* entry = FindEntry(name);

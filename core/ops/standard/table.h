@@ -30,9 +30,14 @@ std::span<const OpRow> MatrixOps();
 std::span<const OpRow> NormalizationOps();
 std::span<const OpRow> ImageOps();
 std::span<const OpRow> SignalOps();
+std::span<const OpRow> PackingOps();
 std::span<const OpRow> RandomOps();
 std::span<const OpRow> ContainerOps();
 std::span<const OpRow> ControlFlowOps();
+
+// `block` is the name of its decomposition in the .graph files. A malformed row, which the tests
+// would show, gives an op that refuses every node.
+OpDef DefineOp(const OpRow& row, std::string_view block);
 
 // These give the newest versions.
 // A definition is made when it is first asked for, and lasts as long as the process.

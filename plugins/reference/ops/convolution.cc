@@ -1,4 +1,5 @@
 // Convolution, and the ops that spread values back over an image.
+#include "plugins/reference/arithmetic.h"
 #include "plugins/reference/families.h"
 #include "plugins/reference/indexing.h"
 #include "plugins/reference/pacer.h"
@@ -68,7 +69,43 @@ void Col2Im(const Call& call) {
   }
 }
 
+void CausalConvWithState(const Call& call) {
+  const Arg state = call.output(1);
+  const int64_t channels = state.dim(1);
+  const int64_t history = state.dim(2);
+  const int64_t length = call.input(0).dim(2);
+  const int64_t taps = call.input(1).dim(2);
+  const int64_t dilation = call.attributes().Int("dilation");
+  const Floats x = ReadFloats(call.input(0));
+  const Floats weights = ReadFloats(call.input(1));
+  const Floats past = call.input(3) ? ReadFloats(call.input(3)) : Floats(state.count());
+  // Sample `t` of a channel's history followed by its input.
+  const auto sample = [&](int64_t line, int64_t t) {
+    return t < history ? past[line * history + t] : x[line * length + t - history];
+  };
+  Floats y(x.size());
+  Pacer pacer(call);
+  for (int64_t i = 0; i < std::ssize(y); ++i) {
+    pacer.Count(taps);
+    const int64_t line = i / length;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      y[i] += weights[line % channels * taps + tap] * sample(line, i % length + tap * dilation);
+    }
+  }
+  AddBias(y, call.output().dims(), call.input(2));
+  if (call.attributes().String("activation") != "none") {
+    for (double& value : y) value *= Sigmoid(value);
+  }
+  Write(call.output(), y);
+  Floats present(past.size());
+  for (int64_t i = 0; i < std::ssize(present); ++i) {
+    present[i] = sample(i / history, length + i % history);
+  }
+  Write(state, present);
+}
+
 constexpr Kernel kKernels[] = {
+    {"CausalConvWithState", kFloats, CausalConvWithState},
     {"Col2Im", kNumbersAndBool, Col2Im},
     {"Conv", kFloats, Conv},
     {"ConvTranspose", kFloats, ConvTranspose},

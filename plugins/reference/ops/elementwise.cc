@@ -227,6 +227,21 @@ void Gelu(const Call& call) {
   Map<double>(call, call.attributes().String("approximate") == "tanh" ? TanhGelu : ExactGelu);
 }
 
+template <typename Activation>
+void Gated(const Call& call, Activation activation) {
+  Floats values = ReadFloats(call.input(0));
+  const Floats factors = ReadFloats(call.input(1));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = activation(values[i]) * factors[i];
+  Write(call.output(), values);
+}
+void GeGlu(const Call& call) {
+  Gated(call, call.attributes().String("approximate") == "tanh" ? TanhGelu : ExactGelu);
+}
+void SwiGlu(const Call& call) {
+  const double alpha = call.attributes().Float("alpha");
+  Gated(call, [alpha](double x) { return Swish(x, alpha); });
+}
+
 void Selu(const Call& call) {
   const double alpha = call.attributes().Float("alpha");
   const double gamma = call.attributes().Float("gamma");
@@ -266,7 +281,9 @@ constexpr Kernel kKernels[] = {
     {"Equal", kNumbersAndBool | DTypes(TN_STRING), Equal},
     {"Erf", kFloats, Unary<std::erf>},
     {"Exp", kFloats, Unary<std::exp>},
+    {"Expm1", kFloats, Unary<std::expm1>},
     {"Floor", kFloats, Unary<std::floor>},
+    {"GeGLU", kFloats, GeGlu},
     {"Gelu", kFloats, Gelu},
     {"Greater", kNumbers, Binary<kGreater>},
     {"GreaterOrEqual", kNumbers, Binary<kGreaterOrEqual>},
@@ -278,6 +295,7 @@ constexpr Kernel kKernels[] = {
     {"Less", kNumbers, Binary<kLess>},
     {"LessOrEqual", kNumbers, Binary<kLessOrEqual>},
     {"Log", kFloats, Unary<std::log>},
+    {"Log1p", kFloats, Unary<std::log1p>},
     {"Max", kNumbers, Binary<kMax>},
     {"Mean", kFloats, Mean},
     {"Min", kNumbers, Binary<kMin>},
@@ -303,6 +321,7 @@ constexpr Kernel kKernels[] = {
     {"Sqrt", kFloats, Unary<std::sqrt>},
     {"Sub", kNumbers, Binary<kSubtract>},
     {"Sum", kFloats, Binary<kAdd>},
+    {"SwiGLU", kFloats, SwiGlu},
     {"Swish", kFloats, WithAlpha<Swish>},
     {"Tan", kFloats, Unary<std::tan>},
     {"Tanh", kFloats, Unary<std::tanh>},

@@ -53,6 +53,32 @@ void Gemm(const Call& call) {
   }
 }
 
+// Reads only the chosen matrices, and those in place, since all the weights may be very many.
+void GroupedMatMul(const Call& call) {
+  const Arg weights = call.input(1);
+  const int64_t choices = call.output().dim(1);
+  const int64_t columns = call.output().dim(2);
+  const int64_t depth = call.input(0).dim(1);
+  const bool transposed = call.attributes().Int("transB") != 0;
+  const Floats x = ReadFloats(call.input(0));
+  const Floats bias = ReadFloats(call.input(3));
+  const Ints groups = ReadInts(call.input(2));
+  for (const int64_t group : groups) CheckedOffset(group, weights.dim(0));
+  Floats y(call.output().count());
+  Pacer(call).ParallelFor(std::ssize(y), depth, [&](int64_t i, uint32_t) {
+    const int64_t group = groups[i / columns];
+    const int64_t column = i % columns;
+    double sum = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      const int64_t within = transposed ? column * depth + k : k * columns + column;
+      sum += x[i / columns / choices * depth + k] *
+             LoadDouble(weights.dtype(), weights.data(), group * depth * columns + within);
+    }
+    y[i] = bias.empty() ? sum : sum + bias[group * columns + column];
+  });
+  Write(call.output(), y);
+}
+
 // Gaussian elimination with partial pivoting, which destroys the matrix.
 double Determinant(double* matrix, int64_t n, Pacer& pacer) {
   const auto at = [&](int64_t row, int64_t column) -> double& { return matrix[row * n + column]; };
@@ -180,9 +206,8 @@ void Einsum(const Call& call) {
 }
 
 constexpr Kernel kKernels[] = {
-    {"Det", kFloats, Det},
-    {"Einsum", kNumbers, Einsum},
-    {"Gemm", kNumbers, Gemm},
+    {"Det", kFloats, Det},        {"Einsum", kNumbers, Einsum},
+    {"Gemm", kNumbers, Gemm},     {"GroupedMatMul", kFloats, GroupedMatMul},
     {"MatMul", kNumbers, MatMul},
 };
 

@@ -143,6 +143,17 @@ void Scan(const Call& call) {
   IsFloat(call.input(0)) ? ScanAs<double>(call, kMultiply) : ScanAs<uint64_t>(call, kMultiply);
 }
 
+void LogCumSumExp(const Call& call) {
+  const Arg x = call.input(0);
+  const auto scan = [](Floats& line) {
+    for (size_t i = 1; i < line.size(); ++i) {
+      const double gap = line[i] == line[i - 1] ? 0 : std::fabs(line[i] - line[i - 1]);
+      line[i] = Max(line[i], line[i - 1]) + std::log1p(std::exp(-gap));
+    }
+  };
+  Write(call.output(), ChangeGroups(ReadFloats(x), x.dims(), {AxisOf(call, x)}, scan));
+}
+
 constexpr Kernel kKernels[] = {
     {"ArgMax", kNumbers, Reduce<OneAxis, Extreme<double, 1>, Extreme<Exact, 1>>},
     {"ArgMin", kNumbers, Reduce<OneAxis, Extreme<double, -1>, Extreme<Exact, -1>>},
@@ -151,6 +162,7 @@ constexpr Kernel kKernels[] = {
     {"GlobalAveragePool", kFloats, ReduceFloats<SpatialAxes, Mean>},
     {"GlobalLpPool", kFloats, ReduceFloats<SpatialAxes, Lp>},
     {"GlobalMaxPool", kFloats, ReduceFloats<SpatialAxes, Largest>},
+    {"LogCumSumExp", kFloats, LogCumSumExp},
     {"ReduceL1", kNumbers, Reduce<ListedAxes, L1, L1>},
     {"ReduceL2", kNumbers, ReduceFloats<ListedAxes, L2>},
     {"ReduceLogSum", kNumbers, ReduceFloats<ListedAxes, LogSum>},

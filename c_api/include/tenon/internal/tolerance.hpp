@@ -68,7 +68,7 @@ inline constexpr std::array<AccuracyRow, 14> kAccuracies = {{
     {" Add Sub DequantizeLinear LeakyRelu PRelu ", {4, 4}},
     {" Mul ", {4, 4, Scale::kNone, kSignedZero}},
     {" Div Reciprocal Sqrt ", {8, 4}},
-    {" Cosh CumProd Exp Pow ReduceProd ", {256, 16}},
+    {" Cosh CumProd Exp Expm1 Log1p Pow ReduceProd ", {256, 16}},
     {" Acos Acosh Asin Asinh Atan Atanh Celu Cos Elu Erf Gelu HardSigmoid HardSwish Log Mish Mod "
      "Range Selu Shrink Sigmoid Sin Sinh Softplus Softsign Swish Tan Tanh ",
      {64, 8, Scale::kOne}},
