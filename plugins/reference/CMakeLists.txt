@@ -3,9 +3,9 @@ add_library(tenon_reference_kernels OBJECT
   copying.cc indexing.cc kernels.cc pattern.cc product.cc resizing.cc unicode.cc values.cc
   window.cc
   ops/attention.cc ops/cast.cc ops/containers.cc ops/convolution.cc ops/elementwise.cc
-  ops/gather.cc ops/generators.cc ops/matrix.cc ops/movement.cc ops/normalization.cc
-  ops/pooling.cc ops/quantization.cc ops/recurrent.cc ops/reduction.cc ops/resize.cc
-  ops/sampling.cc ops/selection.cc ops/signal.cc ops/text.cc)
+  ops/gather.cc ops/generators.cc ops/gguf.cc ops/linear_attention.cc ops/matrix.cc ops/movement.cc
+  ops/normalization.cc ops/packing.cc ops/pooling.cc ops/quantization.cc ops/recurrent.cc
+  ops/reduction.cc ops/resize.cc ops/sampling.cc ops/selection.cc ops/signal.cc ops/text.cc)
 target_include_directories(tenon_reference_kernels PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_reference_kernels PUBLIC Tenon::plugin_sdk utf8proc::utf8proc)
 # Fused multiply-adds would make the oracle's results depend on the processor.

@@ -32,11 +32,12 @@ class TableKernel {
 
 void AddKernels(sdk::Registry& registry, uint32_t claim_flags) {
   for (const Family family :
-       {AttentionKernels(), CastKernels(), ContainerKernels(), ConvolutionKernels(),
-        ElementwiseKernels(), GatherKernels(), GeneratorKernels(), MatrixKernels(),
-        MovementKernels(), NormalizationKernels(), PoolingKernels(), QuantizationKernels(),
-        RecurrentKernels(), ReductionKernels(), ResizeKernels(), SamplingKernels(),
-        SelectionKernels(), SignalKernels(), TextKernels()}) {
+       {AttentionKernels(),       CastKernels(),    ContainerKernels(),    ConvolutionKernels(),
+        ElementwiseKernels(),     GatherKernels(),  GeneratorKernels(),    GgufKernels(),
+        LinearAttentionKernels(), MatrixKernels(),  MovementKernels(),     NormalizationKernels(),
+        PackingKernels(),         PoolingKernels(), QuantizationKernels(), RecurrentKernels(),
+        ReductionKernels(),       ResizeKernels(),  SamplingKernels(),     SelectionKernels(),
+        SignalKernels(),          TextKernels()}) {
     for (const Kernel& kernel : family) {
       tn_claim& claim = registry.Claim<TableKernel>(kernel.op, kernel.dtypes, &kernel);
       claim.flags = claim_flags;
