@@ -1,4 +1,5 @@
 add_subdirectory(reference)
+add_subdirectory(onnxruntime_ops)
 add_subdirectory(cpu)
 add_subdirectory(gpu)
 add_subdirectory(opencl)

@@ -14,10 +14,11 @@ say "Writing the table of opsets and the ABI's reference"
 say "Building the command and the Python package in build/release"
 configure_with_tests release
 cmake --build --preset release --parallel "$(nproc)" \
-  --target tenon_cli tenon_plugin_reference tenon_python
+  --target tenon_cli tenon_plugin_reference tenon_plugin_onnxruntime_ops tenon_python
 
-say "Writing the C++ builders, the op table, and Python's stubs and record"
+say "Writing the C++ builders, the op tables, and Python's stubs and record"
 export PYTHONPATH=$PWD/build/release/python
 build/release/bin/tenon ops --device reference --json | "$TENON_PYTHON" core/ops/write_op_files.py
+"$TENON_PYTHON" plugins/onnxruntime_ops/write_op_table.py
 "$TENON_PYTHON" scripts/write_op_stubs.py
 "$TENON_PYTHON" python/tests/api_record.py

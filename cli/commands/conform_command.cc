@@ -84,7 +84,7 @@ Command ConformCommand() {
   const std::vector<Flag> flags = {
       {"PLUGIN", "", &settings.plugin, "A plugin's library or manifest"},
       {"--device", "LIST", &options->devices,
-       "The devices to test (default: all of PLUGIN's, or cpu)"},
+       "The devices to test (default: all of PLUGIN's, or cpu; for an op library, reference)"},
       {.name = "--tier",
        .field = &options->tier,
        .help = "How many cases to run (default: quick)",

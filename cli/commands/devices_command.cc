@@ -40,6 +40,7 @@ std::string Text(const Plugins& plugins) {
   if (plugins.empty()) return "No plugins were found. Set TENON_PLUGIN_PATH, or use --plugin.\n";
   Table devices;
   devices.Add({"DEVICE", "KIND", "NAME", "MEMORY", "NOTES"});
+  std::string libraries;
   std::string reasons;
   for (const Json& plugin : plugins) {
     for (const Json& device : plugin["devices"].items()) {
@@ -49,12 +50,19 @@ std::string Text(const Plugins& plugins) {
                    device["host_memory"].is_true() ? "host" : own_memory, Notes(plugin, device)});
     }
     if (!plugin["devices"].items().empty()) continue;
+    if (plugin["op_library"].is_true()) {
+      std::vector<std::string> domains;
+      for (const Json& domain : plugin["domains"].items()) domains.push_back(domain.text());
+      libraries += "  " + Printable(plugin["name"].text() + ": " + Join(domains, ", ")) + "\n";
+      continue;
+    }
     reasons += "  " + Printable(plugin["name"].text() + " (" + plugin["path"].text() + ")") + "\n";
     for (const std::string& line : Split(plugin["reason"].text(), '\n')) {
       reasons += "    " + Printable(line) + "\n";
     }
   }
-  return devices.Text() + (reasons.empty() ? "" : "\nPlugins with no device:\n" + reasons);
+  return devices.Text() + (libraries.empty() ? "" : "\nOp libraries:\n" + libraries) +
+         (reasons.empty() ? "" : "\nPlugins with no device:\n" + reasons);
 }
 
 int Devices(const DevicesOptions& options) {

@@ -28,7 +28,7 @@ def test_devices_lists_the_bundled_plugins_and_one_that_is_given_twice():
     plugins = report("devices", *RELU_ONLY, *RELU_ONLY)["plugins"]
     ids = [device["id"] for plugin in plugins for device in plugin["devices"]]
     assert [ids.count(name) for name in ("reference:0", "cpu:0", "relu_only:0")] == [1, 1, 1]
-    assert all(plugin["devices"] or plugin["reason"] for plugin in plugins)
+    assert all(each["devices"] or each["reason"] or each["op_library"] for each in plugins)
     assert re.search(r"^relu_only:0 +cpu +Relu only", tenon("devices", *RELU_ONLY).stdout, re.M)
 
 

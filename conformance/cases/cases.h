@@ -43,6 +43,8 @@ void AddStretchCases(const Settings& settings, const Device& device, Cases& case
 void AddGraphCases(const Settings& settings, const Device& device, Cases& cases);
 // Those of the quantised ops that the device claims, and groups and chains of quantised nodes.
 void AddQuantizedCases(const Settings& settings, const Device& device, Cases& cases);
+// The examples that a plugin gives of one of its own ops.
+void AddExampleCases(const OpInfo& op, Cases& cases);
 // A vendor's examples and models, and folders of ONNX's tests.
 void AddModelCases(const Settings& settings, const Device& device, Cases& cases);
 // Each distinct node of the vendor's models, alone.

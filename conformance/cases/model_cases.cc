@@ -56,45 +56,6 @@ Route RunSeeded(Session& session, const Graph& graph, const Graph& expected, Acc
   return Agreed(PlacementOf(program));
 }
 
-void AddExamples(const OpInfo& op, Cases& cases) {
-  const DType first = FirstDType(op.native | op.borrowed);
-  const auto unverified = [&](const std::string& id, DType dtype, const char* why) {
-    cases.push_back({id, [why](Session&) -> Route { throw CaseEnded(Outcome::kUnverified, why); },
-                     op.name, dtype});
-  };
-  const auto prefix = [&](DType dtype) {
-    return "op/" + op.name + "/" + std::string(DTypeName(dtype)) + "/example";
-  };
-  DTypeSet shown = 0;
-  for (size_t i = 0; i < op.examples.size(); ++i) {
-    const OpInfo::Example& example = op.examples[i];
-    const size_t open = example.graph.find('(') + 1;
-    const auto words =
-        support::SplitTrimmed(example.graph.substr(open, example.graph.find('[') - open), ' ');
-    DType dtype = words.empty() ? 0 : DTypeFromName(words[0]);
-    if (!Contains(op.native | op.borrowed, dtype)) dtype = first;
-    shown |= TN_DTYPE_BIT(dtype);
-    const std::string id = prefix(dtype) + "." + std::to_string(i);
-    if (example.expected.empty() && !op.decomposes) {
-      unverified(id, dtype, "the example has no expected graph, and the op no decomposition");
-      continue;
-    }
-    const auto run = [example](Session& session) {
-      const Graph graph = Graph::Parse(session.runtime(), example.graph);
-      return RunSeeded(
-          session, graph,
-          example.expected.empty() ? graph : Graph::Parse(session.runtime(), example.expected),
-          conformance::AccuracyOf(""), {5, 1, 17, 32, 5});
-    };
-    cases.push_back({id, run, op.name, dtype});
-  }
-  for (DType dtype = 1; dtype <= kLastDType; ++dtype) {
-    if (Contains((op.native | op.borrowed) & ~shown, dtype)) {
-      unverified(prefix(dtype), dtype, "the plugin gives no example of its op in this dtype");
-    }
-  }
-}
-
 std::vector<Tensor> ReadValues(const fs::path& folder, const std::string& stem,
                                const std::vector<int32_t>& values, const GraphInfo& graph_info) {
   std::vector<Tensor> tensors;
@@ -191,9 +152,52 @@ Route RunModel(Session& session, const std::string& path) {
 
 }  // namespace
 
+void AddExampleCases(const OpInfo& op, Cases& cases) {
+  const DTypeSet claimed = op.native | op.borrowed;
+  const DTypeSet dtypes = claimed != 0 ? claimed : op.dtypes;
+  const DType first = FirstDType(dtypes);
+  const auto unverified = [&](const std::string& id, DType dtype, const char* why) {
+    cases.push_back({id, [why](Session&) -> Route { throw CaseEnded(Outcome::kUnverified, why); },
+                     op.name, dtype});
+  };
+  const auto prefix = [&](DType dtype) {
+    return "op/" + op.name + "/" + std::string(DTypeName(dtype)) + "/example";
+  };
+  DTypeSet shown = 0;
+  for (size_t i = 0; i < op.examples.size(); ++i) {
+    const OpInfo::Example& example = op.examples[i];
+    const size_t open = example.graph.find('(') + 1;
+    const auto words =
+        support::SplitTrimmed(example.graph.substr(open, example.graph.find('[') - open), ' ');
+    DType dtype = words.empty() ? 0 : DTypeFromName(words[0]);
+    if (!Contains(dtypes, dtype)) dtype = first;
+    shown |= TN_DTYPE_BIT(dtype);
+    const std::string id = prefix(dtype) + "." + std::to_string(i);
+    if (example.expected.empty() && !op.decomposes) {
+      unverified(id, dtype, "the example has no expected graph, and the op no decomposition");
+      continue;
+    }
+    const auto run = [example](Session& session) {
+      const Graph graph = Graph::Parse(session.runtime(), example.graph);
+      return RunSeeded(
+          session, graph,
+          example.expected.empty() ? graph : Graph::Parse(session.runtime(), example.expected),
+          conformance::AccuracyOf(""), {5, 1, 17, 32, 5});
+    };
+    cases.push_back({id, run, op.name, dtype});
+  }
+  for (DType dtype = 1; dtype <= kLastDType; ++dtype) {
+    if (Contains(claimed & ~shown, dtype)) {
+      unverified(prefix(dtype), dtype, "the plugin gives no example of its op in this dtype");
+    }
+  }
+  if (claimed == 0 && op.examples.empty())
+    unverified(prefix(first), first, "the plugin gives no example of its op");
+}
+
 void AddModelCases(const Settings& settings, const Device& device, Cases& cases) {
   for (const OpInfo& op : device.ops) {
-    if (!op.plugin.empty() && (op.native | op.borrowed) != 0) AddExamples(op, cases);
+    if (!op.plugin.empty() && (op.native | op.borrowed) != 0) AddExampleCases(op, cases);
   }
   for (const std::string& root : settings.onnx_tests) AddOnnxTests(root, cases);
   for (const std::string& path : settings.models) {

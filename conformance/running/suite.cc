@@ -45,19 +45,25 @@ bool IsManifest(const std::string& path) { return support::Matches("*.[jJ][sS][o
 struct Target {
   Device device;
   std::optional<CaseEnded> problem;
+  std::string op_library = {};  // If set, only this plugin's examples are run on the device.
 };
 
-// Runs in a worker. The reply is an error, or "" and then the devices' report and each one's ops.
+// Runs in a worker. The reply is an error, or else the name of the op library under test (or ""),
+// the devices' report, and each one's ops.
 Message QueryDevices(const Settings& settings, const std::string& wanted) {
   try {
     const Runtime runtime(Options{{"cache_dir", ""}});
     for (const std::string& helper : settings.helpers) runtime.LoadPlugin(helper);
     std::string plugin = wanted.substr(0, wanted.find(':'));
+    std::string op_library;
     if (!settings.plugin.empty()) {
       const std::string loaded = runtime.LoadPlugin(settings.plugin);
-      if (plugin.empty()) plugin = loaded;
+      std::string reason;
+      const bool has_devices = !ParseDevices(runtime.DevicesJson(loaded.c_str()), reason).empty();
+      if (!has_devices && reason.empty()) op_library = loaded;
+      if (plugin.empty()) plugin = op_library.empty() ? loaded : "reference";
     }
-    Message reply = {"", runtime.DevicesJson(plugin.c_str())};
+    Message reply = {op_library, runtime.DevicesJson(plugin.c_str())};
     std::string reasons;
     for (const Device& device : ParseDevices(reply[1], reasons)) {
       const bool chosen = wanted.empty() || wanted == device.id || wanted + ":0" == device.id;
@@ -91,7 +97,7 @@ std::vector<Target> FindTargetsNamed(const Settings& settings, const std::string
     const std::string& ops = reply->at(next++);
     if (ops.empty()) continue;
     ParseOps(ops, device);
-    targets.push_back({std::move(device)});
+    targets.push_back({std::move(device), std::nullopt, reply->front()});
   }
   if (!targets.empty()) return targets;
   return {{missing, CaseEnded(Outcome::kFailed, "there is no such device" +
@@ -128,6 +134,13 @@ bool Selected(const std::vector<std::string>& filters, const std::string& id) {
 // Fills `claims` as DeviceRecord has them.
 Cases ListCases(const Settings& settings, const Target& target, std::vector<std::string>& claims) {
   Cases cases;
+  if (!target.op_library.empty()) {
+    for (const OpInfo& op : target.device.ops) {
+      if (op.plugin == target.op_library) AddExampleCases(op, cases);
+    }
+    std::erase_if(cases, [&](const Case& test) { return !Selected(settings.filters, test.id); });
+    return cases;
+  }
   if (!target.device.library.empty()) AddBinaryCases(cases);
   if (!target.problem) {
     AddHandshakeCases(cases);

@@ -15,7 +15,7 @@
 namespace tenon::core {
 
 // The library's file may be replaced while an application runs, and a new worker loads the new one.
-inline constexpr uint32_t kProtocolVersion = 2;
+inline constexpr uint32_t kProtocolVersion = 3;
 
 inline constexpr int kControlSocket = 3;
 
@@ -26,12 +26,13 @@ enum class Kind : uint32_t {
 
   // From the application, on a channel.
   kStart,         // kProtocolVersion, WorkerSetup
-  kLoadPlugin,    // Path -> PluginFacts, the names of the ops that have an `infer`
+  kLoadPlugin,    // Path -> PluginFacts, the names of the ops with `infer`, and with `decompose`
   kListDevices,   // Path -> DeviceInfos
   kMirror,        // Listings
   kAddPluginOps,  // Path
   kRegisterOp,    // CompositeOp
   kInfer,         // Node, SentOperands, types -> types
+  kDecompose,     // Node, SentOperands, types -> graph text
   kReportOps,     // Device -> JSON
   kQuery,         // Settings, Graph -> NodeSupports
   kCompile,       // Program, Settings, Graph -> Signature
@@ -80,16 +81,17 @@ inline auto FieldsOf(DeviceInfo& x) {
   return std::tie(x.id, x.name, x.driver_version, x.table.kind, x.table.flags, x.table.alignment,
                   x.table.max_buffer_bytes, x.table.memory_bytes, x.table.dtypes);
 }
-// Without `infer`, which stays with the plugin.
+// Without the callbacks, which stay with the plugin.
 inline auto FieldsOf(CustomOp& x) {
-  return std::tie(x.name, x.version, x.plugin, x.doc, x.definition, x.examples, x.data_dependent);
+  return std::tie(x.name, x.version, x.plugin, x.doc, x.definition, x.examples, x.data_dependent,
+                  x.from_library);
 }
 inline auto FieldsOf(PluginFacts& x) {
   return std::tie(x.name, x.path, x.vendor, x.version, x.build_id, x.abi_version, x.reentrant,
-                  x.host_memory, x.ops);
+                  x.host_memory, x.op_library, x.ops);
 }
 inline auto FieldsOf(Listing& x) {
-  return std::tie(x.name, x.path, x.named_at, x.problem, x.shadowed);
+  return std::tie(x.name, x.path, x.named_at, x.problem, x.shadowed, x.domains);
 }
 inline auto FieldsOf(CompositeOp& x) { return std::tie(x.name, x.doc, x.graphs); }
 

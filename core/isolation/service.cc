@@ -57,7 +57,8 @@ StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
       TN_RETURN_IF_ERROR(catalog_->RegisterOp(op));
       return AnswerWith();
     }
-    case Kind::kInfer: return Infer(in);
+    case Kind::kInfer:
+    case Kind::kDecompose: return HandleForNode(kind, in);
     case Kind::kQuery: return Query(in);
     case Kind::kCompile: return Compile(in);
     case Kind::kRelease: {
@@ -104,13 +105,15 @@ StatusOr<Service::Answer> Service::HandleForPlugin(Kind kind, Reader& in) {
   }
   PluginFacts facts = plugin->Facts(environment);
   std::vector<std::string> inferring;
+  std::vector<std::string> decomposing;
   for (const CustomOp& op : facts.ops) {
     if (op.infer) inferring.push_back(op.name);
+    if (op.write_decomposition) decomposing.push_back(op.name);
   }
-  return AnswerWith(std::move(facts), std::move(inferring));
+  return AnswerWith(std::move(facts), std::move(inferring), std::move(decomposing));
 }
 
-StatusOr<Service::Answer> Service::Infer(Reader& in) {
+StatusOr<Service::Answer> Service::HandleForNode(Kind kind, Reader& in) {
   Node node;
   std::vector<SentOperand> sent;
   std::vector<TypeSpec> types;
@@ -119,6 +122,12 @@ StatusOr<Service::Answer> Service::Infer(Reader& in) {
   for (const auto& [type, data] : sent)
     operands.push_back({type ? &*type : nullptr, data ? &data : nullptr});
   InferContext inference(node, operands, types);
+  if (kind == Kind::kDecompose) {
+    if (!node.op->write_decomposition)
+      return Internal("its plugin has changed since it was loaded");
+    TN_ASSIGN_OR_RETURN(std::string text, node.op->write_decomposition(inference));
+    return AnswerWith(std::move(text));
+  }
   TN_RETURN_IF_ERROR(node.op->infer(inference));
   return AnswerWith(std::move(types));
 }

@@ -40,7 +40,7 @@ class Service {
 
   StatusOr<Answer> Start(Reader& in);
   StatusOr<Answer> HandleForPlugin(Kind kind, Reader& in);
-  StatusOr<Answer> Infer(Reader& in);
+  StatusOr<Answer> HandleForNode(Kind kind, Reader& in);
   StatusOr<CompileOptions> ParseOptions(const Settings& settings) const;
   StatusOr<Answer> Query(Reader& in);
   StatusOr<Answer> Compile(Reader& in);

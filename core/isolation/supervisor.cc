@@ -7,6 +7,19 @@
 #include "core/system/stop.h"
 
 namespace tenon::core {
+namespace {
+
+std::vector<SentOperand> OperandsToSend(const InferContext& node) {
+  std::vector<SentOperand> operands;
+  for (const Operand& operand : node.operands()) {
+    SentOperand& sent = operands.emplace_back();
+    if (operand.type != nullptr) sent.type = *operand.type;
+    if (operand.data != nullptr) sent.data = *operand.data;
+  }
+  return operands;
+}
+
+}  // namespace
 
 Status Supervisor::Probe(const Call& call) const {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Worker::Start(options_));
@@ -18,13 +31,19 @@ Status Supervisor::Probe(const Call& call) const {
 StatusOr<PluginFacts> Supervisor::Load(const std::string& path, Catalog& catalog) {
   PluginFacts facts;
   std::vector<std::string> inferring;
-  const Status status =
-      Probe({Kind::kLoadPlugin, "while loading it", From(path), Into(facts, inferring)});
+  std::vector<std::string> decomposing;
+  const Status status = Probe(
+      {Kind::kLoadPlugin, "while loading it", From(path), Into(facts, inferring, decomposing)});
   if (CodeOf(status) == TN_DEVICE_LOST) return Within(status, "cannot load ", path);
   TN_RETURN_IF_ERROR(status);
   for (CustomOp& op : facts.ops) {
-    if (std::ranges::count(inferring, op.name) == 0) continue;
-    op.infer = [this, &catalog](InferContext& inference) { return Infer(catalog, inference); };
+    if (std::ranges::count(inferring, op.name) > 0)
+      op.infer = [this, &catalog](InferContext& inference) { return Infer(catalog, inference); };
+    if (std::ranges::count(decomposing, op.name) > 0) {
+      op.write_decomposition = [this, &catalog](const InferContext& node) {
+        return WriteDecomposition(catalog, node);
+      };
+    }
   }
   return facts;
 }
@@ -75,12 +94,7 @@ StatusOr<std::string> Supervisor::ReportOps(Catalog& catalog, const std::string&
 
 Status Supervisor::Infer(Catalog& catalog, InferContext& inference) {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
-  std::vector<SentOperand> operands;
-  for (const Operand& operand : inference.operands()) {
-    SentOperand& sent = operands.emplace_back();
-    if (operand.type != nullptr) sent.type = *operand.type;
-    if (operand.data != nullptr) sent.data = *operand.data;
-  }
+  const std::vector<SentOperand> operands = OperandsToSend(inference);
   std::vector<TypeSpec> types(inference.outputs().begin(), inference.outputs().end());
   const auto read = [&](Reader& in) {
     if (in(types) && in.Require(types.size() == inference.outputs().size()))
@@ -89,6 +103,16 @@ Status Supervisor::Infer(Catalog& catalog, InferContext& inference) {
   };
   return worker->Perform(
       {Kind::kInfer, "while inferring types", From(inference.node(), operands, types), read});
+}
+
+StatusOr<std::string> Supervisor::WriteDecomposition(Catalog& catalog, const InferContext& node) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
+  const std::vector<SentOperand> operands = OperandsToSend(node);
+  const std::vector<TypeSpec> types(node.outputs().size());
+  std::string text;
+  TN_RETURN_IF_ERROR(worker->Perform({Kind::kDecompose, "while decomposing a node",
+                                      From(node.node(), operands, types), Into(text)}));
+  return text;
 }
 
 StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {

@@ -35,6 +35,7 @@ class Supervisor final : public PluginProxy, public Engine {
  private:
   Status Probe(const Call& call) const;
   Status Infer(Catalog& catalog, InferContext& inference);
+  StatusOr<std::string> WriteDecomposition(Catalog& catalog, const InferContext& node);
   Status Inform(const Roster& roster);
 
   const WorkerOptions options_;

@@ -64,8 +64,9 @@ class Standardizer {
       Node node = std::move(pending.back());
       pending.pop_back();
       if (++steps_ > 2 * kMaxNodes) return TooManyNodes();
-      const bool keeps =
-          IsStandard(*node.op) ? !IsWithdrawn(graph, node, opsets_.at("")) : !node.op->decompose;
+      // An op library stands for a domain that other runtimes have too.
+      const bool keeps = IsStandard(*node.op) ? !IsWithdrawn(graph, node, opsets_.at(""))
+                                              : !node.op->decompose || node.op->Is(kFromLibrary);
       TN_RETURN_IF_ERROR(keeps ? Keep(graph, std::move(node)) : Replace(graph, node, pending));
     }
     TN_RETURN_IF_ERROR(GiveOutputsTheirOwnValues(graph, is_body));

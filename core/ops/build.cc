@@ -85,7 +85,8 @@ Status CheckType(const Graph& graph, const OpDef& op, const Parameter& parameter
   const DTypeSet dtypes = op.variables[parameter.variable];
   TN_REQUIRE(Contains(dtypes, type.dtype()), what, " ", parameter.name, " has dtype ",
              DTypeName(type.dtype()), ", but must have one of ", Join(DTypeNames(dtypes), ", "));
-  if (parameter.variadic && op.Is(kControlFlow)) return Ok();
+  const bool may_differ = op.Is(kControlFlow) || (op.write_decomposition && dtypes == kAllDTypes);
+  if (parameter.variadic && may_differ) return Ok();
   ValueId& first = bound[parameter.variable];
   if (first == kNone) first = id;
   TN_REQUIRE(graph.type(first).dtype() == type.dtype(), what, " ", parameter.name, " has dtype ",

@@ -35,6 +35,8 @@ enum OpTrait : uint32_t {
   kStateful = 1 << 4,
   // One of the few that a device needs for the rest to follow by decomposition.
   kPrimitive = 1 << 5,
+  // It is an op library's: decomposed before the graph is optimised, unless a device claims it.
+  kFromLibrary = 1 << 6,
 };
 
 // An input or output of an op.
@@ -56,6 +58,9 @@ struct AttributeDef {
   bool required = false;
   std::vector<std::string> choices;  // Empty if any text will do.
 };
+
+// The graph text that stands for one node. See tn_op::decompose.
+using DecompositionWriter = std::function<StatusOr<std::string>(const InferContext&)>;
 
 struct OpDef {
   std::string name;  // "Conv", or "domain.Name" outside ONNX's default domain.
@@ -83,6 +88,7 @@ struct OpDef {
   // Of an op that a plugin defines. See CustomOp.
   std::string plugin;
   std::string definition;
+  DecompositionWriter write_decomposition;
   std::vector<std::pair<std::string, std::string>> examples;
 
   // The parameter that a node's input or output `i` stands for.

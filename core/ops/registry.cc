@@ -31,17 +31,28 @@ Status InferByDecomposing(const InferContext& c, const OpRegistry& registry) {
   Graph graph;
   Node node = c.node();
   bool all_known = !node.op->Is(kDataDependent);
+  bool all_ranked = true;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!c.has(i)) continue;
     const bool use_data = c.data(i) != nullptr && node.op->IsPlanTime(i);
-    node.inputs[i] = use_data ? graph.AddConstant(*c.data(i)) : graph.AddValue("", c.type(i));
+    // A plugin's callback may read any constant.
+    const bool is_constant = use_data || (c.data(i) != nullptr && node.op->write_decomposition);
+    all_ranked = all_ranked && c.ranked(i);
+    node.inputs[i] = is_constant ? graph.AddConstant(*c.data(i)) : graph.AddValue("", c.type(i));
     all_known = all_known && c.type(i).has_shape() && use_data == node.op->IsPlanTime(i);
   }
   for (ValueId& output : node.outputs) output = output == kNone ? kNone : graph.AddValue("");
   Expansion expansion(graph, node, registry);
   Status status = node.op->decompose(expansion);
   if (status.ok()) status = expansion.Finish();
-  if (!status.ok()) return Invalid("in its definition, ", MessageOf(status));
+  if (!status.ok() && !node.op->write_decomposition)
+    return Invalid("in its definition, ", MessageOf(status));
+  // The outputs keep the dtypes of the signature. The ranks may be known by the time of a compile.
+  if (CodeOf(status) == TN_UNSUPPORTED && !all_ranked &&
+      std::ranges::none_of(c.outputs(), [](const TypeSpec& type) { return type.dtype() == 0; })) {
+    return Ok();
+  }
+  TN_RETURN_IF_ERROR(status);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] == kNone) continue;
     const TypeSpec& type = graph.type(node.outputs[i]);
@@ -53,9 +64,28 @@ Status InferByDecomposing(const InferContext& c, const OpRegistry& registry) {
   return Ok();
 }
 
-// `find` gives the ops that the decomposition may use.
+// Runs the text that a plugin writes for this node. Only `earlier` ops of the plugin's may be in
+// it, so that no op can stand for itself.
+Status RunWrittenDecomposition(Expansion& expansion, std::span<const OpDef* const> earlier) {
+  const InferContext& c = expansion.context();
+  TN_ASSIGN_OR_RETURN(const std::string text, c.node().op->write_decomposition(c));
+  const StatusOr<Function> function = ParseFunction(text);
+  if (!function.ok()) return Within(function.status(), "its decomposition");
+  for (const std::string& name : CalledOps(function->statements)) {
+    const auto own = std::ranges::find(earlier, name, &OpDef::name);
+    const OpDef* part = own != earlier.end() ? *own : FindStandardOp(name);
+    TN_REQUIRE(part != nullptr, "its decomposition uses ", Quoted(name),
+               ", which is neither a standard op nor one that the plugin lists before it");
+    TN_REQUIRE(!part->Is(kStateful), "its decomposition uses the random op ", name);
+  }
+  const Status status = expansion.RunFunction(*function, text);
+  return status.ok() ? status : Within(status, "its decomposition");
+}
+
+// `find` gives the ops that the decomposition may use. `earlier` are those of the same plugin.
 StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& registry,
-                                        const std::function<const OpDef*(std::string_view)>& find) {
+                                        const std::function<const OpDef*(std::string_view)>& find,
+                                        const std::vector<const OpDef*>& earlier) {
   TN_REQUIRE(IsCustomName(custom.name), "its name must have the form domain.Name");
   TN_REQUIRE(!custom.name.starts_with("tenon.") && !custom.name.starts_with("ai.onnx."),
              "its domain is reserved");
@@ -64,12 +94,15 @@ StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& regis
                    " has defined it already");
   }
   TN_ASSIGN_OR_RETURN(Function parsed, ParseFunction(custom.definition));
-  TN_REQUIRE(parsed.has_body || custom.decompose || custom.infer,
+  TN_REQUIRE(parsed.has_body || custom.decompose || custom.write_decomposition || custom.infer,
              "it needs a decomposition or an `infer` callback");
+  TN_REQUIRE(!parsed.has_body || !custom.write_decomposition,
+             "it has both a body and a `decompose` callback");
   auto op = std::make_unique<OpDef>();
   op->name = std::move(custom.name);
   op->version = std::max<uint32_t>(custom.version, 1);
   if (custom.data_dependent) op->traits = kDataDependent;
+  if (custom.from_library) op->traits |= kFromLibrary;
   op->doc = std::move(custom.doc);
   op->plugin = std::move(custom.plugin);
   op->definition = std::move(custom.definition);
@@ -88,6 +121,9 @@ StatusOr<std::unique_ptr<OpDef>> Define(CustomOp custom, const OpRegistry& regis
       return e.RunFunction(function, text);
     };
   }
+  op->write_decomposition = std::move(custom.write_decomposition);
+  if (op->write_decomposition)
+    op->decompose = [earlier](Expansion& e) { return RunWrittenDecomposition(e, earlier); };
   op->infer = [infer = std::move(custom.infer), &registry](InferContext& c) {
     TN_RETURN_IF_ERROR(CheckDeclaredTypes(c));
     return infer ? infer(c) : InferByDecomposing(c, registry);
@@ -133,10 +169,12 @@ Status OpRegistry::Add(std::vector<CustomOp> ops) {
     }
     return FindStandardOp(name);
   };
+  std::vector<const OpDef*> earlier;
   for (CustomOp& custom : ops) {
     const std::string name = custom.name;
-    StatusOr<std::unique_ptr<OpDef>> op = Define(std::move(custom), *this, find);
+    StatusOr<std::unique_ptr<OpDef>> op = Define(std::move(custom), *this, find, earlier);
     if (!op.ok()) return Within(op.status(), "op ", Quoted(name));
+    earlier.push_back(op->get());
     added.emplace(name, *std::move(op));
   }
   custom_.merge(added);

@@ -30,6 +30,9 @@ struct CustomOp {
   // For a definition without statements: its decomposition, and the ops that this uses.
   std::function<Status(Expansion&)> decompose;
   std::vector<std::string> called;
+  // Or else a plugin's callback, whose ops are not known until it has seen a node.
+  DecompositionWriter write_decomposition;
+  bool from_library = false;
 };
 
 // Thread-safe. Definitions stay where they are for as long as the registry lives.

@@ -1,6 +1,7 @@
 #include "core/passes/optimize.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <unordered_map>
 #include <utility>
@@ -48,6 +49,63 @@ Status NumberAndLower(Graph& graph, const OpRegistry& registry, int32_t& next_or
   }
   return Ok();
 }
+
+// Replaces the ops of op libraries with their parts, which the passes and the devices then see as
+// if the file had held them. A node that cannot be decomposed yet, say for an unknown rank, stays:
+// a later run may know more, and otherwise placement gives the reason.
+class LibraryLowering {
+ public:
+  LibraryLowering(const OpRegistry& registry, const IsClaimed& is_claimed, int32_t num_origins)
+      : registry_(registry), is_claimed_(is_claimed), num_origins_(num_origins) {}
+
+  Status Run(Graph& graph) {
+    if (!HasWork(graph)) return Ok();
+    TN_RETURN_IF_ERROR(Lower(graph));
+    return InferTypes(graph, /*number_unknowns=*/true);
+  }
+
+ private:
+  bool Applies(const OpDef& op) const {
+    return op.Is(kFromLibrary) && op.decompose && !(is_claimed_ && is_claimed_(op));
+  }
+
+  bool HasWork(const Graph& graph) const {
+    return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+      return Applies(*node.op) ||
+             std::ranges::any_of(node.bodies, [&](const auto& body) { return HasWork(*body); });
+    });
+  }
+
+  Status Lower(Graph& graph) {
+    for (Node& node : std::exchange(graph.nodes, {})) {
+      TN_RETURN_IF_ERROR(CheckStop());
+      int64_t origin = node.origin;
+      TN_RETURN_IF_ERROR(Append(graph, std::move(node), origin));
+    }
+    return Ok();
+  }
+
+  // Placement keeps its refusals by origin, so each part gets its own. Those of one node differ by
+  // multiples of the number of nodes, from which OriginOwners can tell where they came from.
+  Status Append(Graph& graph, Node node, int64_t& origin) {
+    const size_t first = graph.nodes.size();
+    if (!Applies(*node.op) || !Decompose(graph, node, registry_).ok()) {
+      if (origin <= std::numeric_limits<int32_t>::max()) node.origin = static_cast<int32_t>(origin);
+      origin += num_origins_;
+      TN_RETURN_IF_ERROR(ForEachBody(node, [&](Graph& body) { return Lower(body); }));
+      graph.nodes.push_back(std::move(node));
+      return Ok();
+    }
+    std::vector<Node> parts(graph.nodes.begin() + first, graph.nodes.end());
+    graph.nodes.resize(first);
+    for (Node& part : parts) TN_RETURN_IF_ERROR(Append(graph, std::move(part), origin));
+    return Ok();
+  }
+
+  const OpRegistry& registry_;
+  const IsClaimed& is_claimed_;
+  const int32_t num_origins_;
+};
 
 // Inference may find a node's outputs to be constant.
 bool IsSpent(const Graph& graph, const Node& node) {
@@ -199,28 +257,30 @@ class Simplifier {
 
 }  // namespace
 
-std::vector<NodeId> OwnersOfOrigins(const Graph& graph) {
-  std::vector<NodeId> owners;
+OriginOwners::OriginOwners(const Graph& graph) {
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    owners.push_back(id);
+    owners_.push_back(id);
     for (const auto& body : graph.nodes[id].bodies)
-      owners.insert(owners.end(), OwnersOfOrigins(*body).size(), id);
+      owners_.insert(owners_.end(), OriginOwners(*body).owners_.size(), id);
   }
-  return owners;
 }
 
-Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder) {
+Status Optimize(Graph& graph, const OpRegistry& registry, Folder* folder,
+                const IsClaimed& is_claimed) {
   // Folding sharpens types, and sharper types let more be folded. Few graphs gain after a third
   // round, and what is left is worked out for each plan.
   constexpr int kMaxRounds = 4;
   int32_t next_origin = 0;
   TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
   TN_RETURN_IF_ERROR(NumberAndLower(graph, registry, next_origin));
+  LibraryLowering lowering(registry, is_claimed, next_origin);
+  TN_RETURN_IF_ERROR(lowering.Run(graph));
   TN_RETURN_IF_ERROR(CheckScales(graph));
   for (int round = 0; folder != nullptr && round < kMaxRounds; ++round) {
     if (!Simplifier(graph, *folder).Run()) break;
     TN_RETURN_IF_ERROR(CheckStop());
     TN_RETURN_IF_ERROR(InferTypes(graph, /*number_unknowns=*/true));
+    TN_RETURN_IF_ERROR(lowering.Run(graph));
     TN_RETURN_IF_ERROR(CheckScales(graph));
   }
   return DropSpentNodes(graph);

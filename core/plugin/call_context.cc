@@ -62,7 +62,7 @@ Status Services::CanFuse(std::span<const tn_node* const>) {
   return OutOfOrder("can_fuse", "`rewrite`");
 }
 Status Services::Expand(const tn_node*, std::string_view) {
-  return OutOfOrder("expand", "`rewrite`");
+  return OutOfOrder("expand", "`rewrite` and `decompose`");
 }
 Status Services::HandBack(const tn_node*, std::string_view) {
   return OutOfOrder("hand_back", "`rewrite`");

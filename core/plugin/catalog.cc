@@ -42,7 +42,10 @@ std::vector<std::string> ManifestsIn(const std::string& folder) {
 }
 
 Listing ListingOf(const Manifest& manifest, const std::string& path) {
-  return {manifest.name, manifest.library, Cat(path, ": line ", manifest.name_line)};
+  return {.name = manifest.name,
+          .path = manifest.library,
+          .named_at = Cat(path, ": line ", manifest.name_line),
+          .domains = manifest.domains};
 }
 
 Status NameTaken(const std::string& name, const std::string& by) {
@@ -150,16 +153,21 @@ void Catalog::Load(Entry& entry) {
     environment_.log.Write(TN_LOG_WARNING, std::string(MessageOf(entry.problem)));
 }
 
-// A plugin that is named in the op's domain is likely to be the one. Loading runs no driver.
+// A manifest that lists domains tells whether its plugin can be the one. Of the others, one that is
+// named in the op's domain is likely to be. Loading runs no driver.
 void Catalog::LoadOwnerOfOp(std::string_view op) {
   const std::lock_guard lock(mutex_);
   const auto defines_op = [&](const Entry& entry) {
     return entry.loaded != nullptr &&
            std::ranges::count(entry.loaded->facts.ops, op, &CustomOp::name) > 0;
   };
-  for (const bool likely : {true, false}) {
+  const std::string_view domain = op.substr(0, op.rfind('.'));
+  for (const bool only_likely : {true, false}) {
     for (Entry& entry : entries_) {
-      if ((op.find(entry.name) != std::string_view::npos) == likely) Load(entry);
+      if (entry.domains.empty() ? !only_likely || op.find(entry.name) != std::string_view::npos
+                                : std::ranges::count(entry.domains, domain) > 0) {
+        Load(entry);
+      }
       if (defines_op(entry)) return;
     }
   }
@@ -316,17 +324,23 @@ void Catalog::Describe(Entry& entry, bool open, JsonWriter& json) {
   json.BeginObject().Field("name", entry.name).Field("path", entry.path);
   Status problem = entry.problem;
   std::vector<DeviceInfo> devices;
+  std::set<std::string> domains(entry.domains.begin(), entry.domains.end());
   if (open && entry.loaded != nullptr) {
     const auto& [about, plugin, has_added_ops] = *entry.loaded;
     json.Field("vendor", about.vendor).Field("version", about.version);
     json.Field("build_id", about.build_id);
     json.Field("abi_version", AbiVersionToString(about.abi_version));
     json.Field("reentrant", about.reentrant);
-    StatusOr<std::vector<DeviceInfo>> listed =
-        proxy_ != nullptr ? proxy_->ListDevices(about.path) : plugin->ListDevices(environment_);
-    problem = listed.status();
-    if (listed.ok()) devices = *std::move(listed);
+    json.Field("op_library", about.op_library);
+    for (const CustomOp& op : about.ops) domains.insert(op.name.substr(0, op.name.rfind('.')));
+    if (!about.op_library) {
+      StatusOr<std::vector<DeviceInfo>> listed =
+          proxy_ != nullptr ? proxy_->ListDevices(about.path) : plugin->ListDevices(environment_);
+      problem = listed.status();
+      if (listed.ok()) devices = *std::move(listed);
+    }
   }
+  json.Key("domains").List(domains);
   problem.ok() ? json.Field("reason", nullptr) : json.Field("reason", MessageOf(problem));
   json.Key("devices").BeginArray();
   for (const DeviceInfo& device : devices) WriteDevice(entry.loaded->facts, device, json);

@@ -38,9 +38,10 @@ class PluginProxy {
 struct Listing {
   std::string name;
   std::string path;
-  std::string named_at;   // "acme.json: line 3", if a manifest names it.
-  Status problem;         // Why it is not, or could not be, loaded.
-  bool shadowed = false;  // It has no right to its name.
+  std::string named_at;                   // "acme.json: line 3", if a manifest names it.
+  Status problem;                         // Why it is not, or could not be, loaded.
+  bool shadowed = false;                  // It has no right to its name.
+  std::vector<std::string> domains = {};  // As in its manifest.
 };
 
 // What a catalog in another process needs in order to be the same as this one.

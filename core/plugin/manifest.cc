@@ -30,6 +30,8 @@ int64_t LineAt(std::string_view text, size_t offset) {
 struct Field {
   int64_t line = 0;
   nlohmann::json value;  // Null for an object or an array.
+  bool is_list_of_texts = false;
+  std::vector<std::string> texts = {};
 };
 
 struct Document {
@@ -61,6 +63,12 @@ StatusOr<Document> ParseJson(std::string_view text) {
       latest = &entry->second;
     }
     if (depth == 1 && event == Event::value && latest != nullptr) latest->value = item;
+    if (depth == 1 && event == Event::array_start && latest != nullptr)
+      return latest->is_list_of_texts = true;  // The parser reports no items of what it drops.
+    if (depth == 2 && latest != nullptr && latest->is_list_of_texts) {
+      latest->is_list_of_texts = event == Event::value && item.is_string();
+      if (latest->is_list_of_texts) latest->texts.push_back(item.get<std::string>());
+    }
     return depth == 0 && (event == Event::object_start || event == Event::object_end);
   };
   try {
@@ -100,7 +108,7 @@ StatusOr<Manifest> ParseManifest(std::string_view text) {
     if (fields.contains(key)) return Invalid("line ", fields.at(key).line, ": ", problem);
     // Fields that are not known are allowed, but here one is likely to be this, misspelt.
     for (const auto& [other, field] : fields) {
-      if (other != "manifest_version" && other != "name" && other != "library")
+      if (other != "manifest_version" && !IsAmong(other, "name library domains"))
         return Invalid("line ", field.line, ": the object has ", Quoted(other), ", but no ",
                        Quoted(key));
     }
@@ -124,6 +132,10 @@ StatusOr<Manifest> ParseManifest(std::string_view text) {
   const auto is_control = [](unsigned char c) { return c < ' '; };
   if (manifest.library.empty() || std::ranges::any_of(manifest.library, is_control))
     return wrong("library", Cat(Quoted(manifest.library), " is not a path; folders end in '/'"));
+  if (const auto domains = fields.find("domains"); domains != fields.end()) {
+    // Before 1.1 this was an unknown field, which could hold anything.
+    if (domains->second.is_list_of_texts) manifest.domains = domains->second.texts;
+  }
   manifest.name_line = fields.at("name").line;
   manifest.library_line = fields.at("library").line;
   return manifest;

@@ -13,6 +13,7 @@ namespace tenon::core {
 struct Manifest {
   std::string name;
   std::string library;  // A relative path in the file starts from the manifest's folder.
+  std::vector<std::string> domains;  // Of its ops. Empty if the manifest does not say.
   int64_t name_line = 1;
   int64_t library_line = 1;
 };

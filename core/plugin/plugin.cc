@@ -111,23 +111,58 @@ class TypeSetter final : public Services {
   std::span<TypeSpec> outputs_;
 };
 
-Status InferByPlugin(const Plugin& plugin, const Environment& environment, const tn_op& op,
-                     InferContext& inference) {
+class TextTaker final : public Services {
+ public:
+  Status Expand(const tn_node*, std::string_view given) override {
+    if (text) return Internal("`decompose` called `expand` twice");
+    text = given;
+    return Ok();
+  }
+
+  std::optional<std::string> text;
+};
+
+// `infer` sees every output, and data that may hold for one plan only. `decompose` sees which
+// outputs are left out, and the data of constants.
+enum class Phase { kInfer, kDecompose };
+
+Status CallWithNode(CallContext& context, decltype(tn_op::infer) callback, const void* user,
+                    const InferContext& inference, Phase phase) {
   // The node's own value numbers may repeat, or belong to no graph, so these are by position.
   const std::span<const Operand> operands = inference.operands();
   const TypeSpec unknown;
   View view([&](ValueId id) {
     if (id >= std::ssize(operands)) return ValueFacts{"", &unknown};
-    return ValueFacts{"", operands[id].type, operands[id].data};
+    const Tensor* data = operands[id].data;
+    return ValueFacts{
+        "", operands[id].type, data,
+        data != nullptr && phase == Phase::kDecompose ? uint32_t{TN_VALUE_CONSTANT} : 0U};
   });
   Node node = inference.node();
   for (size_t i = 0; i < node.inputs.size(); ++i)
     node.inputs[i] = operands[i].type != nullptr ? i : kNone;
-  for (size_t i = 0; i < node.outputs.size(); ++i) node.outputs[i] = operands.size() + i;
-  for (TypeSpec& output : inference.outputs()) output = unknown;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (phase == Phase::kInfer || node.outputs[i] != kNone) node.outputs[i] = operands.size() + i;
+  }
+  return context.Call(callback, user, view.Single(node));
+}
+
+StatusOr<std::string> DecomposeByPlugin(const Plugin& plugin, const Environment& environment,
+                                        const tn_op& op, const InferContext& node) {
+  TextTaker taker;
+  CallContext context(plugin, environment, &taker);
+  TN_RETURN_IF_ERROR(CallWithNode(context, op.decompose, op.user, node, Phase::kDecompose));
+  if (!taker.text)
+    return Internal("the `decompose` of plugin ", plugin.name(), " did not call `expand`");
+  return *std::move(taker.text);
+}
+
+Status InferByPlugin(const Plugin& plugin, const Environment& environment, const tn_op& op,
+                     InferContext& inference) {
+  for (TypeSpec& output : inference.outputs()) output = TypeSpec();
   TypeSetter setter(inference.outputs());
-  TN_RETURN_IF_ERROR(
-      CallContext(plugin, environment, &setter).Call(op.infer, op.user, view.Single(node)));
+  CallContext context(plugin, environment, &setter);
+  TN_RETURN_IF_ERROR(CallWithNode(context, op.infer, op.user, inference, Phase::kInfer));
   for (const TypeSpec& output : inference.outputs()) {
     if (output.dtype() == 0)
       return Internal("the `infer` of plugin ", plugin.name(), " left an output without a type");
@@ -188,6 +223,7 @@ StatusOr<std::shared_ptr<const Plugin>> Plugin::Load(const std::string& path,
 }
 
 StatusOr<std::vector<DeviceInfo>> Plugin::ListDevices(const Environment& environment) const {
+  if (backend_.is_op_library()) return NotFound(name_, " is an op library, which has no devices");
   DeviceLister lister(name_);
   TN_RETURN_IF_ERROR(CallContext(*this, environment, &lister).Call(backend_.table.list_devices));
   if (lister.devices.empty()) return NotFound("the plugin lists no device, and gives no reason");
@@ -203,6 +239,7 @@ PluginFacts Plugin::Facts(const Environment& environment) const {
           .abi_version = description_.abi_version,
           .reentrant = lock_ == nullptr,
           .host_memory = !backend_.memory,
+          .op_library = backend_.is_op_library(),
           .ops = CustomOps(environment)};
 }
 
@@ -229,6 +266,13 @@ std::vector<CustomOp> Plugin::CustomOps(const Environment& environment) const {
     if (table.infer != nullptr) {
       op.infer = [self = shared_from_this(), environment, table](InferContext& inference) {
         return InferByPlugin(*self, environment, table, inference);
+      };
+    }
+    op.from_library = backend_.is_op_library();
+    if (table.decompose != nullptr) {
+      op.write_decomposition = [self = shared_from_this(), environment,
+                                table](const InferContext& node) {
+        return DecomposeByPlugin(*self, environment, table, node);
       };
     }
     for (const tn_example* raw : std::span(table.examples, table.num_examples)) {

@@ -31,6 +31,7 @@ struct PluginFacts {
   uint32_t abi_version = 0;
   bool reentrant = false;
   bool host_memory = false;
+  bool op_library = false;
   std::vector<CustomOp> ops;  // The public ones.
 };
 

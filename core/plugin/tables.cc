@@ -103,10 +103,11 @@ Status ReadOps(Backend& backend) {
 StatusOr<Backend> Backend::Read(const tn_backend* table) {
   if (table == nullptr) return Invalid("`init` gave no backend");
   Backend backend{CopyTable(table)};
-  TN_RETURN_IF_ERROR(Require("tn_backend", {{"list_devices", backend.table.list_devices}}));
   TN_RETURN_IF_ERROR(ReadDeviceTables(backend));
   TN_RETURN_IF_ERROR(ReadClaims(backend));
   TN_RETURN_IF_ERROR(ReadOps(backend));
+  if (backend.public_ops.empty() || !backend.claims.empty())
+    TN_RETURN_IF_ERROR(Require("tn_backend", {{"list_devices", backend.table.list_devices}}));
   if (backend.table.convert_layout != nullptr) {
     TN_ASSIGN_OR_RETURN(backend.convert_layout,
                         ReadKernel(backend.table.convert_layout, "convert_layout"));

@@ -43,6 +43,8 @@ struct Backend {
   // Refuses tables that lack what the ABI requires.
   static StatusOr<Backend> Read(const tn_backend* table);
 
+  bool is_op_library() const { return table.list_devices == nullptr; }
+
   tn_backend table;
   std::optional<tn_memory_api> memory;
   std::optional<tn_queue_api> queues;

@@ -116,6 +116,10 @@ Dims Tensor::ToInts() const {
 
 Tensor Tensor::Reshaped(DimSpan dims) const { return Borrow(dtype_, dims, data_, in_file_); }
 
+Tensor Tensor::Reinterpreted(DType dtype, DimSpan dims) const {
+  return Borrow(dtype, dims, data_, in_file_);
+}
+
 StatusOr<Tensor> Tensor::Aligned(size_t alignment) const {
   alignment = std::max(alignment, ElementAlignment(dtype_));
   if (reinterpret_cast<uintptr_t>(data()) % alignment == 0 || dtype_ == TN_STRING) return *this;

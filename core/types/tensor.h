@@ -61,6 +61,8 @@ class Tensor {
 
   // The same data, as another shape with as many elements.
   Tensor Reshaped(DimSpan dims) const;
+  // The same bytes, as another type that has as many.
+  Tensor Reinterpreted(DType dtype, DimSpan dims) const;
   // This, or a copy if the data is not aligned to `alignment` or, with 0, for its dtype.
   StatusOr<Tensor> Aligned(size_t alignment = 0) const;
   // A hint that the data is not needed for now.

@@ -101,11 +101,11 @@ def test_a_list_of_devices_shares_one_part():
 def test_an_op_that_tenon_lacks_splits_the_graph_without_a_cycle():
     model = parse(
         """(float[n, 4] x) => (float[n, 4] y, float[n, 4] a) {
-            a = Exp(x)  b = com.microsoft.FastGelu(a)  y = Add(a, b) }""",
+            a = Exp(x)  b = com.microsoft.SampleOp(a)  y = Add(a, b) }""",
         '"" : 21, "com.microsoft" : 1',
     )
     opened = session(model)
-    assert (parts(opened), left(opened)) == ([["Add"], ["Exp"]], {"FastGelu"})
+    assert (parts(opened), left(opened)) == ([["Add"], ["Exp"]], {"SampleOp"})
     assert_right(opened, model, {"x": noise(3, 4)})
 
 

@@ -5,6 +5,7 @@
  *   host      kernels on host memory that return when done:  tn_backend, tn_claim, tn_kernel
  *   device    its own memory and queues:                     also tn_memory_api, tn_queue_api
  *   compiler  whole subgraphs, compiled for fixed shapes:    also `rewrite` and a private tn_op
+ * A plugin with ops and no device is an op library: tn_backend, tn_op.
  *
  * Unless a comment says otherwise:
  *  - The rules of base.h hold, a callback may be null, and a count may be zero.
@@ -349,6 +350,12 @@ typedef struct tn_op {
    * inputs with TN_INVALID. Null infers through the decomposition. */
   tn_status* (*infer)(tn_context* context, const void* user, const tn_node* node);
   const tn_example* const* examples;
+
+  /* Since 1.1. For a definition without a body: gives the decomposition of one node by calling
+   * `expand` once. No device is open, shapes may be unknown, and the same node must give the same
+   * text. That may call standard ops, but for the random ones, and the ops listed before this one.
+   * TN_INVALID says that the node is wrong, and TN_UNSUPPORTED that it has no decomposition. */
+  tn_status* (*decompose)(tn_context* context, const void* user, const tn_node* node);
 } tn_op;
 
 /* A group of offered nodes that becomes one node of a private op. */
@@ -467,7 +474,8 @@ typedef struct tn_backend {
   uint32_t reserved;
 
   /* Calls `add_device` for each device, best first, in an order that holds for the process. Cheap:
-   * it opens nothing. Having none is normal: return TN_NOT_FOUND with what to install. Required. */
+   * it opens nothing. Having none is normal: return TN_NOT_FOUND with what to install. Required,
+   * except (since 1.1) of an op library, which has public ops and no claims. */
   tn_status* (*list_devices)(tn_context* context);
   /* `index` counts `add_device` calls from 0. A device may be open several times at once, each with
    * its own options. */
@@ -577,7 +585,8 @@ struct tn_host {
   int32_t (*can_fuse)(tn_context* context, const tn_node* const* nodes, uint32_t count);
   /* In `rewrite`. Replaces a node with graph text that has its inputs and outputs, and may hold
    * constants and any public op that the device accepts. The host then drops this call's other
-   * edits and calls `rewrite` again; the new nodes cannot be expanded in turn. */
+   * edits and calls `rewrite` again; the new nodes cannot be expanded in turn.
+   * Since 1.1, also in `decompose`, where the text is the node's decomposition. */
   tn_status* (*expand)(tn_context* context, const tn_node* node, const char* text);
   /* In `rewrite`. Leaves a node to the next device. */
   tn_status* (*hand_back)(tn_context* context, const tn_node* node, const char* reason);

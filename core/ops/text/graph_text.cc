@@ -364,6 +364,13 @@ class Parser {
     const TypeSpec type = ReadType();
     if (!type.has_shape()) Fail("a tensor's dimensions must be numbers");
     Expect("{");
+    if (Accept("&")) {
+      result.kind = Expression::kBytesOf;
+      result.name = ReadName();
+      result.type = type;
+      Expect("}");
+      return result;
+    }
     std::vector<Tensor> scalars;
     for (bool first = true; NextItem("}", first);) {
       scalars.push_back(ReadScalar());

@@ -20,6 +20,7 @@ struct Expression {
     kLeftOut,
     kLiteral,    // Its `tensor` is i64, f64 or string until a use gives it a dtype.
     kTensor,     // A constant with a dtype of its own.
+    kBytesOf,    // The bytes of the constant `name`, read as `type`.
     kAttribute,  // @name
     kCall,       // Of the op `name`. Arithmetic and indexing are calls too.
     kList,       // The elements of `arguments`, joined.
@@ -30,6 +31,7 @@ struct Expression {
   size_t offset = 0;  // In the text.
   std::string name;
   Tensor tensor;
+  TypeSpec type;
   std::vector<Expression> arguments;
   std::vector<std::string> attribute_names;
   std::vector<Expression> attribute_values;

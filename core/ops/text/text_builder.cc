@@ -133,6 +133,7 @@ StatusOr<Term> TextBuilder::Evaluate(const Expression& expression) {
       case Expression::kLeftOut: return Term{{kNone}};
       case Expression::kLiteral: return Term{{}, expression.tensor};
       case Expression::kTensor: return Term{{graph().AddConstant(expression.tensor)}};
+      case Expression::kBytesOf: return EvaluateBytesOf(expression);
       case Expression::kCall: return EvaluateCall(expression, {});
       case Expression::kList: return EvaluateList(expression);
       case Expression::kOtherwise: {
@@ -151,6 +152,24 @@ StatusOr<Term> TextBuilder::Evaluate(const Expression& expression) {
   StatusOr<Term> term = evaluate();
   if (!term.ok()) return Locate(term.status(), expression.offset);
   return term;
+}
+
+StatusOr<Term> TextBuilder::EvaluateBytesOf(const Expression& expression) {
+  TN_ASSIGN_OR_RETURN(const Term term, Lookup(expression.name));
+  TN_ASSIGN_OR_RETURN(const ValueId id, ValueOf(term));
+  const Value source = graph().values[id];
+  const TypeSpec& type = expression.type;
+  TN_REQUIRE(source.constant, Quoted(expression.name), " is not a constant");
+  // Not every pattern of bits is a value of these.
+  constexpr DTypeSet kExcluded = DTypes(TN_BOOL, TN_STRING);
+  TN_REQUIRE(!Contains(kExcluded, type.dtype()) && source.constant.dtype() != TN_STRING,
+             source.type.ToString(), " cannot be read as ", type.ToString());
+  TN_RETURN_IF_ERROR(Tensor::CheckType(type.dtype(), type.dims()));
+  const uint64_t bytes = ByteSize(type.dtype(), type.count());
+  TN_REQUIRE(bytes == source.constant.bytes(), type.ToString(), " needs ", bytes, " bytes, and ",
+             Quoted(expression.name), " has ", source.constant.bytes());
+  return Term{
+      {graph().AddConstant(source.constant.Reinterpreted(type.dtype(), type.dims()), source.name)}};
 }
 
 StatusOr<Term> TextBuilder::EvaluateList(const Expression& list) {

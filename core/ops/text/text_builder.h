@@ -54,6 +54,7 @@ class TextBuilder {
   // Says where a failure is, unless it has been said.
   Status Locate(const Status& failure, size_t offset);
   StatusOr<Term> Evaluate(const Expression& expression);
+  StatusOr<Term> EvaluateBytesOf(const Expression& expression);
   StatusOr<Term> EvaluateList(const Expression& list);
   StatusOr<Term> EvaluateCall(const Expression& call, std::span<const std::string> targets);
   StatusOr<Attributes> EvaluateAttributes(const Expression& call, const OpDef& op);

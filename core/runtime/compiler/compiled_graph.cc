@@ -118,8 +118,13 @@ Status CompiledGraph::OptimizeAndPlace(const PlacementWatcher& watcher) {
   graph_.defaults.clear();
   ForgetRepeatedNames(graph_);
   Folder folder(target_->fold);
+  const auto is_claimed = [&](const OpDef& op) {
+    return std::ranges::any_of(target_->devices, [&](const auto& device) {
+      return device->backend().claims.contains(op.name);
+    });
+  };
   TN_RETURN_IF_ERROR(
-      Optimize(graph_, target_->catalog->ops(), target_->optimize ? &folder : nullptr));
+      Optimize(graph_, target_->catalog->ops(), target_->optimize ? &folder : nullptr, is_claimed));
   for (size_t i = 0; i < signature_.outputs.size(); ++i) {
     const TypeSpec& folded = graph_.type(graph_.outputs[i].value);
     if (folded.has_shape()) signature_.outputs[i].type = folded;

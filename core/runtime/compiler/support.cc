@@ -6,15 +6,14 @@
 namespace tenon::core {
 namespace {
 
-// `owners` gives, for each Node::origin, a place in `support`.
-void NoteDevices(const PlacementTree& tree, const Target& target, const std::vector<NodeId>& owners,
+void NoteDevices(const PlacementTree& tree, const Target& target, const OriginOwners& owners,
                  std::vector<NodeSupport>& support) {
   const Placement& placement = tree.placement;
   for (size_t i = 0; i < placement.assignments.size(); ++i) {
     const Assignment& assignment = placement.assignments[i];
     if (assignment.device == kNone) continue;
     for (const int32_t origin : OriginsOf(placement.graph.nodes[i], assignment)) {
-      NodeSupport& noted = support[owners[origin]];
+      NodeSupport& noted = support[owners.Of(origin)];
       if (noted.device.empty()) noted.device = target.devices[assignment.device]->id();
       noted.borrowed |= HasBorrowedKernel(assignment);
     }
@@ -34,7 +33,7 @@ bool HasBorrowedKernel(const Assignment& assignment) {
 
 StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,
                                                 const CompileOptions& options) {
-  const std::vector<NodeId> owners = OwnersOfOrigins(graph);
+  const OriginOwners owners(graph);
   std::vector<NodeSupport> support(graph.nodes.size());
   bool any_unplaced = false;
   // A compile places the graph again whenever a kernel declines, and the last placement counts.
@@ -46,7 +45,8 @@ StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Cat
       std::vector<std::string> reasons;
       for (const auto& [device, reason] : node.declined)
         reasons.push_back(Cat(target.devices[device]->id(), ": ", reason));
-      for (const int32_t origin : node.origins) support[owners[origin]] = {"", Join(reasons, "; ")};
+      for (const int32_t origin : node.origins)
+        support[owners.Of(origin)] = {"", Join(reasons, "; ")};
     }
     any_unplaced = !unplaced.empty();
   };

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -44,8 +45,13 @@ struct PublicOp {
   void (*infer)(const Inferring&) = nullptr;
   std::vector<std::pair<const char*, const char*>> examples = {};  // Graph, and expected or null.
   uint32_t flags = 0;
+  // For a definition without a body: the statements that stand for this node. They find the inputs
+  // under the definition's names, and assign the outputs. It may call Invalid() or Decline().
+  std::string (*decompose)(const Node&) = nullptr;
 };
 
+// A plugin that registers ops and no device is an op library.
+//
 // Names and `user` pointers must last for the life of the process, as literals and statics do.
 class Registry {
  public:
@@ -116,8 +122,18 @@ class Registry {
     op.flags = spec.flags;
     op.doc = spec.doc;
     op.definition = spec.definition;
+    op.user = Keep(spec);
+    if (spec.decompose != nullptr) {
+      op.decompose = [](tn_context* context, const void* user, const tn_node* node) {
+        return internal::Guard(context, [&] {
+          const auto* self = static_cast<const PublicOp*>(user);
+          const std::string statements = self->decompose(Node(context, node));
+          const std::string text = std::string(self->definition) + " {\n" + statements + "\n}";
+          Context(context).Check(context->host->expand(context, node, text.c_str()));
+        });
+      };
+    }
     if (spec.infer != nullptr) {
-      op.user = Keep(spec);
       op.infer = [](tn_context* context, const void* user, const tn_node* node) {
         return internal::Guard(
             context, [&] { static_cast<const PublicOp*>(user)->infer(Inferring(context, node)); });
