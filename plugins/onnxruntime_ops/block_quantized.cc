@@ -1,4 +1,4 @@
-// Weights of a few bits, packed into bytes, with a scale for each block. They become a blocked
+// Weights of a few bits, packed into bytes, with a scale for each block. Most become a blocked
 // DequantizeLinear before Gemm or Gather, of which the host makes one quantised node.
 #include "plugins/onnxruntime_ops/families.h"
 
@@ -81,6 +81,34 @@ void MatMulNBits(Recipe& r) {
       y = Reshape<allowzero = 1>(CastLike(y, a), [Shape(a)[:-1], @N]))");
 }
 
+// The 4-bit formats of the bitsandbytes library, whose codes pick numbers from a table. The first
+// code of a byte is in its high half, and blocks run on from one row into the next.
+void MatMulBnb4(Recipe& r) {
+  const int64_t count = r.Count("K") * r.Count("N");
+  const int64_t blocks = DivideUp(count, r.Count("block_size"));
+  if (r.Int("quant_type") == 0) {
+    r.Add(R"(magnitudes = f32[8]{0, 0.0625, 8, 12, 4, 6, 2, 3} / 12
+             table = [magnitudes, -magnitudes])");
+  } else if (r.Int("quant_type") == 1) {  // Quantiles of the normal distribution.
+    r.Add(R"(table = f32[16]{-1, -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343,
+                             -0.09105004, 0, 0.07958030, 0.16093020, 0.24611230, 0.33791524,
+                             0.44070983, 0.56261700, 0.72295684, 1})");
+  } else {
+    sdk::Decline(Fill("quant_type = $0 is not supported", {r.Int("quant_type")}));
+  }
+  if (r.attributes().Int("transB", 1) != 1) sdk::Decline("only transB = 1 is supported");
+  r.RequireShape("b", {DivideUp(count, 2)});
+  r.RequireShape("scales", {blocks});
+  r.Add(R"(
+      byte = Range(0, 256, 1)
+      pairs = Concat<axis = 1>(Unsqueeze(table[byte / 16], [1]), Unsqueeze(table[Mod(byte, 16)], [1]))
+      weights = Pad([pairs[Cast<to = i32>(b)]], [0, $0])
+      weights = Reshape(weights, [-1, @block_size]) * Unsqueeze(Cast<to = f32>(scales), [1])
+      weights = Reshape([weights][:$1], [@N, @K])
+      y = MatMul(a, CastLike(Transpose(weights), a)))",
+        {blocks * r.Int("block_size") - DivideUp(count, 2) * 2, count});
+}
+
 // An axis of `data`, counted from the front.
 int64_t ReadAxis(const Recipe& r, std::string_view attribute) {
   const int rank = r.Rank("data");
@@ -124,6 +152,13 @@ constexpr OpRow kOps[] = {
      R"((u8[3,8] data) => (y) {
           y = com.microsoft.GatherBlockQuantized<block_size = 16>(data, [2, 0],
                 f32[3,1]{0.1, 0.2, 0.3}) })"},
+    {"MatMulBnb4", "`MatMul`, with the weights expanded to floats.",
+     "<int K, int N, int block_size, int quant_type, int transB?, int training_mode?>"
+     "(float-f64 a, u8 b, float-f64 scales) => (float-f64 y)",
+     MatMulBnb4,
+     R"((f32[n,16] a) => (y) {
+          y = com.microsoft.MatMulBnb4<K = 16, N = 1, block_size = 16, quant_type = 1>(a,
+                u8[8]{1, 35, 69, 103, 137, 171, 205, 239}, [0.25]) })"},
     {"MatMulNBits",
      "A `Gemm` with quantised weights. It computes in f32, whatever `accuracy_level` allows. Not "
      "`weight_prepacked`, nor empty weights.",

@@ -48,8 +48,11 @@ def unary_inputs(dtype, scale, offset=-20):
     ],
 )
 def test_unary(dtype, op, scale, offset, attributes):
-    program = check(f"QLinear{op}", unary_inputs(dtype, scale, offset), **attributes)
-    assert quantized_nodes(program) == {op}
+    op, inputs = f"QLinear{op}", unary_inputs(dtype, scale, offset)
+    # ONNX Runtime 1.32 aborts if the last input is missing, as in a saved file, and not just empty.
+    expected = oracle.run(*make(op, inputs, **attributes)) if offset is None else None
+    program = check(op, inputs, expected=expected, **attributes)
+    assert quantized_nodes(program) == {op.removeprefix("QLinear")}
 
 
 WINDOWS = [
@@ -251,6 +254,16 @@ def test_matmul_n_bits_keeps_zero_points_with_group_indices():
     expected = oracle.run(*make("MatMulNBits", inputs, **attributes))
     inputs += [Fixed(np.arange(32) // 16, np.int32)]
     check("MatMulNBits", inputs, expected=expected, **attributes)
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+@pytest.mark.parametrize(("depth", "columns"), [(32, 4), (21, 5)])
+def test_matmul_bnb4(quant_type, depth, columns):
+    d = Data()
+    count = depth * columns
+    inputs = [d.floats(2, 3, depth), Fixed(d.integers(np.uint8, -(-count // 2)))]
+    inputs += [Fixed(d.scales(-(-count // 16), size=1))]
+    check("MatMulBnb4", inputs, K=depth, N=columns, block_size=16, quant_type=quant_type)
 
 
 INDICES = np.int64([[4, -1, 0], [2, 9, -6]])
