@@ -31,7 +31,8 @@ constexpr const char* kUsage = R"(usage: onnx_cases [OPTION VALUE]...
   --option KEY=VALUE  a compile option
   --suite NAME        node (the default) or simple; repeatable
   --filter TEXT       only cases with TEXT in their name; repeatable
-  --expected FILE     lines of `CASE: reason`: these must not pass; repeatable
+  --expected FILE     lines of `CASE: reason`: these must not pass; repeatable.
+                      A line that ends in `[passes on DEVICE]` does not hold for that device
   --excused FILE      the same, but these may pass, as some do under --tolerance
   --at-least N        for a device that lacks ops: cases may be unsupported, but N must pass
   --tolerance X       allows floats an error of X times the output's largest value
@@ -46,7 +47,11 @@ struct Settings {
   std::vector<std::string> plugins;
   std::vector<std::string> suites;
   std::vector<std::string> filters;
-  std::map<std::string, bool> listed;  // For each, whether it may pass.
+  struct Listing {
+    bool may_pass;
+    std::string line;
+  };
+  std::map<std::string, Listing> listed;
   int at_least = -1;
   double tolerance = 0;
 };
@@ -86,7 +91,7 @@ Settings ParseArguments(const std::vector<std::string>& arguments) {
       std::istringstream lines(ReadFile(value));
       for (std::string line; std::getline(lines, line);) {
         if (!line.empty() && line[0] != '#')
-          settings.listed[line.substr(0, line.find(':'))] = flag == "--excused";
+          settings.listed[line.substr(0, line.find(':'))] = {flag == "--excused", line};
       }
     } else if (flag == "--at-least") {
       settings.at_least = std::stoi(value);
@@ -239,13 +244,15 @@ int Report(const Settings& settings, const std::vector<fs::path>& cases, const R
   constexpr const char* kNames[] = {"CRASHED", "PASSED, but is listed", "UNSUPPORTED", "FAILED"};
   int passed = 0;
   int listed = 0;
+  const std::string exception = "[passes on " + settings.options.at("devices") + "]";
   int unsupported = 0;
   int wrong = 0;
   for (size_t i = 0; i < cases.size(); ++i) {
     const Verdict verdict = results[i].verdict;
     const auto entry = settings.listed.find(cases[i].filename());
-    const bool is_listed = entry != settings.listed.end();
-    if (verdict == kPassed && (!is_listed || entry->second)) {
+    const bool is_listed =
+        entry != settings.listed.end() && !entry->second.line.ends_with(exception);
+    if (verdict == kPassed && (!is_listed || entry->second.may_pass)) {
       ++passed;
     } else if (is_listed && verdict != kPassed && verdict != kCrashed) {
       ++listed;
