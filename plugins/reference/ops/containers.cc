@@ -19,8 +19,11 @@ void AppendAll(const Call& call, const std::vector<Arg>& items) {
   for (const Arg item : items) call.AppendItem(0, item);
 }
 
-// The host shares the sequence's list of items, so this takes constant time.
-void StartWith(const Call& call, Arg sequence) { call.AppendItem(0, sequence); }
+// Since ABI 1.1 the host takes a whole sequence, and shares its list of items in constant time.
+void StartWith(const Call& call, Arg sequence) {
+  if (call.host().abi_version >= TN_MAKE_ABI_VERSION(1, 1)) return call.AppendItem(0, sequence);
+  AppendAll(call, Items(call, sequence));
+}
 
 // Makes the output a copy of a tensor or a sequence.
 void Return(const Call& call, Arg value) {
