@@ -7,6 +7,7 @@
 #include "core/ops/graph_inference.h"
 #include "core/ops/standard/control_flow.h"
 #include "core/ops/text/literal.h"
+#include "core/ops/text/signature.h"
 
 namespace tenon::core {
 namespace {
@@ -75,6 +76,11 @@ Status CheckPresence(const Graph& graph, std::span<const Parameter> parameters, 
   return Ok();
 }
 
+// Whether the values of a variadic parameter with these `dtypes` may differ in dtype.
+bool MayMixDTypes(const OpDef& op, DTypeSet dtypes) {
+  return op.Is(kControlFlow) || (op.write_decomposition && dtypes == *ParseDTypes("any"));
+}
+
 // `bound` has the first value seen for each type variable, or kNone.
 Status CheckType(const Graph& graph, const OpDef& op, const Parameter& parameter, ValueId id,
                  ValueIds& bound, const char* what) {
@@ -85,8 +91,7 @@ Status CheckType(const Graph& graph, const OpDef& op, const Parameter& parameter
   const DTypeSet dtypes = op.variables[parameter.variable];
   TN_REQUIRE(Contains(dtypes, type.dtype()), what, " ", parameter.name, " has dtype ",
              DTypeName(type.dtype()), ", but must have one of ", Join(DTypeNames(dtypes), ", "));
-  const bool may_differ = op.Is(kControlFlow) || (op.write_decomposition && dtypes == kAllDTypes);
-  if (parameter.variadic && may_differ) return Ok();
+  if (parameter.variadic && MayMixDTypes(op, dtypes)) return Ok();
   ValueId& first = bound[parameter.variable];
   if (first == kNone) first = id;
   TN_REQUIRE(graph.type(first).dtype() == type.dtype(), what, " ", parameter.name, " has dtype ",
