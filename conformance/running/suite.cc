@@ -161,8 +161,8 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     return true;
   });
   for (const OpInfo& op : target.device.ops) {
-    if ((op.native | op.borrowed) != 0 && !filtered_ops.contains(op.name))
-      claims.push_back(op.name);
+    // The host may pass a borrowed kernel over for the op's decomposition.
+    if (op.native != 0 && !filtered_ops.contains(op.name)) claims.push_back(op.name);
   }
   for (const QuantizedOp& op : target.device.quantized_ops) {
     if (!op.claims.empty() && !filtered_ops.contains(op.name)) claims.push_back(op.name);

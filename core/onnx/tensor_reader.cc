@@ -30,11 +30,13 @@ Status CheckBytes(DType dtype, DimSpan dims, uint64_t present) {
   return CheckSize(dtype, dims, ByteSize(dtype, ElementCount(dims)), present, "bytes");
 }
 
-// Each number holds the bits of one element, or one byte of packed elements.
+// Each number holds the bits of one element, or one byte of packed elements of 4 or 2 bits.
 template <typename Numbers>
 StatusOr<Tensor> Narrow(DType dtype, DimSpan dims, const Numbers& numbers) {
-  const DType unit = DTypeBits(dtype) < 8 ? DType{TN_U8} : dtype;
-  const uint64_t needed = ByteSize(dtype, ElementCount(dims)) / ByteSize(unit, 1);
+  const bool holds_bytes = DTypeBits(dtype) <= 4;
+  const DType unit = holds_bytes ? DType{TN_U8} : dtype;
+  const int64_t count = ElementCount(dims);
+  const uint64_t needed = holds_bytes ? ByteSize(dtype, count) : count;
   TN_RETURN_IF_ERROR(CheckSize(dtype, dims, needed, numbers.size(), "numbers"));
   TN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Create(dtype, dims));
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {

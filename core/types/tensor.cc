@@ -1,6 +1,7 @@
 #include "core/types/tensor.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 
@@ -15,9 +16,10 @@ bool HasLooseBools(const void* data, uint64_t count) {
   const auto* bytes = static_cast<const uint8_t*>(data);
   uint64_t bits = 0;
   uint64_t at = 0;
-  for (uint64_t word = 0; at + sizeof word <= count; at += sizeof word) {
-    std::memcpy(&word, bytes + at, sizeof word);
-    bits |= word;
+  for (; at + 32 <= count; at += 32) {
+    std::array<uint64_t, 4> words;
+    std::memcpy(&words, bytes + at, sizeof words);
+    bits |= (words[0] | words[1]) | (words[2] | words[3]);
   }
   for (; at < count; ++at) bits |= bytes[at];
   return (bits & ~uint64_t{0x0101010101010101}) != 0;

@@ -19,20 +19,22 @@ tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
     kernels/movement.cc kernels/product.cc kernels/sums.cc
     kernels/elementwise/arithmetic.cc kernels/elementwise/casts.cc kernels/elementwise/chain.cc
     kernels/elementwise/functions.cc kernels/elementwise/program.cc
-    kernels/images/pooling.cc kernels/images/resize.cc kernels/images/sampling.cc
-    kernels/images/transposed_conv.cc
+    kernels/images/blocks.cc kernels/images/pooling.cc kernels/images/resize.cc
+    kernels/images/sampling.cc kernels/images/transposed_conv.cc
     kernels/indexing/arrange.cc kernels/indexing/gather.cc kernels/indexing/indexed_copy.cc
     kernels/indexing/selection.cc
     kernels/quantized/conversion.cc kernels/quantized/elementwise.cc kernels/quantized/pooling.cc
     kernels/quantized/product.cc
     kernels/sequences/attention.cc kernels/sequences/fourier.cc kernels/sequences/recurrent.cc
+    kernels/sequences/rotary.cc
     rewrite/chains.cc rewrite/patterns.cc rewrite/rewrite.cc
   LIBRARIES tenon_cpu_compute tenon_reference_kernels)
 target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 # These have plain loops, which GCC vectorises only so.
 set_source_files_properties(
-  compute/attention.cc kernels/folds.cc kernels/matmul.cc kernels/elementwise/casts.cc
-  kernels/elementwise/functions.cc kernels/indexing/arrange.cc kernels/quantized/conversion.cc
+  compute/attention.cc compute/strided.cc kernels/folds.cc kernels/matmul.cc
+  kernels/elementwise/casts.cc kernels/elementwise/functions.cc kernels/images/blocks.cc
+  kernels/images/sampling.cc kernels/quantized/conversion.cc kernels/sequences/rotary.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 
 tenon_test(cpu_compute_test SOURCES simd/rows_test.cc compute/convolution_test.cc

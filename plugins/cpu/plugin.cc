@@ -21,12 +21,14 @@ void Register(sdk::Registry& registry) {
 
   AddArrangingKernels(registry);
   AddAttentionKernels(registry);
+  AddBlockKernels(registry);
   AddFourierKernels(registry);
   AddGatherKernels(registry);
   AddMovementKernels(registry);
   AddPoolingKernels(registry);
   AddRecurrentKernels(registry);
   AddResizeKernels(registry);
+  AddRotaryKernels(registry);
   AddSamplingKernels(registry);
   AddSelectionKernels(registry);
   AddTransposedConvKernels(registry);

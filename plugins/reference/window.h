@@ -23,6 +23,7 @@ class Window {
   static Window Fitting(AttributeView attributes, Dims image, Dims kernel);
 
   int64_t count() const { return count_; }
+  int64_t positions(size_t axis) const { return axes_[axis].positions; }
   int64_t size() const { return size_; }
   // Where a tap lies in one channel of the image, or a negative number.
   int64_t Offset(int64_t position, int64_t tap) const noexcept;

@@ -608,7 +608,8 @@ struct tn_host {
   uint64_t (*count_items)(tn_context* context, const tn_arg* container);
   /* Null past the end. */
   const tn_arg* (*get_item)(tn_context* context, const tn_arg* container, uint64_t index);
-  /* Appends an input, or an item of one, to output `index`, which starts empty. */
+  /* Appends an input, or an item of one, to output `index`, which starts empty. Since 1.1, a
+   * sequence that is appended to a sequence stands for all its items. */
   tn_status* (*append_item)(tn_context* context, uint32_t index, const tn_arg* item);
   /* Appends a new tensor to output `index`, for the kernel to fill. */
   tn_status* (*append_tensor)(tn_context* context, uint32_t index, int32_t rank,

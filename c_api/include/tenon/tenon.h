@@ -291,6 +291,7 @@ typedef struct tn_node_support {
   /* Non-zero if the node, or a part of it, runs on a kernel that its device borrowed. Such a kernel
    * is right but slow. */
   int32_t borrowed;
+  uint32_t reserved;
 } tn_node_support;
 
 /* Tells which nodes the listed devices take. It compiles as far as it can, but a node that fits no

@@ -20,6 +20,12 @@ void CopyElements(const std::byte* a, std::byte* y, Loop outer, Loop inner) {
   for (ptrdiff_t i = 0; i < Signed(outer.count); ++i) {
     const std::byte* from = a + i * outer.step.a * kSize;
     std::byte* to = y + i * outer.step.y * kSize;
+    // The commonest strided read, in a form that the compiler vectorises.
+    if (kBytes == 4 && inner.step.y == 1 && inner.step.a == 2) {
+      for (ptrdiff_t j = 0; j < count; ++j)
+        std::memcpy(to + j * kSize, from + 2 * j * kSize, kBytes);
+      continue;
+    }
 #pragma GCC unroll 4
     for (ptrdiff_t j = 0; j < count; ++j) {
       std::memcpy(to + j * inner.step.y * kSize, from + j * inner.step.a * kSize, kBytes);
@@ -90,6 +96,14 @@ void StridedCopy::CopyPlane(const Machine& machine, const std::byte* a, std::byt
     }
     if (count >= 2 && count <= 4 && across_.count >= kMaxLanes && across_.step.y == Signed(count)) {
       machine.rows.interleave(from, stride, count, across_.count, to);
+      return;
+    }
+  }
+  if (element_bytes_ <= 2 && along_.step.y == 1 && along_.step.a > 0 &&
+      std::min(count, across_.count) * element_bytes_ >= 16) {
+    if (const auto transpose = machine.rows.transpose_small[element_bytes_ - 1]) {
+      transpose(a, static_cast<size_t>(along_.step.a), count, across_.count, y,
+                static_cast<size_t>(across_.step.y));
       return;
     }
   }

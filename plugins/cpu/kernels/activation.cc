@@ -12,7 +12,7 @@ struct Row {
   Unary kind;
 };
 
-constexpr std::array<Row, 28> kRows = {{
+constexpr std::array<Row, 30> kRows = {{
     {"Relu", Unary::kClamp},
     {"Clip", Unary::kClamp},
     {"LeakyRelu", Unary::kLeakyRelu},
@@ -32,6 +32,8 @@ constexpr std::array<Row, 28> kRows = {{
     {"Sin", Unary::kSin},
     {"Cos", Unary::kCos},
     {"Atan", Unary::kAtan},
+    {"Asin", Unary::kAsin},
+    {"Acos", Unary::kAcos},
     {"Floor", Unary::kFloor},
     {"Ceil", Unary::kCeil},
     {"Round", Unary::kRound},

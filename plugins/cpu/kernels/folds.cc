@@ -212,16 +212,18 @@ bool Beats(T a, T b) {
 template <typename T, bool kLargest>
 void FindExtremes(const void* from, ptrdiff_t step, const Lines& lines, int64_t* y) {
   const auto* x = static_cast<const T*>(from);
-  if (lines.columns == 1) {
-    T best = *x;
-    size_t place = 0;
-    for (size_t i = 1; i < lines.length; ++i) {
-      const T value = x[Signed(i) * step];
-      if (kLargest ? value <= best : value >= best) [[likely]]
-        continue;
-      if (Beats<kLargest>(value, best)) std::tie(best, place) = std::pair(value, i);
+  if (lines.columns == 1 || lines.length > UINT32_MAX) {
+    for (size_t j = 0; j < lines.columns; ++j, ++x) {
+      T best = *x;
+      size_t place = 0;
+      for (size_t i = 1; i < lines.length; ++i) {
+        const T value = x[Signed(i) * step];
+        if (kLargest ? value <= best : value >= best) [[likely]]
+          continue;
+        if (Beats<kLargest>(value, best)) std::tie(best, place) = std::pair(value, i);
+      }
+      y[j] = Signed(place);
     }
-    *y = Signed(place);
     return;
   }
   std::array<T, kColumns> best;
@@ -239,40 +241,65 @@ void FindExtremes(const void* from, ptrdiff_t step, const Lines& lines, int64_t*
   std::copy_n(places.begin(), lines.columns, y);
 }
 
+// ArgMax, ArgMin and Hardmax.
 class ArgKernel {
  public:
   explicit ArgKernel(sdk::Creating& creating)
-      : last_(creating.attributes().Int("select_last_index") != 0),
+      : largest_(creating.node().op() != "ArgMin"),
+        marks_(creating.node().op() == "Hardmax"),
+        last_(creating.attributes().Int("select_last_index") != 0),
         find_(WithType(creating.input(0).dtype(), [&]<typename T>(T) {
-          return creating.node().op() == "ArgMax" ? FindExtremes<T, true> : FindExtremes<T, false>;
+          return largest_ ? FindExtremes<T, true> : FindExtremes<T, false>;
         })) {}
 
   static sdk::AxisSplit Prepare(sdk::Preparing& preparing) {
     const auto split = sdk::SplitAt(preparing.input(0).dims(), preparing.attributes().Int("axis"));
-    if (split.length == 0 || split.length > UINT32_MAX)
-      sdk::Decline("its axis is empty or too long");
+    if (split.length == 0) sdk::Invalid("an empty axis has no extreme");
     return split;
   }
 
   void Launch(const sdk::Call& call, const sdk::AxisSplit& split) const {
-    const size_t bytes = ByteSize(call.input(0).dtype(), 1);
     ForLines(WorkersOf(call), split, [&](size_t outer, size_t column, const Lines& lines) {
-      const size_t start =
-          (outer * lines.length + (last_ ? lines.length - 1 : 0)) * lines.inner + column;
-      int64_t* y = call.output().data<int64_t>() + outer * lines.inner + column;
-      find_(call.input(0).data<const std::byte>() + start * bytes,
-            last_ ? -split.inner : split.inner, lines, y);
-      for (size_t j = 0; last_ && j < lines.columns; ++j) y[j] = split.length - 1 - y[j];
+      const size_t start = outer * lines.length * lines.inner + column;
+      if (!marks_)
+        return Find(call, start, lines,
+                    call.output().data<int64_t>() + outer * lines.inner + column);
+      std::array<int64_t, kColumns> places;
+      Find(call, start, lines, places.data());
+      float* y = call.output().data<float>() + start;
+      if (lines.columns == lines.inner) std::fill_n(y, lines.length * lines.inner, 0.0F);
+      for (size_t i = 0; lines.columns < lines.inner && i < lines.length; ++i)
+        std::fill_n(y + i * lines.inner, lines.columns, 0.0F);
+      for (size_t j = 0; j < lines.columns; ++j) y[Size(places[j]) * lines.inner + j] = 1;
     });
   }
 
  private:
+  void Find(const sdk::Call& call, size_t start, const Lines& lines, int64_t* places) const {
+    const sdk::Arg x = call.input(0);
+    if (x.dtype() == TN_F32 && lines.inner == 1 && !last_) {
+      const RowRoutines& rows = MachineOf(call).rows;
+      const float* line = x.data<const float>() + start;
+      *places = Signed(rows.find(line, lines.length,
+                                 (largest_ ? rows.largest : rows.smallest)(line, lines.length)));
+      return;
+    }
+    if (last_) start += (lines.length - 1) * lines.inner;
+    find_(x.data<const std::byte>() + ByteSize(x.dtype(), Signed(start)),
+          last_ ? -Signed(lines.inner) : Signed(lines.inner), lines, places);
+    for (size_t j = 0; last_ && j < lines.columns; ++j)
+      places[j] = Signed(lines.length) - 1 - places[j];
+  }
+
+  bool largest_;
+  bool marks_;
   bool last_;
   void (*find_)(const void*, ptrdiff_t, const Lines&, int64_t*);
 };
 
 template <typename T, typename Fold>
-void ScanLines(const void* from, ptrdiff_t step, const Lines& lines, bool exclusive, void* to) {
+void ScanLines(const RowRoutines& rows, const void* from, ptrdiff_t step, const Lines& lines,
+               bool exclusive, void* to) {
   const auto* x = static_cast<const T*>(from);
   auto* y = static_cast<T*>(to);
   if (exclusive) std::fill_n(y, lines.columns, static_cast<T>(Fold::kStart));
@@ -290,9 +317,15 @@ void ScanLines(const void* from, ptrdiff_t step, const Lines& lines, bool exclus
   for (size_t i = skipped; i < lines.length; ++i) {
     const T* row = x + Signed(i - skipped) * step;
     T* result = y + Signed(i) * step;
-    for (size_t j = 0; j < lines.columns; ++j) {
-      states[j] = Fold::Join(states[j], Fold::Term(row[j]));
-      result[j] = static_cast<T>(states[j]);
+    if constexpr (std::is_same_v<T, float>) {
+      (Fold::kStart == 0 ? rows.running_sums : rows.running_products)(row, states.data(), result,
+                                                                      lines.columns);
+    } else if (i == 0) {
+      std::copy_n(row, lines.columns, result);
+    } else {
+      const T* before = result - step;
+      for (size_t j = 0, count = lines.columns; j < count; ++j)
+        result[j] = static_cast<T>(Fold::Join(Fold::Term(before[j]), Fold::Term(row[j])));
     }
   }
 }
@@ -313,7 +346,8 @@ void Scan(const sdk::Call& call) {
     const size_t first =
         (outer * lines.length + (reverse ? lines.length - 1 : 0)) * lines.inner + column;
     const size_t start = ByteSize(x.dtype(), Signed(first));
-    scan(x.data<const std::byte>() + start, reverse ? -split.inner : split.inner, lines, exclusive,
+    scan(MachineOf(call).rows, x.data<const std::byte>() + start,
+         reverse ? -split.inner : split.inner, lines, exclusive,
          call.output().data<std::byte>() + start);
   });
 }
@@ -323,6 +357,7 @@ void Scan(const sdk::Call& call) {
 void AddFoldKernels(sdk::Registry& registry) {
   for (const ReduceRow& row : kReduceRows) registry.Claim<FoldKernel>(row.op, row.dtypes, &row);
   for (const char* op : {"ArgMax", "ArgMin"}) registry.Claim<ArgKernel>(op, kPlainNumbers);
+  registry.Claim<ArgKernel>("Hardmax", kF32Only);
   registry.Claim("CumSum", kPlainNumbers, Scan<Summing>);
   registry.Claim("CumProd", kPlainNumbers, Scan<Multiplying>);
 }

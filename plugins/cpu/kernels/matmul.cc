@@ -1,5 +1,7 @@
-// Products of matrices that are only known at run time.
+// Products of matrices that are only known at run time, and determinants.
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -173,11 +175,54 @@ class PlainMatMulKernel {
   }
 };
 
+// By elimination in f64, with the largest pivot of each column.
+class DeterminantKernel {
+ public:
+  static size_t Prepare(sdk::Preparing& preparing) {
+    const size_t n = Size(preparing.input(0).dim(-1));
+    preparing.SetScratch(preparing.threads() * n * n * sizeof(double));
+    return n;
+  }
+
+  static void Launch(const sdk::Call& call, size_t n) {
+    WorkersOf(call).Split(
+        Size(call.output().count()), n * n * n, [&](size_t i, size_t end, size_t part) {
+          double* matrix = call.scratch().data<double>() + part * n * n;
+          for (; i < end; ++i) {
+            std::copy_n(call.input(0).data<const float>() + i * n * n, n * n, matrix);
+            call.output().data<float>()[i] = static_cast<float>(Eliminate(matrix, n));
+          }
+        });
+  }
+
+ private:
+  static double Eliminate(double* corner, size_t n) {
+    double product = 1;
+    for (size_t left = n; left > 0; --left) {
+      double* pivot = corner;
+      for (size_t i = 1; i < left; ++i) {
+        if (!(std::abs(corner[i * n]) <= std::abs(*pivot)) && !std::isnan(*pivot))
+          pivot = corner + i * n;
+      }
+      if (*pivot == 0) return 0;
+      product *= pivot == corner ? *pivot : -*pivot;
+      if (pivot != corner) std::swap_ranges(corner, corner + left, pivot);
+      for (size_t i = 1; i < left; ++i) {
+        const double factor = corner[i * n] / *corner;
+        for (size_t j = 1; j < left; ++j) corner[i * n + j] -= factor * corner[j];
+      }
+      if (left > 1) corner += n + 1;
+    }
+    return product;
+  }
+};
+
 }  // namespace
 
 void AddMatMulKernels(sdk::Registry& registry) {
   registry.Claim<MatMulKernel>("MatMul", kF32Only);
   registry.Claim<MatMulKernel>("Gemm", kF32Only);
+  registry.Claim<DeterminantKernel>("Det", kF32Only);
   registry.Claim<PlainMatMulKernel>("MatMul", DTypes(TN_F64, TN_I32, TN_U32, TN_I64, TN_U64));
 }
 

@@ -326,7 +326,8 @@ class Sweep {
     const DType dtype = node.input(0).dtype();
     if (dtype != TN_F32 && !Contains(kBytes, dtype)) return;
     if (op == "QuantizeLinear" || op == "DequantizeLinear") {
-      if (ObjectToConversion(node) == nullptr) Commit(GroupOf(kConvertOp, node), {0});
+      if (ObjectToConversion(node) == nullptr && node.input(1).count() == 1)
+        Commit(GroupOf(kConvertOp, node), {0});
     } else if (IsByteArithmetic(node) || op == "tenon.QuantizedConcat") {
       if (const auto images = ImageOperands(node); !images.empty())
         Commit(GroupOf(IsByteArithmetic(node) ? kByteBinaryOp : kByteConcatOp, node), images);

@@ -124,6 +124,11 @@ HWY_INLINE Floats Mish(Floats x) {
 
 HWY_INLINE Floats Atan(Floats x) { return hn::Atan(kF32, Clamp(x, -1e30F, 1e30F)); }
 
+HWY_INLINE Floats NanBeyondOne(Floats x, Floats y) {
+  return hn::IfThenElse(hn::Le(hn::Abs(x), Splat(1.0F)), y,
+                        Splat(std::numeric_limits<float>::quiet_NaN()));
+}
+
 // The sine or the cosine. The C library has the few arguments that are beyond Highway's range.
 template <bool kCosine>
 HWY_INLINE Floats Sinusoid(Floats x) {

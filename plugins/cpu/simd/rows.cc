@@ -57,6 +57,8 @@ HWY_INLINE Floats Apply(Floats x, float alpha, float beta) {
   if constexpr (kKind == Unary::kSin) return Sinusoid<false>(x);
   if constexpr (kKind == Unary::kCos) return Sinusoid<true>(x);
   if constexpr (kKind == Unary::kAtan) return Atan(x);
+  if constexpr (kKind == Unary::kAsin) return NanBeyondOne(x, hn::Asin(kF32, x));
+  if constexpr (kKind == Unary::kAcos) return NanBeyondOne(x, hn::Acos(kF32, x));
   if constexpr (kKind == Unary::kFloor) return hn::CopySign(hn::Floor(x), x);
   if constexpr (kKind == Unary::kCeil) return hn::CopySign(hn::Ceil(x), x);
   if constexpr (kKind == Unary::kRound) return hn::CopySign(hn::Round(x), x);
@@ -177,6 +179,36 @@ HWY_FLATTEN float Extreme(const float* x, size_t count) {
   return hn::GetLane(kLargest ? hn::MaxOfLanes(kF32, even) : hn::MinOfLanes(kF32, even));
 }
 
+HWY_FLATTEN size_t Find(const float* x, size_t count, float value) {
+  for (size_t i = 0; i < count; i += kLanes) {
+    const Floats some = LoadLanes(x + i, HWY_MIN(kLanes, count - i));
+    const intptr_t lane = hn::FindFirstTrue(
+        kF32, std::isnan(value) ? hn::Not(hn::Eq(some, some)) : hn::Eq(some, Splat(value)));
+    if (lane >= 0) return i + static_cast<size_t>(lane);
+  }
+  return count;
+}
+
+template <bool kSums>
+HWY_FLATTEN void Running(const float* x, double* totals, float* y, size_t count) {
+  constexpr hn::ScalableTag<double> kF64;
+  constexpr hn::Rebind<float, hn::ScalableTag<double>> kNarrow;
+  constexpr size_t kStep = hn::MaxLanes(kF64);
+  size_t i = 0;
+  // Highway's portable conversion to f32 saturates.
+  for (; kStep > 1 && HWY_TARGET != HWY_EMU128 && i + kStep <= count; i += kStep) {
+    const auto term = hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + i));
+    const auto before = hn::LoadU(kF64, totals + i);
+    const auto total = kSums ? hn::Add(before, term) : hn::Mul(before, term);
+    hn::StoreU(total, kF64, totals + i);
+    hn::StoreU(hn::DemoteTo(kNarrow, total), kNarrow, y + i);
+  }
+  for (; i < count; ++i) {
+    totals[i] = kSums ? totals[i] + double{x[i]} : totals[i] * double{x[i]};
+    y[i] = static_cast<float>(totals[i]);
+  }
+}
+
 HWY_FLATTEN void Standardize(const float* x, float mean, float factor, float bias, float* y,
                              size_t count) {
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
@@ -195,22 +227,32 @@ HWY_FLATTEN void Normalize(const float* x, float shift, float factor, const floa
   });
 }
 
+// Replaces each element with exp(element - top), and gives their sum.
+template <Floats (*kExp)(Floats)>
+HWY_FLATTEN float Exponentiate(float* y, float top, size_t count) {
+  return SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
+    const Floats power = kExp(hn::Sub(LoadLanes(y + i, lanes), Splat(top)));
+    StoreLanes(power, y + i, lanes);
+    return power;
+  });
+}
+
 template <Floats (*kExp)(Floats)>
 HWY_FLATTEN void Softmax(const float* x, float scale, const float* mask, float* y, size_t count) {
   const Floats lowest = Splat(-std::numeric_limits<float>::infinity());
   Floats largest = lowest;
+  Floats smallest = hn::Neg(lowest);
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
     Floats value = hn::Mul(LoadLanes(x + i, lanes), Splat(scale));
     if (mask != nullptr) value = hn::Add(value, LoadLanes(mask + i, lanes));
     StoreLanes(value, y + i, lanes);
     largest = AtLeast(largest, KeepLanes(value, lanes, lowest));
+    smallest = AtMost(smallest, KeepLanes(value, lanes, smallest));
   });
   largest = hn::MaxOfLanes(kF32, largest);
-  const float sum = SumTerms(count, [&](size_t i, auto lanes) HWY_ATTR {
-    const Floats power = kExp(hn::Sub(LoadLanes(y + i, lanes), largest));
-    StoreLanes(power, y + i, lanes);
-    return power;
-  });
+  const bool in_range = hn::AllTrue(kF32, hn::Gt(hn::Sub(smallest, largest), Splat(-87.0F)));
+  const float sum =
+      (in_range ? Exponentiate<ExpInRange> : Exponentiate<kExp>)(y, hn::GetLane(largest), count);
   Normalize(y, 0, 1 / sum, nullptr, nullptr, y, count);
 }
 
@@ -334,6 +376,40 @@ HWY_FLATTEN void Transpose(const float* x, size_t x_stride, size_t rows, size_t 
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Each round interleaves the two halves of the square. The last squares overlap those before them.
+template <typename T>
+HWY_FLATTEN void TransposeSmall(const void* from, size_t x_stride, size_t rows, size_t columns,
+                                void* to, size_t y_stride) {
+  constexpr hn::Full128<T> kRow;
+  constexpr size_t kSide = 16 / sizeof(T);
+  for (size_t next_row = 0; next_row < rows; next_row += kSide) {
+    const size_t row = HWY_MIN(next_row, rows - kSide);
+    for (size_t next_column = 0; next_column < columns; next_column += kSide) {
+      const size_t column = HWY_MIN(next_column, columns - kSide);
+      hn::Vec<decltype(kRow)> square[kSide];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kSide; ++i)
+        square[i] = hn::LoadU(kRow, static_cast<const T*>(from) + (row + i) * x_stride + column);
+#pragma GCC unroll 4
+      for (size_t round = 1; round < kSide; round *= 2) {
+        hn::Vec<decltype(kRow)> next[kSide];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < kSide / 2; ++i) {
+          next[2 * i] = hn::InterleaveLower(kRow, square[i], square[i + kSide / 2]);
+          next[2 * i + 1] = hn::InterleaveUpper(kRow, square[i], square[i + kSide / 2]);
+        }
+#pragma GCC unroll 16
+        for (size_t i = 0; i < kSide; ++i) square[i] = next[i];
+      }
+#pragma GCC unroll 16
+      for (size_t i = 0; i < kSide; ++i)
+        hn::StoreU(square[i], kRow, static_cast<T*>(to) + (column + i) * y_stride + row);
+    }
+  }
+}
+#endif
+
 HWY_FLATTEN void Interleave(const float* x, size_t x_stride, size_t rows, size_t columns,
                             float* y) {
   for (size_t next = 0; next < columns; next += kLanes) {
@@ -356,7 +432,8 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kFirst>,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kSecond>}...}},
     .sum = &Sum, .squares = &Squares, .range = &RangeOf, .largest = &Extreme<true>,
-    .smallest = &Extreme<false>, .standardize = &Standardize, .normalize = &Normalize,
+    .smallest = &Extreme<false>, .find = &Find, .running_sums = &Running<true>,
+    .running_products = &Running<false>, .standardize = &Standardize, .normalize = &Normalize,
     .softmax = &Softmax<ExpDownToZero>, .attention_softmax = &Softmax<ExpOfNegative>,
     .log_softmax = &LogSoftmax,
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
@@ -366,7 +443,11 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
 #if HWY_TARGET == HWY_AVX3
     .to_bf16 = &ToBf16, .to_bf16_pairs = &ToBf16Pairs,
 #endif
-    .transpose = &Transpose, .interleave = &Interleave,
+    .transpose = &Transpose,
+#if HWY_TARGET != HWY_SCALAR
+    .transpose_small = {&TransposeSmall<uint8_t>, &TransposeSmall<uint16_t>},
+#endif
+    .interleave = &Interleave,
   };
 }
 

@@ -34,6 +34,8 @@ enum class Unary : uint8_t {
   kSin,
   kCos,
   kAtan,
+  kAsin,
+  kAcos,
   kFloor,
   kCeil,
   kRound,
@@ -83,6 +85,11 @@ struct RowRoutines {
   // Of at least one element. NaN if any is.
   float (*largest)(const float* x, size_t count) = nullptr;
   decltype(largest) smallest = nullptr;
+  // The first place of a value that is there, which may be NaN.
+  size_t (*find)(const float* x, size_t count, float value) = nullptr;
+  // Joins each element to its total, and gives the totals rounded.
+  void (*running_sums)(const float* x, double* totals, float* y, size_t count) = nullptr;
+  decltype(running_sums) running_products = nullptr;
 
   // y = (x - mean) * factor + bias.
   void (*standardize)(const float* x, float mean, float factor, float bias, float* y,
@@ -111,7 +118,13 @@ struct RowRoutines {
   // y[c * y_stride + r] = x[r * x_stride + c], bit for bit. The arrays must not overlap.
   void (*transpose)(const float* x, size_t x_stride, size_t rows, size_t columns, float* y,
                     size_t y_stride) = nullptr;
-  // The same for 2 to 4 rows of at least kMaxLanes columns, where `y_stride` is `rows`.
+  // The same for elements of 1 and of 2 bytes, in squares whose sides are 16 bytes long, of which
+  // there is at least one each way. Null without vectors.
+  std::array<void (*)(const void* x, size_t x_stride, size_t rows, size_t columns, void* y,
+                      size_t y_stride),
+             2>
+      transpose_small{};
+  // `transpose` for 2 to 4 rows of at least kMaxLanes columns, where `y_stride` is `rows`.
   void (*interleave)(const float* x, size_t x_stride, size_t rows, size_t columns,
                      float* y) = nullptr;
 };

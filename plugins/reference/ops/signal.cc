@@ -117,7 +117,7 @@ void CosineWindow(const Call& call, double a0, double a1, double a2) {
       static_cast<double>(window.size()) - (call.attributes().Int("periodic") != 0 ? 0 : 1);
   for (size_t i = 0; i < window.size(); ++i) {
     const double angle = kTurn * static_cast<double>(i) / period;
-    window[i] = a0 - a1 * std::cos(angle) + a2 * std::cos(2 * angle);
+    window[i] = a0 + a2 * std::cos(2 * angle) - a1 * std::cos(angle);
   }
   Write(call.output(), window);
 }

@@ -32,8 +32,11 @@ bool Zip(const void* a, const void* b, const void* /*c*/, void* y, size_t count)
 template <typename T, auto kFunction>
 bool Divide(const void* a, const void* b, const void* c, void* y, size_t count) {
   const auto* divisors = static_cast<const T*>(b);
-  if (std::is_integral_v<T> && std::find(divisors, divisors + count, 0) != divisors + count)
-    return false;
+  if constexpr (std::is_integral_v<T>) {
+    T zeros = 0;
+    for (size_t i = 0; i < count; ++i) zeros |= divisors[i] == 0 ? 1 : 0;
+    if (zeros != 0) return false;
+  }
   return Zip<T, kFunction>(a, b, c, y, count);
 }
 
@@ -56,6 +59,11 @@ constexpr Wrapping<T> Wrap(T x) {
 template <typename T>
 constexpr bool IsNegative(T x) {
   return std::is_signed_v<T> && x < T{0};
+}
+// All ones for a negative integer, and otherwise 0. A branch on such data is seldom predicted.
+template <typename T>
+constexpr T SignBits(T x) {
+  return std::is_signed_v<T> ? static_cast<T>(x >> (8 * sizeof x - 1)) : T{0};
 }
 // The one quotient that overflows is the lowest integer's by -1.
 template <typename T>
@@ -128,7 +136,15 @@ ElementFunction OnFloatsOrBits(DType dtype, AttributeView attributes) {
 constexpr auto kAdd = [](auto a, auto b) { return Wrap(a) + Wrap(b); };
 constexpr auto kSubtract = [](auto a, auto b) { return Wrap(a) - Wrap(b); };
 constexpr auto kMultiply = [](auto a, auto b) { return Wrap(a) * Wrap(b); };
-constexpr auto kQuotient = [](auto a, auto b) { return IsMinusOne(b) ? -Wrap(a) : Wrap(a / b); };
+constexpr auto kQuotient = []<typename T>(T a, T b) {
+  if constexpr (std::is_same_v<T, int32_t>) {
+    // f64 holds the quotient well enough to truncate it, and unlike integers divides in vectors.
+    const double quotient = static_cast<double>(a) / b;
+    return Wrap(static_cast<T>(quotient < 0x1p31 ? quotient : -0x1p31));
+  } else {
+    return IsMinusOne(b) ? -Wrap(a) : Wrap(a / b);
+  }
+};
 constexpr auto kRemainder = [](auto a, auto b) { return Remainder(a, b); };
 constexpr auto kModulo = []<typename T>(T a, T b) {
   const T rest = Remainder(a, b);
@@ -156,11 +172,16 @@ constexpr auto kMagnitude = []<typename T>(T x) {
   if constexpr (std::is_floating_point_v<T>) {
     return std::abs(x);
   } else {
-    return IsNegative(x) ? -Wrap(x) : Wrap(x);
+    const Wrapping<T> ones = Wrap(SignBits(x));
+    return (Wrap(x) ^ ones) - ones;
   }
 };
 constexpr auto kSign = []<typename T>(T x) {
-  return x > 0 ? T{1} : IsNegative(x) ? static_cast<T>(-1) : x;
+  if constexpr (std::is_floating_point_v<T>) {
+    return x > 0 ? T{1} : x < 0 ? T{-1} : x;
+  } else {
+    return static_cast<T>(SignBits(x) | (x != 0 ? 1 : 0));
+  }
 };
 constexpr auto kRelu = []<typename T>(T x) { return IsNegative(x) ? T{0} : x; };
 constexpr auto kNot = [](auto x) { return x == 0; };

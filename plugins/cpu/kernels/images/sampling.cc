@@ -248,6 +248,34 @@ void PoolRegions(const Images& images, double scale) {
   });
 }
 
+void AcceptPlanarGrid(const sdk::Node& node) {
+  if (node.output().rank() != 4) sdk::Decline("its grid is not known to be a plane");
+}
+
+void AffineGrid(const sdk::Call& call) {
+  const sdk::Arg y = call.output();
+  const bool corners = call.attributes().Int("align_corners") != 0;
+  // The first coordinate of an axis, on which the image spans -1 to 1, and the step to the next.
+  const auto spacing = [&](int axis) {
+    const auto size = static_cast<double>(y.dim(axis));
+    return corners ? std::pair(-1.0, 2 / std::max(size - 1, 1.0))
+                   : std::pair(1 / size - 1, 2 / size);
+  };
+  const auto [top, down] = spacing(1);
+  const auto [left, across] = spacing(2);
+  auto* grid = y.data<float>();
+  for (int64_t line = 0, width = y.dim(2); line < y.dim(0) * y.dim(1); ++line, grid += 2 * width) {
+    std::array<double, 6> theta;
+    std::copy_n(call.input(0).data<const float>() + line / y.dim(1) * 6, 6, theta.begin());
+    const double row = top + down * static_cast<double>(line % y.dim(1));
+    for (int64_t i = 0; i < width; ++i) {
+      const double column = left + across * static_cast<double>(i);
+      grid[2 * i] = static_cast<float>(theta[0] * column + (theta[1] * row + theta[2]));
+      grid[2 * i + 1] = static_cast<float>(theta[3] * column + (theta[4] * row + theta[5]));
+    }
+  }
+}
+
 class SamplingKernel {
  public:
   struct Plan {
@@ -310,6 +338,7 @@ const char* ObjectToSampling(const sdk::Node& node) {
 void AddSamplingKernels(sdk::Registry& registry) {
   for (const char* op : {"GridSample", "RoiAlign", "MaxRoiPool"})
     registry.Claim<SamplingKernel>(op, kF32Only, nullptr, AcceptUnless<ObjectToSampling>);
+  registry.Claim("AffineGrid", kF32Only, AffineGrid, AcceptPlanarGrid);
   registry.PrivateOp<SamplingKernel>(kSampleOp);
 }
 

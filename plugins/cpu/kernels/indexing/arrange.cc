@@ -150,6 +150,18 @@ void ReverseSequence(const sdk::Call& call) {
   }
 }
 
+void MaxUnpool(const sdk::Call& call) {
+  const auto* x = call.input(0).data<const float>();
+  const auto* places = call.input(1).data<const int64_t>();
+  auto* y = call.output().data<float>();
+  const int64_t size = call.output().count();
+  FillWith(call.output(), nullptr);
+  for (int64_t i = 0, count = call.input(0).count(); i < count; ++i) {
+    if (places[i] < 0 || places[i] >= size) RefuseIndex(places[i], size);
+    y[places[i]] = x[i];
+  }
+}
+
 class BitCastKernel {
  public:
   static void Accept(const sdk::Node& node) {
@@ -164,37 +176,30 @@ class BitCastKernel {
   }
 };
 
-// Philox4x32-10, on several counters at once, so that the compiler can use vectors.
+// Philox4x32-10.
 void RandomBits(const sdk::Call& call) {
-  constexpr size_t kBlocks = 32;
-  const auto* state = call.input(0).data<const uint64_t>();
+  const uint64_t key = call.input(0).data<const uint64_t>()[0];
+  const uint64_t stream = call.input(0).data<const uint64_t>()[1];
   const size_t count = Size(call.output().count());
-  WorkersOf(call).Split(
-      DivideUp(count, 4 * kBlocks), 32 * kBlocks, [&](size_t at, size_t end, size_t) {
-        for (; at < end; ++at) {
-          std::array<std::array<uint32_t, kBlocks>, 4> words;
-          for (size_t i = 0; i < kBlocks; ++i) {
-            for (size_t j = 0; j < 4; ++j)
-              words[j][i] =
-                  static_cast<uint32_t>((j < 2 ? at * kBlocks + i : state[1]) >> (j % 2 * 32));
-          }
-          for (uint32_t round = 0; round < 10; ++round) {
-            const uint32_t low_key = static_cast<uint32_t>(state[0]) + round * 0x9E3779B9U;
-            const uint32_t high_key = static_cast<uint32_t>(state[0] >> 32U) + round * 0xBB67AE85U;
-            for (size_t i = 0; i < kBlocks; ++i) {
-              const uint64_t first = uint64_t{0xD2511F53} * words[0][i];
-              const uint64_t second = uint64_t{0xCD9E8D57} * words[2][i];
-              words[0][i] = static_cast<uint32_t>(second >> 32U) ^ words[1][i] ^ low_key;
-              words[1][i] = static_cast<uint32_t>(second);
-              words[2][i] = static_cast<uint32_t>(first >> 32U) ^ words[3][i] ^ high_key;
-              words[3][i] = static_cast<uint32_t>(first);
-            }
-          }
-          uint32_t* y = call.output().data<uint32_t>() + at * 4 * kBlocks;
-          for (size_t i = 0; i < std::min(4 * kBlocks, count - at * 4 * kBlocks); ++i)
-            y[i] = words[i % 4][i / 4];
-        }
-      });
+  auto* y = call.output().data<uint32_t>();
+  const auto low = [](uint64_t word) { return static_cast<uint32_t>(word); };
+  const auto high = [](uint64_t word) { return static_cast<uint32_t>(word >> 32U); };
+  WorkersOf(call).Split(DivideUp(count, 4), 32, [=](size_t at, size_t end, size_t) {
+    for (; at < end; ++at) {
+      std::array<uint32_t, 4> words = {low(at), high(at), low(stream), high(stream)};
+#pragma GCC unroll 10
+      for (uint32_t round = 0; round < 10; ++round) {
+        const uint64_t first = uint64_t{0xD2511F53} * words[0];
+        const uint64_t second = uint64_t{0xCD9E8D57} * words[2];
+        words = {high(second) ^ words[1] ^ (low(key) + round * 0x9E3779B9U), low(second),
+                 high(first) ^ words[3] ^ (high(key) + round * 0xBB67AE85U), low(first)};
+      }
+#pragma GCC unroll 4
+      for (size_t i = 0; i < 4; ++i) {
+        if (4 * at + i < count) y[4 * at + i] = words[i];
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -205,6 +210,7 @@ void AddArrangingKernels(sdk::Registry& registry) {
   registry.Claim<BitCastKernel>("BitCast", kWholeBytes);
   registry.Claim("ConstantOfShape", kWholeBytes, ConstantOfShape);
   registry.Claim("EyeLike", kNumbers | DTypes(TN_BOOL), EyeLike, AcceptWholeResult);
+  registry.Claim("MaxUnpool", kF32Only, MaxUnpool).version = 2;
   registry.Claim("OneHot", kWholeBytes, OneHot);
   registry.Claim("Range", kPlainNumbers, MakeRange);
   registry.Claim("Trilu", kWholeBytes, Trilu);

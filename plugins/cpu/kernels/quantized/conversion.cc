@@ -1,4 +1,4 @@
-// Conversions between f32 and integers, with at most one scale for the whole tensor.
+// Conversions between f32 and integers, with one scale for the tensor or for each channel.
 
 #include <algorithm>
 #include <cmath>
@@ -49,31 +49,39 @@ class DynamicQuantizeKernel {
   static void Launch(const sdk::Call& call, const Plan& /*plan*/) { QuantizeDynamically(call); }
 };
 
-int32_t ZeroPointOf(const sdk::Call& call) {
-  const sdk::Arg point = call.input(2);
-  return point ? static_cast<int32_t>(LoadInt(point.dtype(), point.data(), 0)) : 0;
+// Calls `convert(first, count, scale, zero_point)` for runs of elements that share those two.
+template <typename Convert>
+void ForScales(const sdk::Call& call, const Convert& convert) {
+  const sdk::Arg x = call.input(0);
+  const sdk::Arg points = call.input(2);
+  const size_t scales = Size(call.input(1).count());
+  const size_t run =
+      Size(scales == 1 ? x.count() : sdk::SplitAt(x.dims(), call.attributes().Int("axis")).inner);
+  WorkersOf(call).Split(Size(x.count()), 1, [&](size_t at, size_t end, size_t) {
+    while (at < end) {
+      const size_t channel = at / run % scales;
+      const size_t count = std::min(run - at % run, end - at);
+      convert(at, count, call.input(1).data<const float>()[channel],
+              points ? static_cast<int32_t>(LoadInt(points.dtype(), points.data(), Signed(channel)))
+                     : 0);
+      at += count;
+    }
+  });
 }
 
 void Quantize(const sdk::Call& call) {
-  const RowRoutines& routines = MachineOf(call).rows;
-  const auto* x = call.input(0).data<const float>();
-  const float scale = *call.input(1).data<const float>();
-  const int32_t zero_point = ZeroPointOf(call);
-  const bool is_signed = call.output().dtype() == TN_I8;
-  auto* y = call.output().data<uint8_t>();
-  WorkersOf(call).Split(Size(call.output().count()), 1, [&](size_t begin, size_t end, size_t) {
-    routines.quantize(x + begin, scale, zero_point, is_signed, y + begin, end - begin);
+  ForScales(call, [&](size_t first, size_t count, float scale, int32_t zero_point) {
+    MachineOf(call).rows.quantize(call.input(0).data<const float>() + first, scale, zero_point,
+                                  call.output().dtype() == TN_I8,
+                                  call.output().data<uint8_t>() + first, count);
   });
 }
 
 template <typename Integer>
 void ToFloats(const sdk::Call& call) {
-  const auto* x = call.input(0).data<const Integer>();
-  const float scale = *call.input(1).data<const float>();
-  const int32_t zero_point = ZeroPointOf(call);
-  auto* y = call.output().data<float>();
-  WorkersOf(call).Split(Size(call.output().count()), 1, [&](size_t begin, size_t end, size_t) {
-    std::transform(x + begin, x + end, y + begin,
+  ForScales(call, [&](size_t first, size_t count, float scale, int32_t zero_point) {
+    const Integer* x = call.input(0).data<const Integer>() + first;
+    std::transform(x, x + count, call.output().data<float>() + first,
                    [=](Integer value) { return static_cast<float>(value - zero_point) * scale; });
   });
 }
@@ -95,7 +103,14 @@ constexpr sdk::AcceptFunction kAcceptConversion = AcceptUnless<ObjectToConversio
 
 const char* ObjectToConversion(const sdk::Node& node) {
   const sdk::Value scale = node.input(1);
-  if (scale.count() != 1 || scale.dtype() != TN_F32) return "it has other than one f32 scale";
+  if (scale.dtype() != TN_F32) return "its scale is not f32";
+  if (scale.count() != 1) {
+    const sdk::Value x = node.input(0);
+    const size_t axis = sdk::NormalizeAxis(node.attributes().Int("axis"), x.rank());
+    if (node.attributes().Int("block_size") != 0 || axis >= x.dims().size() ||
+        axis + 1 == x.dims().size())
+      return "neighbouring elements have different scales";
+  }
   const bool quantizes = node.op() == "QuantizeLinear";
   const int64_t precision = node.attributes().Int("precision");
   const bool tuned = Contains(quantizes ? kBytes : kF32Only, node.output().dtype()) &&

@@ -1,8 +1,9 @@
-// DFT and STFT.
+// DFT, STFT and the mel filters that follow them.
 
 #include "plugins/cpu/compute/fourier.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "plugins/cpu/kernels/layout.h"
 
@@ -120,10 +121,48 @@ class FourierKernel {
   bool from_half_;  // The input is the first half of a real signal's spectrum.
 };
 
+void AcceptFloatResult(const sdk::Node& node) {
+  if (node.output().dtype() != TN_F32) sdk::Decline("its result is not f32");
+}
+
+// One triangle in each column, whose corners are whole frequency bins.
+void MelWeightMatrix(const sdk::Call& call) {
+  const auto number = [&](size_t i) {
+    return LoadDouble(call.input(i).dtype(), call.input(i).data(), 0);
+  };
+  if (number(2) <= 0) sdk::Invalid("sample_rate must be positive");
+  const sdk::Arg y = call.output();
+  const int64_t mels = y.dim(1);
+  const auto mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };
+  const double low = mel(number(3));
+  const double step = (mel(number(4)) - low) / static_cast<double>(mels + 2);
+  const auto corner = [&](int64_t i) {
+    const double hertz = 700 * (std::pow(10, (low + step * static_cast<double>(i)) / 2595) - 1);
+    return std::floor((number(1) + 1) * hertz / number(2));
+  };
+  const auto row_at = [&](double bin) {
+    return static_cast<int64_t>(std::fmin(std::fmax(bin, 0), static_cast<double>(y.dim(0))));
+  };
+  std::fill_n(y.data<float>(), y.count(), 0.0F);
+  double start = corner(0);
+  double peak = corner(1);
+  for (int64_t i = 0; i < mels; ++i) {
+    const double end = corner(i + 2);
+    for (int64_t row = row_at(std::fmin(start + 1, peak)), stop = row_at(std::fmax(end, peak + 1));
+         row < stop; ++row) {
+      const double distance = static_cast<double>(row) - peak;
+      const double share = distance == 0 ? 1 : 1 - distance / ((distance < 0 ? start : end) - peak);
+      y.data<float>()[row * mels + i] = static_cast<float>(std::fmax(share, 0));
+    }
+    start = std::exchange(peak, end);
+  }
+}
+
 }  // namespace
 
 void AddFourierKernels(sdk::Registry& registry) {
   for (const char* op : {"DFT", "STFT"}) registry.Claim<FourierKernel>(op, kF32Only);
+  registry.Claim("MelWeightMatrix", DTypes(TN_I32, TN_I64), MelWeightMatrix, AcceptFloatResult);
 }
 
 }  // namespace tenon::cpu
