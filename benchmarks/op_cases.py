@@ -97,6 +97,22 @@ _OPSETS = dict.fromkeys(("Attention", "RMSNormalization", "RotaryEmbedding"), 23
     "TensorScatter": 24,
     "BitCast": 26,
     "CumProd": 26,
+    "CausalConvWithState": 27,
+    "LinearAttention": 27,
+    "SwiGLU": 28,
+    **dict.fromkeys(
+        (
+            "DequantizePacked",
+            "Expm1",
+            "GeGLU",
+            "GroupedMatMul",
+            "Log1p",
+            "LogCumSumExp",
+            "Pack",
+            "Unpack",
+        ),
+        29,
+    ),
 }
 
 
@@ -124,8 +140,11 @@ _IMAGE = _data(1, 64, 56, 56)
 _TOKENS = _data(4, 128, 384)
 _POSITIVE = _data(4, 128, 384, low=1, high=9)
 _UNIT = _data(4, 128, 384, low=-0.99, high=0.99)
-_SAME = {"kernel_shape": [3, 3], "pads": [1] * 4}
-_f32 = np.float32
+_SAME: dict[str, Any] = {"kernel_shape": [3, 3], "pads": [1] * 4}
+
+
+def _f32(numbers: npt.ArrayLike) -> npt.NDArray[np.float32]:
+    return np.asarray(numbers, np.float32)
 
 
 def _elementwise() -> Iterator[Case]:
@@ -138,7 +157,8 @@ def _elementwise() -> Iterator[Case]:
     )
     yield from _cases("Relu Gelu Sigmoid", "f16", _TOKENS)
     yield from _cases("Acos Asin Atanh", "f32", _UNIT)
-    yield from _cases("Acosh Log Sqrt", "f32", _POSITIVE)
+    yield from _cases("Acosh Expm1 Log Log1p Sqrt", "f32", _POSITIVE)
+    yield from _cases("SwiGLU GeGLU", "f32", _TOKENS, _TOKENS)
     yield from _cases("Abs Neg Sign", "f32 i32 i64", _TOKENS)
     yield from _cases("Add Sub Mul Max Min", "f32 f16 i32 i64", _TOKENS, _TOKENS)
     yield from _cases("Add Mul", "f32 i64", _TOKENS, _data(384), variant="by row")
@@ -184,6 +204,7 @@ def _reductions() -> Iterator[Case]:
         yield from _cases("CumSum", "f32 i64", _TOKENS, np.int64(axes[0]), variant=variant)
     yield from _cases("ReduceMax", "u8", _IMAGE, [1])
     yield from _cases("CumProd", "f32", _data(4, 128, 384, low=0.9, high=1.1), np.int64(1))
+    yield from _cases("LogCumSumExp", "f32", _TOKENS, axis=1)
     yield from _cases("GlobalAveragePool GlobalMaxPool GlobalLpPool", "f32", _IMAGE)
     yield from _cases("MeanVarianceNormalization", "f32", _IMAGE)
     yield from _cases("LayerNormalization RMSNormalization", "f32 f16", _TOKENS, _weights(384))
@@ -265,6 +286,34 @@ def _products() -> Iterator[Case]:
                 variant=f"batch {batch}",
                 hidden_size=256,
             )
+    experts = (_data(128, 384), _weights(8, 384, 384), _indices(8, 128, 2))
+    yield from _cases("GroupedMatMul", "f32", *experts)
+    yield from _cases(
+        "CausalConvWithState",
+        "f32",
+        _data(1, 1024, 128),
+        _weights(1024, 1, 4),
+        outputs=2,
+        activation="silu",
+    )
+    packed, decay, rate = (
+        _data(1, 128, 512, low=-0.2, high=0.2),
+        _data(1, 128, 8, high=0),
+        _data(1, 128, 8, low=0, high=1),
+    )
+    yield from _cases(
+        "LinearAttention",
+        "f32",
+        packed,
+        packed,
+        packed,
+        None,
+        decay,
+        rate,
+        outputs=2,
+        q_num_heads=8,
+        kv_num_heads=8,
+    )
     heads = _data(1, 12, 256, 64)
     yield from _cases("Attention", "f32", heads, heads, heads)
     yield from _cases(
@@ -288,6 +337,10 @@ def _quantized() -> Iterator[Case]:
     yield from _cases("DynamicQuantizeLinear", "f32", _TOKENS, outputs=3)
     yield from _cases("MatMulInteger", "u8", tokens, matrix, centre)
     yield from _cases("ConvInteger", "u8", image, filters, centre, **_SAME)
+    yield from _cases("Pack", "u8", _data(512, 384, low=0, high=16), bits=4)
+    yield from _cases("Unpack", "u8", _data(512, 192, low=0, high=256), np.int64(384), bits=4)
+    blocks = _data(512 * 12 * 18, low=0, high=64)
+    yield from _cases("DequantizePacked", "u8", blocks, format="gguf:q4_0", shape=[512, 384])
     result = (_f32(4), centre)
     yield from _cases("QLinearMatMul", "u8", tokens, scale, centre, matrix, scale, zero, *result)
     yield from _cases(

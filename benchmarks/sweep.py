@@ -10,6 +10,7 @@ import argparse
 import dataclasses
 import functools
 import json
+import re
 import statistics
 import sys
 import tempfile
@@ -63,11 +64,11 @@ def _fastest(run: Callable[[], object]) -> float:
 
 
 def start_peer(path: Path, settings: Settings) -> OnnxRuntime | None:
-    """Nothing if ONNX Runtime has no kernel for the node."""
+    """Nothing if ONNX Runtime has no kernel for the node, or lacks its opset."""
     try:
         return OnnxRuntime(path, settings)
     except Exception as error:
-        if "NOT_IMPLEMENTED" not in str(error):
+        if not re.search("NOT_IMPLEMENTED|ValidateOpsetForDomain", str(error)):
             raise
     return None
 

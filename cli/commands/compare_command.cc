@@ -1,6 +1,9 @@
+#include <map>
+
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
+#include "cli/json.h"
 #include "cli/model.h"
 #include "cli/text.h"
 #include "conformance/judging/compare.h"
@@ -30,6 +33,19 @@ std::string RerunCommand(const CompareOptions& options) {
   return command;
 }
 
+// With several devices, agreement says little of one that ran nothing.
+std::string KernelsByDevice(const Program& program) {
+  const Json report = Json::Parse(program.ReportJson());
+  if (report["devices"].items().size() < 2) return "";
+  std::map<std::string, int> kernels;
+  for (const Json& step : report["steps"].items()) {
+    if (step["kind"].text() == "kernel") ++kernels[step["device"].text()];
+  }
+  std::vector<std::string> counts;
+  for (const auto& [device, count] : kernels) counts.push_back(Format("%d on ", count) + device);
+  return counts.empty() ? "" : "Kernels: " + Join(counts, ", ") + ".\n";
+}
+
 int Compare(const CompareOptions& options) {
   Model model(options.model);
   const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
@@ -41,7 +57,7 @@ int Compare(const CompareOptions& options) {
   model.SaveTrace(program);
   if (!divergence) {
     Print("The outputs, and " + Count(static_cast<int64_t>(steps), "step") +
-          " one by one, agree with reference.\n");
+          " one by one, agree with reference.\n" + KernelsByDevice(program));
     return kExitSuccess;
   }
   const conformance::Step& step = divergence->step;

@@ -36,7 +36,8 @@ double HalfUp(double x) { return std::floor(x + 0.5); }
 double Twice(double x) { return std::round(HalfUp(2 * x) / 2); }
 
 TEST(RoundingTest, TiesMayGoEitherWay) {
-  for (double (*round)(double) : std::array<double (*)(double), 3>{HalfUp, std::round, std::nearbyint}) {
+  for (double (*round)(double) :
+       std::array<double (*)(double), 3>{HalfUp, std::round, std::nearbyint}) {
     EXPECT_EQ(ProblemOf(round, {}, 0), "");
   }
 }
@@ -53,17 +54,20 @@ TEST(RoundingTest, AnApproximationThatIsGoodToHalfAStepPasses) {
 
 TEST(RoundingTest, ABiasFailsThoughItIsWithinOneStep) {
   for (const Drift drift : {Drift{}, Drift{1.5}}) {
-    for (double (*round)(double) : std::array<double (*)(double), 3>{std::trunc, std::floor, std::ceil}) {
+    for (double (*round)(double) :
+         std::array<double (*)(double), 3>{std::trunc, std::floor, std::ceil}) {
       EXPECT_THAT(ProblemOf(round, drift), HasSubstr("biased"));
     }
-    EXPECT_THAT(ProblemOf([](double x) { return std::nearbyint(x) + 1; }, drift), HasSubstr("too high"));
+    EXPECT_THAT(ProblemOf([](double x) { return std::nearbyint(x) + 1; }, drift),
+                HasSubstr("too high"));
   }
 }
 
 TEST(RoundingTest, OneElementMayBeOffByOneStepAndTheDrift) {
   const auto off_once = [](double by) {
     return [by, done = false](double x) mutable {
-      return HalfUp(x) + (x > 0 && x < 9 && std::fmod(x, 0.5) != 0 && !std::exchange(done, true) ? by : 0);
+      return HalfUp(x) +
+             (x > 0 && x < 9 && std::fmod(x, 0.5) != 0 && !std::exchange(done, true) ? by : 0);
     };
   };
   EXPECT_EQ(ProblemOf(off_once(1)), "");

@@ -59,8 +59,9 @@ Tensor Rounded(const Unrounded& result, const Offset& offset) {
   return tensor;
 }
 
-// Results within a quarter of a step of a tie may flip, which also moves them more than not rounding
-// at all would. `most_bias` is how far they may all be pushed one way, as by rounding twice.
+// Results within a quarter of a step of a tie may flip, which also moves them more than not
+// rounding at all would. `most_bias` is how far they may all be pushed one way, as by rounding
+// twice.
 Tensor RoundedAtRandom(const Unrounded& result, double most_bias, Random& random) {
   const double bias = random.Real(-1, 1) * std::min(result.early_rounding, most_bias);
   const double ties = random.OneIn(2) ? 0.25 : -0.25;

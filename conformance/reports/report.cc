@@ -50,8 +50,18 @@ std::string UnsupportedText(const Report& report, const DeviceRecord& device) {
     unclaimed += result.refusal == Refusal::kUnclaimed ? 1 : 0;
   }
   if (unclaimed + declined == 0) return "";
+  std::string models;
+  for (const Result& result : report.results) {
+    if (result.device == device.id && result.outcome == Outcome::kUnsupported &&
+        result.id.starts_with("model/") && std::ranges::count(result.id, '/') == 1) {
+      models +=
+          "  " + result.id +
+          " was not run whole: the device lacks a part of it. Try tenon compare with --device " +
+          device.id + ",cpu\n";
+    }
+  }
   return "  unsupported: " + std::to_string(declined) + " declined, " + std::to_string(unclaimed) +
-         " that need an op or dtype that it does not claim\n";
+         " that need an op or dtype that it does not claim\n" + models;
 }
 
 // A line for each op, in the first dtype that has limits.

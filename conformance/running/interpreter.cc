@@ -22,9 +22,9 @@ void Store(const std::vector<int32_t>& ids, const std::vector<Tensor>& tensors,
 
 Program CompileForReference(const Graph& graph) {
   return Program(graph, Options{{"devices", "reference"},
-                         {"optimize", "false"},
-                         {"validate", "false"},
-                         {"threads", "1"}});
+                                {"optimize", "false"},
+                                {"validate", "false"},
+                                {"threads", "1"}});
 }
 
 Interpreter::Interpreter(const Graph& graph) : graph_(graph), info_(GraphInfoOf(graph)) {

@@ -66,7 +66,8 @@ tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
                                  graph->graph.nodes[i].name.c_str(),
                                  or_null(support[i].device),
                                  or_null(support[i].reason),
-                                 support[i].borrowed ? 1 : 0, 0};
+                                 support[i].borrowed ? 1 : 0,
+                                 0};
       visit(user, &node);
     }
     return Ok();

@@ -25,8 +25,8 @@ tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
     kernels/indexing/selection.cc
     kernels/quantized/conversion.cc kernels/quantized/elementwise.cc kernels/quantized/pooling.cc
     kernels/quantized/product.cc
-    kernels/sequences/attention.cc kernels/sequences/fourier.cc kernels/sequences/recurrent.cc
-    kernels/sequences/rotary.cc
+    kernels/sequences/attention.cc kernels/sequences/fourier.cc
+    kernels/sequences/linear_attention.cc kernels/sequences/recurrent.cc kernels/sequences/rotary.cc
     rewrite/chains.cc rewrite/patterns.cc rewrite/rewrite.cc
   LIBRARIES tenon_cpu_compute tenon_reference_kernels)
 target_compile_definitions(tenon_plugin_cpu PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -24,6 +24,7 @@ void Register(sdk::Registry& registry) {
   AddBlockKernels(registry);
   AddFourierKernels(registry);
   AddGatherKernels(registry);
+  AddLinearAttentionKernels(registry);
   AddMovementKernels(registry);
   AddPoolingKernels(registry);
   AddRecurrentKernels(registry);

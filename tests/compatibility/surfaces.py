@@ -134,7 +134,9 @@ def command() -> Surface:
         for usage in re.findall(r"^  (\S.*?)(?:  |$)", run(TENON, name, "--help"), re.M):
             names, *rest = usage.split()
             value = next((word for word in rest if word not in ("...", "REQUIRED")), None)
-            choices = value.split("|") if value and re.fullmatch(r"[a-z|]+", value) else [""]
+            choices = (
+                value.split("|") if value and re.fullmatch(r"[a-z][a-z0-9|]*", value) else [""]
+            )
             for flag in names.split(","):
                 words += [f"{flag}={choice}" for choice in choices] if value else [flag]
         facts |= members_of_set(f"tenon {name}", sorted(words))

@@ -64,6 +64,7 @@ void AddChainKernels(sdk::Registry& registry);
 void AddFoldKernels(sdk::Registry& registry);
 void AddFourierKernels(sdk::Registry& registry);
 void AddGatherKernels(sdk::Registry& registry);
+void AddLinearAttentionKernels(sdk::Registry& registry);
 void AddMatMulKernels(sdk::Registry& registry);
 void AddMovementKernels(sdk::Registry& registry);
 void AddPoolingKernels(sdk::Registry& registry);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plugins/cpu/compute/gemm.h"
+#include "plugins/cpu/kernels/dtypes.h"
 #include "plugins/cpu/kernels/matrices.h"
 
 namespace tenon::cpu {
@@ -175,6 +176,66 @@ class PlainMatMulKernel {
   }
 };
 
+// One product for each group that is chosen, of the rows that chose it.
+class GroupedMatMulKernel {
+ public:
+  struct Plan {
+    Panels panels;
+    MatrixOrder order;
+    size_t rows_at = 0;
+    size_t results_at = 0;
+  };
+
+  static Plan Prepare(sdk::Preparing& preparing) {
+    const sdk::Value y = preparing.output();
+    Matrices weights(preparing.input(1));
+    if (preparing.attributes().Int("transB") != 0) weights.Transpose();
+    Plan plan{{MachineOf(preparing), weights.rows(), weights.columns()}, weights.order()};
+    ScratchPlan scratch;
+    scratch.Reserve(plan.panels.words() * sizeof(Word));
+    plan.rows_at = scratch.Reserve(ByteSize(TN_F32, y.dim(0) * y.dim(1)) * weights.rows());
+    plan.results_at = scratch.Reserve(y.bytes());
+    preparing.SetScratch(scratch.bytes());
+    return plan;
+  }
+
+  static void Launch(const sdk::Call& call, const Plan& plan) {
+    const size_t depth = plan.panels.channels;
+    const size_t columns = plan.panels.columns;
+    const size_t count = Size(call.input(2).count());
+    const Indices groups(call.input(2));
+    for (size_t i = 0; i < count; ++i) {
+      if (groups[i] < 0 || groups[i] >= call.input(1).dim(0))
+        RefuseIndex(groups[i], call.input(1).dim(0));
+    }
+    auto* const packed = call.scratch().data<Word>();
+    for (size_t group = 0; group < Size(call.input(1).dim(0)); ++group) {
+      size_t rows = 0;
+      for (size_t i = 0; i < count; ++i) {
+        if (Size(groups[i]) != group) continue;
+        std::copy_n(call.input(0).data<const float>() + i / Size(call.input(2).dim(1)) * depth,
+                    depth, packed + plan.rows_at + rows++ * depth);
+      }
+      if (rows == 0) continue;
+      if (depth > 0) {
+        PackFloats(MachineOf(call), WorkersOf(call), plan.panels,
+                   call.input(1).data<const float>() + group * depth * columns, plan.order, nullptr,
+                   packed);
+      }
+      float* const results = packed + plan.results_at;
+      Gemm(MachineOf(call), WorkersOf(call), packed + plan.rows_at, {.count = rows, .step = depth},
+           plan.panels, packed,
+           {.bias = OffsetOrNull(call.input(3).data<const float>(), group * columns)}, results,
+           columns);
+      for (size_t i = 0, row = 0; i < count; ++i) {
+        if (Size(groups[i]) == group)
+          std::copy_n(results + row++ * columns, columns,
+                      call.output().data<float>() + i * columns);
+      }
+    }
+  }
+};
+
 // By elimination in f64, with the largest pivot of each column.
 class DeterminantKernel {
  public:
@@ -222,6 +283,7 @@ class DeterminantKernel {
 void AddMatMulKernels(sdk::Registry& registry) {
   registry.Claim<MatMulKernel>("MatMul", kF32Only);
   registry.Claim<MatMulKernel>("Gemm", kF32Only);
+  registry.Claim<GroupedMatMulKernel>("GroupedMatMul", kF32Only);
   registry.Claim<DeterminantKernel>("Det", kF32Only);
   registry.Claim<PlainMatMulKernel>("MatMul", DTypes(TN_F64, TN_I32, TN_U32, TN_I64, TN_U64));
 }

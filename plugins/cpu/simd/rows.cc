@@ -209,6 +209,13 @@ HWY_FLATTEN void Running(const float* x, double* totals, float* y, size_t count)
   }
 }
 
+HWY_FLATTEN void AddScaled(const float* x, float factor, float* y, size_t count) {
+  ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
+    StoreLanes(hn::MulAdd(LoadLanes(x + i, lanes), Splat(factor), LoadLanes(y + i, lanes)), y + i,
+               lanes);
+  });
+}
+
 HWY_FLATTEN void Standardize(const float* x, float mean, float factor, float bias, float* y,
                              size_t count) {
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
@@ -433,9 +440,9 @@ RowRoutines Tabulate(std::index_sequence<kUnary...> /*unary*/,
                  &MapBinary<static_cast<Binary>(kBinary), Repeated::kSecond>}...}},
     .sum = &Sum, .squares = &Squares, .range = &RangeOf, .largest = &Extreme<true>,
     .smallest = &Extreme<false>, .find = &Find, .running_sums = &Running<true>,
-    .running_products = &Running<false>, .standardize = &Standardize, .normalize = &Normalize,
-    .softmax = &Softmax<ExpDownToZero>, .attention_softmax = &Softmax<ExpOfNegative>,
-    .log_softmax = &LogSoftmax,
+    .running_products = &Running<false>, .add_scaled = &AddScaled, .standardize = &Standardize,
+    .normalize = &Normalize, .softmax = &Softmax<ExpDownToZero>,
+    .attention_softmax = &Softmax<ExpOfNegative>, .log_softmax = &LogSoftmax,
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
     .from_f16 = &FromF16, .to_f16 = &ToF16,
 #endif

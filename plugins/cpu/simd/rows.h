@@ -91,6 +91,8 @@ struct RowRoutines {
   void (*running_sums)(const float* x, double* totals, float* y, size_t count) = nullptr;
   decltype(running_sums) running_products = nullptr;
 
+  // y += x * factor.
+  void (*add_scaled)(const float* x, float factor, float* y, size_t count) = nullptr;
   // y = (x - mean) * factor + bias.
   void (*standardize)(const float* x, float mean, float factor, float bias, float* y,
                       size_t count) = nullptr;
