@@ -16,11 +16,17 @@ bool HasLooseBools(const void* data, uint64_t count) {
   const auto* bytes = static_cast<const uint8_t*>(data);
   uint64_t bits = 0;
   uint64_t at = 0;
-  for (; at + 32 <= count; at += 32) {
-    std::array<uint64_t, 4> words;
-    std::memcpy(&words, bytes + at, sizeof words);
-    bits |= (words[0] | words[1]) | (words[2] | words[3]);
+  // Several chains, which the compiler keeps in vectors.
+  std::array<uint64_t, 8> chains{};
+  for (; at + sizeof chains <= count; at += sizeof chains) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < chains.size(); ++i) {
+      uint64_t word = 0;
+      std::memcpy(&word, bytes + at + i * sizeof word, sizeof word);
+      chains[i] |= word;
+    }
   }
+  for (const uint64_t chain : chains) bits |= chain;
   for (; at < count; ++at) bits |= bytes[at];
   return (bits & ~uint64_t{0x0101010101010101}) != 0;
 }

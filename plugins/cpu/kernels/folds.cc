@@ -324,6 +324,7 @@ void ScanLines(const RowRoutines& rows, const void* from, ptrdiff_t step, const 
       std::copy_n(row, lines.columns, result);
     } else {
       const T* before = result - step;
+#pragma GCC unroll 4
       for (size_t j = 0, count = lines.columns; j < count; ++j)
         result[j] = static_cast<T>(Fold::Join(Fold::Term(before[j]), Fold::Term(row[j])));
     }

@@ -23,6 +23,7 @@ To Truncate(From x) {
 
 template <typename From, typename To, typename Convert>
 bool ConvertAll(const void* a, void* y, size_t count, const Convert& convert) {
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i)
     static_cast<To*>(y)[i] = convert(static_cast<const From*>(a)[i]);
   return true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -24,6 +25,7 @@ bool Zip(const void* a, const void* b, const void* /*c*/, void* y, size_t count)
   using Stored = std::conditional_t<std::is_same_v<Result, bool>, uint8_t, T>;
   const auto* left = static_cast<const T*>(a);
   const auto* right = static_cast<const T*>(b);
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i)
     static_cast<Stored*>(y)[i] = static_cast<Stored>(kFunction(left[i], right[i]));
   return true;
@@ -195,6 +197,26 @@ constexpr auto kIsInfinite = []<typename T>(T x) {
 template <double (*kFunction)(double)>
 constexpr auto kOfLibrary = kMap<kFunction>;
 
+// Random numbers and packed codes are taken apart by dividing them all by one power of two.
+template <typename T>
+bool DivideUnsigned(const void* a, const void* b, const void* c, void* y, size_t count) {
+  const auto* divisors = static_cast<const T*>(b);
+  T differences = 0;
+  for (size_t i = 0; i < count; ++i) differences |= divisors[i] ^ *divisors;
+  if (differences != 0 || !std::has_single_bit(*divisors))
+    return Divide<T, kQuotient>(a, b, c, y, count);
+  const int shift = std::countr_zero(*divisors);
+  for (size_t i = 0; i < count; ++i) static_cast<T*>(y)[i] = static_cast<const T*>(a)[i] >> shift;
+  return true;
+}
+constexpr auto kDivision = []<typename T>(T) -> ElementFunction {
+  if constexpr (std::is_unsigned_v<T>) {
+    return DivideUnsigned<T>;
+  } else {
+    return Divide<T, kQuotient>;
+  }
+};
+
 ElementFunction FindMod(DType dtype, AttributeView attributes) {
   return attributes.Int("fmod") != 0 ? WithType(dtype, kDivide<kRemainder>)
                                      : WithType(dtype, kDivide<kModulo>);
@@ -231,7 +253,7 @@ constexpr Row kRows[] = {
     {{"Sum", kPlainFloats}, OnFloats<kZip<kAdd>>},
     {{"Sub", kPlainNumbers}, OnFloatsOrBits<kZip<kSubtract>>},
     {{"Mul", kPlainNumbers}, OnFloatsOrBits<kZip<kMultiply>>},
-    {{"Div", kPlainNumbers}, OnNumbers<kDivide<kQuotient>>},
+    {{"Div", kPlainNumbers}, OnNumbers<kDivision>},
     {{"Mod", kPlainNumbers}, FindMod},
     {{"Pow", kPlainFloats | DTypes(TN_I32, TN_I64)}, FindPow},
     {{"Max", kPlainNumbers}, OnNumbers<kZip<kLarger>>},

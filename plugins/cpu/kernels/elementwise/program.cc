@@ -91,6 +91,12 @@ class Compiler {
       Emit({.activation = *activation}, {x}, y);
     } else if (op == "Cast") {
       AddCast(x, node.input(0).dtype(), node.output().dtype(), y);
+    } else if (op == "Pow" && node.input(1).dtype() != MainDType(node)) {
+      const std::array<size_t, 3> wide = {program_.slots++, program_.slots++, program_.slots++};
+      for (size_t i = 0; i < 2; ++i)
+        AddCast(SlotOf(node.input(i)), node.input(i).dtype(), TN_F64, wide[i]);
+      Emit({.function = FindFunction(op, TN_F64)}, {wide[0], wide[1]}, wide[2]);
+      AddCast(wide[2], TN_F64, MainDType(node), y);
     } else if (op == "Where") {
       Emit(Combining(op, node), {x, SlotOf(node.input(1)), SlotOf(node.input(2))}, y);
     } else if (op == "Clip") {
@@ -156,7 +162,8 @@ bool IsElementwise(const sdk::Node& node) {
   if (!node.input(0) || !node.output()) return false;
   if (ActivationOf(node)) return true;
   if (op == "Cast") return IsTunedCast(node.input(0).dtype(), node.output().dtype());
-  if (op == "Pow" && node.input(1).dtype() != node.input(0).dtype()) return false;
+  if (op == "Pow" && node.input(1).dtype() != node.input(0).dtype())
+    return Contains(DTypes(TN_F32, TN_F64), node.input(0).dtype());
   return FindFunction(op == "Clip" ? "Max" : op, MainDType(node), node.attributes()) != nullptr;
 }
 

@@ -34,18 +34,21 @@ class GatherKernel {
     const size_t count = Size(call.input(1).count());
     indices.Check(count, split.length);
     const size_t bytes = ByteSize(call.input(0).dtype(), split.inner);
-    WorkersOf(call).Split(
-        Size(split.outer) * count, DivideUp(bytes, 4), [&](size_t at, size_t end, size_t) {
-          while (at < end) {
-            const size_t first = at % count;
-            const size_t run = std::min(count - first, end - at);
-            CopySlices(
-                call.input(0).data<const std::byte>() + at / count * Size(split.length) * bytes,
-                bytes, run, [=](size_t i) { return indices.Place(first + i, split.length); },
-                call.output().data<std::byte>() + at * bytes);
-            at += run;
-          }
-        });
+    WorkersOf(call).Split(Size(split.outer) * count, DivideUp(bytes, 4),
+                          [&](size_t at, size_t end, size_t) {
+                            const auto* x = call.input(0).data<const std::byte>();
+                            auto* y = call.output().data<std::byte>();
+                            const int64_t length = split.length;
+                            size_t block = at / count * Size(length);
+                            size_t next = at % count;
+                            // It is called for each slice in turn.
+                            const auto place = [&](size_t /*i*/) {
+                              if (next == count)
+                                std::tie(next, block) = std::pair(0, block + Size(length));
+                              return block + indices.Place(next++, length);
+                            };
+                            CopySlices(x, bytes, end - at, place, y + at * bytes);
+                          });
   }
 };
 

@@ -121,10 +121,6 @@ class FourierKernel {
   bool from_half_;  // The input is the first half of a real signal's spectrum.
 };
 
-void AcceptFloatResult(const sdk::Node& node) {
-  if (node.output().dtype() != TN_F32) sdk::Decline("its result is not f32");
-}
-
 // One triangle in each column, whose corners are whole frequency bins.
 void MelWeightMatrix(const sdk::Call& call) {
   const auto number = [&](size_t i) {
@@ -162,7 +158,7 @@ void MelWeightMatrix(const sdk::Call& call) {
 
 void AddFourierKernels(sdk::Registry& registry) {
   for (const char* op : {"DFT", "STFT"}) registry.Claim<FourierKernel>(op, kF32Only);
-  registry.Claim("MelWeightMatrix", DTypes(TN_I32, TN_I64), MelWeightMatrix, AcceptFloatResult);
+  registry.Claim("MelWeightMatrix", kF32Only, MelWeightMatrix);
 }
 
 }  // namespace tenon::cpu
