@@ -339,7 +339,7 @@ MODELS = {
                 functools.partial(_download, "onnx-community/Kokoro-82M-v1.0-ONNX", file),
                 _phonemes,
                 ((1, 16),),
-                ("Resize", "STFT", "DynamicQuantizeLSTM"),
+                ("Resize", "STFT"),
             )
             for name, file in (("kokoro", "model"), ("kokoro_quantized", "model_quantized"))
         ),

@@ -28,6 +28,27 @@ def _excess(chosen: npt.NDArray[Any], exact: npt.NDArray[Any]) -> float:
     return max(distance - 0.5, 0) / (int(limits.max) - int(limits.min))
 
 
+def _dequantize_lstms(graph: Any, stored: Inputs) -> None:
+    """Makes each DynamicQuantizeLSTM the LSTM that it stands for, as Tenon does.
+
+    ONNX Runtime also rounds the state to bytes in every step, which no stage can follow.
+    """
+    onnx = importlib.import_module("onnx")
+    for node in graph.node:
+        if node.op_type != "DynamicQuantizeLSTM":
+            continue
+        for slot, first in ((1, 8), (2, 10)):
+            integers = stored[node.input[slot]].astype(np.float32)
+            scale, zero = (
+                stored[name].reshape(len(integers), 1, -1) for name in node.input[first : first + 2]
+            )
+            node.input[slot] += " in f32"
+            weights = ((integers - zero) * scale).swapaxes(1, 2)
+            graph.initializer.append(onnx.numpy_helper.from_array(weights, node.input[slot]))
+        del node.input[8:]
+        node.op_type, node.domain = "LSTM", ""
+
+
 def follow(
     path: Path, inputs: Inputs, load: Callable[[Path], Session], sensitive_ops: tuple[str, ...] = ()
 ) -> tuple[Outputs, float]:
@@ -61,6 +82,7 @@ def follow(
         graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, None))
     for node in dynamic + static + sensitive:
         node.output[:] = [name + " own" * (name in chosen) for name in node.output]
+    _dequantize_lstms(graph, stored)
     # Optimised, ONNX Runtime's integer sums saturate on processors without VNNI.
     oracle = functools.partial(OnnxRuntime, settings=Settings(threads=1, optimize=not static))
     own = [f"{name} own" for name in stages]

@@ -13,8 +13,8 @@ NOT_NUMERIC = ("Optional", "Sequence", "String", "RegexFullMatch", "TfIdfVectori
 
 
 def test_every_op_that_cpu_claims_has_a_case():
-    ops = tenon.Runtime.current().ops("cpu")["ops"]
-    claimed = {op["name"] for op in ops if op["native"] or op["borrowed"]}
+    ops = tenon.Runtime.current().ops("cpu")
+    claimed = {op["name"] for op in ops if (op["native"] or op["borrowed"]) and not op["host"]}
     numeric = {name for name in claimed if not any(word in name for word in NOT_NUMERIC)}
     assert len(numeric) > 150
     assert numeric <= {case.op for case in op_cases.CASES}

@@ -255,15 +255,24 @@ def test_a_list_of_required_ops_must_name_one(text):
 
 
 def test_a_borrowed_kernel_is_unverified_but_meets_a_requirement():
-    Path("ops.txt").write_text("Cos\n")
-    flags = ["--device", "cpu", "--filter", "op/Cos", "--filter", "op/Abs/f32/0.0"]
+    Path("ops.txt").write_text("StringSplit\n")
+    flags = ["--device", "cpu", "--filter", "op/StringSplit", "--filter", "op/Abs/f32/0.0"]
     report = conform(0, *flags, "--require", "ops.txt")
     assert ids(report, "passed") == ["op/Abs/f32/0.0"]
-    assert {case["route"] for case in report["cases"] if case["op"] == "Cos"} == {"borrowed"}
+    assert {case["route"] for case in report["cases"] if case["op"] == "StringSplit"} == {
+        "borrowed"
+    }
     assert "compared with themselves" in tenon(0, "conform", "--merge", "report.json")
     # ONNX's stored outputs are another's work.
-    flags = ["--device", "cpu", "--onnx-tests", NODE_CASES, "--filter", "onnx/test_cos"]
-    assert ids(conform(0, *flags), "passed") == ["onnx/test_cos"]
+    flags = [
+        "--device",
+        "cpu",
+        "--onnx-tests",
+        NODE_CASES,
+        "--filter",
+        (name := "onnx/test_string_split_basic"),
+    ]
+    assert ids(conform(0, *flags), "passed") == [name]
 
 
 def test_a_declared_limit_is_reported_and_is_no_fault():

@@ -11,6 +11,7 @@ import numpy as np
 import oracle
 import pytest
 from devices import runtime_with
+from onnx.reference import ReferenceEvaluator
 from small_models import run_program
 
 import tenon
@@ -35,9 +36,15 @@ def run_case(name):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name not in SMALL_LOSSES])
-def test_onnx_runtime_agrees_when_every_tensor_is_rounded_to_f16(name):
+def test_an_oracle_agrees_when_every_tensor_is_rounded_to_f16(name):
     model, feeds, outputs = run_case(name)
-    expected = oracle.run_node_by_node(model, feeds, store=to_half)
+    if model.opset_import[0].version < 29:
+        expected = oracle.run_node_by_node(model, feeds, store=to_half)
+    else:
+        # ONNX Runtime does not load these yet.
+        rounded = {name: to_half(value) for name, value in feeds.items()}
+        with np.errstate(divide="ignore"):
+            expected = map(to_half, ReferenceEvaluator(model).run(None, rounded))
     for got, want in zip(outputs, expected, strict=True):
         if want.dtype.kind == "f":
             np.testing.assert_allclose(got, want, rtol=2e-3, equal_nan=False)

@@ -328,7 +328,8 @@ def test_dynamic_quantisation(product, tmp_path):
     """The sums are past 65504, and the product of the scales is below the least normal half."""
     rng = np.random.default_rng(0)
     shape, sizes = ("4,64", (64, 8)) if product == "MatMulInteger" else ("1,64,2,2", (8, 64, 1, 1))
-    weights = ", ".join(map(str, rng.integers(0, 128, sizes).flat))
+    # With larger weights, ONNX Runtime's sums saturate on processors without VNNI.
+    weights = ", ".join(map(str, rng.integers(0, 64, sizes).flat))
     text = f"""(f32[{shape}] x) => (y) {{
       q, scale, zero = DynamicQuantizeLinear(x)
       sums = {product}(q, i8{list(sizes)}{{{weights}}}, zero)

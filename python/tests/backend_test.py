@@ -29,7 +29,7 @@ class Suite(onnx.backend.test.BackendTest):
 LISTED = (ROOT / "tests/onnx/expected_failures.txt").read_text().splitlines()
 SUITE = Suite(tenon.backend, __name__)
 for line in LISTED:
-    if not line.startswith("#"):
+    if not line.startswith("#") and not line.endswith("[passes on cpu]"):
         SUITE.xfail(f"^{line.partition(':')[0]}_cpu$")
 for case in onnx.backend.test.loader.load_model_tests(kind="real"):
     if case.url and "://" in case.url:

@@ -15,7 +15,8 @@ from tenon.testing import assert_close
 
 def test_every_op_has_a_documented_function():
     definitions = tenon.Runtime().ops()
-    assert len(dir(ops)) == len(definitions) > 200
+    assert "com" in dir(ops)
+    assert sum(name[0].isupper() for name in dir(ops)) == len(definitions) > 200
     for definition in definitions:
         function = getattr(ops, definition["name"].replace("tenon.", "Stateless"))
         assert function.__doc__.startswith(definition["doc"])

@@ -318,8 +318,11 @@ void ScanLines(const RowRoutines& rows, const void* from, ptrdiff_t step, const 
     const T* row = x + Signed(i - skipped) * step;
     T* result = y + Signed(i) * step;
     if constexpr (std::is_same_v<T, float>) {
-      (Fold::kStart == 0 ? rows.running_sums : rows.running_products)(row, states.data(), result,
-                                                                      lines.columns);
+      // A few rows at a time, so that the totals are stored seldom.
+      const size_t count = std::min<size_t>(4, lines.length - i);
+      (Fold::kStart == 0 ? rows.running_sums : rows.running_products)(
+          row, step, count, states.data(), result, lines.columns);
+      i += count - 1;
     } else if (i == 0) {
       std::copy_n(row, lines.columns, result);
     } else {

@@ -158,7 +158,7 @@ std::vector<Case> ImageCases() {
        " a = Mul(d, Sigmoid(d))"
        " g = HardSigmoid(Conv(ReduceMean(a, [2,3]), f32[20,20,1,1]?))"
        " y = Clip(Mul(g, a), 0.0, 0.5) }",
-       "~ cpu.Conv cpu.Reduce ~ cpu.Conv cpu.Arithmetic ~",
+       "~ cpu.Conv cpu.Reduce ~ cpu.Conv cpu.Elementwise ~",
        {{{3, 20, 9, 8}}}},
       {"ChannelShuffle",
        "(f32[2,12,5,6] x) => (y) { a = Conv<group = 3>(x, f32[30,4,1,1]?)"
@@ -208,9 +208,9 @@ std::vector<Case> SequenceCases() {
       {"GeluHalvedLast", linear + "y = Mul(Mul(h, " + gate + "), 0.5) }", "cpu.Linear", tokens},
       {"GeluHalvedFirst", linear + "y = Mul(" + gate + ", Mul(0.5, h)) }", "cpu.Linear", tokens},
       {"GeluWhoseInputIsNeeded", linear + "y = Sub(Mul(h, Mul(" + gate + ", 0.5)), h) }",
-       "cpu.Linear cpu.Activation Sub", tokens},
+       "cpu.Linear cpu.Elementwise", tokens},
       {"GeluWithAnotherConstant", linear + "y = Mul(Mul(h, " + gate + "), 0.51) }",
-       "cpu.Linear Div Erf Add Mul Mul", tokens},
+       "cpu.Linear cpu.Elementwise", tokens},
       {"TanhGeluBehindAReshape",
        start + "h = Reshape(Gemm(Reshape(x, [-1,24]), f32[24,8]?, f32[1,8]?), [-1,2,4])"
                " u = Mul(Add(h, Mul(Pow(h, 3.0), 0.044715)), 0.7978846)"
@@ -225,7 +225,7 @@ std::vector<Case> SequenceCases() {
        start + "y = Mul(f32[24]?, Mul(x, Div(1.0, Sqrt(Add(ReduceMean(Mul(x, x), [2]), 0.1))))) }",
        "cpu.LayerNormalization", tokens},
       {"NormOverAnotherAxis", start + "y = Div(x, Sqrt(Add(ReduceMean(Mul(x, x), [1]), 0.1))) }",
-       "Mul ReduceMean Add Sqrt Div", tokens},
+       "Mul ReduceMean cpu.Elementwise Div", tokens},
       {"AttentionWithMask",
        "(f32[b,s,24] q, f32[b,t,24] k, f32[b,t,24] v, f32[m,1,r,c] mask) => (y) {"
        " scores = Add(mask, Div(MatMul(" +

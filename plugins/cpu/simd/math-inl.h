@@ -133,7 +133,7 @@ HWY_INLINE Floats NanBeyondOne(Floats x, Floats y) {
 template <bool kCosine>
 HWY_INLINE Floats Sinusoid(Floats x) {
   if (hn::AllTrue(kF32, hn::Le(hn::Abs(x), Splat(39000.0F))))
-    return kCosine ? hn::Cos(kF32, x) : hn::Sin(kF32, x);
+    return kCosine ? hn::Cos(kF32, x) : hn::IfThenElse(hn::Eq(x, Splat(0.0F)), x, hn::Sin(kF32, x));
   float lanes[kLanes];
   StoreLanes(x, lanes);
   for (float& lane : lanes) lane = kCosine ? std::cos(lane) : std::sin(lane);

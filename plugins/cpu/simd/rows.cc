@@ -1,5 +1,6 @@
 #include "plugins/cpu/simd/rows.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -95,6 +96,12 @@ HWY_INLINE Floats Apply(Floats a, Floats b) {
 
 template <Binary kKind, Repeated kRepeated>
 HWY_FLATTEN void MapBinary(const float* a, const float* b, float* y, size_t count) {
+  if constexpr (kKind == Binary::kDiv && kRepeated == Repeated::kSecond) {
+    // The inverse of a power of two is exact, and a product is faster.
+    const float inverse = 1 / *b;
+    if ((std::bit_cast<uint32_t>(*b) & 0x7FFFFFU) == 0 && std::isnormal(inverse))
+      return MapBinary<Binary::kMul, kRepeated>(a, &inverse, y, count);
+  }
   const Floats one = Splat(kRepeated == Repeated::kFirst ? *a : *b);
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
     const Floats first = kRepeated == Repeated::kFirst ? one : LoadLanes(a + i, lanes);
@@ -190,22 +197,33 @@ HWY_FLATTEN size_t Find(const float* x, size_t count, float value) {
 }
 
 template <bool kSums>
-HWY_FLATTEN void Running(const float* x, double* totals, float* y, size_t count) {
+HWY_FLATTEN void Running(const float* x, ptrdiff_t step, size_t rows, double* totals, float* y,
+                         size_t count) {
   constexpr hn::ScalableTag<double> kF64;
   constexpr hn::Rebind<float, hn::ScalableTag<double>> kNarrow;
   constexpr size_t kStep = hn::MaxLanes(kF64);
+  const ptrdiff_t end = static_cast<ptrdiff_t>(rows) * step;
   size_t i = 0;
   // Highway's portable conversion to f32 saturates.
-  for (; kStep > 1 && HWY_TARGET != HWY_EMU128 && i + kStep <= count; i += kStep) {
-    const auto term = hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + i));
-    const auto before = hn::LoadU(kF64, totals + i);
-    const auto total = kSums ? hn::Add(before, term) : hn::Mul(before, term);
-    hn::StoreU(total, kF64, totals + i);
-    hn::StoreU(hn::DemoteTo(kNarrow, total), kNarrow, y + i);
+  for (; kStep > 1 && HWY_TARGET != HWY_EMU128 && i + 2 * kStep <= count; i += 2 * kStep) {
+    auto left = hn::LoadU(kF64, totals + i);
+    auto right = hn::LoadU(kF64, totals + i + kStep);
+    for (ptrdiff_t at = 0; at != end; at += step) {
+      const auto a = hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + at + i));
+      const auto b = hn::PromoteTo(kF64, hn::LoadU(kNarrow, x + at + i + kStep));
+      left = kSums ? hn::Add(left, a) : hn::Mul(left, a);
+      right = kSums ? hn::Add(right, b) : hn::Mul(right, b);
+      hn::StoreU(hn::DemoteTo(kNarrow, left), kNarrow, y + at + i);
+      hn::StoreU(hn::DemoteTo(kNarrow, right), kNarrow, y + at + i + kStep);
+    }
+    hn::StoreU(left, kF64, totals + i);
+    hn::StoreU(right, kF64, totals + i + kStep);
   }
   for (; i < count; ++i) {
-    totals[i] = kSums ? totals[i] + double{x[i]} : totals[i] * double{x[i]};
-    y[i] = static_cast<float>(totals[i]);
+    for (ptrdiff_t at = 0; at != end; at += step) {
+      totals[i] = kSums ? totals[i] + double{(x + at)[i]} : totals[i] * double{(x + at)[i]};
+      (y + at)[i] = static_cast<float>(totals[i]);
+    }
   }
 }
 

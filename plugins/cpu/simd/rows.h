@@ -87,8 +87,10 @@ struct RowRoutines {
   decltype(largest) smallest = nullptr;
   // The first place of a value that is there, which may be NaN.
   size_t (*find)(const float* x, size_t count, float value) = nullptr;
-  // Joins each element to its total, and gives the totals rounded.
-  void (*running_sums)(const float* x, double* totals, float* y, size_t count) = nullptr;
+  // Joins each element to its column's total, and gives that rounded, for rows that are `step`
+  // apart.
+  void (*running_sums)(const float* x, ptrdiff_t step, size_t rows, double* totals, float* y,
+                       size_t count) = nullptr;
   decltype(running_sums) running_products = nullptr;
 
   // y += x * factor.

@@ -28,9 +28,11 @@ struct Function {
   Unary kind;
   double (*exact)(double);
   double absolute;  // Allowed beside the relative error.
+  double relative = 4e-7;
 };
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double Softplus(double x) { return x > 50 ? x : std::log1p(std::exp(x)); }
 
 TEST(Rows, FunctionsAreAccurateForEveryKindOfFloat) {
   const std::vector<Function> functions = {
@@ -46,6 +48,18 @@ TEST(Rows, FunctionsAreAccurateForEveryKindOfFloat) {
        },
        1e-7},
       {Unary::kClamp, [](double x) { return x < -1 ? -1 : (x > 2 ? 2 : x); }, 0},
+      {Unary::kFloor, [](double x) { return std::floor(x); }, 0, 0},
+      {Unary::kCeil, [](double x) { return std::ceil(x); }, 0, 0},
+      {Unary::kRound, [](double x) { return std::nearbyint(x); }, 0, 0},
+      {Unary::kLog, [](double x) { return std::log(x); }, 0},
+      {Unary::kSin, [](double x) { return std::sin(x); }, 1e-10},
+      {Unary::kCos, [](double x) { return std::cos(x); }, 1e-10},
+      {Unary::kAsin, [](double x) { return std::asin(x); }, 0},
+      {Unary::kAcos, [](double x) { return std::acos(x); }, 0},
+      {Unary::kAtan, [](double x) { return std::atan(x); }, 0},
+      {Unary::kElu, [](double x) { return 2 * (x < 0 ? -std::expm1(x) : x); }, 0},
+      {Unary::kSoftplus, Softplus, 3e-45, 6e-7},
+      {Unary::kMish, [](double x) { return x * std::tanh(Softplus(x)); }, 2e-43, 6e-7},
       {Unary::kNeg, [](double x) { return -x; }, 0},
       {Unary::kAbs, [](double x) { return std::abs(x); }, 0},
   };
@@ -65,7 +79,7 @@ TEST(Rows, FunctionsAreAccurateForEveryKindOfFloat) {
         } else if (std::isinf(rounded) || x[i] == 0) {
           ASSERT_EQ(std::bit_cast<uint32_t>(y[i]), std::bit_cast<uint32_t>(rounded)) << x[i];
         } else {
-          ASSERT_NEAR(y[i], exact, 4e-7 * std::abs(exact) + function.absolute) << x[i];
+          ASSERT_NEAR(y[i], exact, function.relative * std::abs(exact) + function.absolute) << x[i];
         }
       }
     }
@@ -84,6 +98,24 @@ TEST(Rows, MaxAndMinKeepNanFromEitherSide) {
       EXPECT_EQ(y[2], kind == Binary::kMax ? 2 : 1) << isa.name;
       EXPECT_EQ(y[3], kind == Binary::kMax ? 3 : -kInf) << isa.name;
     }
+  }
+}
+
+TEST(Rows, HalvesRoundToEvenAndKeepTheirRange) {
+  const std::vector<float> x = {1,     1 + 0x1p-11F, 1 + 0x3p-11F, 65519, 65520,
+                                -kInf, 0x1p-24F,     0x1p-25F,     -0.0F};
+  const std::vector<uint16_t> halves = {0x3C00, 0x3C00, 0x3C02, 0x7BFF, 0x7C00,
+                                        0xFC00, 1,      0,      0x8000};
+  const std::vector<float> rounded = {1, 1, 1 + 0x1p-9F, 65504, kInf, -kInf, 0x1p-24F, 0, 0};
+  for (const Isa& isa : SupportedIsas()) {
+    const RowRoutines routines = SelectRowRoutines(isa.target);
+    if (routines.to_f16 == nullptr) continue;
+    std::vector<uint16_t> narrow(x.size());
+    std::vector<float> wide(x.size());
+    routines.to_f16(x.data(), nullptr, nullptr, narrow.data(), x.size());
+    routines.from_f16(halves.data(), nullptr, nullptr, wide.data(), x.size());
+    EXPECT_EQ(narrow, halves) << isa.name;
+    EXPECT_EQ(wide, rounded) << isa.name;
   }
 }
 
