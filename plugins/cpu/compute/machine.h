@@ -72,8 +72,8 @@ class Workers {
     Run(std::min({count_, total, total * cost / kCostOfPart}), total, body);
   }
 
-  // The same for a body that has no use for `part`. Long work is cut finer, so that a thread on a
-  // slower or busier core leaves some of its share to the others.
+  // The same, but `part` differs only between ranges that run at once. Long work is cut finer, so
+  // that a thread on a slower or busier core leaves some of its share to the others.
   template <typename Body>
   void Share(size_t total, size_t cost, const Body& body) const {
     constexpr size_t kMostPerThread = 4;
@@ -92,11 +92,12 @@ class Workers {
       body(size_t{0}, total, size_t{0});
       return;
     }
-    auto run = [&](size_t part) {
-      body(PieceStart(total, parts, part), PieceStart(total, parts, part + 1), part);
+    auto run = [&](size_t part, size_t worker) {
+      body(PieceStart(total, parts, part), PieceStart(total, parts, part + 1),
+           parts <= count_ ? part : worker);
     };
-    const Task task = [](void* user, uint64_t part, uint32_t /*worker*/) {
-      (*static_cast<decltype(run)*>(user))(part);
+    const Task task = [](void* user, uint64_t part, uint32_t worker) {
+      (*static_cast<decltype(run)*>(user))(part, worker);
     };
     loop_(pool_, parts, task, &run);
   }

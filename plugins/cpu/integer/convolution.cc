@@ -78,7 +78,7 @@ void IntegerConvolution::Run(const Workers& workers, const uint8_t* x, const Wor
   const size_t panels = panels_.groups * panels_.per_group();
   const size_t cost = tiles / bands_ * panels_.panel_columns * (panels_.depth() / 4 + kTileRows);
   // The threads share out the list of all panels of all bands.
-  workers.Split(bands_ * panels, cost, [&](size_t begin, size_t end, size_t part) {
+  workers.Share(bands_ * panels, cost, [&](size_t begin, size_t end, size_t part) {
     for (size_t band = begin / panels; band * panels < end; ++band) {
       const size_t first = band * panels;
       RunBand({.a = a,

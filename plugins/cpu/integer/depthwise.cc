@@ -69,7 +69,7 @@ void ByteDepthwise::Run(const Workers& workers, const uint8_t* x, const float* w
   const size_t most =
       std::max<size_t>(machine_.l2_bytes / 2 / (height.stride * x_line + y_line), 8);
   const size_t cost = y_line * height.kernel * width.kernel / 2;
-  workers.Split(window_.batch * height.output, cost, [&](size_t at, size_t end, size_t part) {
+  workers.Share(window_.batch * height.output, cost, [&](size_t at, size_t end, size_t part) {
     float* const lines = scratch + part * own_words_;
     std::fill_n(lines, own_words_, 0.0F);
     while (at < end) {
