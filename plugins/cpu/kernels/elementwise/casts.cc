@@ -15,7 +15,7 @@ To Truncate(From x) {
   using Wide = std::conditional_t<(sizeof(To) < 4), int32_t, To>;
   using Limits = std::numeric_limits<Wide>;
   constexpr auto kLow = static_cast<From>(Limits::min());
-  constexpr From kPastHigh = 2 * static_cast<From>(Limits::max() / 2 + 1);
+  constexpr From kPastHigh = 2 * static_cast<From>(Wide{1} << (Limits::digits - 1));
   if (x >= kLow && x < kPastHigh) [[likely]]
     return static_cast<To>(static_cast<Wide>(x));
   return static_cast<To>(std::isnan(x) ? 0 : x < 0 ? Limits::min() : Limits::max());
