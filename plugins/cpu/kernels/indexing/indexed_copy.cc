@@ -7,6 +7,19 @@
 #include "plugins/cpu/kernels/dtypes.h"
 
 namespace tenon::cpu {
+namespace {
+
+// A short run is copied sooner than memcpy is called. Its last piece overlaps the one before.
+void CopyRun(const void* x, size_t bytes, void* y) {
+  constexpr size_t kStep = 32;
+  if (bytes < kStep || bytes > 8 * kStep) return void(std::memcpy(y, x, bytes));
+  for (size_t next = 0; next < bytes; next += kStep) {
+    const size_t at = std::min(next, bytes - kStep);
+    std::memcpy(static_cast<std::byte*>(y) + at, static_cast<const std::byte*>(x) + at, kStep);
+  }
+}
+
+}  // namespace
 
 IndexedCopy::IndexedCopy(const sdk::Value& x, const sdk::Value& y, const Coordinate& coordinate)
     : dtype_(y.dtype()) {
@@ -84,7 +97,7 @@ void IndexedCopy::CopyRows(const T* x, T fill, size_t begin, size_t end, T* y) c
         } else if (count == 1) {
           *to = x[start + from];
         } else {
-          std::copy_n(x + start + from, count, to);
+          CopyRun(x + start + from, count * sizeof(T), to);
         }
         to += count;
       }
