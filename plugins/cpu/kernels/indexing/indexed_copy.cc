@@ -1,8 +1,8 @@
 #include "plugins/cpu/kernels/indexing/indexed_copy.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
+#include <span>
 
 #include "plugins/cpu/kernels/dtypes.h"
 
@@ -68,43 +68,59 @@ IndexedCopy::IndexedCopy(const sdk::Value& x, const sdk::Value& y, const Coordin
     }
     rows_ *= offsets.size();
   }
+  const std::vector<int64_t>& lines = offsets_.back();
+  period_ = Size(std::find(lines.begin() + 1, lines.end(), lines[0]) - lines.begin());
+  if (!std::equal(lines.begin() + Signed(period_), lines.end(), lines.begin()))
+    period_ = lines.size();
+}
+
+template <typename T>
+void IndexedCopy::CopyRow(const T* x, T fill, T* y) const {
+  const std::span<const Segment> segments = segments_;
+  if (is_scattered_) {
+    for (const Segment& segment : segments) *y++ = x[segment.start];
+    return;
+  }
+  for (const auto [from, count] : segments) {
+    if (from != kFill) {
+      count == 1 ? void(*y = x[from]) : CopyRun(x + from, count * sizeof(T), y);
+    } else if (count <= 2) {
+      y[0] = y[count - 1] = fill;
+    } else {
+      Fill(y, count, fill);
+    }
+    y += count;
+  }
 }
 
 template <typename T>
 void IndexedCopy::CopyRows(const T* x, T fill, size_t begin, size_t end, T* y) const {
-  std::array<size_t, kMostAxes> place{};
-  for (size_t axis = offsets_.size(), rest = begin; axis-- > 0; rest /= offsets_[axis].size())
-    place[axis] = rest % offsets_[axis].size();
-  y += begin * row_length_;
-  for (int64_t before = kFill; begin < end; ++begin, y += row_length_) {
+  const size_t length = row_length_;
+  const std::span<const int64_t> lines = offsets_.back();
+  while (begin < end) {
+    // The rows of one plane differ only along the last of the outer axes.
     int64_t start = 0;
-    for (size_t axis = 0; axis < offsets_.size() && start != kFill; ++axis) {
-      const int64_t offset = offsets_[axis][place[axis]];
+    for (size_t axis = offsets_.size() - 1, rest = begin / lines.size();
+         axis-- > 0 && start != kFill; rest /= offsets_[axis].size()) {
+      const int64_t offset = offsets_[axis][rest % offsets_[axis].size()];
       start = offset == kFill ? kFill : start + offset;
     }
-    if (start == kFill) {
-      Fill(y, row_length_, fill);
-    } else if (start == before) {
-      std::copy_n(y - row_length_, row_length_, y);
-    } else if (is_scattered_) {
-      const Segment* segments = segments_.data();
-      for (size_t i = 0, count = row_length_; i < count; ++i) y[i] = x[start + segments[i].start];
-    } else {
-      T* to = y;
-      for (const auto [from, count] : segments_) {
-        if (from == kFill) {
-          Fill(to, count, fill);
-        } else if (count == 1) {
-          *to = x[start + from];
-        } else {
-          CopyRun(x + start + from, count * sizeof(T), to);
-        }
-        to += count;
+    const size_t first = begin % lines.size();
+    const size_t count = std::min(lines.size() - first, end - begin);
+    T* const plane = y + begin * length;
+    for (size_t i = 0; i < std::min(count, period_); ++i) {
+      T* const row = plane + i * length;
+      if (start == kFill || lines[first + i] == kFill) {
+        Fill(row, length, fill);
+      } else if (i > 0 && lines[first + i] == lines[first + i - 1]) {
+        std::copy_n(row - length, length, row);
+      } else {
+        CopyRow(x + start + lines[first + i], fill, row);
       }
     }
-    before = start;
-    for (size_t axis = offsets_.size(); axis-- > 0 && ++place[axis] == offsets_[axis].size();)
-      place[axis] = 0;
+    for (size_t done = period_; done < count; done *= 2)
+      std::copy_n(plane, std::min(done, count - done) * length, plane + done * length);
+    begin += count;
   }
 }
 

@@ -32,11 +32,15 @@ class IndexedCopy {
   };
 
   template <typename T>
+  void CopyRow(const T* x, T fill, T* y) const;
+  template <typename T>
   void CopyRows(const T* x, T fill, size_t begin, size_t end, T* y) const;
 
   DType dtype_;
   // For each axis outside a row, outermost first: each coordinate's offset in the input, or kFill.
-  std::vector<std::vector<int64_t>> offsets_;
+  // An axis of length 1 comes before them, so that there always is one.
+  std::vector<std::vector<int64_t>> offsets_ = {{0}};
+  size_t period_ = 1;  // After which the last of those repeats, or its length.
   size_t rows_ = 1;
   size_t row_length_ = 1;
   std::vector<Segment> segments_;
