@@ -1,6 +1,7 @@
 // Products of matrices that are only known at run time, and determinants.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -166,12 +167,22 @@ class PlainMatMulKernel {
     const size_t columns = plan.columns;
     T* y = call.output().data<T>() + row * columns;
     std::fill_n(y, columns, 0);
-    for (size_t k = 0; k < plan.depth; ++k) {
-      const T a =
-          call.input(0)
-              .data<const T>()[plan.a_starts[row / plan.rows] + row % plan.rows * plan.depth + k];
-      const T* b = call.input(1).data<const T>() + plan.b_starts[row / plan.rows] + k * columns;
-      for (size_t i = 0; i < columns; ++i) y[i] += a * b[i];
+    if (plan.depth == 0) return;
+    const T* a = call.input(0).data<const T>() + plan.a_starts[row / plan.rows] +
+                 row % plan.rows * plan.depth;
+    const T* b = call.input(1).data<const T>() + plan.b_starts[row / plan.rows];
+    size_t left = plan.depth;
+    // Four terms at a time, so that the sums are stored seldom.
+    for (; left >= 4; left -= 4, a += 4, b += 4 * columns) {
+      const std::array<T, 4> terms = {a[0], a[1], a[2], a[3]};
+      for (size_t i = 0; i < columns; ++i) {
+        y[i] = y[i] + terms[0] * b[i] + terms[1] * b[columns + i] + terms[2] * b[2 * columns + i] +
+               terms[3] * b[3 * columns + i];
+      }
+    }
+    for (; left > 0; --left, ++a, b += columns) {
+      const T term = *a;
+      for (size_t i = 0; i < columns; ++i) y[i] += term * b[i];
     }
   }
 };
