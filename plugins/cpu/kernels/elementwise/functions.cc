@@ -14,6 +14,7 @@ bool Map(const void* a, const void* /*b*/, const void* /*c*/, void* y, size_t co
   using Result = decltype(kFunction(T()));
   using Stored = std::conditional_t<std::is_same_v<Result, bool>, uint8_t, T>;
   const auto* x = static_cast<const T*>(a);
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i)
     static_cast<Stored*>(y)[i] = static_cast<Stored>(kFunction(x[i]));
   return true;
