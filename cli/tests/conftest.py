@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).parents[2] / "tests/quantized"))
+TESTS = Path(__file__).parents[2] / "tests"
+sys.path += [str(TESTS), str(TESTS / "quantized")]
 pytest.register_assert_rewrite("harness")
 
 
