@@ -131,14 +131,15 @@ def _new_lengths(load: Load) -> Work:
     return Work([session.run(inputs)[0].copy() for inputs in reversed(batch())], sample)
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
+    """The most that this process has had resident."""
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e6
 
 
 def _first_result(model: str, shape: tuple[int, ...], load: Load) -> Work:
     outputs = load(MODELS[model].path).run(MODELS[model].inputs(shape))
-    return Work(_kept(outputs), _peak_megabytes)
+    return Work(_kept(outputs), peak_megabytes)
 
 
 def _distance(model: str, load: Load) -> Work:

@@ -15,11 +15,13 @@ import importlib
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import decoders
 import networks
 import numpy as np
 import numpy.typing as npt
@@ -73,6 +75,28 @@ class Model:
         return self.path
 
 
+@dataclasses.dataclass(frozen=True)
+class Folder:
+    """A language model, which is a folder of files."""
+
+    name: str
+    write: Callable[[Path], None]
+
+    @property
+    def path(self) -> Path:
+        """Where the folder is, or will be."""
+        return cache_dir() / self.name
+
+    def ensure(self) -> Path:
+        """Makes the folder unless it is there. An interrupted export leaves none."""
+        if not self.path.exists():
+            cache_dir().mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=cache_dir()) as partial:
+                self.write(Path(partial, self.name))
+                Path(partial, self.name).replace(self.path)
+        return self.path
+
+
 def _image(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
     return {"image": rng.standard_normal((shape[0], 3, 224, 224), dtype=np.float32)}
 
@@ -103,7 +127,7 @@ def _sentences(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
 
 def cache_names(prefix: str) -> list[str]:
     """DistilGPT-2's cache inputs (`past`) or outputs (`present`), in the model's order."""
-    return [f"{prefix}.{layer}.{part}" for layer in range(GPT2_LAYERS) for part in ("key", "value")]
+    return decoders.cache_names(prefix, GPT2_LAYERS)
 
 
 def _prompt(rng: np.random.Generator, shape: Sequence[int]) -> Inputs:
@@ -348,17 +372,27 @@ MODELS = {
     )
 }
 
+DECODERS = {
+    folder.name: folder
+    for folder in (
+        Folder("smollm2", decoders.write_pytorch),
+        Folder("smollm2_int4", functools.partial(decoders.write_genai, "int4")),
+        Folder("smollm2_gguf", decoders.write_gguf),
+    )
+}
+
 
 def main() -> int:
     """Makes the named models and prints their paths."""
+    models: dict[str, Model | Folder] = {**MODELS, **DECODERS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(MODELS)}; default: all")
-    names = parser.parse_args().names or list(MODELS)
-    if unknown := [name for name in names if name not in MODELS]:
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(models)}; default: all")
+    names = parser.parse_args().names or list(models)
+    if unknown := [name for name in names if name not in models]:
         parser.error(f"no such model: {', '.join(unknown)}")
     for name in names:
         try:
-            print(MODELS[name].ensure(), flush=True)
+            print(models[name].ensure(), flush=True)
         except ModuleNotFoundError as error:
             print(f"error: {name}: {error}; install requirements-export.txt", file=sys.stderr)
             return 2

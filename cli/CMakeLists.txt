@@ -18,6 +18,7 @@ add_executable(tenon_cli
   commands/run_command.cc
   completion.cc
   console.cc
+  decoder.cc
   inputs.cc
   json.cc
   main.cc

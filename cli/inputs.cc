@@ -224,8 +224,12 @@ void InputFlags::AddTo(std::vector<Flag>& flags) {
                 {"--seed", "N", &seed, "Seeds made-up inputs and random ops (default: 0)"}});
 }
 
+std::vector<Tensor> ReadGivenInputs(Model& model, const InputFlags& flags) {
+  return InputReader(model, flags.files).TensorsFor(model);
+}
+
 std::vector<Tensor> ReadInputs(Model& model, const InputFlags& flags) {
-  std::vector<Tensor> tensors = InputReader(model, flags.files).TensorsFor(model);
+  std::vector<Tensor> tensors = ReadGivenInputs(model, flags);
   std::vector<std::string> missing;
   Table table("  ");
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -241,7 +245,7 @@ std::vector<Tensor> ReadInputs(Model& model, const InputFlags& flags) {
 }
 
 std::vector<Tensor> ReadOrSeedInputs(Model& model, const InputFlags& flags) {
-  std::vector<Tensor> tensors = InputReader(model, flags.files).TensorsFor(model);
+  std::vector<Tensor> tensors = ReadGivenInputs(model, flags);
   std::map<std::string, int64_t> sizes = NamedSizes(model, tensors);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const InputSpec& input = model.inputs()[i];

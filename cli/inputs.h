@@ -20,7 +20,10 @@ struct InputFlags {
   void AddTo(std::vector<Flag>& flags);
 };
 
-// Every input, in the model's order and checked against its type. One with no file is an error.
+// Every input, in the model's order and checked against its type. One with no file is no tensor.
+std::vector<Tensor> ReadGivenInputs(Model& model, const InputFlags& flags);
+
+// The same, but an input with no file is an error.
 std::vector<Tensor> ReadInputs(Model& model, const InputFlags& flags);
 
 // The same, but an input with no file is made from the seed: floats in [-1, 1), and 0 or 1 for the

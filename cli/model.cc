@@ -157,6 +157,10 @@ void Model::ReplaceDefaults(const std::set<std::string>& names) {
   std::erase_if(defaults_, is_named);
 }
 
+void Model::ForgetShapeOf(const std::string& name) {
+  std::ranges::find(inputs_, name, &InputSpec::name)->overridden = false;
+}
+
 std::pair<int, std::string> Model::SplitAtInput(const std::string& text) const {
   std::pair<int, std::string> best = {-1, text};
   for (int i = 0; i < std::ssize(inputs_) + std::ssize(defaults_); ++i) {

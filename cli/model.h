@@ -79,6 +79,8 @@ class Model {
   const std::vector<InputSpec>& defaults() const { return defaults_; }
   // Moves those of `defaults` that have these names to `inputs`.
   void ReplaceDefaults(const std::set<std::string>& names);
+  // The input's --shape is no longer among the compile's options.
+  void ForgetShapeOf(const std::string& name);
 
   // Splits a flag's NAME=VALUE into the value and the input's index, in `inputs` and then
   // `defaults`. The index is -1 if the text does not start with an input's name, which may itself

@@ -1,7 +1,8 @@
 add_executable(classify_c c/classify.c)
 add_executable(classify_cpp cpp/classify.cc)
+add_executable(generate_cpp cpp/generate.cc)
 add_executable(digits_demo digits/demo.cc)
-foreach(sample classify_c classify_cpp digits_demo)
+foreach(sample classify_c classify_cpp generate_cpp digits_demo)
   target_link_libraries(${sample} PRIVATE Tenon::tenon)
 endforeach()
 

@@ -7,8 +7,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import tiny_decoders
 
 BUILD = Path(os.environ["TENON_BUILD_DIR"])
 DIGITS = Path(__file__).parent / "digits"
@@ -92,3 +96,13 @@ def test_the_script_trains_a_model_as_good_as_the_bundled_one(tmp_path):
     assert accuracy(tmp_path) > 0.97
     assert accuracy(DIGITS) > 0.97
     assert MODEL.stat().st_size < 200_000
+
+
+@pytest.mark.parametrize("form", ["genai", "pytorch"])
+def test_the_generating_sample_gives_the_likeliest_tokens(form, tmp_path):
+    model = tiny_decoders.model(form)
+    onnx.save(model, tmp_path / "model.onnx")
+    result = sample("generate_cpp", tmp_path / "model.onnx", "cpu", "8", "5", "80", "17")
+    assert result.returncode == 0, result.stderr
+    expected = tiny_decoders.Oracle(model).generate([5, 80, 17], 8)
+    assert list(map(int, result.stdout.split())) == expected

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <functional>
 #include <map>
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/decoder.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model.h"
@@ -23,6 +25,7 @@ struct BenchOptions {
   int64_t runs = 0;
   int64_t seconds = 1;
   int64_t warmup = 1;
+  int64_t generate = 0;
   bool no_profile = false;
   bool json = false;
 };
@@ -40,12 +43,7 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-void Bind(Executor& executor, const std::vector<Tensor>& inputs, int64_t seed) {
-  executor.SetSeed(seed);
-  for (uint32_t i = 0; i < inputs.size(); ++i) executor.BindInput(i, inputs[i]);
-}
-
-// Sorted, in milliseconds.
+// In milliseconds.
 std::vector<double> TimeRuns(Executor& executor, const BenchOptions& options) {
   for (int64_t i = 0; i < options.warmup; ++i) executor.Run();
   std::vector<double> times;
@@ -56,7 +54,6 @@ std::vector<double> TimeRuns(Executor& executor, const BenchOptions& options) {
     executor.Run();
     times.push_back(stopwatch.Lap());
   }
-  std::ranges::sort(times);
   return times;
 }
 
@@ -78,31 +75,88 @@ int64_t PeakResidentBytes() {
   return kibibytes * 1024;
 }
 
-Json Measure(const Model& model, const std::vector<Tensor>& inputs, const BenchOptions& options,
+// What is timed: runs on the same inputs, or the tokens of --generate.
+struct Workload {
+  std::function<Options()> options;
+  std::vector<Json> inputs;
+  // Makes the first run, and leaves the executor ready for `step`.
+  std::function<void(Executor&)> start;
+  std::function<void(Executor&)> step;
+  // After `start`. Gives the time of each step, and may add to the result.
+  std::function<std::vector<double>(Executor&, Json& result)> time;
+};
+
+Json InputJson(const std::string& name, const std::string& type) {
+  return Json().Set("name", name).Set("type", type);
+}
+
+Workload SteadyRuns(Model& model, const BenchOptions& options) {
+  const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
+  std::vector<Json> types;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    types.push_back(InputJson(model.inputs()[i].name, TypeText(inputs[i])));
+  return {[&model] { return model.CompileOptions(); }, types,
+          [inputs](Executor& executor) { executor.Run(inputs); },
+          [](Executor& executor) { executor.Run(); },
+          [&options](Executor& executor, Json&) { return TimeRuns(executor, options); }};
+}
+
+// The prompt gives the first token, and each step another. One step is always timed.
+Workload Generation(Model& model, const BenchOptions& options) {
+  if (options.runs > 0) throw Error(TN_INVALID, "give --generate or --runs, and not both");
+  const Decoder decoder(model, options.inputs);
+  const int64_t steps = std::max<int64_t>(options.generate - 1, 1);
+  const auto token = std::make_shared<int64_t>();
+  const auto start = [=](Executor& executor) { *token = decoder.Feed(executor, decoder.prompt()); };
+  const auto step = [=](Executor& executor) { *token = decoder.Feed(executor, {token.get(), 1}); };
+  const auto time = [=, &options](Executor& executor, Json& result) {
+    executor.ResetState();
+    Stopwatch stopwatch;
+    start(executor);
+    result.Set("prefill_ms", stopwatch.Lap());
+    std::vector<Json> tokens = {*token};
+    std::vector<double> times;
+    for (stopwatch.Lap(); std::ssize(times) < steps; tokens.emplace_back(*token)) {
+      step(executor);
+      times.push_back(stopwatch.Lap());
+    }
+    tokens.resize(options.generate);
+    result.Set("prompt_tokens", std::ssize(decoder.prompt())).Set("tokens", tokens);
+    return times;
+  };
+  const std::string type = std::string(DTypeName(decoder.ids().dtype)) + "[1," +
+                           std::to_string(decoder.prompt().size()) + "]";
+  return {[=] { return decoder.CompileOptions(steps); },
+          {InputJson(decoder.ids().name, type)},
+          start,
+          step,
+          time};
+}
+
+Json Measure(const Model& model, const Workload& workload, const BenchOptions& options,
              double import_ms) {
   Stopwatch stopwatch;
-  const Program program = model.Compile(model.CompileOptions().Set("trace", "false"));
+  const Program program = model.Compile(workload.options().Set("trace", "false"));
   Executor executor(program);
   const double compile_ms = stopwatch.Lap();
-  Bind(executor, inputs, options.inputs.seed);
-  executor.Run();
+  executor.SetSeed(options.inputs.seed);
+  workload.start(executor);
   const double first_run_ms = stopwatch.Lap();
-  const std::vector<double> times = TimeRuns(executor, options);
+  Json result = Json().Set("version", int64_t{1});
+  std::vector<double> times = workload.time(executor, result);
+  std::ranges::sort(times);
 
   const int64_t peak_resident_bytes = PeakResidentBytes();
   const Json statistics = Json::Parse(program.StatisticsJson());
   int64_t peak_bytes = 0;
   for (const Json& memory : statistics["memory"].items())
     peak_bytes += memory["peak_bytes"].integer();
-  std::vector<Json> types;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    types.push_back(Json().Set("name", model.inputs()[i].name).Set("type", TypeText(inputs[i])));
-  }
-  return Json()
-      .Set("version", int64_t{1})
-      .Set("model", options.model.path)
-      .Set("devices", Json::Parse(program.ReportJson())["devices"])
-      .Set("inputs", types)
+  const Json report = Json::Parse(program.ReportJson());
+  if (options.generate > 0)
+    result.Set("decode_ms", Quantile(times, 0.5)).Set("state_not_fixed", report["state_not_fixed"]);
+  return result.Set("model", options.model.path)
+      .Set("devices", report["devices"])
+      .Set("inputs", workload.inputs)
       .Set("load_ms", import_ms + compile_ms)
       .Set("compile_ms", compile_ms)
       .Set("first_run_ms", first_run_ms)
@@ -149,14 +203,14 @@ std::vector<Json> TotalByOp(const std::vector<Json>& events, int64_t runs) {
 }
 
 // Tracing slows runs down, so it gets a program of its own, once the timed one is gone.
-std::vector<Json> Profile(const Model& model, const std::vector<Tensor>& inputs,
-                          const BenchOptions& options, int64_t runs) {
-  const Program program = model.Compile(model.CompileOptions().Set("trace", "true"));
+std::vector<Json> Profile(const Model& model, const Workload& workload, const BenchOptions& options,
+                          int64_t runs) {
+  const Program program = model.Compile(workload.options().Set("trace", "true"));
   Executor executor(program);
-  Bind(executor, inputs, options.inputs.seed);
-  executor.Run();
+  executor.SetSeed(options.inputs.seed);
+  workload.start(executor);
   Json trace = Json::Parse(program.TakeTraceJson());
-  for (int64_t i = 0; i < runs; ++i) executor.Run();
+  for (int64_t i = 0; i < runs; ++i) workload.step(executor);
   const std::vector<Json> steady = Json::Parse(program.TakeTraceJson())["traceEvents"].items();
   if (!options.model.trace.empty()) {
     std::vector<Json> events = trace["traceEvents"].items();
@@ -201,9 +255,25 @@ std::string Text(const Json& result) {
   }
   summary.Add({"load", time("load_ms")});
   summary.Add({"first run", time("first_run_ms")});
-  summary.Add({"median", time("median_ms") + " over " + Count(result["runs"].integer(), "run") +
-                             " (fastest " + time("min_ms") + ", 90% within " + time("p90_ms") +
-                             ")"});
+  const auto speed = [&](const char* key, int64_t tokens) {
+    return Format(" (%.1f tokens a second)",
+                  1e3 * static_cast<double>(tokens) / result[key].number());
+  };
+  if (result["tokens"].is_null()) {
+    summary.Add({"median", time("median_ms") + " over " + Count(result["runs"].integer(), "run") +
+                               " (fastest " + time("min_ms") + ", 90% within " + time("p90_ms") +
+                               ")"});
+  } else {
+    std::vector<std::string> tokens;
+    for (const Json& token : result["tokens"].items())
+      tokens.push_back(std::to_string(token.integer()));
+    summary.Add(
+        {"prefill", time("prefill_ms") + speed("prefill_ms", result["prompt_tokens"].integer())});
+    summary.Add({"decode", time("decode_ms") + speed("decode_ms", 1)});
+    summary.Add({"tokens", Join(tokens, " ")});
+  }
+  if (const Json why = result["state_not_fixed"]; !why.is_null())
+    summary.Add({"cache", "grows, so each token is planned anew: " + why.text()});
   summary.Add({"peak memory", FormatBytes(result["peak_bytes"].integer()) + " of tensors, " +
                                   FormatBytes(result["peak_resident_bytes"].integer()) +
                                   " resident in all"});
@@ -216,11 +286,11 @@ int Bench(const BenchOptions& options) {
   Stopwatch stopwatch;
   Model model(options.model);
   const double import_ms = stopwatch.Lap();
-  const std::vector<Tensor> inputs = ReadOrSeedInputs(model, options.inputs);
-  Json result = Measure(model, inputs, options, import_ms);
+  const Workload workload = (options.generate > 0 ? Generation : SteadyRuns)(model, options);
+  Json result = Measure(model, workload, options, import_ms);
   if (!options.no_profile || !options.model.trace.empty()) {
     const int64_t runs = std::clamp<int64_t>(result["runs"].integer() / 4, 1, kMostProfiledRuns);
-    result.Set("ops", Profile(model, inputs, options, runs));
+    result.Set("ops", Profile(model, workload, options, runs));
   }
   Print(options.json ? result.Indented() : Text(result));
   return kExitSuccess;
@@ -240,6 +310,11 @@ Command BenchCommand() {
         .value = "N",
         .field = &options->runs,
         .help = "Time this many runs, however long they take",
+        .least = 1},
+       {.name = "--generate",
+        .value = "N",
+        .field = &options->generate,
+        .help = "Decode N tokens with a language model, greedily",
         .least = 1},
        {"--warmup", "N", &options->warmup, "Untimed runs after the first (default: 1)"},
        {"--no-profile", "", &options->no_profile, "Leave out the table of ops, and its compile"},

@@ -41,6 +41,8 @@ void AddOpCases(const Settings& settings, const Device& device, Cases& cases);
 // Those that stretch the ops that the device has its own kernels for, as generation/family.h says.
 void AddStretchCases(const Settings& settings, const Device& device, Cases& cases);
 void AddGraphCases(const Settings& settings, const Device& device, Cases& cases);
+// A language model's block, with its cache as state.
+void AddDecoderCases(Cases& cases);
 // Those of the quantised ops that the device claims, and groups and chains of quantised nodes.
 void AddQuantizedCases(const Settings& settings, const Device& device, Cases& cases);
 // The examples that a plugin gives of one of its own ops.

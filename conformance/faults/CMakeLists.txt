@@ -1,6 +1,7 @@
 # One plugin for each row of faults.txt: a base, and a generated file that names the row's fault.
 add_library(tenon_faults_base OBJECT
-  device.cc integer_chips.cc integers.cc kernels.cc plugin.cc rewrites.cc special_cases.cc)
+  decoder.cc device.cc integer_chips.cc integers.cc kernels.cc plugin.cc rewrites.cc
+  special_cases.cc)
 target_include_directories(tenon_faults_base PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_faults_base PUBLIC Threads::Threads PRIVATE Tenon::plugin_sdk)
 target_compile_options(tenon_faults_base PRIVATE -O1)

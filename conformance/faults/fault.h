@@ -84,6 +84,11 @@ void Enqueue(const sdk::Call& call, const Work& work);
 // special_cases.cc
 void AddSpecialCases(sdk::Registry& registry);
 
+// decoder.cc
+void AddDecoderKernels(sdk::Registry& registry);
+// Of an Attention node.
+const float* KeysToRead(const sdk::Call& call);
+
 // integer_chips.cc
 void AddIntegerChip(sdk::Registry& registry);
 void AddFusingChip(sdk::Registry& registry);

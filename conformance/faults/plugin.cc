@@ -11,6 +11,7 @@ namespace {
 void Register(sdk::Registry& registry) {
   if (IsKind("special")) {
     registry.HostDevice("Special cases");
+    AddDecoderKernels(registry);
     return AddSpecialCases(registry);
   }
   if (IsKind("integer") || IsKind("fusing")) {

@@ -59,6 +59,7 @@ double Bias(const sdk::Arg& mask, int64_t query, int64_t key) {
 void Attention(const sdk::Call& call) {
   const sdk::Arg q = call.input(0);
   const sdk::Arg k = call.input(1);
+  const float* key_data = KeysToRead(call);
   const sdk::Arg v = call.input(2);
   const sdk::Arg lengths = call.input(6);
   const auto& attributes = call.attributes();
@@ -81,8 +82,7 @@ void Attention(const sdk::Call& call) {
     for (int64_t key = 0; key < used; ++key) {
       const float* x = q.data<const float>() + row * depth;
       const double score =
-          scale *
-          std::inner_product(x, x + depth, k.data<const float>() + (first_key + key) * depth, 0.0);
+          scale * std::inner_product(x, x + depth, key_data + (first_key + key) * depth, 0.0);
       const double bias = causal && key > place ? -kInfinity : Bias(call.input(3), query, key);
       scores.push_back(FAULT(caps_after_masking) ? cap(score + bias) : cap(score) + bias);
       top = std::max(top, scores.back());

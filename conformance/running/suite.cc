@@ -150,6 +150,7 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     AddOpCases(settings, target.device, cases);
     AddStretchCases(settings, target.device, cases);
     AddGraphCases(settings, target.device, cases);
+    AddDecoderCases(cases);
     AddQuantizedCases(settings, target.device, cases);
     AddModelCases(settings, target.device, cases);
     AddModelNodeCases(settings, target.device, cases);

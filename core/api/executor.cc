@@ -14,8 +14,8 @@ bool IsLeftBehind(const tn_executor& handle) {
 // Guard, for a function that needs the executor to itself. `body` receives it.
 template <typename Body>
 tn_status* GuardAlone(const char* function, tn_executor* handle, const Body& body,
-                      Required other = {}) {
-  return Guard(function, {handle, other}, [&]() -> Status {
+                      Required first = {}, Required second = {}) {
+  return Guard(function, {handle, first, second}, [&]() -> Status {
     if (IsLeftBehind(*handle)) {
       return Unsupported(
           function, ": the executor was running when this process was forked; create a new one");
@@ -117,6 +117,39 @@ tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor**
     return GiveTensor(*result, tensor);
   };
   return GuardAlone(__func__, executor, body, tensor);
+}
+
+tn_status* tn_executor_state_length(tn_executor* executor, uint64_t* length) {
+  const auto body = [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(const State* state, self.FindState());
+    *length = state->length();
+    return Ok();
+  };
+  return GuardAlone(__func__, executor, body, length);
+}
+
+tn_status* tn_executor_reset_state(tn_executor* executor) {
+  return GuardAlone(__func__, executor, [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(State* const state, self.FindState());
+    return state->Reset();
+  });
+}
+
+tn_status* tn_executor_truncate_state(tn_executor* executor, uint64_t length) {
+  return GuardAlone(__func__, executor, [&](Executor& self) -> Status {
+    TN_ASSIGN_OR_RETURN(State* const state, self.FindState());
+    return state->Truncate(length);
+  });
+}
+
+tn_status* tn_executor_state(tn_executor* executor, const char* name, tn_tensor** tensor) {
+  const auto body = [&](Executor& self) { return GiveTensor(self.GetState(name), tensor); };
+  return GuardAlone(__func__, executor, body, name, tensor);
+}
+
+tn_status* tn_executor_set_state(tn_executor* executor, const char* name, const tn_tensor* tensor) {
+  const auto body = [&](Executor& self) { return self.SetState(name, tensor->value); };
+  return GuardAlone(__func__, executor, body, name, tensor);
 }
 
 tn_status* tn_executor_trim(tn_executor* executor) {

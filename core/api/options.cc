@@ -45,6 +45,14 @@ Status ReadShape(std::string_view text, const std::string& input,
   return Ok();
 }
 
+Status ReadAxis(std::string_view text, const std::string& name,
+                std::map<std::string, int64_t>& axes) {
+  const std::optional<int64_t> axis = ParseInt(text);
+  if (!axis) return Invalid(Quoted(text), " is not an axis, such as 2 or -1");
+  axes[name] = *axis;
+  return Ok();
+}
+
 Status ReadDevices(std::string_view text, std::vector<std::string>& devices) {
   const std::vector<std::string_view> ids = Split(text, ',');
   if (ids.empty() || std::ranges::count(ids, "") > 0) {
@@ -71,13 +79,17 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   if (key == "validate") return ReadChoice(value, "false", "true", compile.validate);
   if (key == "trace") return ReadChoice(value, "false", "true", compile.trace);
   if (key == "map_files") return ReadChoice(value, "false", "true", options.load.map_files);
-  if (key.starts_with("replace:"))
-    return ReadMembership(value, key.substr(key.find(':') + 1), compile.replaced);
-  if (key.starts_with("shape:"))
-    return ReadShape(value, key.substr(key.find(':') + 1), compile.shapes);
-  if (key.starts_with("max_shape:"))
-    return ReadShape(value, key.substr(key.find(':') + 1), compile.max_shapes);
-  if (key == "cache_dir") {
+  if (key == "state_capacity") return ReadNumber(value, INT32_MAX, compile.state_capacity);
+  const std::string name = key.substr(key.find(':') + 1);
+  if (key.starts_with("replace:")) return ReadMembership(value, name, compile.replaced);
+  if (key.starts_with("shape:")) return ReadShape(value, name, compile.shapes);
+  if (key.starts_with("max_shape:")) return ReadShape(value, name, compile.max_shapes);
+  if (key.starts_with("state_axis:")) return ReadAxis(value, name, compile.state_axes);
+  if (key.starts_with("last_step:")) return ReadAxis(value, name, compile.last_steps);
+  if (key.starts_with("state:")) {
+    if (value.empty()) return Invalid("it needs the name of an output");
+    compile.states[name] = value;
+  } else if (key == "cache_dir") {
     options.cache_dir = value;
   } else if (key == "plugin_path") {
     options.plugin_path = value;

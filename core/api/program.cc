@@ -113,6 +113,8 @@ tn_status* tn_program_find_input(const tn_program* program, const char* name, ui
   return Guard(__func__, {program, name, index}, [&] {
     const std::vector<Port>& defaults = SignatureOf(program).defaults;
     const auto found = std::ranges::find(defaults, name, &Port::name);
+    if (std::ranges::count(SignatureOf(program).states, name, &Port::name) > 0)
+      return NotFound(Quoted(name), " is state, which the executor feeds itself and can be set");
     if (found == defaults.end()) return Find(SignatureOf(program).inputs, "input", name, index);
     *index = kFirstDefault + (found - defaults.begin());
     return Ok();

@@ -80,6 +80,7 @@ struct Node {
   std::shared_ptr<const Notes> notes = {};
   // Set if it stands for a group of a quantised model's nodes.
   std::shared_ptr<const QuantizedGroup> quantized = {};
+  bool may_round_input = false;  // Of a product. See TN_NODE_MAY_ROUND_INPUT.
 
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kNone; }
   ValueId output(size_t i = 0) const { return i < outputs.size() ? outputs[i] : kNone; }
@@ -101,6 +102,8 @@ struct Graph {
   // i64[2], a key and a counter, which the executor supplies anew each time the graph runs. Like an
   // input, but not among `inputs`. Only decomposing ONNX's random ops makes it.
   ValueId random_state = kNone;
+  // An input and an output, by their places, of which a run may write the second over the first.
+  std::vector<std::pair<size_t, size_t>> in_place;
   std::vector<Default> defaults;  // These are not among `inputs`.
   std::shared_ptr<const Notes> notes;
   std::shared_ptr<const ModelInfo> model;  // Null unless the graph was loaded.

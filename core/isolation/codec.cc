@@ -149,7 +149,8 @@ void Read(Reader& in, HostValue& value) {
 }
 
 void Write(Writer& out, const Node& node) {
-  out(node.op->name, node.name, node.inputs, node.outputs, node.num_captures, node.origin);
+  out(node.op->name, node.name, node.inputs, node.outputs, node.num_captures, node.origin,
+      node.may_round_input);
   out(uint64_t{node.attributes.view().size()});
   for (const tn_attribute* item : node.attributes.view())
     out(std::string_view(item->name), item->type, Tensor::Viewing(*item));
@@ -158,7 +159,9 @@ void Write(Writer& out, const Node& node) {
 
 void Read(Reader& in, Node& node) {
   std::string op;
-  if (!in(op, node.name, node.inputs, node.outputs, node.num_captures, node.origin)) return;
+  if (!in(op, node.name, node.inputs, node.outputs, node.num_captures, node.origin,
+          node.may_round_input))
+    return;
   node.op = in.ops->Find(op);
   if (!in.Require(node.op != nullptr)) return;
   ReadAttributes(in, node.attributes);

@@ -46,11 +46,11 @@ Status IsolatedProgram::CompileIn(Worker& worker) {
   const auto read = [&](Reader& in) {
     Signature signature;
     in(signature);
-    in.Require(signature.inputs.size() + signature.defaults.size() ==
+    in.Require(signature.inputs.size() + signature.defaults.size() + signature.states.size() <=
                    graph_.inputs.size() + graph_.defaults.size() &&
-               signature.outputs.size() == graph_.outputs.size());
+               signature.outputs.size() + signature.states.size() == graph_.outputs.size());
     // Only the first compile has no other thread beside it.
-    if (signature_.outputs.empty()) signature_ = std::move(signature);
+    if (signature_.outputs.empty() && signature_.states.empty()) signature_ = std::move(signature);
     return Ok();
   };
   return PerformOnDevices(

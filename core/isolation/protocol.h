@@ -15,33 +15,40 @@
 namespace tenon::core {
 
 // The library's file may be replaced while an application runs, and a new worker loads the new one.
-inline constexpr uint32_t kProtocolVersion = 3;
+inline constexpr uint32_t kProtocolVersion = 4;
 
 inline constexpr int kControlSocket = 3;
 
 // Each comment gives what a request holds -> what its answer holds. The application numbers
-// programs and executors. `Inputs` are the two lists of InputBindings: replaced, then values.
+// programs and executors. `Inputs` are the two lists of InputBindings: replaced, then values. A
+// request to an executor starts with `Executor`: its program, its own number, and how many runs the
+// application has taken the results of. Every answer to one starts with the length of its state.
 enum class Kind : uint32_t {
   kNewChannel,  // On the first socket.
 
   // From the application, on a channel.
-  kStart,         // kProtocolVersion, WorkerSetup
-  kLoadPlugin,    // Path -> PluginFacts, the names of the ops with `infer`, and with `decompose`
-  kListDevices,   // Path -> DeviceInfos
-  kMirror,        // Listings
-  kAddPluginOps,  // Path
-  kRegisterOp,    // CompositeOp
-  kInfer,         // Node, SentOperands, types -> types
-  kDecompose,     // Node, SentOperands, types -> graph text
-  kReportOps,     // Device -> JSON
-  kQuery,         // Settings, Graph -> NodeSupports
-  kCompile,       // Program, Settings, Graph -> Signature
-  kReport,        // Program, ProgramReport -> JSON
-  kPlacedGraph,   // Program -> Graph
-  kOutputType,    // Program, executor, Inputs, index -> type
-  kRun,           // Program, executor, Inputs, timeout, random state -> random state, outputs
-  kRelease,       // Program or executor
-  kQuit,          // There is no answer.
+  kStart,          // kProtocolVersion, WorkerSetup
+  kLoadPlugin,     // Path -> PluginFacts, the names of the ops with `infer`, and with `decompose`
+  kListDevices,    // Path -> DeviceInfos
+  kMirror,         // Listings
+  kAddPluginOps,   // Path
+  kRegisterOp,     // CompositeOp
+  kInfer,          // Node, SentOperands, types -> types
+  kDecompose,      // Node, SentOperands, types -> graph text
+  kReportOps,      // Device -> JSON
+  kQuery,          // Settings, Graph -> NodeSupports
+  kCompile,        // Program, Settings, Graph -> Signature
+  kReport,         // Program, ProgramReport -> JSON
+  kPlacedGraph,    // Program -> Graph
+  kOutputType,     // Executor, Inputs, index -> type
+  kRun,            // Executor, Inputs, timeout, random state -> random state, outputs
+  kResetState,     // Executor
+  kTruncateState,  // Executor, length
+  kGetState,       // Executor, index -> value
+  kSetState,       // Executor, index, value
+  kTrim,           // Executor
+  kRelease,        // Program or executor
+  kQuit,           // There is no answer.
 
   // From the worker, while a call is in progress. It waits for kProceed or kStop, which are empty,
   // so that the request stays in the shared memory.
@@ -75,7 +82,7 @@ inline auto FieldsOf(WorkerSetup& x) {
   return std::tie(x.log_level, x.cache_folder, x.cache_bytes, x.plugin_options);
 }
 inline auto FieldsOf(Port& x) { return std::tie(x.name, x.type, x.largest); }
-inline auto FieldsOf(Signature& x) { return std::tie(x.inputs, x.defaults, x.outputs); }
+inline auto FieldsOf(Signature& x) { return std::tie(x.inputs, x.defaults, x.outputs, x.states); }
 inline auto FieldsOf(NodeSupport& x) { return std::tie(x.device, x.reason, x.borrowed); }
 inline auto FieldsOf(DeviceInfo& x) {
   return std::tie(x.id, x.name, x.driver_version, x.table.kind, x.table.flags, x.table.alignment,

@@ -35,6 +35,55 @@ Status BindInputs(Executor& executor, const std::vector<uint32_t>& replaced,
   return Ok();
 }
 
+StatusOr<Service::Answer> RunOrInfer(Kind kind, Reader& in, Executor& executor,
+                                     const Program& program, const Caller& caller) {
+  std::vector<uint32_t> replaced;
+  std::vector<HostValue> values;
+  TN_RETURN_IF_ERROR(ReadRequest(in, replaced, values));
+  TN_RETURN_IF_ERROR(BindInputs(executor, replaced, values));
+  if (kind == Kind::kOutputType) {
+    uint32_t index = 0;
+    TN_RETURN_IF_ERROR(ReadRequest(in, index));
+    TN_ASSIGN_OR_RETURN(TypeSpec type, executor.OutputType(index));
+    return AnswerWith(std::move(type));
+  }
+  uint64_t timeout_ms = 0;
+  TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, executor.random_state()));
+  executor.SetTimeout(timeout_ms);
+  executor.Arm(caller.wants_out);
+  TN_RETURN_IF_ERROR(executor.Run());
+  values.clear();
+  for (uint32_t i = 0; i < program.signature().outputs.size(); ++i) {
+    TN_ASSIGN_OR_RETURN(const RuntimeValue* result, executor.Result(i));
+    values.push_back(result->ToHostValue());
+  }
+  return AnswerWith(executor.random_state(), std::move(values));
+}
+
+StatusOr<Service::Answer> HandleForState(Kind kind, Reader& in, Executor& executor) {
+  TN_ASSIGN_OR_RETURN(State* const state, executor.FindState());
+  uint32_t index = 0;
+  if (kind == Kind::kGetState) {
+    TN_RETURN_IF_ERROR(ReadRequest(in, index));
+    TN_ASSIGN_OR_RETURN(const RuntimeValue value, state->Get(index));
+    return AnswerWith(value.ToHostValue());
+  }
+  if (kind == Kind::kSetState) {
+    HostValue value;
+    TN_RETURN_IF_ERROR(ReadRequest(in, index, value));
+    TN_RETURN_IF_ERROR(state->Set(index, RuntimeValue::FromHost(value)));
+  } else if (kind == Kind::kTruncateState) {
+    uint64_t length = 0;
+    TN_RETURN_IF_ERROR(ReadRequest(in, length));
+    TN_RETURN_IF_ERROR(state->Truncate(length));
+  } else if (kind == Kind::kResetState) {
+    TN_RETURN_IF_ERROR(state->Reset());
+  } else {
+    executor.Trim();
+  }
+  return AnswerWith();
+}
+
 }  // namespace
 
 StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
@@ -180,9 +229,8 @@ StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
 StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
                                                      const std::shared_ptr<Program>& program) {
   uint64_t number = 0;
-  std::vector<uint32_t> replaced;
-  std::vector<HostValue> values;
-  TN_RETURN_IF_ERROR(ReadRequest(in, number, replaced, values));
+  uint64_t runs_taken = 0;
+  TN_RETURN_IF_ERROR(ReadRequest(in, number, runs_taken));
   const std::shared_ptr<Running> running = [&] {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Running>& entry = executors_[number];
@@ -191,24 +239,17 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
   const std::lock_guard lock(running->mutex);
   if (running->executor == nullptr) running->executor = program->NewExecutor();
   Executor& executor = *running->executor;
-  TN_RETURN_IF_ERROR(BindInputs(executor, replaced, values));
-  if (kind == Kind::kOutputType) {
-    uint32_t index = 0;
-    TN_RETURN_IF_ERROR(ReadRequest(in, index));
-    TN_ASSIGN_OR_RETURN(TypeSpec type, executor.OutputType(index));
-    return AnswerWith(std::move(type));
-  }
-  uint64_t timeout_ms = 0;
-  TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, executor.random_state()));
-  executor.SetTimeout(timeout_ms);
-  executor.Arm(caller_.wants_out);
-  TN_RETURN_IF_ERROR(executor.Run());
-  values.clear();
-  for (uint32_t i = 0; i < program->signature().outputs.size(); ++i) {
-    TN_ASSIGN_OR_RETURN(const RuntimeValue* result, executor.Result(i));
-    values.push_back(result->ToHostValue());
-  }
-  return AnswerWith(executor.random_state(), std::move(values));
+  State* const state = executor.FindState().value_or(nullptr);
+  if (std::exchange(running->runs, runs_taken) > runs_taken && state != nullptr) state->Undo();
+  const bool has_inputs = kind == Kind::kRun || kind == Kind::kOutputType;
+  TN_ASSIGN_OR_RETURN(Answer rest, has_inputs ? RunOrInfer(kind, in, executor, *program, caller_)
+                                              : HandleForState(kind, in, executor));
+  if (kind == Kind::kRun) ++running->runs;
+  const uint64_t length = state != nullptr ? state->length() : 0;
+  return Answer([length, rest = std::move(rest)](Writer& out) {
+    out(length);
+    rest(out);
+  });
 }
 
 // Plugins are called to free things, which may take long, so that is done without the lock.

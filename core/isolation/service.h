@@ -36,6 +36,7 @@ class Service {
   struct Running {
     std::mutex mutex;  // The application may have given up on a call that is still in progress.
     std::unique_ptr<Executor> executor;
+    uint64_t runs = 0;  // That succeeded here.
   };
 
   StatusOr<Answer> Start(Reader& in);

@@ -85,9 +85,20 @@ class LibraryLowering {
     return Ok();
   }
 
+  // A decomposition can take packed weights as they lie only if it sees that they are constant.
+  static bool FoldAliasOfConstant(Graph& graph, const Node& node) {
+    if (!node.op->Is(kAlias) || node.output() == kNone) return false;
+    const Tensor& constant = graph.values[node.inputs[0]].constant;
+    Value& result = graph.values[node.output()];
+    if (!constant || !result.type.has_shape()) return false;
+    result.constant = constant.Reshaped(result.type.dims());
+    return true;
+  }
+
   // Placement keeps its refusals by origin, so each part gets its own. Those of one node differ by
   // multiples of the number of nodes, from which OriginOwners can tell where they came from.
   Status Append(Graph& graph, Node node, int64_t& origin) {
+    if (FoldAliasOfConstant(graph, node)) return Ok();
     const size_t first = graph.nodes.size();
     if (!Applies(*node.op) || !Decompose(graph, node, registry_).ok()) {
       if (origin <= std::numeric_limits<int32_t>::max()) node.origin = static_cast<int32_t>(origin);
@@ -205,7 +216,7 @@ class Simplifier {
   }
 
   bool MergeWithEarlier(const Node& node) {
-    std::string key = node.op->name;
+    std::string key = node.op->name + (node.may_round_input ? "~" : "");
     AppendBytes(key, node.inputs.data(), node.inputs.size());
     for (const ValueId id : node.outputs) key += id == kNone ? '-' : '+';
     for (const tn_attribute* attribute : node.attributes.view())

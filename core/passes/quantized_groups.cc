@@ -377,6 +377,7 @@ Node MakeNode(const Edges& edges, const Match& match, bool on_integers) {
   Graph& graph = edges.graph();
   Node node{.op = match.op, .name = match.principal->name, .origin = match.principal->origin};
   if (!IsQuantize(*match.principal)) node.attributes = match.principal->attributes;
+  node.may_round_input = match.principal->may_round_input;
   auto group = std::make_shared<QuantizedGroup>(CopyMembers(edges, match), node);
   const auto add = [&](const Port& port, ValueIds& own, ValueIds& real,
                        std::vector<Quantization>& list) {

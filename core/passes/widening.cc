@@ -1,7 +1,6 @@
 #include "core/passes/widening.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 
 namespace tenon::core {

@@ -109,6 +109,7 @@ const tn_node* View::Single(const Node& node) {
   }
   shown->flags = node.op->Is(kAlias) ? TN_NODE_ALIAS : 0;
   if (HasQuantizedOp(node)) {
+    if (node.may_round_input) shown->flags |= TN_NODE_MAY_ROUND_INPUT;
     shown->input_quantization = Quantizations(node.quantized->inputs, node.inputs.size());
     shown->output_quantization = Quantizations(node.quantized->outputs, node.outputs.size());
   }

@@ -2,11 +2,13 @@ find_package(hwy CONFIG REQUIRED)
 
 # Arithmetic on plain arrays, which knows nothing of the plugin ABI.
 add_library(tenon_cpu_compute STATIC
-  simd/bytes.cc simd/integer_winograd.cc simd/isa.cc simd/pixels.cc simd/rows.cc simd/tiles.cc
+  simd/blocks.cc simd/bytes.cc simd/cache.cc simd/integer_winograd.cc simd/isa.cc simd/pixels.cc
+  simd/rows.cc simd/tiles.cc
   compute/attention.cc compute/convolution.cc compute/convolution_input.cc compute/fourier.cc
   compute/frame_stack.cc compute/gemm.cc compute/machine.cc compute/packing.cc compute/pooling.cc
   compute/strided.cc compute/winograd.cc compute/winograd_guard.cc
-  integer/convolution.cc integer/depthwise.cc integer/pooling.cc integer/winograd.cc)
+  integer/block_matrix.cc integer/convolution.cc integer/depthwise.cc integer/pooling.cc
+  integer/winograd.cc)
 target_include_directories(tenon_cpu_compute PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_cpu_compute PRIVATE hwy::hwy)
 # The routines say where they want a fused multiply-add, so that results do not hang on a compiler.
@@ -24,7 +26,7 @@ tenon_add_plugin(cpu INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
     kernels/indexing/arrange.cc kernels/indexing/gather.cc kernels/indexing/indexed_copy.cc
     kernels/indexing/selection.cc
     kernels/quantized/conversion.cc kernels/quantized/elementwise.cc kernels/quantized/pooling.cc
-    kernels/quantized/product.cc
+    kernels/quantized/product.cc kernels/quantized/weight_only.cc
     kernels/sequences/attention.cc kernels/sequences/fourier.cc
     kernels/sequences/linear_attention.cc kernels/sequences/recurrent.cc kernels/sequences/rotary.cc
     rewrite/chains.cc rewrite/patterns.cc rewrite/rewrite.cc

@@ -38,6 +38,7 @@ void Register(sdk::Registry& registry) {
   AddQuantizedElementwiseKernels(registry);
   AddQuantizedPoolingKernels(registry);
   AddQuantizedProductKernels(registry);
+  AddWeightOnlyKernels(registry);
   reference::AddKernels(registry, TN_CLAIM_BORROWED);
   registry.Rewrite(Rewrite);
 }

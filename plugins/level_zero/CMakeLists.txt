@@ -42,6 +42,8 @@ string(JOIN "," composite_layers Acos Acosh Asin Asinh Atan Atanh AvgPool Cosh E
 tenon_command_test(npu_decomposition_range_test
   COMMAND ${range_test} -k "test_decompositions or local_response or a_bias or partial_products or small_losses"
   LABELS unsanitized ENVIRONMENT "${python_path}" "TENON_NPU_SIMULATOR_WITHOUT=${composite_layers}")
+tenon_command_test(npu_decoding_test LABELS unsanitized ENVIRONMENT "${python_path}"
+  COMMAND "${with_simulator}" ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/decoding_test.py")
 tenon_command_test(npu_node_cases LABELS unsanitized
   COMMAND "${with_simulator}" "$<TARGET_FILE:onnx_cases>" --devices level_zero,cpu --tolerance 0.01
           --expected "${CMAKE_CURRENT_SOURCE_DIR}/half_precision_cases.txt"

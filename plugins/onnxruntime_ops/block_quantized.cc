@@ -77,8 +77,9 @@ void MatMulNBits(Recipe& r) {
   }
   if (r.Has("bias")) r.Add("bias = Cast<to = f32>(bias)");
   r.Add(R"(
-      y = Gemm<transB = 1>(rows, weights, bias)
-      y = Reshape<allowzero = 1>(CastLike(y, a), [Shape(a)[:-1], @N]))");
+      y = Gemm<transB = 1, may_round_input = $0>(rows, weights, bias)
+      y = CastLike(Reshape<allowzero = 1>(y, [Shape(a)[:-1], @N]), a))",
+        {r.Int("accuracy_level") == 4 ? 1 : 0});
 }
 
 // The 4-bit formats of the bitsandbytes library, whose codes pick numbers from a table. The first
@@ -160,7 +161,8 @@ constexpr OpRow kOps[] = {
           y = com.microsoft.MatMulBnb4<K = 16, N = 1, block_size = 16, quant_type = 1>(a,
                 u8[8]{1, 35, 69, 103, 137, 171, 205, 239}, [0.25]) })"},
     {"MatMulNBits",
-     "A `Gemm` with quantised weights. It computes in f32, whatever `accuracy_level` allows. Not "
+     "A `Gemm` with quantised weights. An `accuracy_level` of 4 lets a device round `a` to 8 bits. "
+     "Not "
      "`weight_prepacked`, nor empty weights.",
      "<int K, int N, int bits = 4, int block_size, int accuracy_level = 0,"
      " int weight_prepacked?>"

@@ -76,6 +76,14 @@ struct BoundProgram {
     return nb::cast<const Value&>(made).tensor();
   }
 
+  Tensor ToState(const std::string& name, nb::handle object) const {
+    // The library refuses a name that is no state's.
+    if (!state_types.contains(name)) return {TN_F32, {}};
+    const nb::object made =
+        CallInModule("tenon._arrays", "to_input", object, state_types.at(name), name);
+    return nb::cast<const Value&>(made).tensor();
+  }
+
   std::string DescribeInput(uint32_t index) const {
     return '"' + std::string(program.input_name(index)) + "\" (" + InputType(index) + ')';
   }
@@ -92,7 +100,8 @@ struct BoundProgram {
 
   Program program;
   std::vector<std::string> input_types = {};
-  std::map<uint32_t, std::string> default_types = {};  // Of the inputs that have one, by index.
+  std::map<uint32_t, std::string> default_types = {};   // Of the inputs that have one, by index.
+  std::map<std::string, std::string> state_types = {};  // By name.
   mutable std::optional<bool> has_control_flow = {};
 };
 
@@ -212,20 +221,26 @@ class BoundExecutor {
 // Lends an executor to each thread that runs it.
 class SharedProgram : public BoundProgram {
  public:
-  SharedProgram(const Graph& graph, const Settings& settings,
-                const std::vector<std::string>& ordinary, const NamesAndTypes& defaults)
+  // `types` has every input of the graph. Options decide which of them the program has, and how.
+  SharedProgram(const Graph& graph, const Settings& settings, const NamesAndTypes& types)
       : BoundProgram{Compile(graph, MakeOptions(settings))} {
-    // The graph's own inputs come first. The option `replace` may have made inputs of the rest.
-    input_types.assign(ordinary.begin(), ordinary.end());
-    for (const auto& [name, type] : defaults) {
-      const uint32_t index = program.FindInput(name);
-      (index < program.num_inputs() ? input_types.emplace_back() : default_types[index]) = type;
+    input_types.resize(program.num_inputs());
+    for (const auto& [name, type] : types) {
+      uint32_t index = 0;
+      if (tn_status* const absent = tn_program_find_input(program.raw(), name.c_str(), &index)) {
+        tn_status_release(absent);
+        state_types[name] = type;
+      } else {
+        (index < input_types.size() ? input_types[index] : default_types[index]) = type;
+      }
     }
   }
   SharedProgram(const SharedProgram&) = delete;
   SharedProgram& operator=(const SharedProgram&) = delete;
 
   nb::list Run(const nb::args& listed, const nb::kwargs& named) {
+    if (!state_types.empty())
+      throw Error(TN_INVALID, "this program has state, so run it with a tenon.Executor");
     if (idle_.empty()) {
       idle_.push_back(std::make_unique<BoundExecutor>(*this));
       idle_.back()->executor.SetSeed(executors_made_++);
@@ -361,6 +376,26 @@ void BindExecutor(nb::module_& module) {
       .def(
           "cancel", [](Self& self) { self.executor.Cancel(); },
           "Ends the run in progress with CancelledError. Safe on any thread.")
+      .def_prop_ro(
+          "state_length", [](Self& self) { return self.executor.StateLength(); },
+          "The steps that the growing states hold.")
+      .def(
+          "reset_state", [](Self& self) { self.executor.ResetState(); }, WithoutLock(),
+          "Makes the state a new executor's: empty where it grows, and zeros elsewhere.")
+      .def(
+          "truncate_state",
+          [](Self& self, uint64_t length) { self.executor.TruncateState(length); },
+          nb::arg("length"), WithoutLock(), "Keeps only the first steps of the state.")
+      .def(
+          "state",
+          [](Self& self, const std::string& name) { return Value(self.executor.State(name)); },
+          nb::arg("name"), WithoutLock(), "A copy of the state that feeds this input.")
+      .def(
+          "set_state",
+          [](Self& self, const std::string& name, nb::handle value) {
+            self.executor.SetState(name, self.program.ToState(name, value));
+          },
+          nb::arg("name"), nb::arg("value"), "Copies the value into the state of this input.")
       .def(
           "trim", [](Self& self) { self.executor.Trim(); },
           "Gives back the memory that the next run can make again.");
@@ -373,8 +408,7 @@ void BindPrograms(nb::module_& module) {
   BindRuntime(module);
   using Self = SharedProgram;
   nb::class_<Self>(module, "Program")
-      .def(nb::init<const Graph&, const Settings&, const std::vector<std::string>&,
-                    const NamesAndTypes&>())
+      .def(nb::init<const Graph&, const Settings&, const NamesAndTypes&>())
       .def("run", &Self::Run,
            "Runs on every input, given in order, by name or as one dict, and returns the outputs."
            "\n\nAny number of threads may call this at once.")

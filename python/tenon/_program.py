@@ -177,9 +177,8 @@ class Program(_core.Program):
         self._source = graph.copy()
         self._options = dict(flat_options({**options, "devices": names}))
         ports = self._source.describe(with_nodes=False)
-        types = [port["type"] for port in ports["inputs"]]
-        defaults = [(port["name"], port["type"]) for port in ports["defaults"]]
-        super().__init__(self._source._raw, c_options(self._options), types, defaults)
+        types = [(port["name"], port["type"]) for port in ports["inputs"] + ports["defaults"]]
+        super().__init__(self._source._raw, c_options(self._options), types)
 
     def report(self) -> Report:
         """Where each node runs and why, the copies, and the memory. See docs/reports.md."""
@@ -209,6 +208,11 @@ class Program(_core.Program):
     def outputs(self) -> dict[str, TypeSpec]:
         """The types of the outputs, by name and in order."""
         return _ports(self.report()["outputs"])
+
+    @property
+    def states(self) -> dict[str, TypeSpec]:
+        """The types of the states, by the names of their inputs. See docs/state.md."""
+        return _ports(self.report()["states"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program._restore, (_pickles.VERSION, self._source, self._options)

@@ -50,3 +50,15 @@ def test_minilm_finds_the_like_sentence(device, cosines):
     found = [float(line.split()[0]) for line in printed.splitlines()]
     np.testing.assert_allclose(found, cosines, atol=2e-4)
     assert found[1] > found[2] + 0.3
+
+
+def test_smollm2_remembers_what_it_was_told(monkeypatch):
+    need("tokenizers", "onnxruntime_genai", "torch", "transformers")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from model_set import DECODERS
+
+    lines = "My name is Ada. What is the capital of France?\nWhat is my name?\n"
+    folder = DECODERS["smollm2_int4"].ensure()
+    first, second = output(sys.executable, SAMPLES / "chat.py", folder, input=lines).split("\n", 1)
+    assert "Paris" in first
+    assert "Ada" in second

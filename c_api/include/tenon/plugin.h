@@ -118,7 +118,11 @@ typedef struct tn_quantization {
 enum {
   /* It only renames its first input's bytes (Reshape, Flatten, Squeeze, Unsqueeze, Identity). The
    * host does that unless the node is fused. It needs no claim. */
-  TN_NODE_ALIAS = 1
+  TN_NODE_ALIAS = 1,
+  /* Since 1.1. Of a quantised product whose first input is floats: the model allows that input to
+   * be rounded to 8 bits, with a scale for each block of a row. TN_CONTEXT_FAST_PRECISION allows
+   * the same of every such product. */
+  TN_NODE_MAY_ROUND_INPUT = 2
 };
 
 struct tn_node {

@@ -78,6 +78,11 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            max_shape:INPUT   The largest shape. Smaller runs then allocate no tensor memory.
  *            replace:INPUT     "true" makes an input that has a default an ordinary one. It follows
  *                              the others, and must be bound.
+ *            state:INPUT       "OUTPUT" makes that output this input of the next run, and the
+ *                              executor's own: docs/state.md. A "*" in both stands for any text.
+ *            state_axis:INPUT  The axis along which that state grows, as a decoder's cache does.
+ *            state_capacity    The most steps that states may grow to.
+ *            last_step:OUTPUT  An axis, along which only the last step is wanted.
  *            memory_budget     The most bytes that the program and its executors hold on a device.
  *            compile_timeout_ms  Then the compile ends with TN_CANCELLED. 0, the default, is never.
  *            run_timeout_ms    What tn_executor_set_timeout starts from. Default 0.
@@ -351,6 +356,19 @@ TN_API tn_status* tn_executor_wait(tn_executor* executor);
 TN_API void tn_executor_cancel(tn_executor* executor);
 /* An output of the last run. No later run writes to it while it is held, or bound as an input. */
 TN_API tn_status* tn_executor_output(tn_executor* executor, uint32_t index, tn_tensor** tensor);
+/* Since 1.1. These five are for a program with state, which is known by its input's name. A run
+ * that fails leaves the state as it was. This gives the steps that the growing states hold. */
+TN_API tn_status* tn_executor_state_length(tn_executor* executor, uint64_t* length);
+/* Makes the state a new executor's: empty where it grows, zeros elsewhere, and of any batch size.
+ */
+TN_API tn_status* tn_executor_reset_state(tn_executor* executor);
+/* Keeps the first `length` steps. TN_INVALID if some state does not grow, and so has no past. */
+TN_API tn_status* tn_executor_truncate_state(tn_executor* executor, uint64_t length);
+/* A copy in host memory, with the steps that it holds. */
+TN_API tn_status* tn_executor_state(tn_executor* executor, const char* name, tn_tensor** tensor);
+/* Copies the tensor. By the next run, all states that grow must be equally long. */
+TN_API tn_status* tn_executor_set_state(tn_executor* executor, const char* name,
+                                        const tn_tensor* tensor);
 /* Gives back the memory that the next run can make again. */
 TN_API tn_status* tn_executor_trim(tn_executor* executor);
 TN_API void tn_executor_release(tn_executor* executor);

@@ -398,6 +398,21 @@ class Executor : public internal::Handle<tn_executor, tn_executor_release> {
   }
   Tensor Output(const std::string& name) { return Output(program_.FindOutput(name)); }
 
+  // For a program with state: docs/state.md.
+  uint64_t StateLength() {
+    uint64_t length = 0;
+    Check(tn_executor_state_length(raw(), &length));
+    return length;
+  }
+  void ResetState() { Check(tn_executor_reset_state(raw())); }
+  void TruncateState(uint64_t length) { Check(tn_executor_truncate_state(raw(), length)); }
+  Tensor State(const std::string& name) {
+    return Tensor(internal::Make<tn_tensor>(tn_executor_state, raw(), name.c_str()));
+  }
+  void SetState(const std::string& name, const Tensor& tensor) {
+    Check(tn_executor_set_state(raw(), name.c_str(), tensor.raw()));
+  }
+
  private:
   Program program_;
 };

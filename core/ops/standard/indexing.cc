@@ -94,7 +94,9 @@ Status InferTensorScatter(InferContext& c) {
   TN_RETURN_IF_ERROR(c.MatchDims(1, update));
   TN_REQUIRE(!IsKnown(room) || update[axis] <= room, c.Show(1), " is longer than ", c.Show(0));
   TN_RETURN_IF_ERROR(c.Match(2, {update[0]}));
-  return InferSameShape(c);
+  update[axis] = room;
+  c.SetDims(0, update);
+  return Ok();
 }
 
 Status InferOneHot(InferContext& c) {

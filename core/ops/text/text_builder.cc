@@ -195,9 +195,16 @@ StatusOr<Term> TextBuilder::EvaluateList(const Expression& list) {
   return Term{{joined}};
 }
 
-StatusOr<Attributes> TextBuilder::EvaluateAttributes(const Expression& call, const OpDef& op) {
-  Attributes attributes;
+Status TextBuilder::EvaluateAttributes(const Expression& call, Node& node) {
+  const OpDef& op = *node.op;
   for (size_t i = 0; i < call.attribute_names.size(); ++i) {
+    if (call.attribute_names[i] == "may_round_input" && IsAmong(op.name, "Gemm MatMul")) {
+      TN_ASSIGN_OR_RETURN(const Term flag, Evaluate(call.attribute_values[i]));
+      TN_REQUIRE(flag.literal.dtype() == TN_I64 && flag.literal.dims().empty(),
+                 "may_round_input must be 0 or 1");
+      node.may_round_input = flag.literal.IntAt(0) != 0;
+      continue;
+    }
     TN_ASSIGN_OR_RETURN(const AttributeDef* definition, op.FindAttribute(call.attribute_names[i]));
     TN_ASSIGN_OR_RETURN(const Term term, Evaluate(call.attribute_values[i]));
     if (term.IsLeftOut()) continue;
@@ -207,9 +214,9 @@ StatusOr<Attributes> TextBuilder::EvaluateAttributes(const Expression& call, con
       value = graph().values[id].constant;
     }
     TN_REQUIRE(value, "attribute ", definition->name, " must be a constant");
-    TN_RETURN_IF_ERROR(SetAttribute(attributes, *definition, value));
+    TN_RETURN_IF_ERROR(SetAttribute(node.attributes, *definition, value));
   }
-  return attributes;
+  return Ok();
 }
 
 // Each argument is a literal or one value.
@@ -279,7 +286,7 @@ StatusOr<Term> TextBuilder::EvaluateCall(const Expression& call,
     for (const ValueId id : term.values) arguments.push_back({{id}});
     if (term.literal) arguments.push_back(std::move(term));
   }
-  TN_ASSIGN_OR_RETURN(node.attributes, EvaluateAttributes(call, *node.op));
+  TN_RETURN_IF_ERROR(EvaluateAttributes(call, node));
   if (Tensor folded = FoldLiterals(call.name, arguments)) return Term{{}, std::move(folded)};
   if (call.name == "CastLike" && arguments.size() == 2 &&
       (arguments[0].literal || subject_ != nullptr)) {

@@ -57,7 +57,7 @@ class TextBuilder {
   StatusOr<Term> EvaluateBytesOf(const Expression& expression);
   StatusOr<Term> EvaluateList(const Expression& list);
   StatusOr<Term> EvaluateCall(const Expression& call, std::span<const std::string> targets);
-  StatusOr<Attributes> EvaluateAttributes(const Expression& call, const OpDef& op);
+  Status EvaluateAttributes(const Expression& call, Node& node);
   StatusOr<ValueIds> TypeLiterals(const OpDef& op, const std::vector<Term>& arguments);
   Status AttachBodies(const Expression& call, Node& node);
 

@@ -1,1 +1,2 @@
-tenon_core_layer(compiler SOURCES compiled_graph.cc support.cc LAYERS interface planning)
+tenon_core_layer(compiler SOURCES compiled_graph.cc state_layout.cc support.cc
+  LAYERS interface planning)

@@ -5,6 +5,7 @@
 
 #include "core/graph/defaults.h"
 #include "core/ops/infer.h"
+#include "core/passes/decoding/last_step.h"
 #include "core/passes/optimize.h"
 
 namespace tenon::core {
@@ -83,6 +84,9 @@ StatusOr<std::shared_ptr<CompiledGraph>> CompiledGraph::Compile(Graph graph,
   program->graph_.model = nullptr;
   TN_RETURN_IF_ERROR(ReplaceDefaults(program->graph_, options.replaced));
   TN_RETURN_IF_ERROR(program->ReadSignature(options));
+  TN_ASSIGN_OR_RETURN(program->state_,
+                      StateLayout::Declare(options, program->graph_, program->signature_));
+  TN_RETURN_IF_ERROR(program->ReadLastSteps(options));
   if (!program->signature_.defaults.empty()) program->source_ = program->graph_;
   TN_ASSIGN_OR_RETURN(program->target_, Target::Open(std::move(catalog), options));
   // Not sooner: the runtime would remember a plugin whose loading was cut short as broken.
@@ -103,6 +107,7 @@ StatusOr<std::shared_ptr<CompiledGraph>> CompiledGraph::Replacing(
   program->replaces_defaults_ = true;
   program->target_ = target_;
   program->graph_ = source_;
+  program->last_steps_ = last_steps_;
   MakeDefaultsInputs(program->graph_, chosen);
   TN_RETURN_IF_ERROR(InferTypes(program->graph_));
   TN_RETURN_IF_ERROR(program->ReadSignature({}));
@@ -113,24 +118,35 @@ StatusOr<std::shared_ptr<CompiledGraph>> CompiledGraph::Replacing(
   return program;
 }
 
-Status CompiledGraph::OptimizeAndPlace(const PlacementWatcher& watcher) {
-  const TraceScope scope(target_->environment.trace.get(), "plan", "place and create");
-  graph_.defaults.clear();
-  ForgetRepeatedNames(graph_);
+Status CompiledGraph::OptimizeGraph() {
   Folder folder(target_->fold);
   const auto is_claimed = [&](const OpDef& op) {
     return std::ranges::any_of(target_->devices, [&](const auto& device) {
       return device->backend().claims.contains(op.name);
     });
   };
-  TN_RETURN_IF_ERROR(
-      Optimize(graph_, target_->catalog->ops(), target_->optimize ? &folder : nullptr, is_claimed));
+  return Optimize(graph_, target_->catalog->ops(), target_->optimize ? &folder : nullptr,
+                  is_claimed);
+}
+
+Status CompiledGraph::OptimizeAndPlace(const PlacementWatcher& watcher) {
+  const TraceScope scope(target_->environment.trace.get(), "plan", "place and create");
+  graph_.defaults.clear();
+  ForgetRepeatedNames(graph_);
+  TN_RETURN_IF_ERROR(OptimizeGraph());
+  for (const auto& [output, axis] : last_steps_) {
+    TN_RETURN_IF_ERROR(KeepLastStep(graph_, output, axis, target_->catalog->ops()));
+    signature_.outputs[output].type.SetDim(axis, kUnknown);
+  }
+  const bool has_state = !state_.entries.empty();
+  if (has_state) TN_RETURN_IF_ERROR(state_.ChooseForm(graph_, target_->catalog->ops()));
+  if (state_.fixed || !last_steps_.empty()) TN_RETURN_IF_ERROR(OptimizeGraph());
   for (size_t i = 0; i < signature_.outputs.size(); ++i) {
     const TypeSpec& folded = graph_.type(graph_.outputs[i].value);
     if (folded.has_shape()) signature_.outputs[i].type = folded;
   }
-  if (std::ranges::any_of(signature_.inputs,
-                          [](const Port& input) { return input.largest.has_value(); }))
+  const auto is_bounded = [](const Port& input) { return input.largest.has_value(); };
+  if (!has_state && std::ranges::any_of(signature_.inputs, is_bounded))
     TN_RETURN_IF_ERROR(InferLargest());
   TN_ASSIGN_OR_RETURN(first_, Build({}, /*plan_ahead=*/true, watcher));
   return Ok();
@@ -163,6 +179,21 @@ Status CompiledGraph::ReadSignature(const CompileOptions& options) {
                      ", so its largest shape cannot be ", DimsToString(dims));
     }
     input.largest = dims;
+  }
+  return Ok();
+}
+
+Status CompiledGraph::ReadLastSteps(const CompileOptions& options) {
+  const std::vector<Port>& outputs = signature_.outputs;
+  for (const auto& [name, given] : options.last_steps) {
+    const auto output = std::ranges::find(outputs, name, &Port::name);
+    if (output == outputs.end()) return NotFound("the option last_step:", name, " names no output");
+    const StatusOr<int> axis = ResolveAxis(given, std::max(output->type.rank(), 0));
+    if (!axis.ok()) {
+      return Invalid("output ", Quoted(name), " is ", output->type.ToString(),
+                     ", which has no axis ", given, " for last_step");
+    }
+    last_steps_.emplace_back(output - outputs.begin(), *axis);
   }
   return Ok();
 }

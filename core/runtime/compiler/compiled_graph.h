@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "core/runtime/compiler/state_layout.h"
 #include "core/runtime/interface/program.h"
 #include "core/runtime/planning/plan.h"
 
@@ -47,6 +48,7 @@ class CompiledGraph {
   // Optimised, but not placed.
   const Graph& graph() const { return graph_; }
   const Signature& signature() const { return signature_; }
+  const StateLayout& state() const { return state_; }
   // The program whose last inputs are the defaults at these places, which ascend. It is compiled
   // when first asked for, and shares this one's devices, budget, counters and packed weights.
   StatusOr<std::shared_ptr<CompiledGraph>> Replacing(const std::vector<uint32_t>& chosen);
@@ -61,7 +63,9 @@ class CompiledGraph {
 
  private:
   Status ReadSignature(const CompileOptions& options);
+  Status ReadLastSteps(const CompileOptions& options);
   Status InferLargest();
+  Status OptimizeGraph();
   Status OptimizeAndPlace(const PlacementWatcher& watcher = nullptr);
   // Places the graph again for as long as kernels decline.
   StatusOr<std::shared_ptr<const Variant>> Build(Fallbacks fallbacks, bool plan_ahead,
@@ -71,6 +75,8 @@ class CompiledGraph {
   std::shared_ptr<Target> target_;
   Graph graph_;
   Signature signature_;
+  StateLayout state_;
+  std::vector<std::pair<size_t, int>> last_steps_;  // Outputs, each with the axis that is cut.
   Graph source_;                   // The graph before it was optimised, if it has defaults.
   std::vector<TypeSpec> largest_;  // By value, if any largest shape was stated.
   std::shared_ptr<const Variant> first_;

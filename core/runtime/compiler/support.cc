@@ -50,8 +50,13 @@ StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Cat
     }
     any_unplaced = !unplaced.empty();
   };
+  // The answer is about the graph's own nodes, which these options would replace.
+  CompileOptions plain = options;
+  plain.states = {};
+  plain.state_axes = plain.last_steps = {};
+  plain.state_capacity = 0;
   const Status status =
-      CompiledGraph::Compile(std::move(graph), std::move(catalog), options, watch).status();
+      CompiledGraph::Compile(std::move(graph), std::move(catalog), plain, watch).status();
   if (status.ok() || (any_unplaced && CodeOf(status) == TN_UNSUPPORTED)) return support;
   return status;
 }

@@ -23,6 +23,7 @@ class BoundPlan {
   ~BoundPlan();
 
   const Plan& plan() const { return *plan_; }
+  bool is_for_odd_runs() const { return is_for_odd_runs_; }
   Argument& argument(int slot) { return arguments_[slot]; }
 
   // `values` has, by slot, the memory of the imported and exported ones. Kernels are bound again
@@ -76,6 +77,7 @@ class BoundPlan {
   const Stage& stage_;
   const std::shared_ptr<const Plan> plan_;
   Workspace& workspace_;
+  const bool is_for_odd_runs_ = workspace_.is_odd_run;
 
   std::vector<Argument> arguments_;  // By slot; then the scratch of each launch.
   std::vector<const tn_arg*> pointers_;

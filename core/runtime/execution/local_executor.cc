@@ -19,18 +19,27 @@ bool IsBorrowed(const RuntimeValue& value) {
 LocalExecutor::LocalExecutor(std::shared_ptr<CompiledGraph> program)
     : Executor(program->signature(), program->target().run_timeout_ms),
       program_(std::move(program)),
-      workspace_(program_->target(), stop_, random_state_) {}
+      workspace_(program_->target(), stop_, random_state_) {
+  if (!program_->state().entries.empty()) state_.emplace(*program_, workspace_);
+}
+
+Status LocalExecutor::Feed() {
+  if (!state_) return Ok();
+  TN_ASSIGN_OR_RETURN(feed_, state_->Feed(inputs_.values()));
+  return Ok();
+}
 
 // Folds a copy of the graph, with the inputs that a plan would read as constants.
 StatusOr<TypeSpec> LocalExecutor::InferOutputType(uint32_t index) {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<CompiledGraph> program, ProgramForInputs());
+  TN_RETURN_IF_ERROR(Feed());
   Graph graph = program->graph();
   graph.outputs = {graph.outputs[index]};
   const std::vector<ValueId> inputs = std::exchange(graph.inputs, {});
   const std::vector<Stage>& stages = program->first()->schedule->stages;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Value& value = graph.values[inputs[i]];
-    const RuntimeValue& bound = *inputs_.values()[i];
+    const RuntimeValue& bound = Input(i);
     if (bound.is_tensor()) value.type = bound.type();
     const bool read = std::ranges::any_of(stages, [&](const Stage& stage) {
       const auto local = stage.indices.find(inputs[i]);
@@ -58,10 +67,14 @@ Status LocalExecutor::ChooseVariant() {
   if (program != running_) {
     frames_.clear();
     running_ = std::move(program);
+    needs_variant_ = true;
   }
+  std::swap(input_key_, earlier_key_);
   input_key_.clear();
-  for (const std::optional<RuntimeValue>& input : inputs_.values())
-    AppendToKey(input_key_, input->dtype, input->dims, nullptr);
+  for (size_t i = 0; i < CountInputs(); ++i)
+    AppendToKey(input_key_, Input(i).dtype, Input(i).dims, nullptr);
+  if (!needs_variant_ && input_key_ == earlier_key_) return Ok();
+  needs_variant_ = true;
   TN_ASSIGN_OR_RETURN(const auto variant, running_->VariantFor(input_key_));
   Use(variant);
   needs_variant_ = false;
@@ -86,16 +99,25 @@ Status LocalExecutor::Execute() {
   Count(environment.counters->runs);
   const TraceScope scope(environment.trace.get(), "run", "run");
   // A failure, or the heap running out, may stick to a queue and leaves bindings half made.
-  absl::Cleanup recover = [&] { Trim(); };
+  absl::Cleanup recover = [&] {
+    Trim();
+    if (state_) state_->EndRun(/*committed=*/false);
+  };
   const Stop::Scope stoppable(stop_);
+  TN_RETURN_IF_ERROR(Feed());
   TN_RETURN_IF_ERROR(stop_.Conclude(RunAnyVariant()));
+  if (state_) {
+    TN_RETURN_IF_ERROR(state_->Commit());
+    state_->EndRun(/*committed=*/true);
+  }
   std::move(recover).Cancel();
   return Ok();
 }
 
-// Runs have no effects, so one that meets a kernel that declines starts again on a new placement.
+// A run that meets a kernel that declines starts again on a new placement. It has had no effect but
+// to write past the length of the state, where it will now write the same.
 Status LocalExecutor::RunAnyVariant() {
-  if (inputs_.TakeChange() || needs_variant_) TN_RETURN_IF_ERROR(ChooseVariant());
+  if (inputs_.TakeChange() || needs_variant_ || state_) TN_RETURN_IF_ERROR(ChooseVariant());
   for (const RandomState at_start = random_state_;; random_state_ = at_start) {
     Status status = RunFrame();
     status.Update(workspace_.FinishAll());
@@ -122,7 +144,7 @@ bool LocalExecutor::OverlapsAnInput(const RuntimeValue& destination) const {
 Status LocalExecutor::RunFrame() {
   TN_RETURN_IF_ERROR(workspace_.OpenQueues());
   Frame& frame = frames_.front().frame;
-  frame.destinations.resize(outputs_.size());
+  frame.destinations.resize(running_->graph().outputs.size());
   bool overlaps = false;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const std::optional<RuntimeValue>& destination = outputs_[i].destination;
@@ -131,8 +153,8 @@ Status LocalExecutor::RunFrame() {
     frame.destinations[i].Clear();
     if (destination && !in_place) frame.destinations[i] = *destination;
   }
-  for (size_t i = 0; i < inputs_.values().size(); ++i) {
-    const RuntimeValue& input = *inputs_.values()[i];
+  for (size_t i = 0; i < CountInputs(); ++i) {
+    const RuntimeValue& input = Input(i);
     if (input.dtype == TN_BOOL) {
       TN_ASSIGN_OR_RETURN(const RuntimeValue strict, WithStrictBools(input));
       frame.SetInput(i, strict);
@@ -144,6 +166,10 @@ Status LocalExecutor::RunFrame() {
   if (overlaps) TN_RETURN_IF_ERROR(workspace_.FinishAll());
   // A result may be an input's own memory, so those are set aside before any destination is
   // written.
+  for (size_t i = 0; i < running_->state().entries.size(); ++i) {
+    state_->result(i) = frame.output(outputs_.size() + i);
+    TN_RETURN_IF_ERROR(Detach(state_->result(i), state_->pool(i)));
+  }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     OutputState& output = outputs_[i];
     output.result = frame.output(i);

@@ -12,6 +12,7 @@
 
 #include "core/runtime/compiler/compiled_graph.h"
 #include "core/runtime/execution/frame.h"
+#include "core/runtime/execution/local_state.h"
 
 namespace tenon::core {
 
@@ -36,6 +37,12 @@ class LocalExecutor final : public Executor {
 
   Status Execute() override;
   StatusOr<TypeSpec> InferOutputType(uint32_t index) override;
+  State& state() override { return *state_; }
+
+  // The inputs of the graph: the application's, and after Feed those of the state.
+  Status Feed();
+  size_t CountInputs() const { return state_ ? feed_.size() : inputs_.values().size(); }
+  const RuntimeValue& Input(size_t i) const { return state_ ? feed_[i] : *inputs_.values()[i]; }
 
   // `program_`, or the one that takes the defaults which are replaced now.
   StatusOr<std::shared_ptr<CompiledGraph>> ProgramForInputs() const;
@@ -50,9 +57,12 @@ class LocalExecutor final : public Executor {
   const std::shared_ptr<CompiledGraph> program_;
   std::shared_ptr<CompiledGraph> running_ = program_;  // The one that `frames_` are of.
   Workspace workspace_;
+  std::optional<LocalState> state_;
+  std::span<const RuntimeValue> feed_;
   std::list<Placed> frames_;  // The one in use first.
   bool needs_variant_ = true;
   ShapeKey input_key_;
+  ShapeKey earlier_key_;
 };
 
 }  // namespace tenon::core

@@ -79,8 +79,9 @@ Status PlannedRunner::ReadKeys() {
 }
 
 Status PlannedRunner::FindBoundPlan() {
-  const auto found = std::ranges::find_if(
-      bound_plans_, [&](const BoundPlan& bound_plan) { return bound_plan.plan().key == key_; });
+  const auto found = std::ranges::find_if(bound_plans_, [&](const BoundPlan& bound_plan) {
+    return bound_plan.is_for_odd_runs() == workspace_.is_odd_run && bound_plan.plan().key == key_;
+  });
   if (found != bound_plans_.end()) {
     bound_plans_.splice(bound_plans_.begin(), bound_plans_, found);
     return Ok();
@@ -112,6 +113,7 @@ bool PlannedRunner::UseDestination(const Slot& slot, RuntimeValue& value) const 
 }
 
 Status PlannedRunner::GiveMemory(BoundPlan& bound_plan) {
+  const std::vector<Extent>& extents = bound_plan.plan().memory.slots;
   // Imports go last: making room for a result may wait for the devices, and so for the uploads.
   for (size_t i = 0; i < boundary_.size(); ++i) {
     const Slot& slot = stage_.slots[boundary_[i]];
@@ -120,7 +122,7 @@ Status PlannedRunner::GiveMemory(BoundPlan& bound_plan) {
     RuntimeValue& value = values_[boundary_[i]];
     value.dtype = type.dtype();
     value.dims = type.dims();
-    if (!UseDestination(slot, value))
+    if (extents[boundary_[i]].replaces == kNone && !UseDestination(slot, value))
       TN_RETURN_IF_ERROR(workspace_.Allocate(slot.space, pools_[i], value));
   }
   for (size_t i = 0; i < boundary_.size(); ++i) {
@@ -128,6 +130,10 @@ Status PlannedRunner::GiveMemory(BoundPlan& bound_plan) {
     if (slot.role != Slot::kImported) continue;
     TN_RETURN_IF_ERROR(workspace_.Bring(frame_.value(slot.value.id), slot.space, pools_[i],
                                         values_[boundary_[i]]));
+  }
+  for (const int slot : boundary_) {
+    if (extents[slot].replaces != kNone)
+      values_[slot].block = values_[extents[slot].replaces].block;
   }
   return Ok();
 }

@@ -115,6 +115,23 @@ Status Workspace::Copy(const RuntimeValue& from, const RuntimeValue& to) {
   });
 }
 
+Status Workspace::WriteZeros(const RuntimeValue& value, uint64_t offset, uint64_t bytes,
+                             uint64_t stride) {
+  Queue* const queue = QueueOf(value.device());
+  const uint64_t end = value.bytes();
+  if (queue == nullptr) {
+    for (; offset < end; offset += stride)
+      std::memset(static_cast<char*>(value.data()) + offset, 0, bytes);
+    return Ok();
+  }
+  const std::vector<char> zeros(bytes);
+  Status status = queue->Open();
+  for (; status.ok() && offset < end; offset += stride)
+    status = queue->Write(*value.block->memory, offset, bytes, zeros.data());
+  status.Update(queue->Finish());
+  return status;
+}
+
 Status Workspace::Bring(const RuntimeValue& from, int space, BlockPool& pool, RuntimeValue& to) {
   const Space& there = target.spaces[space];
   to = from;

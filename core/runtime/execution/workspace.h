@@ -45,6 +45,8 @@ class Workspace {
   // `to` becomes the value in that space: the same memory if it can be, or else a copy in a block
   // of the pool. A copy to the host is complete on return.
   Status Bring(const RuntimeValue& from, int space, BlockPool& pool, RuntimeValue& to);
+  // Zeros `bytes` at `offset` in a tensor in any space, and again every `stride` to its end.
+  Status WriteZeros(const RuntimeValue& value, uint64_t offset, uint64_t bytes, uint64_t stride);
   void CountCopy(uint64_t bytes) const;
 
   Target& target;
@@ -55,6 +57,9 @@ class Workspace {
   PlanCache* plans = nullptr;
   Fallbacks fallbacks;
   std::unordered_set<BoundPlan*> bound_plans;
+  // A state that is not written in place takes two blocks by turns. Each turn has its own bound
+  // plans, so that their bindings and recordings stay valid.
+  bool is_odd_run = false;
 
  private:
   Queue* QueueOf(const Device* device);

@@ -29,6 +29,7 @@ struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> defaults;
   std::vector<Port> outputs;
+  std::vector<Port> states;  // Their inputs. Neither those nor their outputs are listed above.
 };
 
 class InputBindings {

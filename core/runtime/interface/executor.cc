@@ -1,5 +1,7 @@
 #include "core/runtime/interface/executor.h"
 
+#include <algorithm>
+
 namespace tenon::core {
 
 Status Executor::CheckOutputIndex(uint32_t index) const {
@@ -55,6 +57,33 @@ StatusOr<const RuntimeValue*> Executor::Result(uint32_t index) const {
   TN_RETURN_IF_ERROR(CheckOutputIndex(index));
   if (!has_results_) return Invalid("there is no output until a run has succeeded");
   return &outputs_[index].result;
+}
+
+StatusOr<State*> Executor::FindState() {
+  if (!signature_.states.empty()) return &state();
+  return Invalid("the program has no state: compile it with the option state:INPUT");
+}
+
+StatusOr<uint32_t> Executor::IndexOfState(std::string_view name) {
+  TN_RETURN_IF_ERROR(FindState().status());
+  const std::vector<Port>& states = signature_.states;
+  const auto found = std::ranges::find(states, name, &Port::name);
+  if (found != states.end()) return found - states.begin();
+  return NotFound("there is no state ", Quoted(name), "; each is known by its input, such as ",
+                  Quoted(states[0].name));
+}
+
+StatusOr<RuntimeValue> Executor::GetState(std::string_view name) {
+  TN_ASSIGN_OR_RETURN(const uint32_t index, IndexOfState(name));
+  return state().Get(index);
+}
+
+Status Executor::SetState(std::string_view name, const RuntimeValue& value) {
+  TN_ASSIGN_OR_RETURN(const uint32_t index, IndexOfState(name));
+  const TypeSpec& type = signature_.states[index].type;
+  if (HasType(value, type)) return state().Set(index, value);
+  return Invalid("state ", Quoted(name), " must be ", type.ToString(), ", and is ",
+                 value.type().ToString());
 }
 
 Status Executor::CheckDestination(size_t index, const RuntimeValue& made) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/runtime/interface/bindings.h"
+#include "core/runtime/interface/state.h"
 #include "core/system/stop.h"
 
 namespace tenon::core {
@@ -40,7 +41,11 @@ class Executor {
   void Cancel() { stop_.Cancel(); }
   Status Run();
   StatusOr<const RuntimeValue*> Result(uint32_t index) const;
-  // Frees all memory but the results.
+  // These fail if the program has no state, or none of that name.
+  StatusOr<State*> FindState();
+  StatusOr<RuntimeValue> GetState(std::string_view name);
+  Status SetState(std::string_view name, const RuntimeValue& value);
+  // Frees all memory but the results and the state.
   virtual void Trim() = 0;
 
  protected:
@@ -61,6 +66,8 @@ class Executor {
   // Both are called with every input bound. This one sets the `result` of each output.
   virtual Status Execute() = 0;
   virtual StatusOr<TypeSpec> InferOutputType(uint32_t index) = 0;
+  // Called only if the program has state.
+  virtual State& state() = 0;
 
   // Whether what a run made fits the tensor that the output is bound to.
   Status CheckDestination(size_t index, const RuntimeValue& made) const;
@@ -73,6 +80,7 @@ class Executor {
 
  private:
   Status CheckOutputIndex(uint32_t index) const;
+  StatusOr<uint32_t> IndexOfState(std::string_view name);
 
   const Signature& signature_;
   bool has_results_ = false;

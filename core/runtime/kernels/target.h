@@ -29,6 +29,10 @@ struct CompileOptions {
   std::set<std::string> replaced;
   std::map<std::string, Dims> shapes;
   std::map<std::string, Dims> max_shapes;
+  std::map<std::string, std::string> states;
+  std::map<std::string, int64_t> state_axes;
+  int64_t state_capacity = 0;
+  std::map<std::string, int64_t> last_steps;
   uint64_t memory_budget = 0;
   uint64_t compile_timeout_ms = 0;
   uint64_t run_timeout_ms = 0;

@@ -112,6 +112,15 @@ class MemoryPlanner {
     return true;
   }
 
+  // Whether the memory of slot `root` could become that of slot `output`.
+  bool CanHold(int root, int output) const {
+    const Slot& slot = stage_.slots[output];
+    const uint64_t bytes = result_.slots[output].bytes;
+    if (slot.role == Slot::kTemporary) return held_[root].owned && held_[root].bytes >= bytes;
+    return stage_.slots[root].role == Slot::kImported &&
+           stage_.slots[root].value.id == slot.may_replace && result_.slots[root].bytes == bytes;
+  }
+
   // The memory of an input that nothing needs after this step, and that the output may overwrite.
   int FindOverwritable(int index, size_t output) const {
     const Step& step = stage_.steps[index];
@@ -123,8 +132,7 @@ class MemoryPlanner {
     for (size_t i = 0; i < std::min<size_t>(step.inputs.size(), 32); ++i) {
       if (step.inputs[i] == kNone || !may(i)) continue;
       const int root = result_.slots[step.inputs[i]].root;
-      bool safe = held_[root].owned && last_use_[root] == index &&
-                  held_[root].bytes >= result_.slots[step.outputs[output]].bytes;
+      bool safe = last_use_[root] == index && CanHold(root, step.outputs[output]);
       for (size_t other = 0; safe && other < step.inputs.size(); ++other) {
         safe = step.inputs[other] == kNone || result_.slots[step.inputs[other]].root != root ||
                may(other);
@@ -143,6 +151,8 @@ class MemoryPlanner {
     const Step& step = stage_.steps[index];
     for (size_t i = 0; i < step.outputs.size() && !result_.skipped[index]; ++i) {
       const int slot = step.outputs[i];
+      if (slot != kNone && stage_.slots[slot].may_replace != kNone)
+        result_.slots[slot].replaces = FindOverwritable(index, i);
       if (slot == kNone || stage_.slots[slot].role != Slot::kTemporary ||
           result_.slots[slot].bytes == 0)
         continue;

@@ -17,6 +17,7 @@ struct Extent {
   int chunk = kNone;  // The buffer of the space's arena.
   uint64_t offset = 0;
   uint64_t bytes = 0;
+  int replaces = kNone;  // Of an exported slot: the imported one whose memory it takes.
 };
 
 struct MemoryPlan {

@@ -19,15 +19,15 @@ class ScheduleWriter {
         spaces_(graph_.values.size(), kHostSpace),
         places_(schedule.placement.StandardPlaces()) {}
 
-  // As fields of an open object. `is_whole` is false for a body, whose results stay where they are.
-  void Write(bool is_whole) {
+  // As fields of an open object. The first `delivered` outputs go to the host: not a body's, nor
+  // a state.
+  void Write(size_t delivered) {
     json_.Key("steps").BeginArray();
     for (const Stage& stage : schedule_.stages) WriteSteps(stage);
     json_.End().Key("copies").BeginArray();
     for (const Stage& stage : schedule_.stages) WriteCopies(stage);
-    for (const Output& output : graph_.outputs) {
-      if (is_whole) WriteCopy(output.value, spaces_[output.value], kHostSpace);
-    }
+    for (const Output& output : std::span(graph_.outputs).first(delivered))
+      WriteCopy(output.value, spaces_[output.value], kHostSpace);
     int64_t shape_nodes = 0;
     for (const Stage& stage : schedule_.stages) {
       shape_nodes += std::ranges::count_if(stage.inferences, &Stage::Inference::evaluated);
@@ -119,7 +119,7 @@ class ScheduleWriter {
     }
     json_.End().Key("bodies").BeginArray();
     for (const auto& body : stage.bodies) {
-      ScheduleWriter(*body, target_, json_.BeginObject()).Write(false);
+      ScheduleWriter(*body, target_, json_.BeginObject()).Write(0);
       json_.End();
     }
     json_.End().End();
@@ -217,6 +217,17 @@ void WritePorts(std::string_view key, const std::vector<Port>& ports, JsonWriter
   json.End();
 }
 
+void WriteState(const StateLayout& state, JsonWriter& json) {
+  json.Key("states").BeginArray();
+  for (const StateLayout::Entry& entry : state.entries) {
+    json.BeginObject().Field("name", entry.input.name).Field("type", entry.input.type.ToString());
+    json.Field("output", entry.output).Key("axis");
+    entry.axis != kNone ? json.Item(entry.axis).End() : json.Item(nullptr).End();
+  }
+  json.End().Field("state_capacity", state.capacity).Key("state_not_fixed");
+  state.why_not_fixed.empty() ? json.Item(nullptr) : json.Item(state.why_not_fixed);
+}
+
 }  // namespace
 
 std::string ReportPlacement(const CompiledGraph& program) {
@@ -227,7 +238,9 @@ std::string ReportPlacement(const CompiledGraph& program) {
   json.End();
   WritePorts("inputs", program.signature().inputs, json);
   WritePorts("outputs", program.signature().outputs, json);
-  ScheduleWriter(*program.first()->schedule, target, json).Write(true);
+  ScheduleWriter(*program.first()->schedule, target, json)
+      .Write(program.signature().outputs.size());
+  WriteState(program.state(), json);
   json.Key("fallbacks").BeginArray();
   for (const auto& [where, fallback] : program.AllFallbacks()) {
     json.BeginObject()

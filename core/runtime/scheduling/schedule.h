@@ -48,6 +48,8 @@ struct Slot {
   int base = kNone;
   int output = kNone;  // For kExported: the graph's output that has these bytes, if any.
   std::shared_ptr<const Weight> stored = {};
+  // For kExported: an input of the graph whose memory it may take, if its kernel allows that.
+  ValueId may_replace = kNone;
 };
 
 // What one kernel runs: a node, a fused group, or the conversion of a layout.

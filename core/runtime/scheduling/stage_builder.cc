@@ -320,6 +320,23 @@ class StageBuilder {
     return slot;
   }
 
+  // By Graph::in_place, if no later stage reads its data.
+  ValueId FindReplaceableInput(ValueId result) const {
+    for (const auto& [input, output] : graph_.in_place) {
+      if (graph_.outputs[output].value != result) continue;
+      const ValueId past = graph_.inputs[input];
+      for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+        const Node& node = graph_.nodes[id];
+        if (source_.stage_of[id] != number_ && !node.op->Is(kShapeOnly) &&
+            std::ranges::count(node.inputs, past) > 0) {
+          return kNone;
+        }
+      }
+      return past;
+    }
+    return kNone;
+  }
+
   Status AddExport(ValueId id) {
     const ValueId root = RootOf(id);
     const NodeId producer = ProducerOf(root);
@@ -333,6 +350,7 @@ class StageBuilder {
         DenseSlot(root, computed ? stage_.slots[slots_of_[root][0]].space : kHostSpace));
     if (computed) stage_.slots[slot].role = Slot::kExported;
     if (source_.output_of[id] != kNone) stage_.slots[slot].output = source_.output_of[id];
+    if (computed) stage_.slots[slot].may_replace = FindReplaceableInput(id);
     stage_.exports.push_back({StageValueOf(id), slot});
     return Ok();
   }

@@ -35,13 +35,25 @@ struct Attention {
     kWeights,  // Weights, of any query.
   };
 
+  struct Operands {
+    const float* q = nullptr;
+    const float* k = nullptr;
+    const float* v = nullptr;
+    const void* mask = nullptr;  // This and the next may be null.
+    // For each item of the batch: how many of its first keys are in use.
+    const int64_t* key_lengths = nullptr;
+    float* y = nullptr;
+  };
+
   size_t ScratchFloats(size_t threads) const;
-  // `mask` may be null.
-  void Run(const Machine& machine, const Workers& workers, const float* q, const float* k,
-           const float* v, const void* mask, float* y, float* scratch) const;
+  void Run(const Machine& machine, const Workers& workers, const Operands& operands,
+           float* scratch) const;
 
   std::vector<Head> heads;
+  size_t heads_per_item = 1;
   size_t queries = 0;
+  bool queries_are_last =
+      false;    // Of the keys in use. A head's range of keys then moves with them.
   Panels keys;  // Head size by the number of keys, which is not 0.
   Panels values;
   MatrixOrder key_order;
@@ -56,9 +68,26 @@ struct Attention {
   Cleared cleared = Cleared::kNone;
 
  private:
-  // Turns a query's scores into weights, with zeros up to `width`. False if it sees no key.
-  bool Weigh(const Machine& machine, const Head& head, size_t query, const void* mask, size_t width,
+  // Keys outside it are hidden from a query, whose row of the mask starts at `mask`.
+  struct Span {
+    size_t begin = 0;
+    size_t end = 0;
+    size_t mask = 0;
+  };
+
+  bool ReadsInPlace() const;
+  // With its length applied.
+  Head HeadAt(size_t index, const Operands& operands) const;
+  Span KeysOf(const Head& head, size_t query, const void* mask) const;
+  // Turns a query's scores into weights, with zeros for the rest of `all`. False if it sees no key.
+  bool Weigh(const Machine& machine, const Span& own, const Span& all, const void* mask,
              float* scores, float* spare) const;
+  // Of the queries of all heads, runs some from `begin` on that share their keys. Tells how many.
+  size_t RunInPlace(const Machine& machine, const Operands& operands, size_t begin, size_t end,
+                    float* scratch) const;
+  // Runs these bands of queries, counted over all heads.
+  void RunPacked(const Machine& machine, const Operands& operands, size_t begin, size_t end,
+                 float* scratch) const;
 };
 
 }  // namespace tenon::cpu

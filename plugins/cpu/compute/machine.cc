@@ -22,6 +22,8 @@ Machine::Machine(const Isa& chosen)
       rows(SelectRowRoutines(chosen.target)),
       pixels(SelectPixelRoutines(chosen.target)),
       bytes(SelectByteRoutines(chosen.target)),
+      cache(SelectCacheRoutines(chosen.target)),
+      blocks(SelectBlockRoutines(chosen)),
       integer_winograd(SelectIntegerWinogradRoutines(chosen.target)),
       l2_bytes(L2Bytes()) {}
 

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "plugins/cpu/simd/blocks.h"
 #include "plugins/cpu/simd/bytes.h"
+#include "plugins/cpu/simd/cache.h"
 #include "plugins/cpu/simd/integer_winograd.h"
 #include "plugins/cpu/simd/isa.h"
 #include "plugins/cpu/simd/pixels.h"
@@ -50,6 +52,8 @@ struct Machine {
   RowRoutines rows;
   PixelRoutines pixels;
   ByteRoutines bytes;
+  CacheRoutines cache;
+  std::array<BlockRoutines, 2> blocks;
   std::array<IntegerWinogradRoutines, 2> integer_winograd;
   size_t l2_bytes;  // Of one core.
 };

@@ -170,6 +170,7 @@ class Node {
   std::string_view name() const { return node_->name; }
   uint32_t index() const { return node_->index; }
   bool is_alias() const { return node_ != nullptr && (node_->flags & TN_NODE_ALIAS) != 0; }
+  bool may_round_input() const { return (node_->flags & TN_NODE_MAY_ROUND_INPUT) != 0; }
 
   size_t num_inputs() const { return node_ != nullptr ? node_->num_inputs : 0; }
   size_t num_outputs() const { return node_ != nullptr ? node_->num_outputs : 0; }

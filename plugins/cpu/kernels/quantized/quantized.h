@@ -24,6 +24,7 @@ inline constexpr const char* kConvertOp = "cpu.Convert";
 inline constexpr DTypeSet kBytes = DTypes(TN_U8, TN_I8);
 
 void AddQuantizedProductKernels(sdk::Registry& registry);
+void AddWeightOnlyKernels(sdk::Registry& registry);
 void AddQuantizedElementwiseKernels(sdk::Registry& registry);
 void AddQuantizedPoolingKernels(sdk::Registry& registry);
 

@@ -61,9 +61,13 @@ class PatternKernel {
   }
 
   static void Launch(const sdk::Call& call, const Attention& attention) {
-    attention.Run(MachineOf(call), WorkersOf(call), call.input(0).data<const float>(),
-                  call.input(1).data<const float>(), call.input(2).data<const float>(),
-                  call.input(3).data(), call.output().data<float>(), call.scratch().data<float>());
+    attention.Run(MachineOf(call), WorkersOf(call),
+                  {.q = call.input(0).data<const float>(),
+                   .k = call.input(1).data<const float>(),
+                   .v = call.input(2).data<const float>(),
+                   .mask = call.input(3).data(),
+                   .y = call.output().data<float>()},
+                  call.scratch().data<float>());
   }
 };
 
@@ -127,6 +131,9 @@ class AttentionKernel {
     attention.softcap = attributes.Float("softcap");
     attention.has_bool_mask = mask && mask.dtype() == TN_BOOL;
     attention.cleared = Attention::Cleared::kMasked;
+    attention.heads_per_item = Size(q.dims[1]);
+    attention.queries_are_last = !preparing.input(kPastKey);
+    const int64_t first_query = preparing.input(kPastKey) ? preparing.input(kPastKey).dim(2) : 0;
     const std::vector<size_t> k_starts = k.Starts(k.batch());
     const std::vector<size_t> v_starts = v.Starts(v.batch());
     for (size_t i = 0; i < attention.heads.size(); ++i) {
@@ -134,7 +141,8 @@ class AttentionKernel {
       head.k = k_starts[i / Size(q.dims[1] / k.dims[1])];
       head.v = v_starts[i / Size(q.dims[1] / k.dims[1])];
       if (mask) head.keys = Size(mask.dim(-1));
-      PlaceQueries(preparing.input(kPastKey) ? preparing.input(kPastKey).dim(2) : 0, head);
+      head.first_key = first_query - before_;
+      head.last_key = first_query + after_;
     }
     const size_t work_bytes = attention.ScratchFloats(preparing.threads()) * sizeof(float);
     for (Cache& cache : plan.caches) cache.at += work_bytes / sizeof(float);
@@ -146,21 +154,15 @@ class AttentionKernel {
     const float* k = Fill(call, 0, plan.caches[0]);
     const float* v = Fill(call, 1, plan.caches[1]);
     if (call.output().count() == 0) return;
-    std::optional<Attention> shortened;
-    if (call.input(kKeyLengths)) shortened = Shorten(call, plan.attention);
-    (shortened ? *shortened : plan.attention)
-        .Run(MachineOf(call), WorkersOf(call), call.input(0).data<const float>(), k, v,
-             call.input(kMask).data(), call.output().data<float>(), call.scratch().data<float>());
+    plan.attention.Run(MachineOf(call), WorkersOf(call),
+                       {call.input(0).data<const float>(), k, v, call.input(kMask).data(),
+                        call.input(kKeyLengths).data<const int64_t>(), call.output().data<float>()},
+                       call.scratch().data<float>());
   }
 
  private:
   static int64_t Reach(int64_t window) {
     return window < 0 ? Attention::kFar : std::min(window, Attention::kFar);
-  }
-
-  void PlaceQueries(int64_t first, Attention::Head& head) const {
-    head.first_key = first - before_;
-    head.last_key = first + after_;
   }
 
   static Matrices Join(const sdk::Preparing& preparing, size_t which, Cache& cache,
@@ -191,19 +193,6 @@ class AttentionKernel {
                            all);
     cache.from_input->Run(MachineOf(call), WorkersOf(call), input, all);
     return all;
-  }
-
-  // Only the first keys of each item are in use. Without a past, the queries are the last of them.
-  Attention Shorten(const sdk::Call& call, Attention attention) const {
-    const Indices lengths(call.input(kKeyLengths));
-    const size_t per_item = attention.heads.size() / Size(call.output().dim(0));
-    for (size_t i = 0; i < attention.heads.size(); ++i) {
-      const int64_t length = std::clamp<int64_t>(lengths[i / per_item], 0, Attention::kFar / 2);
-      Attention::Head& head = attention.heads[i];
-      head.keys = std::min(head.keys, Size(length));
-      if (!call.input(kPastKey)) PlaceQueries(length - Signed(attention.queries), head);
-    }
-    return attention;
   }
 
   // How many keys a query sees on either side of its own.

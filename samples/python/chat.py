@@ -1,0 +1,56 @@
+"""Chats with SmolLM2, a line of input at a time: chat.py FOLDER [DEVICES]
+
+FOLDER has model.onnx and tokenizer.json. docs/state.md says how to make it.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
+
+import tenon
+
+CAPACITY, LONGEST_REPLY = 2048, 256
+
+folder = Path(sys.argv[1])
+tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+program = tenon.load(folder / "model.onnx").compile(
+    sys.argv[2] if len(sys.argv) > 2 else "cpu",
+    state={"past_key_values.*": "present.*"},
+    state_axis={"past_key_values.*": 2},
+    state_capacity=CAPACITY,
+    last_step={"logits": 1},
+)
+executor = tenon.Executor(program)
+names = list(program.inputs)
+
+
+def feed(tokens: list[int]) -> int:
+    """Appends the tokens to the conversation, and gives the likeliest next one."""
+    earlier = executor.state_length
+    inputs = {
+        "input_ids": np.array([tokens]),
+        "attention_mask": np.ones((1, earlier + len(tokens)), np.int64),
+        "position_ids": earlier + np.arange(len(tokens))[np.newaxis],
+    }
+    (logits,) = executor.run({name: inputs[name] for name in names})
+    return int(logits.numpy().argmax())
+
+
+SYSTEM = "<|im_start|>system\nYou are a helpful assistant."
+end = tokenizer.token_to_id("<|im_end|>")
+for line in sys.stdin:
+    turn = f"<|im_end|>\n<|im_start|>user\n{line.strip()}<|im_end|>\n<|im_start|>assistant\n"
+    if executor.state_length + len(tokenizer.encode(turn).ids) + LONGEST_REPLY > CAPACITY:
+        print("(The conversation is full, and starts again.)", file=sys.stderr)
+        executor.reset_state()
+    token = feed(tokenizer.encode(turn if executor.state_length else SYSTEM + turn).ids)
+    stream = DecodeStream(skip_special_tokens=True)
+    for _ in range(LONGEST_REPLY):
+        if token == end:
+            break
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
+        token = feed([token])
+    print()
