@@ -160,6 +160,11 @@ void BlockMatrix::MultiplyRounded(const Workers& workers, const Product& product
                       rounded + row * groups(), groups());
     }
   });
+  if (product.rows == 1) {
+    return workers.Split(panels(), depth_ * lanes_ / 4, [&](size_t begin, size_t end, size_t) {
+      MultiplyRoundedRow(product, rounded, begin, end);
+    });
+  }
   // A band of rows stays in the L2 cache while every panel passes by.
   const size_t tiles = DivideUp(product.rows, kBlockTileRows);
   const size_t tile_bytes = kBlockTileRows * groups() * sizeof(RoundedGroup);
@@ -179,11 +184,28 @@ void BlockMatrix::MultiplyRounded(const Workers& workers, const Product& product
               rounded + row * groups(), panel,
               product.SumsAt(row, index * lanes_, columns_, lanes_));
         }
-        panel.words += panel_words();
-        panel.zero_points += blocks_ * panel.zero_point_step;
+        MoveToNext(panel);
       }
     }
   });
+}
+
+void BlockMatrix::MultiplyRoundedRow(const Product& product, const RoundedGroup* row, size_t begin,
+                                     size_t end) const {
+  const size_t length = (end - begin) / kStreams;
+  std::array<BlockPanel, kStreams> streams;
+  std::array<BlockSums, kStreams> sums;
+  for (size_t i = 0; i < kStreams; ++i) streams[i] = PanelAt(product.packed, begin + i * length);
+  for (size_t step = 0; step < length; ++step) {
+    for (size_t i = 0; i < kStreams; ++i)
+      sums[i] = product.SumsAt(0, (begin + i * length + step) * lanes_, columns_, lanes_);
+    routines_.multiply_streams(row, streams.data(), sums.data());
+    for (BlockPanel& panel : streams) MoveToNext(panel);
+  }
+  for (size_t index = begin + kStreams * length; index < end; ++index) {
+    routines_.multiply_rounded[0](row, PanelAt(product.packed, index),
+                                  product.SumsAt(0, index * lanes_, columns_, lanes_));
+  }
 }
 
 void BlockMatrix::MultiplyFewRows(const Workers& workers, const Product& product) const {

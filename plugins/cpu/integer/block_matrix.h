@@ -65,11 +65,17 @@ class BlockMatrix {
   size_t block_words() const { return (groups_per_block_ * bits_ + 1) * lanes_; }
   size_t panel_words() const { return blocks_ * block_words(); }
   BlockPanel PanelAt(const void* packed, size_t index) const;
+  void MoveToNext(BlockPanel& panel) const {
+    panel.words += panel_words();
+    panel.zero_points += blocks_ * panel.zero_point_step;
+  }
   uint32_t WordAt(const BlockSource& source, size_t column, size_t row, size_t end) const;
   void PackColumn(const BlockSource& source, size_t column, void* packed) const;
   // The row with zeros wherever the panels have padding: itself, or a copy in `spare`.
   const float* Padded(const float* row, float* spare) const;
   void MultiplyRounded(const Workers& workers, const Product& product) const;
+  void MultiplyRoundedRow(const Product& product, const RoundedGroup* row, size_t begin,
+                          size_t end) const;
   void MultiplyFewRows(const Workers& workers, const Product& product) const;
   void MultiplyExpanded(const Workers& workers, const Product& product) const;
 

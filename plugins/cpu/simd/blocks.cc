@@ -14,7 +14,7 @@ namespace {
 
 // Weights are read once from start to end, and the processor's own prefetcher starts too late.
 HWY_INLINE void FetchAhead(const int32_t* words, size_t vectors) {
-  constexpr size_t kAhead = 3072;
+  constexpr size_t kAhead = 1024;
   const uintptr_t start = reinterpret_cast<uintptr_t>(words) + kAhead;
 #pragma GCC unroll 9
   for (size_t byte = 0; byte < vectors * kLanes * sizeof(int32_t); byte += 64)
@@ -177,6 +177,43 @@ HWY_INLINE void SumGroup(const RoundedGroup* x, size_t stride, const int32_t* wo
   }
 }
 
+// Adds the real product of a group of weights and a group of inputs to `total`.
+HWY_INLINE Floats AddScaled(Ints products, const RoundedGroup& inputs, Floats zero_points,
+                            Floats scales, Floats total) {
+  // Whole numbers below 2^24, so this is exact.
+  const Floats exact = hn::NegMulAdd(zero_points, Splat(inputs.sum), hn::ConvertTo(kF32, products));
+  return hn::MulAdd(exact, hn::Mul(scales, Splat(inputs.scale)), total);
+}
+
+HWY_INLINE Floats ZeroPointsOf(const BlockPanel& panel, size_t block) {
+  return hn::ConvertTo(kF32, LoadBytes(panel.zero_points + block * panel.zero_point_step));
+}
+
+template <size_t kBits>
+HWY_FLATTEN void MultiplyStreams(const RoundedGroup* x, const BlockPanel* panels,
+                                 const BlockSums* sums) {
+  const size_t groups = panels->groups_per_block;
+  Floats totals[kStreams];
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kStreams; ++i) totals[i] = Splat(0.0F);
+  for (size_t block = 0; block < panels->blocks; ++block, x += groups) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kStreams; ++i) {
+      const int32_t* words = panels[i].words + block * (groups * kBits + 1) * kLanes;
+      const Floats scales = ScalesOf(words, groups * kBits);
+      const Floats zeros = ZeroPointsOf(panels[i], block);
+      for (size_t group = 0; group < groups; ++group, words += kBits * kLanes) {
+        FetchAhead(words, kBits + 1);
+        Ints products[1];
+        SumGroup<kBits, 1>(x + group, 0, words, products);
+        totals[i] = AddScaled(products[0], x[group], zeros, scales, totals[i]);
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kStreams; ++i) StoreSums(totals[i], sums[i], 0);
+}
+
 template <size_t kBits, size_t kRows>
 HWY_FLATTEN void MultiplyRounded(const RoundedGroup* x, const BlockPanel& panel,
                                  const BlockSums& sums) {
@@ -188,20 +225,14 @@ HWY_FLATTEN void MultiplyRounded(const RoundedGroup* x, const BlockPanel& panel,
   for (size_t row = 0; row < kRows; ++row) totals[row] = Splat(0.0F);
   for (size_t block = 0; block < panel.blocks; ++block, words += kLanes) {
     const Floats scales = ScalesOf(words, groups * kBits);
-    const Floats zeros =
-        hn::ConvertTo(kF32, LoadBytes(panel.zero_points + block * panel.zero_point_step));
+    const Floats zeros = ZeroPointsOf(panel, block);
     for (size_t group = 0; group < groups; ++group, ++x, words += kBits * kLanes) {
       if constexpr (kRows < kBlockTileRows) FetchAhead(words, kBits + 1);
       Ints products[kRows];
       SumGroup<kBits, kRows>(x, stride, words, products);
 #pragma GCC unroll 4
-      for (size_t row = 0; row < kRows; ++row) {
-        const RoundedGroup& inputs = x[row * stride];
-        // Whole numbers below 2^24, so this is exact.
-        const Floats exact =
-            hn::NegMulAdd(zeros, Splat(inputs.sum), hn::ConvertTo(kF32, products[row]));
-        totals[row] = hn::MulAdd(exact, hn::Mul(scales, Splat(inputs.scale)), totals[row]);
-      }
+      for (size_t row = 0; row < kRows; ++row)
+        totals[row] = AddScaled(products[row], x[row * stride], zeros, scales, totals[row]);
     }
   }
 #pragma GCC unroll 4
@@ -214,6 +245,7 @@ BlockRoutines RoutinesFor() {
   BlockRoutines routines{.expand = &Expand<kBits>, .multiply_row = &MultiplyRow<kBits>};
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
   routines.round = &Round;
+  routines.multiply_streams = &MultiplyStreams<kBits>;
   routines.multiply_rounded = {&MultiplyRounded<kBits, 1>, &MultiplyRounded<kBits, 2>,
                                &MultiplyRounded<kBits, 3>, &MultiplyRounded<kBits, 4>};
 #endif

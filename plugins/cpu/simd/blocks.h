@@ -18,6 +18,8 @@ namespace tenon::cpu {
 
 inline constexpr size_t kGroupSize = 32;
 inline constexpr size_t kBlockTileRows = 4;
+// One core reads memory about half as fast again if it follows this many streams at once.
+inline constexpr size_t kStreams = 4;
 
 struct BlockPanel {
   const int32_t* words = nullptr;
@@ -54,6 +56,9 @@ struct BlockRoutines {
   std::array<void (*)(const RoundedGroup* x, const BlockPanel& panel, const BlockSums& sums),
              kBlockTileRows>
       multiply_rounded{};
+  // One row, by kStreams panels, each with its own sums.
+  void (*multiply_streams)(const RoundedGroup* x, const BlockPanel* panels,
+                           const BlockSums* sums) = nullptr;
 };
 
 // For 4 bits, and for 8.

@@ -170,21 +170,33 @@ HWY_INLINE void SumProducts(const Tile& tile, const Word* const* starts, uintptr
         }
       }
     }
-    // One row has too few sums to hide the latency of a step, so every other step has its own.
+    // One row has too few sums to hide the latency of a step, and waits for memory, which serves
+    // several streams faster than one. So each quarter of B has sums of its own.
     if constexpr (kOperand == Operand::kF32 && kRows == 1) {
-      Floats others[kVectors];
+      constexpr size_t kRowWords = kVectors * kLanes;
+      const size_t quarter = (end - k) / 4;
+      Floats parts[4][kVectors];
+#pragma GCC unroll 16
+      for (size_t i = 0; i < 4 * kVectors; ++i) parts[i / kVectors][i % kVectors] = Splat(0.0F);
+      for (size_t i = 0; i < quarter; ++i) {
 #pragma GCC unroll 4
-      for (size_t v = 0; v < kVectors; ++v) others[v] = Splat(0.0F);
-      for (; k + 2 <= end; k += 2, b += 2 * kVectors * kLanes) {
-#pragma GCC unroll 8
-        for (size_t line = 0; line < 2 * kVectors * kLanes / 16; ++line)
-          __builtin_prefetch(reinterpret_cast<const void*>(prefetch + 64 * line), 0, 2);
-        prefetch += 2 * tile.prefetch_step;
-        Step<kOperand, kRows, kVectors>(rows, k, b, sums);
-        Step<kOperand, kRows, kVectors>(rows, k + 1, b + kVectors * kLanes, others);
+        for (size_t part = 0; part < 4; ++part) {
+          const Word* row_of_b = b + (part * quarter + i) * kRowWords;
+#pragma GCC unroll 4
+          for (size_t word = 0; word < kRowWords; word += 16) {
+            __builtin_prefetch(
+                reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(row_of_b + word) +
+                                              4 * quarter * kRowWords * sizeof(Word)),
+                0, 2);
+          }
+          Step<kOperand, kRows, kVectors>(rows, k + part * quarter + i, row_of_b, parts[part]);
+        }
       }
-#pragma GCC unroll 4
-      for (size_t v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], others[v]);
+      k += 4 * quarter;
+      b += 4 * quarter * kRowWords;
+#pragma GCC unroll 16
+      for (size_t i = 0; i < 4 * kVectors; ++i)
+        sums[i % kVectors] = hn::Add(sums[i % kVectors], parts[i / kVectors][i % kVectors]);
     }
     for (; k < end; ++k) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
