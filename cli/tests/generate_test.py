@@ -60,3 +60,16 @@ def test_what_cannot_be_decoded_is_explained(arguments, message):
     del model.graph.output[1]
     onnx.save(model, "renamed.onnx")
     assert message in tenon("bench", *arguments, "--generate", "2", status=2).stderr
+
+
+def test_a_product_that_may_round_its_input_is_no_fault():
+    model = tiny_decoders.model("genai")
+    for node in model.graph.node:
+        if node.op_type == "MatMulNBits":
+            node.attribute.append(onnx.helper.make_attribute("accuracy_level", 4))
+    onnx.save(model, "model.onnx")
+    assert any(step["may_round_input"] for step in report("inspect", "model.onnx")["steps"])
+    oracle = tiny_decoders.Oracle(model)
+    oracle.feed(PROMPT)
+    np.savez("inputs.npz", **tiny_decoders.inputs(oracle.ports, [1, 2], 5), **oracle.cache)
+    tenon("compare", "model.onnx", "--input", "inputs.npz")

@@ -170,8 +170,7 @@ Route RunDecoder(Session& session, const Variant& variant) {
       throw UnclaimedError(Error(TN_UNSUPPORTED, "it takes no node of a decoder"));
     Comparison comparison = session.ComparisonFor(AccuracyOf(""), {});
     // Rounding to a byte is as coarse as bf16, and happens once.
-    if (variant.weights == Weights::kBlocksThatMayRound && !placement.quantized.empty() &&
-        !comparison.bf16) {
+    if (placement.may_round && !comparison.bf16) {
       comparison = {.accuracy = {.narrow_factor = 8, .scale = comparison.accuracy.scale},
                     .bf16 = true};
     }

@@ -27,7 +27,6 @@ class CacheWriter {
   static void Launch(const sdk::Call& call, int64_t count) {
     const sdk::Arg update = call.input(1);
     const sdk::Arg y = call.output();
-    if (FAULT(clears_cache_before_copying)) std::memset(y.data(), 0, y.count() * sizeof(float));
     std::memmove(y.data(), call.input(0).data(), y.count() * sizeof(float));
     for (int64_t line = 0; line < y.dim(0) * y.dim(1); ++line) {
       const int64_t place = call.input(2).data<const int64_t>()[line / y.dim(1)];

@@ -98,7 +98,7 @@ class Comparer {
   std::string Problem(const Program& program, const Sample& sample, Accuracy accuracy,
                       bool half) const {
     try {
-      return sample.Problem(Executor(program).Run(sample.inputs),
+      return sample.Problem(program, Executor(program).Run(sample.inputs),
                             {accuracy, half || job_.fast, job_.fast, sample.inputs});
     } catch (const Error& error) {
       return error.what();

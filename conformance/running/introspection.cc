@@ -50,6 +50,7 @@ void NoteRoutes(const json& graph, Placement& placement) {
     placement.only_borrowed &= Flag(step, "borrowed");
     placement.fused |= Field(step, "nodes").size() > 1;
     placement.expensive |= Flag(step, "expensive_prepare");
+    placement.may_round |= Flag(step, "may_round_input");
   }
 }
 

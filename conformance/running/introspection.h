@@ -100,6 +100,7 @@ struct Placement {
   bool in_parts = false;      // An op was decomposed, or the plugin expanded it.
   bool fused = false;
   bool expensive = false;
+  bool may_round = false;              // The model lets some kernel round its input to bytes.
   std::vector<std::string> quantized;  // The quantised ops that the device took as such.
 };
 

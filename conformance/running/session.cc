@@ -169,8 +169,8 @@ bool Session::Verify(const Program& program, const std::vector<Sample>& samples,
     if (!first.empty() && SameBits(outputs, first)) continue;
     std::vector<Tensor> operands = constants;
     operands.insert(operands.end(), sample.inputs.begin(), sample.inputs.end());
-    std::string problem =
-        OrUnverified([&] { return sample.Problem(outputs, ComparisonFor(accuracy, operands)); });
+    std::string problem = OrUnverified(
+        [&] { return sample.Problem(program, outputs, ComparisonFor(accuracy, operands)); });
     if (problem.empty() && !first.empty()) {
       problem = "not deterministic: the same inputs gave other bits than before";
     }

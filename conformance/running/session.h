@@ -77,6 +77,14 @@ struct Sample {
     return in_steps ? in_steps->Problem(outputs, expected, comparison)
                     : Disagreement(outputs, expected, comparison);
   }
+  // The same for a program's. One that may round inputs to bytes is held to the precision of bf16.
+  std::string Problem(const Program& program, const std::vector<Tensor>& outputs,
+                      Comparison comparison) const {
+    const std::string problem = Problem(outputs, comparison);
+    comparison.half = comparison.bf16 = true;
+    return !problem.empty() && PlacementOf(program).may_round ? Problem(outputs, comparison)
+                                                              : problem;
+  }
 };
 
 // Whether the two hold the same bits. Any two NaNs in them must be the same NaN.

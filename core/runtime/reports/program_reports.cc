@@ -105,6 +105,9 @@ class ScheduleWriter {
     json_.Key("decomposed_from");
     assignment->decomposed_from != nullptr ? json_.Item(assignment->decomposed_from->name)
                                            : json_.Item(nullptr);
+    json_.Field("may_round_input", std::ranges::any_of(unit.nodes, [&](NodeId id) {
+                  return HasQuantizedOp(graph_.nodes[id]) && graph_.nodes[id].may_round_input;
+                }));
     json_.Key("quantized").List(quantized).Key("dequantized_from");
     assignment->quantized ? json_.Item(assignment->quantized->op->name) : json_.Item(nullptr);
     json_.Field("expanded", assignment->expanded).Key("declined").BeginArray();
