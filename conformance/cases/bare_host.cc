@@ -132,10 +132,10 @@ const tn_host* BareHost::Table(bool newer) {
       current->listed_.push_back({copy, copy.name != nullptr ? copy.name : ""});
       return nullptr;
     };
-    std::apply(
-        [](auto&... functions) { (Ignore(functions), ...); },
-        std::tie(host->log, host->progress, host->cache_get, host->cache_put, host->get_extension,
-                 host->can_fuse, host->allocate_output, host->count_items, host->get_item));
+    std::apply([](auto&... functions) { (Ignore(functions), ...); },
+               std::tie(host->log, host->progress, host->cache_get, host->cache_put,
+                        host->get_extension, host->can_fuse, host->allocate_output,
+                        host->count_items, host->get_item, host->charge_memory));
     std::apply(
         [](auto&... functions) { (Refuse(functions), ...); },
         std::tie(host->set_type, host->fuse, host->expand, host->hand_back, host->store_weight,

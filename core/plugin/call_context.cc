@@ -85,6 +85,9 @@ Status Services::AppendItem(uint32_t, const tn_arg*) {
 Status Services::AppendTensor(uint32_t, DimSpan, const tn_arg**) {
   return OutOfOrder("append_tensor", "`launch`");
 }
+Status Services::ChargeMemory(uint64_t) {
+  return OutOfOrder("charge_memory", "`create`, `prepare` and `launch`");
+}
 
 // No exception leaves these, since a plugin's frames lie above them.
 struct HostFunctions {
@@ -299,6 +302,9 @@ struct HostFunctions {
       return s.AppendTensor(index, shape, tensor);
     });
   }
+  static tn_status* ChargeMemory(tn_context* context, uint64_t bytes) {
+    return Fallible(context, [&](Services& s) { return s.ChargeMemory(bytes); });
+  }
 
   static constexpr tn_host kTable = {
       .size = sizeof(tn_host),
@@ -330,6 +336,7 @@ struct HostFunctions {
       .get_item = GetItem,
       .append_item = AppendItem,
       .append_tensor = AppendTensor,
+      .charge_memory = ChargeMemory,
   };
 };
 

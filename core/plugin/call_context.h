@@ -32,6 +32,7 @@ class Services {
                           const tn_arg** item);
   virtual Status AppendItem(uint32_t index, const tn_arg* item);
   virtual Status AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor);
+  virtual Status ChargeMemory(uint64_t bytes);
 
  protected:
   ~Services() = default;

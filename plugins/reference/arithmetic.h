@@ -69,7 +69,7 @@ inline double HardSigmoid(double x, double alpha, double beta) {
 }
 
 template <typename T>
-T Sum(const std::vector<T>& values) {
+T Sum(const Vector<T>& values) {
   T sum = 0;
   for (const T value : values) sum += value;
   return sum;

@@ -41,14 +41,14 @@ Ints Offsets(Dims dims, Dims strides);
 Ints BroadcastOffsets(Dims from, Dims to);
 
 template <typename T>
-std::vector<T> Pick(const std::vector<T>& values, const Ints& offsets, int64_t start = 0) {
-  std::vector<T> picked(offsets.size());
+Vector<T> Pick(const Vector<T>& values, const Ints& offsets, int64_t start = 0) {
+  Vector<T> picked(offsets.size());
   for (size_t i = 0; i < offsets.size(); ++i) picked[i] = values[start + offsets[i]];
   return picked;
 }
 
 template <typename T>
-std::vector<T> ReadBroadcast(Arg from, Dims to) {
+Vector<T> ReadBroadcast(Arg from, Dims to) {
   if (from.count() == ElementCount(to)) return Read<T>(from);
   return Pick(Read<T>(from), BroadcastOffsets(from.dims(), to));
 }
@@ -64,11 +64,11 @@ class Groups {
   int64_t Offset(int64_t group, int64_t member) const { return starts_[group] + members_[member]; }
 
   template <typename T>
-  std::vector<T> Get(const std::vector<T>& tensor, int64_t group) const {
+  Vector<T> Get(const Vector<T>& tensor, int64_t group) const {
     return Pick(tensor, members_, starts_[group]);
   }
   template <typename T>
-  void Set(std::vector<T>& tensor, int64_t group, const std::vector<T>& values) const {
+  void Set(Vector<T>& tensor, int64_t group, const Vector<T>& values) const {
     for (int64_t i = 0; i < size(); ++i) tensor[Offset(group, i)] = values[i];
   }
 

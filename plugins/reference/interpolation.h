@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "plugins/reference/temporaries.h"
 #include "plugins/reference/values.h"
 
 namespace tenon::reference {
@@ -14,7 +15,7 @@ struct Tap {
   int64_t index;
   double weight;
 };
-using Taps = std::vector<Tap>;
+using Taps = Vector<Tap>;
 
 // A coordinate whose neighbours int64_t holds. NaN lies far before the first element.
 inline double Bounded(double coordinate) {

@@ -19,6 +19,7 @@ class TableKernel {
       : run_(creating.user<Kernel>().run), attributes_(creating.attributes()) {}
 
   void Launch(const Call& call) const {
+    const Ledger ledger(&call);
     run_(Call(call.raw(), call.raw_call(), attributes_.view()));
     for (size_t i = 0; i < call.num_outputs(); ++i) ClearPaddingBits(call.output(i));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "plugins/reference/temporaries.h"
 #include "tenon/sdk/context.hpp"
 
 namespace tenon::reference {
@@ -24,6 +25,7 @@ class Pacer {
   // A task may not ask the host, so the loop is run in batches.
   template <typename Task>
   void ParallelFor(int64_t count, int64_t steps_each, const Task& task) {
+    const Ledger uncharged(nullptr);
     const int64_t batch =
         int64_t{context_.threads()} * (1 + 16 * kStepsBetweenLooks / (steps_each + 1));
     for (int64_t first = 0; first < count; first += batch) {

@@ -42,8 +42,8 @@ Dims BatchDims(Dims dims) { return dims.first(std::max<size_t>(dims.size(), 2) -
 }  // namespace
 
 template <typename T>
-std::vector<T> MatrixProduct(const sdk::Context& context, const std::vector<T>& a, Dims a_dims,
-                             const std::vector<T>& b, Dims b_dims) {
+Vector<T> MatrixProduct(const sdk::Context& context, const Vector<T>& a, Dims a_dims,
+                        const Vector<T>& b, Dims b_dims) {
   const Extents size = {a_dims.size() > 1 ? a_dims[a_dims.size() - 2] : 1, a_dims.back(),
                         b_dims.size() > 1 ? b_dims.back() : 1};
   Ints batch(std::max(BatchDims(a_dims).size(), BatchDims(b_dims).size()), 1);
@@ -55,8 +55,8 @@ std::vector<T> MatrixProduct(const sdk::Context& context, const std::vector<T>& 
   const Ints in_a = BroadcastOffsets(BatchDims(a_dims), batch);
   const Ints in_b = BroadcastOffsets(BatchDims(b_dims), batch);
 
-  std::vector<T> product(in_a.size() * size.rows * size.columns);
-  std::vector<T> strips(context.threads() * size.depth * kStrip);
+  Vector<T> product(in_a.size() * size.rows * size.columns);
+  Vector<T> strips(context.threads() * size.depth * kStrip);
   const int64_t steps = size.rows * size.depth;
   Pacer(context).ParallelFor(
       std::ssize(in_a) * size.strips(), steps, [&](int64_t task, uint32_t worker) {
@@ -73,8 +73,8 @@ std::vector<T> MatrixProduct(const sdk::Context& context, const std::vector<T>& 
   return product;
 }
 template Floats MatrixProduct(const sdk::Context&, const Floats&, Dims, const Floats&, Dims);
-template std::vector<uint64_t> MatrixProduct(const sdk::Context&, const std::vector<uint64_t>&,
-                                             Dims, const std::vector<uint64_t>&, Dims);
+template Vector<uint64_t> MatrixProduct(const sdk::Context&, const Vector<uint64_t>&, Dims,
+                                        const Vector<uint64_t>&, Dims);
 
 // Each group is the product of its filters with a matrix that has one column for each window.
 Floats Convolve(const Call& call, const Floats& x, const Floats& weights, Dims weight_dims) {

@@ -11,8 +11,8 @@ namespace tenon::reference {
 
 // NumPy's matmul. T is double, or uint64_t for integers.
 template <typename T>
-std::vector<T> MatrixProduct(const sdk::Context& context, const std::vector<T>& a, Dims a_dims,
-                             const std::vector<T>& b, Dims b_dims);
+Vector<T> MatrixProduct(const sdk::Context& context, const Vector<T>& a, Dims a_dims,
+                        const Vector<T>& b, Dims b_dims);
 
 // Conv without its bias. The input and the output have the shapes of the call's first ones.
 Floats Convolve(const Call& call, const Floats& x, const Floats& weights, Dims weight_dims);

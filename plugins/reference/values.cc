@@ -54,12 +54,12 @@ bool IsSigned(DType dtype) { return Contains(kSignedInts | DTypes(TN_I4, TN_I2),
 }  // namespace
 
 template <typename T>
-std::vector<T> Read(Arg from) {
+Vector<T> Read(Arg from) {
   if (!from) return {};
   RequireReal(from);
   const DType dtype = from.dtype();
   const int64_t count = from.count();
-  std::vector<T> values(count);
+  Vector<T> values(count);
   if (dtype == TN_I64) {
     std::copy_n(from.data<int64_t>(), count, values.begin());
   } else if (dtype == TN_U64) {
@@ -76,10 +76,10 @@ std::vector<T> Read(Arg from) {
   }
   return values;
 }
-template std::vector<double> Read(Arg);
-template std::vector<int64_t> Read(Arg);
-template std::vector<uint64_t> Read(Arg);
-template std::vector<Exact> Read(Arg);
+template Vector<double> Read(Arg);
+template Vector<int64_t> Read(Arg);
+template Vector<uint64_t> Read(Arg);
+template Vector<Exact> Read(Arg);
 
 float HalfValue(uint16_t bits) { return HalfValues()[bits]; }
 
@@ -92,7 +92,7 @@ int64_t IntOr(Arg from, int64_t otherwise) {
 }
 
 template <typename T>
-void Write(Arg to, const std::vector<T>& values) {
+void Write(Arg to, const Vector<T>& values) {
   if (!to) return;
   RequireReal(to);
   const int64_t count = to.count();
@@ -109,10 +109,10 @@ void Write(Arg to, const std::vector<T>& values) {
     for (int64_t i = 0; i < count; ++i) Store(to, i, values[i]);
   }
 }
-template void Write(Arg, const std::vector<double>&);
-template void Write(Arg, const std::vector<int64_t>&);
-template void Write(Arg, const std::vector<uint64_t>&);
-template void Write(Arg, const std::vector<Exact>&);
+template void Write(Arg, const Vector<double>&);
+template void Write(Arg, const Vector<int64_t>&);
+template void Write(Arg, const Vector<uint64_t>&);
+template void Write(Arg, const Vector<Exact>&);
 
 void WriteRounded(Arg to, Floats values) {
   if (!IsFloat(to)) {

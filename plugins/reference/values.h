@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "plugins/reference/temporaries.h"
 #include "tenon/sdk/kernel.hpp"
 
 namespace tenon::reference {
@@ -18,8 +19,8 @@ using sdk::Invalid;
 
 // Holds every i64 and every u64, and any sum of them that a tensor can give.
 using Exact = __int128;
-using Floats = std::vector<double>;
-using Ints = std::vector<int64_t>;
+using Floats = Vector<double>;
+using Ints = Vector<int64_t>;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr DTypeSet kNumbersAndBool = kNumbers | DTypes(TN_BOOL);
@@ -29,7 +30,7 @@ inline bool IsFloat(Arg arg) { return Contains(kFloats | kTinyFloats, arg.dtype(
 // The elements of a tensor, or none if it is absent. T is double, or for integer and bool tensors
 // also Exact, int64_t or uint64_t; the last two wrap.
 template <typename T>
-std::vector<T> Read(Arg from);
+Vector<T> Read(Arg from);
 inline Floats ReadFloats(Arg from) { return Read<double>(from); }
 inline Ints ReadInts(Arg from) { return Read<int64_t>(from); }
 
@@ -42,7 +43,7 @@ int64_t IntOr(Arg from, int64_t otherwise);
 
 // Converts as Cast does without `saturate`, in one rounding. Does nothing if `to` is absent.
 template <typename T>
-void Write(Arg to, const std::vector<T>& values);
+void Write(Arg to, const Vector<T>& values);
 
 // As Write, but an integer dtype takes the nearest value in its range, ties to even.
 void WriteRounded(Arg to, Floats values);

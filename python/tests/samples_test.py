@@ -32,11 +32,12 @@ def cosines():
 
     name = "Xenova/all-MiniLM-L6-v2"
     tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     session = onnxruntime.InferenceSession(hf_hub_download(name, "onnx/model.onnx"))
     vectors = []
     for sentence in SENTENCES:
-        ids = np.array([tokenizer.encode(sentence).ids])
+        tokens = tokenizer.encode(sentence)
+        ids = np.array([tokens.ids[: sum(tokens.attention_mask)]])
         feed = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         mean = session.run(None, feed)[0][0].mean(axis=0)
         vectors.append(mean / np.linalg.norm(mean))
@@ -52,13 +53,13 @@ def test_minilm_finds_the_like_sentence(device, cosines):
     assert found[1] > found[2] + 0.3
 
 
-def test_smollm2_remembers_what_it_was_told(monkeypatch):
+def test_smollm2_answers_a_question_that_needs_the_one_before(monkeypatch):
     need("tokenizers", "onnxruntime_genai", "torch", "transformers")
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from model_set import DECODERS
 
-    lines = "My name is Ada. What is the capital of France?\nWhat is my name?\n"
+    lines = "What is the capital of France?\nAnd of Italy?\n"
     folder = DECODERS["smollm2_int4"].ensure()
     first, second = output(sys.executable, SAMPLES / "chat.py", folder, input=lines).split("\n", 1)
     assert "Paris" in first
-    assert "Ada" in second
+    assert "Rome" in second

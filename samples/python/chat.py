@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import tenon
 
@@ -16,6 +15,8 @@ CAPACITY, LONGEST_REPLY = 2048, 256
 
 folder = Path(sys.argv[1])
 tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+if hasattr(tokenizer, "compile"):  # From version 1.0, which transformers does not yet take.
+    tokenizer = tokenizer.compile()
 program = tenon.load(folder / "model.onnx").compile(
     sys.argv[2] if len(sys.argv) > 2 else "cpu",
     state={"past_key_values.*": "present.*"},
@@ -39,18 +40,20 @@ def feed(tokens: list[int]) -> int:
     return int(logits.numpy().argmax())
 
 
-SYSTEM = "<|im_start|>system\nYou are a helpful assistant."
-end = tokenizer.token_to_id("<|im_end|>")
+SYSTEM = "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
+(end,) = tokenizer.encode("<|im_end|>").ids
 for line in sys.stdin:
     turn = f"<|im_end|>\n<|im_start|>user\n{line.strip()}<|im_end|>\n<|im_start|>assistant\n"
     if executor.state_length + len(tokenizer.encode(turn).ids) + LONGEST_REPLY > CAPACITY:
         print("(The conversation is full, and starts again.)", file=sys.stderr)
         executor.reset_state()
     token = feed(tokenizer.encode(turn if executor.state_length else SYSTEM + turn).ids)
-    stream = DecodeStream(skip_special_tokens=True)
-    for _ in range(LONGEST_REPLY):
-        if token == end:
-            break
-        print(stream.step(tokenizer, token) or "", end="", flush=True)
+    reply: list[int] = []
+    shown = 0
+    while token != end and len(reply) < LONGEST_REPLY:
+        reply.append(token)
+        text = tokenizer.decode(reply).rstrip("\ufffd")  # A character may take several tokens.
+        print(text[shown:], end="", flush=True)
+        shown = len(text)
         token = feed([token])
     print()

@@ -10,7 +10,8 @@ from tenon import ops
 
 device, *sentences = sys.argv[1:]
 tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
-tokenizer.enable_padding()
+if hasattr(tokenizer, "compile"):  # From version 1.0. The file asks for padding itself.
+    tokenizer = tokenizer.compile()
 tokens = tokenizer.encode_batch(sentences)
 mask = tenon.asarray([each.attention_mask for each in tokens])
 

@@ -618,6 +618,11 @@ struct tn_host {
   /* Appends a new tensor to output `index`, for the kernel to fill. */
   tn_status* (*append_tensor)(tn_context* context, uint32_t index, int32_t rank,
                               const int64_t* dims, const tn_arg** tensor);
+
+  /* Since 1.1, in `create`, `prepare` and `launch`. Counts against the device's budget memory that
+   * the plugin or its driver takes by itself, or fails with TN_OUT_OF_MEMORY. It counts until the
+   * state or plan that this callback makes has been freed, or until the launch returns. */
+  tn_status* (*charge_memory)(tn_context* context, uint64_t bytes);
 };
 
 /* ---- Extensions that a plugin may offer. Every callback in one is required. ------------------ */

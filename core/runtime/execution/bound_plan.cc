@@ -193,6 +193,7 @@ Status BoundPlan::RunLaunches(Segment& segment) {
   const Environment& environment = workspace_.target.environment;
   Queue& queue = workspace_.queue(segment.step->device);
   const std::span launches = LaunchesOf(segment);
+  workspace_.services.SetSpace(workspace_.target.space_for(segment.step->device));
   if (environment.validate || environment.trace != nullptr) [[unlikely]] {
     for (const Launch& launch : launches) TN_RETURN_IF_ERROR(EnqueueWatched(queue, launch));
     return Ok();

@@ -72,6 +72,7 @@ StatusOr<std::vector<Tensor>> Launch(const KernelSite& site, const Kernel& kerne
   call.scratch = &arguments[count];
   call.num_inputs = node.inputs.size();
   call.num_outputs = node.outputs.size();
+  services.SetSpace(site.space);
   services.SetCall(&call);
   if (has_work)
     TN_RETURN_IF_ERROR(DeviceContext(*site.device, site.environment, &services)

@@ -41,6 +41,12 @@ class WeightServices final : public Services {
     return Ok();
   }
 
+  Status ChargeMemory(uint64_t bytes) override {
+    TN_ASSIGN_OR_RETURN(auto made, site_.weights.StandIn(site_.space, bytes));
+    held_.push_back(std::move(made));
+    return Ok();
+  }
+
  private:
   const KernelSite& site_;
   std::vector<std::shared_ptr<const Weight>>& held_;

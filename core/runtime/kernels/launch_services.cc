@@ -25,7 +25,7 @@ Status LaunchServices::CheckLateOutputs() {
 }
 
 void LaunchServices::Reset() {
-  call_ = nullptr;
+  SetCall(nullptr);
   late_.clear();
   strings_.clear();
   items_.clear();
@@ -104,6 +104,14 @@ Status LaunchServices::AppendTensor(uint32_t index, DimSpan dims, const tn_arg**
   TN_ASSIGN_OR_RETURN(value.block, BlockPool().Acquire(*late_[index].space, value.bytes()));
   items->Append(value);
   *tensor = &items_.emplace_back(new_tensors_.emplace_back(std::move(value)));
+  return Ok();
+}
+
+Status LaunchServices::ChargeMemory(uint64_t bytes) {
+  if (call_ == nullptr) return Services::ChargeMemory(bytes);
+  TN_ASSIGN_OR_RETURN(std::shared_ptr<Memory> more, Memory::StandIn(*space_, bytes));
+  if (charged_ != nullptr) more->bytes += std::exchange(charged_->bytes, 0);
+  charged_ = std::move(more);
   return Ok();
 }
 

@@ -1,5 +1,5 @@
 // What a kernel may ask of the host while it runs: memory for an output whose size depends on data,
-// text for strings, and the items of containers.
+// text for strings, the items of containers, and room in the budget.
 #ifndef TENON_CORE_RUNTIME_KERNELS_LAUNCH_SERVICES_H_
 #define TENON_CORE_RUNTIME_KERNELS_LAUNCH_SERVICES_H_
 
@@ -21,7 +21,13 @@ struct LateOutput {
 
 class LaunchServices final : public Services {
  public:
-  void SetCall(const tn_call* call) { call_ = call; }
+  // Of the device whose kernels are launched next.
+  void SetSpace(const Space& space) { space_ = &space; }
+  // Before each launch, and with null after the last.
+  void SetCall(const tn_call* call) {
+    call_ = call;
+    charged_.reset();
+  }
   // For the next launch, whose output `index` is to be of this type.
   void ExpectLate(uint32_t index, const TypeSpec& type, const LateOutput& output);
   // After it: fails if the kernel left one without memory.
@@ -35,11 +41,14 @@ class LaunchServices final : public Services {
                   const tn_arg** item) override;
   Status AppendItem(uint32_t index, const tn_arg* item) override;
   Status AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor) override;
+  Status ChargeMemory(uint64_t bytes) override;
 
  private:
   StatusOr<ItemList<RuntimeValue>*> ItemsOfOutput(uint32_t index);
 
   const tn_call* call_ = nullptr;
+  const Space* space_ = nullptr;
+  std::shared_ptr<Memory> charged_;  // Stands in for the temporaries of the launch.
   std::vector<LateOutput> late_;
   std::list<std::string> strings_;
   std::list<Argument> items_;

@@ -65,6 +65,15 @@ StatusOr<std::shared_ptr<Memory>> Memory::Allocate(const Space& space, uint64_t 
   return memory;
 }
 
+StatusOr<std::shared_ptr<Memory>> Memory::StandIn(const Space& space, uint64_t bytes) {
+  auto memory = std::make_shared<Memory>();
+  memory->device = space.device;
+  memory->bytes = bytes;
+  if (space.account != nullptr) TN_RETURN_IF_ERROR(Charge(*space.account, bytes));
+  memory->account = space.account;
+  return memory;
+}
+
 Memory::~Memory() {
   if (handle != nullptr) DeviceContext(*device).Free(device->backend().memory->release, handle);
   if (account != nullptr) account->bytes -= bytes;

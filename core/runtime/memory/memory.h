@@ -42,6 +42,8 @@ inline constexpr int kHostSpace = 0;
 // One allocation.
 struct Memory {
   static StatusOr<std::shared_ptr<Memory>> Allocate(const Space& space, uint64_t bytes);
+  // Only the charge, for memory that a plugin holds by itself.
+  static StatusOr<std::shared_ptr<Memory>> StandIn(const Space& space, uint64_t bytes);
 
   Memory() = default;
   Memory(const Memory&) = delete;

@@ -78,6 +78,14 @@ StatusOr<std::shared_ptr<const Weight>> WeightStore::Derived(
   });
 }
 
+StatusOr<std::shared_ptr<const Weight>> WeightStore::StandIn(const Space& space, uint64_t bytes) {
+  return Find(space, {}, Cat("stand-in ", ++stand_ins_), [&]() -> StatusOr<RuntimeValue> {
+    TN_ASSIGN_OR_RETURN(auto memory, Memory::StandIn(space, bytes));
+    return RuntimeValue{
+        TypeSpec::kTensor, TN_U8, {0}, std::make_shared<Block>(Block{std::move(memory), true})};
+  });
+}
+
 void WeightStore::NoteFolded(std::span<const Tensor> constants) {
   for (const Tensor& constant : constants) {
     if (constant.bytes() > 0)

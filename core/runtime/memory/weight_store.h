@@ -31,6 +31,8 @@ class WeightStore {
   StatusOr<std::shared_ptr<const Weight>> Derived(const Space& space, std::vector<Tensor> sources,
                                                   std::string_view tag, uint64_t bytes,
                                                   const std::function<Status(void*)>& fill);
+  // Stands for memory that a kernel holds by itself, and is shared with no other.
+  StatusOr<std::shared_ptr<const Weight>> StandIn(const Space& space, uint64_t bytes);
   // Constants that were computed into the host's space, which the graph holds.
   void NoteFolded(std::span<const Tensor> constants);
 
@@ -46,6 +48,7 @@ class WeightStore {
   const Environment& environment_;
   std::unordered_map<std::string, std::weak_ptr<const Weight>> weights_;
   size_t sweep_at_ = 0;
+  uint64_t stand_ins_ = 0;
   std::map<const void*, std::pair<std::weak_ptr<const void>, uint64_t>>
       folded_;  // By address, with size.
   std::map<const Device*, Queue> queues_;

@@ -39,7 +39,7 @@ void WriteFloats(Arg to, const Floats& values, AttributeView attributes) {
 
 void CastNumbers(Arg from, Arg to, AttributeView attributes) {
   if (IsFloat(from)) return WriteFloats(to, ReadFloats(from), attributes);
-  const std::vector<Exact> whole = Read<Exact>(from);
+  const Vector<Exact> whole = Read<Exact>(from);
   if (!IsFloat(to)) return Write(to, whole);
   Floats values(whole.size());
   for (size_t i = 0; i < whole.size(); ++i) values[i] = ToDouble(whole[i], to.dtype());

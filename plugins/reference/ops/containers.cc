@@ -76,7 +76,7 @@ void SequenceErase(const Call& call) {
 }
 
 void SequenceLength(const Call& call) {
-  Write(call.output(), std::vector<uint64_t>{call.CountItems(call.input(0))});
+  Write(call.output(), Vector<uint64_t>{call.CountItems(call.input(0))});
 }
 
 Ints SplitLengths(Arg split, int64_t extent) {

@@ -18,11 +18,11 @@ void Conv(const Call& call) {
 
 // Adds `columns`, which is [channels, taps, positions], into the image that the window slides over.
 template <typename T>
-std::vector<T> Spread(const Call& call, const std::vector<T>& columns, const Window& window) {
+Vector<T> Spread(const Call& call, const Vector<T>& columns, const Window& window) {
   const Arg image = call.output();
   const int64_t channels = CountBefore(image, 2);
   const int64_t plane = CountFrom(image, 2);
-  std::vector<T> sums(image.count());
+  Vector<T> sums(image.count());
   Pacer pacer(call);
   for (int64_t tap = 0; tap < window.size(); ++tap) {
     pacer.Count(1 + window.count());

@@ -12,7 +12,7 @@ namespace {
 
 template <typename T, typename Function>
 void Map(const Call& call, Function function) {
-  std::vector<T> values = Read<T>(call.input(0));
+  Vector<T> values = Read<T>(call.input(0));
   for (T& value : values) value = function(value);
   Write(call.output(), values);
 }
@@ -36,11 +36,11 @@ void WithAlpha(const Call& call) {
 
 // Broadcasts the inputs and combines them from the left.
 template <typename T>
-std::vector<T> Combined(const Call& call, T (*function)(T, T)) {
+Vector<T> Combined(const Call& call, T (*function)(T, T)) {
   const Dims dims = call.output().dims();
-  std::vector<T> values = ReadBroadcast<T>(call.input(0), dims);
+  Vector<T> values = ReadBroadcast<T>(call.input(0), dims);
   for (size_t input = 1; input < call.num_inputs(); ++input) {
-    const std::vector<T> other = ReadBroadcast<T>(call.input(input), dims);
+    const Vector<T> other = ReadBroadcast<T>(call.input(input), dims);
     for (size_t i = 0; i < values.size(); ++i) values[i] = function(values[i], other[i]);
   }
   return values;
@@ -167,8 +167,8 @@ void Where(const Call& call) {
 
 template <typename T>
 void ClipAs(const Call& call) {
-  const std::vector<T> low = Read<T>(call.input(1));
-  const std::vector<T> high = Read<T>(call.input(2));
+  const Vector<T> low = Read<T>(call.input(1));
+  const Vector<T> high = Read<T>(call.input(2));
   Map<T>(call, [&](T x) {
     const T raised = low.empty() ? x : Max(x, low[0]);
     return high.empty() ? raised : Min(raised, high[0]);

@@ -61,8 +61,8 @@ void GatherBy(const Call& call) {
 
 template <typename T>
 void Accumulate(const Call& call, const Ints& offsets, std::string_view reduction) {
-  std::vector<T> values = Read<T>(call.input(0));
-  const std::vector<T> updates = Read<T>(call.input(2));
+  Vector<T> values = Read<T>(call.input(0));
+  const Vector<T> updates = Read<T>(call.input(2));
   for (size_t i = 0; i < offsets.size(); ++i) {
     T& value = values[offsets[i]];
     if (reduction == "add") value += updates[i];

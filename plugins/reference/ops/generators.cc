@@ -23,7 +23,7 @@ template <typename T>
 void RangeAs(const Call& call) {
   const T start = Read<T>(call.input(0))[0];
   const T delta = Read<T>(call.input(2))[0];
-  std::vector<T> values(call.output().count());
+  Vector<T> values(call.output().count());
   for (size_t i = 0; i < values.size(); ++i) values[i] = start + static_cast<T>(i) * delta;
   Write(call.output(), values);
 }
@@ -72,7 +72,7 @@ std::array<uint32_t, 4> Philox(std::array<uint32_t, 4> counter, std::array<uint3
 }
 
 void RandomBits(const Call& call) {
-  const std::vector<uint64_t> state = Read<uint64_t>(call.input(0));
+  const Vector<uint64_t> state = Read<uint64_t>(call.input(0));
   const std::span<uint32_t> words = call.output().elements<uint32_t>();
   std::array<uint32_t, 4> block{};
   for (uint64_t i = 0; i < words.size(); ++i) {

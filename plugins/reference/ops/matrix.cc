@@ -29,15 +29,15 @@ void GemmAs(const Call& call, T alpha, T beta) {
   const int64_t depth = call.input(0).dim(transpose_a ? 0 : 1);
   const Ints a_dims = {y.dim(0), depth};
   const Ints b_dims = {depth, y.dim(1)};
-  std::vector<T> a = Read<T>(call.input(0));
-  std::vector<T> b = Read<T>(call.input(1));
+  Vector<T> a = Read<T>(call.input(0));
+  Vector<T> b = Read<T>(call.input(1));
   if (transpose_a) a = Pick(a, Offsets(a_dims, Ints{1, a_dims[0]}));
   if (call.attributes().Int("transB") != 0) b = Pick(b, Offsets(b_dims, Ints{1, depth}));
-  std::vector<T> values = MatrixProduct(call, a, a_dims, b, b_dims);
+  Vector<T> values = MatrixProduct(call, a, a_dims, b, b_dims);
   for (T& value : values) value *= alpha;
   // As in BLAS, a beta of zero leaves C unread even if it holds NaN.
   if (call.input(2) && beta != 0) {
-    const std::vector<T> c = ReadBroadcast<T>(call.input(2), y.dims());
+    const Vector<T> c = ReadBroadcast<T>(call.input(2), y.dims());
     for (size_t i = 0; i < values.size(); ++i) values[i] += beta * c[i];
   }
   Write(y, values);
@@ -181,7 +181,7 @@ void EinsumAs(const Call& call) {
       if (summed_dims[at] == 1) summed_dims[at] = call.input(i).dim(axis);
     }
   }
-  std::vector<std::vector<T>> values(inputs);
+  std::vector<Vector<T>> values(inputs);
   std::vector<Ints> outer(inputs);
   std::vector<Ints> inner(inputs);
   for (size_t i = 0; i < inputs; ++i) {
@@ -189,7 +189,7 @@ void EinsumAs(const Call& call) {
     outer[i] = LabelOffsets(call.input(i), terms[i], kept, ToInts(call.output().dims()));
     inner[i] = LabelOffsets(call.input(i), terms[i], summed, summed_dims);
   }
-  std::vector<T> y(call.output().count());
+  Vector<T> y(call.output().count());
   Pacer pacer(call);
   for (size_t element = 0; element < y.size(); ++element) {
     pacer.Count(std::ssize(inner[0]));

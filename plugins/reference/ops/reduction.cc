@@ -10,13 +10,13 @@ namespace tenon::reference {
 namespace {
 
 template <typename T>
-using Reducer = T (*)(const Call& call, const std::vector<T>& group);
+using Reducer = T (*)(const Call& call, const Vector<T>& group);
 
 template <typename T>
 void ReduceAxes(const Call& call, const Ints& axes, Reducer<T> reduce) {
   const Groups groups(call.input(0).dims(), axes);
-  const std::vector<T> x = Read<T>(call.input(0));
-  std::vector<T> y(groups.count());
+  const Vector<T> x = Read<T>(call.input(0));
+  Vector<T> y(groups.count());
   for (int64_t i = 0; i < groups.count(); ++i) y[i] = reduce(call, groups.Get(x, i));
   Write(call.output(), y);
 }
@@ -45,35 +45,35 @@ void Reduce(const Call& call) {
 }
 
 template <typename T>
-T Total(const Call& /*call*/, const std::vector<T>& group) {
+T Total(const Call& /*call*/, const Vector<T>& group) {
   return Sum(group);
 }
 template <typename T>
-T Mean(const Call& /*call*/, const std::vector<T>& group) {
+T Mean(const Call& /*call*/, const Vector<T>& group) {
   // Integers have no NaN for the mean of nothing.
   if (std::is_same_v<T, Exact> && group.empty()) return 0;
   return Divide(Sum(group), static_cast<T>(group.size()));
 }
 template <typename T>
-T Product(const Call& /*call*/, const std::vector<T>& group) {
+T Product(const Call& /*call*/, const Vector<T>& group) {
   T product = 1;
   for (const T value : group) product = Multiply(product, value);
   return product;
 }
 template <typename T>
-T L1(const Call& /*call*/, const std::vector<T>& group) {
+T L1(const Call& /*call*/, const Vector<T>& group) {
   T sum = 0;
   for (const T value : group) sum += Abs(value);
   return sum;
 }
 template <typename T>
-T SumSquare(const Call& /*call*/, const std::vector<T>& group) {
+T SumSquare(const Call& /*call*/, const Vector<T>& group) {
   T sum = 0;
   for (const T value : group) sum += Multiply(value, value);
   return sum;
 }
 template <typename T>
-T Largest(const Call& call, const std::vector<T>& group) {
+T Largest(const Call& call, const Vector<T>& group) {
   T largest = 0;
   if constexpr (std::is_same_v<T, double>) {
     largest = -kInfinity;
@@ -84,7 +84,7 @@ T Largest(const Call& call, const std::vector<T>& group) {
   return largest;
 }
 template <typename T>
-T Smallest(const Call& call, const std::vector<T>& group) {
+T Smallest(const Call& call, const Vector<T>& group) {
   T smallest = 0;
   if constexpr (std::is_same_v<T, double>) {
     smallest = kInfinity;
@@ -110,7 +110,7 @@ double LogSumExp(const Call& call, const Floats& group) {
 
 // The place of the largest of `kSign` times the values. NaN wins for either sign.
 template <typename T, int kSign>
-T Extreme(const Call& call, const std::vector<T>& group) {
+T Extreme(const Call& call, const Vector<T>& group) {
   const bool last = call.attributes().Int("select_last_index") != 0;
   const auto key = [&](size_t i) { return kSign > 0 ? group[i] : -group[i]; };
   size_t best = 0;
@@ -126,7 +126,7 @@ void ScanAs(const Call& call, bool multiply) {
   const bool reverse = call.attributes().Int("reverse") != 0;
   const bool exclusive = call.attributes().Int("exclusive") != 0;
   const Groups lines(x.dims(), {CheckedAxis(IntOr(call.input(1), 0), x.rank())});
-  std::vector<T> values = Read<T>(x);
+  Vector<T> values = Read<T>(x);
   for (int64_t line = 0; line < lines.count(); ++line) {
     T before = multiply ? 1 : 0;
     for (int64_t i = 0; i < lines.size(); ++i) {

@@ -169,8 +169,7 @@ void PoolRegions(const Call& call, const Ints& batches, const Pool& pool) {
 }
 
 // The taps of each sample that RoiAlign takes along one axis of one bin.
-std::vector<Taps> BinSamples(const Call& call, const Floats& rois, int64_t roi, int axis,
-                             int64_t bin) {
+Vector<Taps> BinSamples(const Call& call, const Floats& rois, int64_t roi, int axis, int64_t bin) {
   constexpr double kMostSamples = 4096;
   const AttributeView attributes = call.attributes();
   const bool half_pixel = attributes.String("coordinate_transformation_mode") == "half_pixel";
@@ -186,7 +185,7 @@ std::vector<Taps> BinSamples(const Call& call, const Floats& rois, int64_t roi, 
 
   const int64_t extent = call.input(0).dim(axis);
   const auto last = static_cast<double>(extent - 1);
-  std::vector<Taps> samples(static_cast<size_t>(count));
+  Vector<Taps> samples(static_cast<size_t>(count));
   for (size_t i = 0; i < samples.size(); ++i) {
     const double at =
         start + (static_cast<double>(bin) + (static_cast<double>(i) + 0.5) / count) * width;
@@ -206,7 +205,7 @@ void RoiAlign(const Call& call) {
   const bool average = call.attributes().String("mode") == "avg";
   Pacer pacer(call);
   PoolRegions(call, ReadInts(call.input(2)), [&](int64_t roi, int64_t row, int64_t column) {
-    const std::vector<Taps> across = BinSamples(call, rois, roi, 3, column);
+    const Vector<Taps> across = BinSamples(call, rois, roi, 3, column);
     Taps taps;
     double samples = 0;
     bool all_inside = true;

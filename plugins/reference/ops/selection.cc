@@ -30,7 +30,7 @@ double Part(Arg x, int64_t index) {
 }
 
 template <typename T>
-Order OrderOf(std::vector<T> values) {
+Order OrderOf(Vector<T> values) {
   return [values = std::move(values)](int64_t i, int64_t j) {
     return SortsBefore(values[i], values[j]);
   };

@@ -10,7 +10,7 @@
 namespace tenon::reference {
 namespace {
 
-using Signal = std::vector<std::complex<double>>;
+using Signal = Vector<std::complex<double>>;
 
 constexpr double kTurn = 2 * std::numbers::pi;
 

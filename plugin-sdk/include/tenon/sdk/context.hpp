@@ -94,6 +94,12 @@ class Context {
   void Progress(const char* what, double fraction) const {
     Check(host().progress(context_, what, fraction));
   }
+  // Counts memory that the plugin takes by itself, and throws if the budget has no room. A 1.0 host
+  // counts nothing.
+  void ChargeMemory(uint64_t bytes) const {
+    if (TN_HAS(tn_host, context_->host, charge_memory))
+      Check(host().charge_memory(context_, bytes));
+  }
   // The entry is valid until the callback returns.
   std::optional<std::string_view> CacheGet(std::string_view key) const {
     tn_string entry{};
