@@ -5,13 +5,15 @@ set(TENON_GPU_SHADER_DIR "${CMAKE_CURRENT_LIST_DIR}/shaders")
 # Each shader, with the arithmetic types in which the lowering dispatches it. A shader
 # FAMILY_NAME follows FAMILY.inc, and all follow interface.inc and elements.inc.
 set(TENON_GPU_MODULES
+  append.i32 attention.f32 embed.f32 recur.f32 rotate.f32
   divide.i32 divide.i64
   index.f32 index.f64 index.i32 index.i64
   map_basic.f32 map_basic.f64 map_basic.i32 map_basic.i64 map_elementary.f32 map_elementary.f64
   move.i32
   normalize.f32 normalize.f64
   pool.f32 pool.f64 pool.i32
-  product_depthwise.f32 product_direct.f32 product_pack.f32 product_tiled.f32
+  product_cells.f32 product_depthwise.f32 product_direct.f32 product_pack.f32 product_tiled.f32
+  product_vector.f32
   product_plain.f32 product_plain.f64 product_plain.i32 product_plain.i64
   reduce.f32 reduce.f64 reduce.i32 reduce.i64
   scan.f32 scan.f64 scan.i32 scan.i64)

@@ -9,8 +9,9 @@
 namespace tenon::gpu {
 namespace {
 
-std::array<std::span<const OpRow>, 4> Families() {
-  return {ElementwiseOps(), MovementOps(), ProductOps(), ReductionOps()};
+std::array<std::span<const OpRow>, 6> Families() {
+  return {DecoderOps(), ElementwiseOps(), MovementOps(),
+          ProductOps(), RecurrentOps(),   ReductionOps()};
 }
 
 const OpRow& RowOf(std::string_view op) {
@@ -34,7 +35,7 @@ std::vector<const OpRow*> AllOps() {
 
 void Accept(const Limits& limits, const Node& node) {
   const OpRow& row = RowOf(node.op());
-  RequireDTypes(node, kMovable);
+  if (!node.is_quantized()) RequireDTypes(node, kMovable);
   if (row.computes) RequireArithmetic(limits, ArithmeticOf(node.input(0).dtype()));
   if (row.accept != nullptr) row.accept(limits, node);
   const Value stored = row.stored != nullptr ? row.stored(limits, node) : Value();
@@ -43,6 +44,13 @@ void Accept(const Limits& limits, const Node& node) {
       if (value && value != stored) RequireBindable(limits, value);
     }
   }
+}
+
+void FinishClaim(const OpRow& row, tn_claim& claim) {
+  claim.version = row.version;
+  if (!std::string_view(row.op).starts_with("tenon.Quantized")) return;
+  claim.flags = TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK;
+  claim.weight_dtypes = DTypes(TN_I8, TN_U8, TN_I4, TN_U4, TN_I2, TN_U2);
 }
 
 Buffers Resolve(const Dispatch& dispatch, const sdk::Call& call) {
@@ -57,6 +65,7 @@ Buffers Resolve(const Dispatch& dispatch, const sdk::Call& call) {
       case Operand::Source::kStored: buffer = operand.range; break;
       case Operand::Source::kScratch:
         buffer = call.scratch().buffer();
+        buffer.offset += operand.range.offset;
         buffer.bytes = operand.range.bytes;
         break;
     }

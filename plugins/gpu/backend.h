@@ -10,7 +10,7 @@
 //   std::shared_ptr<const Pipeline> Compile(const Context&, const Dispatch&);
 //   int64_t Pipeline::max_group_size() const;  // optional: where it may be below the device's
 //   class Binding { Binding(Device&, const Pipeline&, const Dispatch&, const Buffers&); };
-//   void Queue::Run(const Binding&);
+//   void Queue::Run(const Binding&);  // Keeps to Limits::max_submission_work.
 //   tn_buffer Queue::Flag();  // See checks.h. The queue's waits must read it.
 #ifndef TENON_PLUGINS_GPU_BACKEND_H_
 #define TENON_PLUGINS_GPU_BACKEND_H_
@@ -31,6 +31,9 @@ std::vector<const OpRow*> AllOps();
 
 // Declines a node that the device cannot run, as far as that shows before shapes are known.
 void Accept(const Limits& limits, const Node& node);
+
+// Fills in what the claim of this row's op has besides its dtypes.
+void FinishClaim(const OpRow& row, tn_claim& claim);
 
 // Finds the memory of a dispatch's operands among a call's arguments.
 Buffers Resolve(const Dispatch& dispatch, const sdk::Call& call);
@@ -65,6 +68,10 @@ class Kernel {
     Bindings bindings;
     for (const auto& [dispatch, pipeline] : plan) {
       Buffers buffers = Resolve(dispatch, call);
+      const tn_buffer& output = buffers[kOutputSlot];
+      if (dispatch.is_copy && buffers[0].handle == output.handle &&
+          buffers[0].offset == output.offset)
+        continue;
       if (dispatch.check) buffers[kFlagSlot] = call.queue<typename Device::Queue>().Flag();
       bindings.push_back(std::make_unique<typename Device::Binding>(call.device<Device>(),
                                                                     *pipeline, dispatch, buffers));
@@ -107,7 +114,8 @@ class Kernel {
 template <typename Device>
 void Register(sdk::Registry& registry) {
   registry.Device<Device>();
-  for (const OpRow* row : AllOps()) registry.Claim<Kernel<Device>>(row->op, row->dtypes, row);
+  for (const OpRow* row : AllOps())
+    FinishClaim(*row, registry.Claim<Kernel<Device>>(row->op, row->dtypes, row));
   registry.PrivateOp<Kernel<Device>>(Device::kProductOp, &kFusedProduct);
   registry.PrivateOp<Kernel<Device>>(Device::kChainOp, &kFusedChain);
   registry.Rewrite([](sdk::Rewriter& rewriter) {

@@ -73,7 +73,11 @@ enum class Specialization {
 struct Dispatch {
   Variant variant;
   Specialization specialization = Specialization::kOptional;
+  int64_t first_group = 0;  // Not 0 in the later parts of a dispatch that was cut.
   int64_t groups = 0;
+  int64_t work = 0;  // See Limits::max_submission_work.
+  // It copies all of its first input, and so is left out where the output is that same memory.
+  bool is_copy = false;
   std::array<Operand, kSlots> operands = {};
   std::vector<char> parameters;  // A record of interface.inc.
   // Set if the shader checks its data. It then needs the queue's flag in kFlagSlot.

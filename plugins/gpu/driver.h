@@ -107,6 +107,21 @@ class StickyFailure {
   std::optional<Error> error_;
 };
 
+// Counts the work that a queue has gathered for one submission.
+class WorkMeter {
+ public:
+  explicit WorkMeter(int64_t limit) : limit_(limit) {}
+
+  // If not, what was gathered must be submitted first.
+  bool HasRoom(int64_t work) const { return gathered_ == 0 || gathered_ + work <= limit_; }
+  void Add(int64_t work) { gathered_ += work; }
+  void Reset() { gathered_ = 0; }
+
+ private:
+  int64_t limit_;
+  int64_t gathered_ = 0;
+};
+
 // One pipeline for each variant, made when it is first needed and kept in the compile cache.
 template <typename Pipeline>
 class PipelineTable {

@@ -64,10 +64,11 @@ void Limits::ApplyOptions(const sdk::Context& context) {
   max_group_size = LimitOption(context, "max_group_size", max_group_size, 1);
   max_local_bytes = LimitOption(context, "max_local_bytes", max_local_bytes, 1024);
   max_buffer_bytes = LargestBuffer(context);
+  max_submission_work = LimitOption(context, "max_submission_work", max_submission_work, 1);
   max_idle_pipelines = LimitOption(context, "max_idle_pipelines", max_idle_pipelines, 0);
   direct.threads = static_cast<int>(std::min<int64_t>(direct.threads, max_group_size));
   products = static_cast<Products>(
-      ChoiceOption(context, "products", {"auto", "plain", "tiled", "direct"}));
+      ChoiceOption(context, "products", {"auto", "plain", "tiled", "direct", "vector"}));
   std::vector<std::string> tiles = {"auto"};
   for (const Tile& shape : kTiles) {
     tiles.push_back(std::to_string(shape.rows()) + "x" + std::to_string(shape.columns()));

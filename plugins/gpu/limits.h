@@ -52,13 +52,15 @@ struct DirectShape {
 // between them.
 int64_t MaxIterationsOf(std::string_view device_name);
 
-enum class Products { kAuto, kPlain, kTiled, kDirect };
+enum class Products { kAuto, kPlain, kTiled, kDirect, kVector };
 
 struct Limits {
   // Whether the driver runs on a CPU, which favours small groups and product_direct.
   bool is_cpu = false;
   bool has_i64 = false;
   bool has_f64 = false;
+  // Whether it has the shaders product_round and product_integer_cells, and they pay.
+  bool has_integer_dot = false;
   int64_t compute_units = 1;
   int64_t max_group_size = 1;
   int64_t max_local_bytes = 0;
@@ -66,6 +68,9 @@ struct Limits {
   int64_t alignment = 0;
   // Of all loops of one thread together.
   int64_t max_iterations = std::numeric_limits<int64_t>::max();
+  // A driver resets a GPU whose submission runs for long: amdgpu after 2 s. Work is counted in
+  // rounds of a thread's loops, of which the smallest integrated GPUs do some 10^10 in a second.
+  int64_t max_submission_work = int64_t{1} << 31;
   // How many are kept that no plan uses. One takes megabytes on a software driver.
   int64_t max_idle_pipelines = 128;
   DirectShape direct;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace tenon::gpu {
@@ -83,9 +84,15 @@ Operand Lowering::Of(const Value& value) const {
 
 Operand Lowering::Scratch(DType dtype, int64_t count) {
   const uint64_t bytes = ByteSize(dtype, ToInt(count));
-  scratch_bytes_ = std::max(scratch_bytes_, bytes);
+  scratch_bytes_ = std::max(scratch_bytes_, kept_bytes_ + bytes);
   preparing_.SetScratch(scratch_bytes_);
-  return {Operand::Source::kScratch, dtype, 0, {nullptr, 0, bytes}};
+  return {Operand::Source::kScratch, dtype, 0, {nullptr, kept_bytes_, bytes}};
+}
+
+Operand Lowering::KeptScratch(DType dtype, int64_t count) {
+  const Operand operand = Scratch(dtype, count);
+  kept_bytes_ += sdk::RoundUp(static_cast<int64_t>(operand.range.bytes), limits_.alignment);
+  return operand;
 }
 
 int Lowering::Lanes(int64_t lines, int64_t length, bool contiguous) const {
@@ -110,7 +117,7 @@ void Lowering::AddBytes(const Launch& launch, std::span<const char> parameters) 
     sdk::Decline("a thread would loop " + std::to_string(launch.iterations) +
                  " times, and this driver stops at " + std::to_string(limits_.max_iterations));
   }
-  Dispatch& dispatch = dispatches_.emplace_back();
+  Dispatch dispatch;
   Variant& variant = dispatch.variant;
   variant = {launch.shader, launch.arithmetic,
              launch.group_size != 0 ? launch.group_size : limits_.group_size()};
@@ -118,13 +125,30 @@ void Lowering::AddBytes(const Launch& launch, std::span<const char> parameters) 
   dispatch.operands[kOutputSlot] = launch.output;
   for (int slot = 0; slot < kSlots; ++slot) variant.selectors[slot] = dispatch.operands[slot].dtype;
   std::copy(launch.modes.begin(), launch.modes.end(), variant.selectors.begin() + kSlots);
-  dispatch.groups = sdk::CeilDiv(launch.threads, variant.group_size);
   dispatch.parameters.assign(parameters.begin(), parameters.end());
   dispatch.check = launch.check;
+  dispatch.is_copy = launch.is_copy;
   if (launch.modes_size_arrays) {
     dispatch.specialization = Specialization::kRequired;
   } else if (launch.threads * launch.iterations >= kWorthCompiling) {
     dispatch.specialization = Specialization::kWorthwhile;
+  }
+  AddInParts(std::move(dispatch), launch);
+}
+
+// No part is more than one submission may be, unless fewer groups would only leave the device idle.
+void Lowering::AddInParts(Dispatch dispatch, const Launch& launch) {
+  constexpr int64_t kRoundsOutsideLoops = 8;
+  const int64_t group_size = dispatch.variant.group_size;
+  const int64_t groups = sdk::CeilDiv(launch.threads, group_size);
+  const int64_t work_of_group =
+      group_size * (launch.iterations * launch.rounds_per_iteration + kRoundsOutsideLoops);
+  const int64_t to_fill = sdk::CeilDiv(limits_.compute_units * 256, group_size);
+  const int64_t most = std::max(limits_.max_submission_work / work_of_group, to_fill);
+  for (; dispatch.first_group < groups; dispatch.first_group += most) {
+    dispatch.groups = std::min(most, groups - dispatch.first_group);
+    dispatch.work = std::max(dispatch.groups, to_fill) * work_of_group;
+    dispatches_.push_back(dispatch);
   }
 }
 

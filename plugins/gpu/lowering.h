@@ -27,6 +27,7 @@ using sdk::Walk;
 
 inline constexpr DTypeSet kByteFloats =
     DTypes(TN_F8E4M3FN, TN_F8E4M3FNUZ, TN_F8E5M2, TN_F8E5M2FNUZ);
+inline constexpr DTypeSet kNarrowFloats = DTypes(TN_F32, TN_F16, TN_BF16);
 inline constexpr DTypeSet kComputable = kNumbers | DTypes(TN_BOOL);
 inline constexpr DTypeSet kSummable = kFloats | DTypes(TN_I32, TN_I64, TN_U32, TN_U64);
 inline constexpr DTypeSet kMovable = kComputable | kByteFloats;
@@ -89,6 +90,8 @@ struct Launch {
   int group_size = 0;      // 0 takes the device's usual one.
   bool modes_size_arrays = false;
   std::shared_ptr<const CheckTable::Entry> check = {};  // From Lowering::AddCheck.
+  bool is_copy = false;                                 // See Dispatch.
+  int64_t rounds_per_iteration = 1;  // Of the loops that are unrolled, which are work too.
 };
 
 // Collects the dispatches of one node.
@@ -106,8 +109,9 @@ class Lowering {
   // An input or output of the node that is being prepared, or none for an absent value.
   Operand Of(const Value& value) const;
 
-  // All scratch operands of a node start at the same byte.
+  // Scratch memory that the next call of either gives out again, and that it does not.
   Operand Scratch(DType dtype, int64_t count);
+  Operand KeptScratch(DType dtype, int64_t count);
 
   // How many threads should share each of `lines` lines of `length` elements.
   int Lanes(int64_t lines, int64_t length, bool contiguous) const;
@@ -130,6 +134,7 @@ class Lowering {
  private:
   std::shared_ptr<const CheckTable::Entry> NewCheck(const std::string& problem);
   void AddBytes(const Launch& launch, std::span<const char> parameters);
+  void AddInParts(Dispatch dispatch, const Launch& launch);
 
   sdk::Preparing& preparing_;
   const Limits& limits_;
@@ -137,6 +142,7 @@ class Lowering {
   CheckTable& checks_;
   std::vector<Dispatch> dispatches_;
   uint64_t scratch_bytes_ = 0;
+  uint64_t kept_bytes_ = 0;
 };
 
 // How one op runs: a row in the table of its family.
@@ -153,6 +159,7 @@ struct OpRow {
   // The constant, if any, that `store` puts on the device in a form of its own.
   Value (*stored)(const Limits&, const Node&) = nullptr;
   std::vector<Piece> (*store)(const sdk::Creating&, const Limits&, const Value&) = nullptr;
+  uint32_t version = 1;  // Of the op.
 };
 
 }  // namespace tenon::gpu

@@ -132,7 +132,9 @@ Device::Binding::Binding(Device& device, const Pipeline& pipeline, const gpu::Di
                          const gpu::Buffers& buffers)
     : kernel_(pipeline.MakeKernel()),
       group_size_(dispatch.variant.group_size),
+      first_thread_(dispatch.first_group * group_size_),
       threads_(dispatch.groups * group_size_),
+      work_(dispatch.work),
       may_raise_flag_(dispatch.check != nullptr) {
   Header header{{}, dispatch.variant.selectors};
   for (int slot = 0; slot < gpu::kSlots; ++slot) header.offsets[slot] = buffers[slot].offset;
@@ -150,8 +152,8 @@ Device::Binding::Binding(Device& device, const Pipeline& pipeline, const gpu::Di
 }
 
 void Device::Binding::Enqueue(cl_command_queue queue) const {
-  Check(cl().EnqueueNDRangeKernel(queue, kernel_.get(), 1, nullptr, &threads_, &group_size_, 0,
-                                  nullptr, nullptr),
+  Check(cl().EnqueueNDRangeKernel(queue, kernel_.get(), 1, &first_thread_, &threads_, &group_size_,
+                                  0, nullptr, nullptr),
         "clEnqueueNDRangeKernel");
 }
 
@@ -164,7 +166,8 @@ void Device::Event::Wait() const {
 Device::Queue::Queue(Device& device)
     : device_(device),
       queue_(Create("clCreateCommandQueue", cl().CreateCommandQueue, device.context_.get(),
-                    device.adapter_.device, CL_QUEUE_PROFILING_ENABLE)) {}
+                    device.adapter_.device, CL_QUEUE_PROFILING_ENABLE)),
+      unflushed_(device.limits_.max_submission_work) {}
 
 tn_buffer Device::Queue::Flag() {
   cl_uint lowered = 0;
@@ -181,7 +184,14 @@ void Device::Queue::ReadFlag(cl_uint& copy) {
 
 void Device::Queue::Run(const Binding& binding) {
   flag_may_be_raised_ = flag_may_be_raised_ || binding.may_raise_flag();
-  failure_.Attempt([&] { binding.Enqueue(queue_.get()); });
+  failure_.Attempt([&] {
+    if (!unflushed_.HasRoom(binding.work())) {
+      Check(cl().Flush(queue_.get()), "clFlush");
+      unflushed_.Reset();
+    }
+    unflushed_.Add(binding.work());
+    binding.Enqueue(queue_.get());
+  });
 }
 
 void Device::Queue::Write(const tn_buffer& to, const void* from) {
@@ -210,6 +220,7 @@ Owned<cl_event> Device::Queue::Mark() {
 void Device::Queue::Finish() {
   failure_.Keep([&] { ReadFlag(flag_copy_); });
   flag_may_be_raised_ = false;
+  unflushed_.Reset();
   // Only an event tells of a command that failed; only clFinish is sure to outlast a failure.
   cl_event raw = nullptr;
   const cl_int marked = cl().EnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &raw);

@@ -42,13 +42,16 @@ class Device {
     Binding(Device& device, const Pipeline& pipeline, const gpu::Dispatch& dispatch,
             const gpu::Buffers& buffers);
     void Enqueue(cl_command_queue queue) const;
+    int64_t work() const { return work_; }
     bool may_raise_flag() const { return may_raise_flag_; }
 
    private:
     Owned<cl_mem> arguments_;
     Owned<cl_kernel> kernel_;
     size_t group_size_;
+    size_t first_thread_;
     size_t threads_;
+    int64_t work_;
     bool may_raise_flag_;
   };
 
@@ -88,6 +91,7 @@ class Device {
 
     Device& device_;
     Owned<cl_command_queue> queue_;
+    gpu::WorkMeter unflushed_;
     Owned<cl_mem> flag_;
     bool flag_may_be_raised_ = false;
     cl_uint flag_copy_ = 0;

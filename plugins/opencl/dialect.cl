@@ -19,6 +19,7 @@ typedef uint UT;
 #define JOIN(a, b) JOIN_NOW(a, b)
 
 typedef uint2 Bits;
+typedef uint4 Words4;
 typedef float4 Float4;
 typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define Long long
@@ -42,6 +43,8 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define AsDouble(bits) as_double(AsUlong(bits))
 #define DoubleBits(value) UlongBits(as_ulong(value))
 #define PRECISE
+#define INTEGER_DOT 0
+#define SUBGROUPS 0
 
 #if FLOATING
 #define Abs fabs
@@ -89,7 +92,8 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define MODE(i) SELECTOR(kInputSlots + 1 + (i))
 #define STEP(s) MODE(2 + (s))
 
-#define GROUP_ID ((int)get_group_id(0))
+// A dispatch that was cut starts at an offset, which get_group_id leaves out.
+#define GROUP_ID ((int)(get_global_offset(0) / GROUP_SIZE + get_group_id(0)))
 #define LOCAL_ID ((int)get_local_id(0))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
@@ -116,6 +120,18 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
   }                                           \
   FN void Body(ARGS local type* name)
 
+// Every version has these, with no extension, and they keep subnormal numbers.
+#define NATIVE_HALF 1
+FN float WidenHalf(uint bits) {
+  ushort stored = (ushort)bits;
+  return vload_half(0, (const half*)&stored);
+}
+FN uint NarrowToHalf(float value) {
+  ushort stored;
+  vstore_half_rte(value, 0, (half*)&stored);
+  return stored;
+}
+
 FN Bits ReadBits(global const uchar* data, int size, int i) {
   if (size == 4) return MakeBits(((global const uint*)data)[i], 0u);
   if (size == 8) return ((global const uint2*)data)[i];
@@ -138,6 +154,7 @@ FN void WriteBits(global uchar* data, int size, int i, Bits bits) {
 #define READ(slot, size, i) ReadBits(in##slot, size, i)
 #define READ_OUTPUT(size, i) ReadBits(out, size, i)
 #define READ_FLOAT4(slot, i) (*(global const float4*)FLOATS(slot, i))
+#define READ_WORDS4(slot, i) (*(global const uint4*)FLOATS(slot, i))
 #define READ_ALIGNED_VECTOR(slot, i) (*(global const Vector*)FLOATS(slot, i))
 #define WRITE(size, i, bits) WriteBits(out, size, i, bits)
 #define WRITE_FLOAT(i, value) (((global float*)out)[i] = (value))

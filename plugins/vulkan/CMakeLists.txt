@@ -6,8 +6,8 @@ if(NOT TENON_VULKAN_INCLUDE_DIR OR NOT TENON_GLSLANG)
 endif()
 include("${PROJECT_SOURCE_DIR}/plugins/gpu/Shaders.cmake")
 
-set(modules "")
-foreach(module IN LISTS TENON_GPU_MODULES)
+# Compiles MODULE, which is a shader and its arithmetic, into NAME.spv, and adds that to `modules`.
+function(compile_module name module extended integer_dot)
   string(REGEX REPLACE "\\..*" "" shader ${module})
   set(parts dialect.comp math.comp)
   list(TRANSFORM parts PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
@@ -19,18 +19,30 @@ foreach(module IN LISTS TENON_GPU_MODULES)
   list(JOIN parts "\"\n#include \"" includes)
   string(REGEX MATCH "\\.f" floating ${module})
   string(REGEX MATCH "64$" wide ${module})
-  set(stem "${CMAKE_CURRENT_BINARY_DIR}/${module}")
+  set(stem "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   file(GENERATE OUTPUT "${stem}.comp" CONTENT "#version 450
 #extension GL_GOOGLE_include_directive : require
 #define FLOATING $<BOOL:${floating}>
 #define WIDE $<BOOL:${wide}>
+#define EXTENDED ${extended}
+#define INTEGER_DOT ${integer_dot}
 #include \"${includes}\"
 ")
   add_custom_command(OUTPUT "${stem}.spv"
     COMMAND ${TENON_GLSLANG} --quiet -g0 --target-env vulkan1.1 -I/ "${stem}.comp" -o "${stem}.spv"
     DEPENDS "${stem}.comp" ${parts} VERBATIM)
-  list(APPEND modules "${stem}.spv")
+  set(modules ${modules} "${stem}.spv" PARENT_SCOPE)
+endfunction()
+
+set(modules "")
+foreach(module IN LISTS TENON_GPU_MODULES)
+  compile_module(${module} ${module} 0 0)
+  if(module MATCHES "32$")
+    compile_module(${module}.extended ${module} 1 0)
+  endif()
 endforeach()
+compile_module(product_round.f32 product_round.f32 0 0)
+compile_module(product_integer_cells.f32 product_cells.f32 0 1)
 tenon_embed("${CMAKE_CURRENT_BINARY_DIR}/modules.cc" tenon::vulkan ${modules})
 
 tenon_add_plugin(vulkan INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"

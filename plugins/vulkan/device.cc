@@ -34,8 +34,16 @@ VkDevice Open(const Adapter& adapter, const gpu::Limits& limits) {
                                       .pQueuePriorities = &priority};
   const VkPhysicalDeviceFeatures features{.shaderFloat64 = limits.has_f64,
                                           .shaderInt64 = limits.has_i64};
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR, nullptr, VK_TRUE};
+  void* optional = adapter.has_integer_dot ? &dot : nullptr;
+  VkPhysicalDeviceShaderFloat16Int8Features halves{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES, optional, VK_TRUE};
+  VkPhysicalDevice16BitStorageFeatures shorts{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES, &halves, VK_TRUE};
   const VkDeviceCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .pNext = adapter.has_extended ? &shorts : optional,
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &queue,
       .enabledExtensionCount = static_cast<uint32_t>(adapter.extensions.size()),
@@ -50,11 +58,19 @@ VkDevice Open(const Adapter& adapter, const gpu::Limits& limits) {
 
 Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
                            std::optional<std::string_view> cache_data) {
-  const std::string_view code = Embedded(variant.Module() + ".spv");
+  const Adapter& adapter = device.adapter_;
+  std::string_view code;
+  if (adapter.has_extended && device.features_ != Features::kNone)
+    code = Embedded(variant.Module() + ".extended.spv");
+  const bool is_extended = !code.empty();
+  if (!is_extended) code = Embedded(variant.Module() + ".spv");
   if (code.empty()) throw sdk::Error(TN_INTERNAL, "there is no module " + variant.Module());
+  std::vector<FloatMode> modes = is_extended ? adapter.exact_half_modes : std::vector<FloatMode>();
+  const bool converts_halves = !modes.empty() || device.features_ == Features::kAll;
+  for (const uint32_t width : adapter.preserved_widths)
+    modes.push_back({kPreserveSpecialValues, width});
   const std::vector<uint32_t> words =
-      PreserveSpecialValues({reinterpret_cast<const uint32_t*>(code.data()), code.size() / 4},
-                            device.adapter_.preserved_widths);
+      WithFloatModes({reinterpret_cast<const uint32_t*>(code.data()), code.size() / 4}, modes);
   const auto module = TENON_VK_CREATE(ShaderModule, device.get(),
                                       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = 4 * words.size(), .pCode = words.data());
@@ -63,8 +79,9 @@ Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
                                      .initialDataSize = cache_data.value_or("").size(),
                                      .pInitialData = cache_data.value_or("").data());
   // In the order of dialect.comp's constant ids.
-  std::array<int32_t, gpu::kSelectors + 2> constants = {};
+  std::array<int32_t, gpu::kSelectors + 3> constants = {};
   constants.fill(variant.group_size);
+  constants.back() = converts_halves ? 1 : 0;
   std::copy(variant.selectors.begin(), variant.selectors.end(), constants.begin());
   std::array<VkSpecializationMapEntry, constants.size()> entries = {};
   for (uint32_t i = 0; i < entries.size(); ++i) entries[i] = {i, 4 * i, 4};
@@ -96,7 +113,9 @@ Device::Binding::Binding(Device& device, const Pipeline& pipeline, const gpu::Di
                          const gpu::Buffers& buffers)
     : device_(device),
       pipeline_(pipeline.get()),
-      groups_(dispatch.groups),
+      first_group_(dispatch.first_group),
+      end_group_(dispatch.first_group + dispatch.groups),
+      work_(dispatch.work),
       buffers_(buffers),
       descriptors_(device.TakeDescriptors()) {
   std::memcpy(descriptors_.parameters->mapped + descriptors_.offset, dispatch.parameters.data(),
@@ -133,10 +152,10 @@ void Device::Binding::Record(VkCommandBuffer commands) const {
   vk().CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_);
   vk().CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
                              &descriptors_.set, 0, nullptr);
-  for (int64_t first = 0; first < groups_; first += device_.max_groups_) {
+  for (int64_t first = first_group_; first < end_group_; first += device_.max_groups_) {
     const auto first_group = static_cast<int32_t>(first);
     vk().CmdPushConstants(commands, layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, 4, &first_group);
-    vk().CmdDispatch(commands, std::min(device_.max_groups_, groups_ - first), 1, 1);
+    vk().CmdDispatch(commands, std::min(device_.max_groups_, end_group_ - first), 1, 1);
   }
 }
 
@@ -155,6 +174,8 @@ void Device::List(sdk::DeviceList& list) {
 
 Device::Device(const sdk::Context& context, uint32_t index)
     : adapter_(Adapters().at(index)),
+      features_(
+          static_cast<Features>(gpu::ChoiceOption(context, "features", {"auto", "none", "all"}))),
       limits_(adapter_.limits.WithOptions(context)),
       max_groups_(gpu::LimitOption(context, "max_groups",
                                    adapter_.properties.limits.maxComputeWorkGroupCount[0], 1)),
@@ -162,6 +183,8 @@ Device::Device(const sdk::Context& context, uint32_t index)
                    adapter_.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU),
       device_(Open(adapter_, limits_)),
       pipelines_(limits_.max_idle_pipelines) {
+  if (features_ != Features::kAuto)
+    limits_.has_integer_dot = features_ == Features::kAll && adapter_.has_integer_dot;
   vk().GetDeviceQueue(get(), adapter_.queue_family, 0, &queue_);
   std::array<VkDescriptorSetLayoutBinding, gpu::kSlots + 1> bindings = {};
   for (uint32_t i = 0; i < bindings.size(); ++i) {

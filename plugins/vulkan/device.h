@@ -70,12 +70,15 @@ class Device {
     Binding& operator=(const Binding&) = delete;
 
     const gpu::Buffers& buffers() const { return buffers_; }
+    int64_t work() const { return work_; }
     void Record(VkCommandBuffer commands) const;
 
    private:
     Device& device_;
     VkPipeline pipeline_;
-    int64_t groups_;
+    int64_t first_group_;
+    int64_t end_group_;
+    int64_t work_;
     gpu::Buffers buffers_;
     Descriptors descriptors_;
   };
@@ -106,6 +109,8 @@ class Device {
   struct Destroyer {
     void operator()(VkDevice device) const { vk().DestroyDevice(device, nullptr); }
   };
+  // The option `features`.
+  enum class Features { kAuto, kNone, kAll };
   struct DescriptorBlock {
     Buffer parameters;
     Owned<VkDescriptorPool> pool;
@@ -117,6 +122,7 @@ class Device {
   Descriptors TakeDescriptors();
 
   const Adapter& adapter_;
+  Features features_;
   gpu::Limits limits_;
   int64_t max_groups_;
   bool maps_memory_;

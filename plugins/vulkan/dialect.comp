@@ -1,8 +1,17 @@
 // The GLSL for what plugins/gpu/shaders leaves to a plugin: see elements.inc. A module is compiled
-// with FLOATING and WIDE. The work-group's size, the dtypes and the modes are specialisation
-// constants. Buffers are read as 32-bit words, so only WIDE modules need an optional feature.
+// with FLOATING, WIDE, EXTENDED and INTEGER_DOT. The work-group's size, the dtypes and the modes are
+// specialisation constants. A plain module reaches buffers as 32-bit words, and needs no optional
+// feature unless it is WIDE. An EXTENDED one needs what Adapter::has_extended stands for.
 
 #extension GL_EXT_control_flow_attributes : require
+#if EXTENDED
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#endif
+#if INTEGER_DOT
+#extension GL_EXT_spirv_intrinsics : require
+#endif
 #if WIDE
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #define Long int64_t
@@ -22,6 +31,7 @@
 #endif
 
 #define Bits uvec2
+#define Words4 uvec4
 #define Float4 vec4
 #define Vector vec4
 #define VECTOR_WIDTH 4
@@ -62,6 +72,7 @@ layout(constant_id = 12) const int kMode6 = 1;
 layout(constant_id = 13) const int kMode7 = 1;
 layout(constant_id = 14) const int kMode8 = 1;
 layout(constant_id = 15) const int kMode9 = 1;
+layout(constant_id = 18) const int kConvertsHalves = 0;
 #define TYPE(slot) kType##slot
 #define MODE(i) kMode##i
 #define STEP(s)                                                                          \
@@ -86,12 +97,54 @@ layout(push_constant) uniform Grid { int first_group; };
   shared type name[count];                    \
   void main()
 
+#define NATIVE_HALF (EXTENDED != 0 && kConvertsHalves != 0)
+#if EXTENDED
+float WidenHalf(uint bits) { return float(unpackFloat2x16(bits).x); }
+uint NarrowToHalf(float value) { return packFloat2x16(f16vec2(value, 0.0)) & 0xffffu; }
+#define DEFINE_SHORTS(slot, block, name) \
+  layout(binding = slot, std430) readonly buffer block { uint16_t name[]; };
+#define READ_IF_SHORT(name) if (size == 2) return Bits(uint(name[i]), 0u);
+#else
+#define WidenHalf(bits) 0.0
+#define NarrowToHalf(value) 0u
+#define DEFINE_SHORTS(slot, block, name)
+#define READ_IF_SHORT(name)
+#endif
+
+#define SUBGROUPS (EXTENDED && FLOATING)
+#if SUBGROUPS
+shared T subtotals[GROUP_SIZE];
+
+// It does not matter which threads the driver puts in a subgroup.
+T CombineGroup(T value, bool sums) {
+  value = sums ? subgroupAdd(value) : subgroupMax(value);
+  if (subgroupElect()) subtotals[gl_SubgroupID] = value;
+  barrier();
+  value = subtotals[0];
+  for (uint i = 1u; i < gl_NumSubgroups; ++i) {
+    value = sums ? value + subtotals[i] : max(value, subtotals[i]);
+  }
+  barrier();
+  return value;
+}
+#endif
+
+#if INTEGER_DOT
+// OpSDot, for which glslang has had a name only since version 15.
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int SignedDot(uint a, uint b, spirv_literal int format);
+#define DotBytes(a, b) SignedDot(a, b, 0)
+#endif
+
 #define DEFINE_INPUT(slot)                                                                     \
-  layout(binding = slot, std430) readonly buffer Words##slot { uint words##slot[]; };          \
-  layout(binding = slot, std430) readonly buffer Quads##slot { vec4 quads##slot[]; };          \
+  layout(binding = slot, std430) readonly buffer Single##slot { uint words##slot[]; };         \
+  layout(binding = slot, std430) readonly buffer Pairs##slot { uvec2 pairs##slot[]; };         \
+  layout(binding = slot, std430) readonly buffer Fours##slot { uvec4 fours##slot[]; };         \
+  DEFINE_SHORTS(slot, Shorts##slot, shorts##slot)                                              \
   Bits Read##slot(int size, int i) {                                                           \
     if (size == 4) return Bits(words##slot[i], 0u);                                            \
-    if (size == 8) return Bits(words##slot[2u * uint(i)], words##slot[2u * uint(i) + 1u]);     \
+    if (size == 8) return pairs##slot[i];                                                      \
+    READ_IF_SHORT(shorts##slot)                                                                \
     uint first = uint(i) * uint(size);                                                         \
     return Bits(bitfieldExtract(words##slot[first >> 2], int(first & 3u) * 8, size * 8), 0u);  \
   }
@@ -102,11 +155,17 @@ DEFINE_INPUT(2)
 DEFINE_INPUT(3)
 DEFINE_INPUT(4)
 layout(binding = 5, std430) buffer Output { uint output_words[]; };
+#if EXTENDED
+layout(binding = 5, std430) buffer OutputShorts { uint16_t output_shorts[]; };
+#endif
 
 // Threads share the words of narrow elements, so each reaches its own bits with integer atomics.
 Bits READ_OUTPUT(int size, int i) {
   if (size == 4) return Bits(output_words[i], 0u);
   if (size == 8) return Bits(output_words[2u * uint(i)], output_words[2u * uint(i) + 1u]);
+#if EXTENDED
+  if (size == 2) return Bits(uint(output_shorts[i]), 0u);
+#endif
   uint first = uint(i) * uint(size);
   uint word = atomicOr(output_words[first >> 2], 0u);
   return Bits(bitfieldExtract(word, int(first & 3u) * 8, size * 8), 0u);
@@ -118,6 +177,10 @@ void WRITE(int size, int i, Bits bits) {
   } else if (size == 8) {
     output_words[2u * uint(i)] = bits.x;
     output_words[2u * uint(i) + 1u] = bits.y;
+#if EXTENDED
+  } else if (size == 2) {
+    output_shorts[i] = uint16_t(bits.x);
+#endif
   } else {
     uint first = uint(i) * uint(size);
     uint shift = (first & 3u) * 8u, mask = size == 1 ? 0xffu : 0xffffu;
@@ -131,6 +194,7 @@ void WRITE(int size, int i, Bits bits) {
 #define RAISE_FLAG(number) atomicCompSwap(flag, 0, number)
 
 #define READ(slot, size, i) Read##slot(size, i)
-#define READ_FLOAT4(slot, i) quads##slot[(i) >> 2]
+#define READ_WORDS4(slot, i) fours##slot[(i) >> 2]
+#define READ_FLOAT4(slot, i) uintBitsToFloat(READ_WORDS4(slot, i))
 #define READ_ALIGNED_VECTOR READ_FLOAT4
 #define WRITE_FLOAT(i, value) output_words[i] = floatBitsToUint(value)

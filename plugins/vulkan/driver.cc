@@ -1,6 +1,7 @@
 #include "plugins/vulkan/driver.h"
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "plugins/gpu/driver.h"
@@ -55,6 +56,66 @@ Properties Query(VkPhysicalDevice device, VkStructureType type) {
   return properties;
 }
 
+template <typename Features>
+Features QueryFeatures(VkPhysicalDevice device, VkStructureType type) {
+  Features features{type};
+  VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &features};
+  vk().GetPhysicalDeviceFeatures2(device, &all);
+  return features;
+}
+
+// Sets a mode for f16, and for the widths that the device ties to it. False if one of them lacks
+// it.
+bool AddHalfMode(uint32_t mode, VkShaderFloatControlsIndependence independence,
+                 std::array<VkBool32, 3> in_16_32_and_64, std::vector<FloatMode>& modes) {
+  for (const uint32_t i : {0, 1, 2}) {
+    const uint32_t width = 16U << i;
+    const bool is_tied = width == 16 ||
+                         independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE ||
+                         (width == 64 && independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL);
+    if (!is_tied) continue;
+    if (in_16_32_and_64[i] == VK_FALSE) return false;
+    modes.push_back({mode, width});
+  }
+  return true;
+}
+
+std::vector<FloatMode> ExactHalfModes(const VkPhysicalDeviceFloatControlsProperties& floats) {
+  std::vector<FloatMode> modes = {{kPreserveSpecialValues, 16}};
+  const bool is_exact =
+      floats.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE &&
+      AddHalfMode(kRoundToNearestEven, floats.roundingModeIndependence,
+                  {floats.shaderRoundingModeRTEFloat16, floats.shaderRoundingModeRTEFloat32,
+                   floats.shaderRoundingModeRTEFloat64},
+                  modes) &&
+      AddHalfMode(kPreserveSubnormals, floats.denormBehaviorIndependence,
+                  {floats.shaderDenormPreserveFloat16, floats.shaderDenormPreserveFloat32,
+                   floats.shaderDenormPreserveFloat64},
+                  modes);
+  return is_exact ? modes : std::vector<FloatMode>();
+}
+
+void ChooseFeatures(Adapter& adapter) {
+  const auto subgroups = Query<VkPhysicalDeviceSubgroupProperties>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  adapter.has_extended =
+      (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
+      (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0 &&
+      QueryFeatures<VkPhysicalDevice16BitStorageFeatures>(
+          adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES)
+              .storageBuffer16BitAccess != VK_FALSE &&
+      HasExtension(adapter.device, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME) &&
+      QueryFeatures<VkPhysicalDeviceShaderFloat16Int8Features>(
+          adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES)
+              .shaderFloat16 != VK_FALSE;
+  if (adapter.has_extended) adapter.extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+  // The extension's one feature is required of every device that has it.
+  adapter.has_integer_dot =
+      HasExtension(adapter.device, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+  if (adapter.has_integer_dot)
+    adapter.extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+}
+
 void ChooseExtensions(Adapter& adapter) {
   // A device that has this one may not be opened without it.
   constexpr const char* kSubset = "VK_KHR_portability_subset";
@@ -65,6 +126,7 @@ void ChooseExtensions(Adapter& adapter) {
       adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
   if (floats.shaderSignedZeroInfNanPreserveFloat32 != 0) adapter.preserved_widths.push_back(32);
   if (floats.shaderSignedZeroInfNanPreserveFloat64 != 0) adapter.preserved_widths.push_back(64);
+  adapter.exact_half_modes = ExactHalfModes(floats);
 }
 
 // A driver that does not promise this may compute as if there were no NaN, infinity or -0. A mask
@@ -117,6 +179,12 @@ gpu::Limits LimitsOf(const Adapter& adapter) {
   limits.is_cpu = adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   limits.has_i64 = features.shaderInt64 != 0;
   limits.has_f64 = features.shaderFloat64 != 0 && PreservesSpecialValues(adapter, 64);
+  limits.has_integer_dot =
+      adapter.has_integer_dot &&
+      Query<VkPhysicalDeviceShaderIntegerDotProductPropertiesKHR>(
+          adapter.device,
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES_KHR)
+              .integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE;
   // Core Vulkan does not count them. They only weigh large tiles against many.
   limits.compute_units =
       adapter.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 40 : 8;
@@ -142,6 +210,7 @@ Adapter Describe(VkPhysicalDevice device) {
   if (properties.apiVersion < VK_API_VERSION_1_1) sdk::Decline("it has only Vulkan 1.0");
   ChooseQueueFamily(adapter);
   ChooseExtensions(adapter);
+  ChooseFeatures(adapter);
   if (!PreservesSpecialValues(adapter, 32)) {
     sdk::Decline("its floats may lose infinity and NaN (no shaderSignedZeroInfNanPreserveFloat32)");
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "plugins/gpu/limits.h"
+#include "plugins/vulkan/spirv.h"
 
 namespace tenon::vulkan {
 
@@ -29,7 +30,7 @@ namespace tenon::vulkan {
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(GetQueryPoolResults)        \
   F(MapMemory) F(QueueSubmit) F(ResetCommandPool) F(ResetFences) F(UpdateDescriptorSets)          \
-  F(WaitForFences) F(EnumerateDeviceExtensionProperties)
+  F(WaitForFences) F(EnumerateDeviceExtensionProperties) F(GetPhysicalDeviceFeatures2)
 // clang-format on
 
 struct Functions {
@@ -92,6 +93,11 @@ struct Adapter {
   uint64_t memory_bytes;
   std::vector<const char*> extensions;     // To be enabled.
   std::vector<uint32_t> preserved_widths;  // Of the floats whose special values it can preserve.
+  // Whether it runs extended modules: it has 16-bit storage, f16, and arithmetic in subgroups.
+  bool has_extended;
+  // With which its own conversions of f16 are exact. Empty if it cannot promise that.
+  std::vector<FloatMode> exact_half_modes;
+  bool has_integer_dot;  // Even one that is slow.
   gpu::Limits limits;
 };
 

@@ -191,6 +191,25 @@ class Batch {
   std::vector<Pending> downloads_;
 };
 
+Device::Recording::Recording(const Device& device)
+    : device_(device), meter_(device.limits_.max_submission_work) {
+  BeginPart();
+}
+
+void Device::Recording::BeginPart() {
+  meter_.Reset();
+  parts_.emplace_back(device_).Begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
+}
+
+void Device::Recording::Dispatch(const Binding& binding) {
+  if (!meter_.HasRoom(binding.work())) {
+    End();
+    BeginPart();
+  }
+  meter_.Add(binding.work());
+  parts_.back().Dispatch(binding);
+}
+
 void Device::Event::Wait() const {
   for (const std::shared_ptr<Batch>& batch : batches_) batch->Wait();
   failure_.Rethrow();
@@ -224,8 +243,9 @@ Batch& Device::Queue::BatchWithRoom(uint64_t bytes) {
   return *open_;
 }
 
-void Device::Queue::Submit(const Recording* then) {
+void Device::Queue::Submit(const Commands* then) {
   if (!open_) return;
+  meter_.Reset();
   submitted_.reserve(submitted_.size() + 1);
   std::shared_ptr<Batch> batch = std::move(open_);
   batch->Submit(then);
@@ -241,7 +261,12 @@ tn_buffer Device::Queue::Flag() {
 }
 
 void Device::Queue::Run(const Binding& binding) {
-  failure_.Attempt([&] { (recording_ ? *recording_ : OpenBatch().commands()).Dispatch(binding); });
+  failure_.Attempt([&] {
+    if (recording_) return recording_->Dispatch(binding);
+    if (!meter_.HasRoom(binding.work())) Submit();
+    meter_.Add(binding.work());
+    OpenBatch().commands().Dispatch(binding);
+  });
 }
 
 void Device::Queue::Write(const tn_buffer& to, const void* from) {
@@ -292,11 +317,7 @@ void Device::Queue::WaitFor(Event& event) {
   });
 }
 
-void Device::Queue::BeginRecording() {
-  auto recording = std::make_unique<Recording>(device_);
-  recording->Begin(VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT);
-  recording_ = std::move(recording);
-}
+void Device::Queue::BeginRecording() { recording_ = std::make_unique<Recording>(device_); }
 
 std::unique_ptr<Device::Recording> Device::Queue::EndRecording() {
   std::unique_ptr<Recording> recording = std::move(recording_);
@@ -306,8 +327,11 @@ std::unique_ptr<Device::Recording> Device::Queue::EndRecording() {
 
 void Device::Queue::Replay(Recording& recording) {
   failure_.Attempt([&] {
-    OpenBatch();
-    Submit(&recording);
+    if (!meter_.HasRoom(device_.limits_.max_submission_work)) Submit();
+    for (const Commands& part : recording.parts()) {
+      OpenBatch();
+      Submit(&part);
+    }
   });
 }
 

@@ -3,6 +3,7 @@
 #define TENON_PLUGINS_VULKAN_QUEUE_H_
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,9 +40,21 @@ class Commands {
 // One submission, with the staging memory of its copies.
 class Batch;
 
-class Device::Recording : public Commands {
+// A command buffer for each submission.
+class Device::Recording {
  public:
-  using Commands::Commands;
+  explicit Recording(const Device& device);
+
+  void Dispatch(const Binding& binding);
+  void End() { parts_.back().End(); }
+  const std::deque<Commands>& parts() const { return parts_; }
+
+ private:
+  void BeginPart();
+
+  const Device& device_;
+  gpu::WorkMeter meter_;
+  std::deque<Commands> parts_;
 };
 
 class Device::Event {
@@ -59,7 +72,7 @@ class Device::Event {
 
 class Device::Queue {
  public:
-  explicit Queue(Device& device) : device_(device) {}
+  explicit Queue(Device& device) : device_(device), meter_(device.limits_.max_submission_work) {}
 
   tn_buffer Flag();
   void Run(const Binding& binding);
@@ -78,11 +91,12 @@ class Device::Queue {
   Batch& OpenBatch();
   // The open batch, with room to stage `bytes`.
   Batch& BatchWithRoom(uint64_t bytes);
-  void Submit(const Recording* then = nullptr);
+  void Submit(const Commands* then = nullptr);
   // Waits for submitted batches until at most `most` are left, and takes back all that are done.
   void Retire(size_t most);
 
   Device& device_;
+  gpu::WorkMeter meter_;          // Of the open batch.
   std::shared_ptr<Buffer> flag_;  // Mapped, so that reading it takes no command.
   std::shared_ptr<Batch> open_;
   std::vector<std::shared_ptr<Batch>> submitted_;

@@ -11,8 +11,7 @@ constexpr uint32_t kOpExtension = 10;
 constexpr uint32_t kOpEntryPoint = 15;
 constexpr uint32_t kOpExecutionMode = 16;
 constexpr uint32_t kOpCapability = 17;
-constexpr uint32_t kPreserveMode = 4461;
-constexpr uint32_t kPreserveCapability = 4466;
+constexpr uint32_t kFromModeToCapability = 5;
 
 void Append(std::vector<uint32_t>& words, uint32_t op, std::span<const uint32_t> operands) {
   words.push_back(static_cast<uint32_t>(operands.size() + 1) << 16 | op);
@@ -22,8 +21,8 @@ void Append(std::vector<uint32_t>& words, uint32_t op, std::span<const uint32_t>
 }  // namespace
 
 // A module begins with its capabilities, then its extensions. Modes follow its one entry point.
-std::vector<uint32_t> PreserveSpecialValues(std::span<const uint32_t> module,
-                                            std::span<const uint32_t> widths) {
+std::vector<uint32_t> WithFloatModes(std::span<const uint32_t> module,
+                                     std::span<const FloatMode> modes) {
   constexpr char kExtension[] = "SPV_KHR_float_controls";
   std::array<uint32_t, (sizeof kExtension + 3) / 4> name = {};
   std::memcpy(name.data(), kExtension, sizeof kExtension);
@@ -34,14 +33,15 @@ std::vector<uint32_t> PreserveSpecialValues(std::span<const uint32_t> module,
     const uint32_t op = module[at] & 0xffff;
     const std::span<const uint32_t> operands = module.subspan(at + 1, (module[at] >> 16) - 1);
     if (op != kOpCapability && !declared) {
-      Append(words, kOpCapability, std::array{kPreserveCapability});
+      for (const FloatMode& each : modes)
+        Append(words, kOpCapability, std::array{each.mode + kFromModeToCapability});
       Append(words, kOpExtension, name);
       declared = true;
     }
     Append(words, op, operands);
     if (op != kOpEntryPoint) continue;
-    for (const uint32_t width : widths) {
-      Append(words, kOpExecutionMode, std::array{operands[1], kPreserveMode, width});
+    for (const FloatMode& each : modes) {
+      Append(words, kOpExecutionMode, std::array{operands[1], each.mode, each.width});
     }
   }
   return words;

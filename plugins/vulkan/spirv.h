@@ -8,10 +8,19 @@
 
 namespace tenon::vulkan {
 
-// A driver may compile as if there were no NaN, infinity or negative zero, unless the entry point
-// has the execution mode SignedZeroInfNanPreserve. This adds it for floats of each of `widths`.
-std::vector<uint32_t> PreserveSpecialValues(std::span<const uint32_t> module,
-                                            std::span<const uint32_t> widths);
+// An execution mode of SPV_KHR_float_controls, for the floats of one width.
+struct FloatMode {
+  uint32_t mode;
+  uint32_t width;
+};
+inline constexpr uint32_t kPreserveSubnormals = 4459;
+// Without it a driver may compile as if there were no NaN, infinity or negative zero.
+inline constexpr uint32_t kPreserveSpecialValues = 4461;
+inline constexpr uint32_t kRoundToNearestEven = 4462;
+
+// Gives the module's entry point these modes, of which there is at least one.
+std::vector<uint32_t> WithFloatModes(std::span<const uint32_t> module,
+                                     std::span<const FloatMode> modes);
 
 }  // namespace tenon::vulkan
 

@@ -1,5 +1,5 @@
 /* Stands in front of the OpenCL loader, to which it is linked. It prints each program that is made
- * from source, and has the fault that TENON_TEST_FAULT names. */
+ * from source and each flush, and has the fault that TENON_TEST_FAULT names. */
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
 #include <dlfcn.h>
@@ -14,7 +14,25 @@
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
                                      const size_t* lengths, cl_int* result) {
   fputs("<source>\n", stderr);
-  return REAL(clCreateProgramWithSource)(context, count, texts, lengths, result);
+  if (!Has("no_hardware"))
+    return REAL(clCreateProgramWithSource)(context, count, texts, lengths, result);
+  /* The text is for another compiler, and this driver gets one that it builds at once. */
+  fprintf(stderr, "<text>%.*s</text>\n", (int)lengths[0], texts[0]);
+  const char* empty = "kernel void Run() {}";
+  return REAL(clCreateProgramWithSource)(context, 1, &empty, NULL, result);
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
+                      const char* options, void(CL_CALLBACK* notify)(cl_program, void*),
+                      void* user) {
+  if (Has("no_hardware")) fprintf(stderr, "<options>%s</options>\n", options);
+  return REAL(clBuildProgram)(program, count, devices, Has("no_hardware") ? "" : options, notify,
+                              user);
+}
+
+cl_int clFlush(cl_command_queue queue) {
+  fputs("<submit>\n", stderr);
+  return REAL(clFlush)(queue);
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,

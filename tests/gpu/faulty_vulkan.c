@@ -1,6 +1,6 @@
 /* Stands in front of the Vulkan loader, to which it is linked. It prints each barrier and dispatch
- * that is recorded and each module that preserves NaNs, and has the fault that TENON_TEST_FAULT
- * names. */
+ * that is recorded, each submission and pipeline, and each module that preserves NaNs, and has the
+ * fault that TENON_TEST_FAULT names. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@ void vkCmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags from,
                           const VkMemoryBarrier* memory, uint32_t num_buffers,
                           const VkBufferMemoryBarrier* buffers, uint32_t num_images,
                           const VkImageMemoryBarrier* images) {
-  if (Has("no_barriers")) return;
+  if (Has("no_barriers") || Has("no_hardware")) return;
   fputs("<barrier>\n", stderr);
   const PFN_vkCmdPipelineBarrier real = REAL(vkCmdPipelineBarrier);
   real(commands, from, to, flags, num_memory, memory, num_buffers, buffers, num_images, images);
@@ -69,6 +69,15 @@ static uint32_t real_type = 0;
 void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
                                          VkPhysicalDeviceMemoryProperties* memory) {
   REAL(vkGetPhysicalDeviceMemoryProperties)(device, memory);
+  /* RADV without a GPU has no heap, and runs nothing. */
+  if (Has("no_hardware")) {
+    memory->memoryTypeCount = memory->memoryHeapCount = 1;
+    memory->memoryHeaps[0] = (VkMemoryHeap){1 << 30, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT};
+    memory->memoryTypes[0] =
+        (VkMemoryType){VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+                           VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+                       0};
+  }
   if (!HasTwoTypes()) return;
   const VkMemoryPropertyFlags coherent = VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   for (real_type = 0; (memory->memoryTypes[real_type].propertyFlags & coherent) == 0;) ++real_type;
@@ -86,7 +95,7 @@ void vkGetPhysicalDeviceMemoryProperties(VkPhysicalDevice device,
 
 void vkGetBufferMemoryRequirements(VkDevice device, VkBuffer buffer, VkMemoryRequirements* needs) {
   REAL(vkGetBufferMemoryRequirements)(device, buffer, needs);
-  if (HasTwoTypes()) needs->memoryTypeBits = 3;
+  if (HasTwoTypes() || Has("no_hardware")) needs->memoryTypeBits = 3;
 }
 
 static int allocations = 0;
@@ -164,9 +173,44 @@ VkResult vkCreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo* i
   return result;
 }
 
+VkResult vkCreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                  const VkComputePipelineCreateInfo* infos,
+                                  const VkAllocationCallbacks* allocator, VkPipeline* pipelines) {
+  const VkSpecializationInfo* constants = infos->stage.pSpecializationInfo;
+  fputs("<pipeline ", stderr);
+  for (uint32_t i = 0; i < constants->mapEntryCount; ++i)
+    fprintf(stderr, "%d,", ((const int32_t*)constants->pData)[i]);
+  fputs(">\n", stderr);
+  return REAL(vkCreateComputePipelines)(device, cache, count, infos, allocator, pipelines);
+}
+
+VkResult vkCreateFence(VkDevice device, const VkFenceCreateInfo* info,
+                       const VkAllocationCallbacks* allocator, VkFence* fence) {
+  *fence = VK_NULL_HANDLE;
+  return Has("no_hardware") ? VK_SUCCESS : REAL(vkCreateFence)(device, info, allocator, fence);
+}
+
+#define NEEDS_HARDWARE(name, parameters, arguments) \
+  VkResult name parameters { return Has("no_hardware") ? VK_SUCCESS : REAL(name) arguments; }
+
+NEEDS_HARDWARE(vkResetFences, (VkDevice device, uint32_t count, const VkFence* fences),
+               (device, count, fences))
+NEEDS_HARDWARE(vkResetCommandPool,
+               (VkDevice device, VkCommandPool pool, VkCommandPoolResetFlags flags),
+               (device, pool, flags))
+NEEDS_HARDWARE(vkBeginCommandBuffer,
+               (VkCommandBuffer commands, const VkCommandBufferBeginInfo* info), (commands, info))
+NEEDS_HARDWARE(vkEndCommandBuffer, (VkCommandBuffer commands), (commands))
+
+void vkCmdCopyBuffer(VkCommandBuffer commands, VkBuffer from, VkBuffer to, uint32_t count,
+                     const VkBufferCopy* regions) {
+  if (!Has("no_hardware")) REAL(vkCmdCopyBuffer)(commands, from, to, count, regions);
+}
+
 VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence* fences, VkBool32 all,
                          uint64_t timeout) {
   static int calls = 0;
+  if (Has("no_hardware")) return VK_SUCCESS;
   if (Has("failed_waits") && ++calls % 3 != 0) {
     return calls % 3 == 1 ? VK_TIMEOUT : VK_ERROR_OUT_OF_HOST_MEMORY;
   }
@@ -174,6 +218,7 @@ VkResult vkWaitForFences(VkDevice device, uint32_t count, const VkFence* fences,
 }
 
 VkResult vkGetFenceStatus(VkDevice device, VkFence fence) {
+  if (Has("no_hardware")) return VK_SUCCESS;
   const VkResult result = REAL(vkGetFenceStatus)(device, fence);
   const int is_lost = result == VK_SUCCESS && dispatches > 0 && Has("lost_in_a_wait");
   return is_lost ? VK_ERROR_DEVICE_LOST : result;
@@ -182,6 +227,8 @@ VkResult vkGetFenceStatus(VkDevice device, VkFence fence) {
 /* The faults here strike once: the first time that there is a dispatch to run. */
 VkResult vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, VkFence fence) {
   static int struck = 0;
+  fputs("<submit>\n", stderr);
+  if (Has("no_hardware")) return VK_SUCCESS;
   if (dispatches > 0 && !struck) {
     struck = 1;
     if (Has("lost")) return VK_ERROR_DEVICE_LOST;

@@ -1,11 +1,19 @@
 """Models of many independent nodes, which between them reach every shader of the GPU plugins."""
 
+import re
+from pathlib import Path
+
+import ml_dtypes
 import numpy as np
 import oracle
 from onnx import TensorProto, helper
 from small_models import make_model
 
 F32, F64, F16, I32, I64, I8, U8 = "f4", "f8", "f2", "i4", "i8", "i1", "u1"
+TILES = ["128x128", "64x64", "32x32", "8x64", "4x4"]
+MODULES = set(
+    re.findall(r"\w+\.[fi]\d\d", (Path(__file__).parents[2] / "plugins/gpu/Shaders.cmake").read_text())
+)
 
 
 class Builder:
@@ -50,11 +58,11 @@ class Builder:
 
         return add
 
-    def finish(self):
+    def finish(self, opset=21):
         """The model, its inputs, and ONNX Runtime's outputs by name."""
         read = {name for node in self.nodes for name in node.input}
         names = [name for node in self.nodes for name in node.output if name not in read]
-        model = make_model(self.nodes, self.inputs, names, constants=self.constants)
+        model = make_model(self.nodes, self.inputs, names, opset, constants=self.constants)
         return model, self.inputs, dict(zip(names, oracle.run(model, self.inputs), strict=True))
 
 
@@ -123,6 +131,86 @@ def products():
         b.Conv(b.x(1, 3, 9, 7), b.w(6, 1, 3, 3), b.w(6), group=3, pads=[1] * 4, strides=[2, 1])
     )
     return b.finish()
+
+
+def endings():
+    """Products that end in each smooth activation."""
+    b = Builder()
+    b.Gelu(b.Add(b.MatMul(b.x(3, 8), b.w(8, 70)), b.w(70)))
+    b.Gelu(b.Gemm(b.x(1, 24), b.x(6, 24), transB=1), approximate="tanh")
+    x = b.Conv(b.x(1, 2, 5, 9), b.w(4, 2, 1, 1))
+    b.Mul(b.Sigmoid(x), x)
+    return b.finish()
+
+
+def decoder():
+    """Rotation, writing to a cache and attention on it, in both layouts."""
+    b = Builder()
+    b.RotaryEmbedding(b.x(2, 3, 2, 8), b.w(9, 4), b.w(9, 4), b.given([[8, 0], [3, 3]]))
+    b.RotaryEmbedding(b.x(2, 3, 16), b.x(2, 3, 2), b.x(2, 3, 2), num_heads=2, interleaved=1, rotary_embedding_dim=4)
+    keys = b.TensorScatter(b.Neg(b.x(2, 2, 70, 8)), b.x(2, 2, 3, 8), b.given([67, 2]))
+    b.Attention(b.x(2, 4, 3, 8), keys, b.x(2, 2, 70, 8), "", "", "", b.given([70, 5]), is_causal=1)
+    b.Attention(b.x(1, 1, 10), b.x(1, 9, 5), b.x(1, 9, 3), b.x(1, 9), "", "", b.given([7]), q_num_heads=2, kv_num_heads=1, softcap=2.0)
+    return b.finish(24)
+
+
+def quantized():
+    """Products with weights of 4 and 8 bits, one of which is a table of embeddings too."""
+    b = Builder()
+
+    def weights(dtype, shape, scales, has_zero_points, **attributes):
+        limits = ml_dtypes.iinfo(dtype)
+        w, points = (b.rng.integers(limits.min, limits.max + 1, dims).astype(dtype) for dims in (shape, scales))
+        operands = (w, b.random(scales, F32) ** 2 + np.float32(0.1), points)
+        return b.DequantizeLinear(*operands[: 2 + has_zero_points], **attributes)
+
+    table = weights(ml_dtypes.uint4, (300, 96), (300, 3), True, axis=1, block_size=32)
+    b.Gemm(b.Gather(table, b.indices(300, 5)), table, b.w(300), transB=1)
+    b.Add(b.MatMul(b.x(1, 128), weights(ml_dtypes.int4, (128, 11), (2, 11), False, axis=0, block_size=64)), b.x(1, 11))
+    b.MatMul(b.x(2, 3, 37), weights(np.int8, (37, 9), (9,), True, axis=1))
+    return b.finish()
+
+
+def recurrent():
+    b = Builder()
+
+    def layer(gates, directions):
+        rows = (directions, gates * 9)
+        return b.x(4, 2, 3), b.w(*rows, 3), b.fixed(b.random((*rows, 9), F32) / 4), b.w(directions, 2 * rows[1])
+
+    b.LSTM(*layer(4, 2), "", b.x(2, 2, 9), b.x(2, 2, 9), hidden_size=9, direction="bidirectional", outputs=3)
+    b.GRU(*layer(3, 1), hidden_size=9, direction="reverse", outputs=2)
+    b.GRU(*layer(3, 1)[:3], hidden_size=9, linear_before_reset=1)
+    b.RNN(*layer(1, 1), hidden_size=9, outputs=2)
+    return b.finish()
+
+
+def twins(dtype):
+    """A node for each kind of kernel that has f16, at a size for which a GPU gets a tuned shader."""
+    b = Builder()
+
+    def x(*shape):
+        return b.x(*shape, dtype=dtype)
+
+    b.Add(x(4096), x(4096))
+    b.Mul(x(8, 64, 8), x(64, 1))
+    b.Relu(x(4096))
+    b.Sigmoid(x(4096))
+    b.Gelu(x(4096))
+    b.Transpose(x(64, 64))
+    b.Gather(x(64, 64), b.indices(64, 9))
+    b.ReduceSum(x(8, 1024), [1])
+    b.Softmax(x(8, 1024))
+    b.LayerNormalization(x(8, 1024), x(1024), x(1024))
+    b.MaxPool(x(1, 4, 16, 16), kernel_shape=[3, 3])
+    b.MatMul(x(4, 4), x(4, 4))
+    b.MatMul(x(1, 768), x(768, 768))
+    b.MatMul(x(128, 128), x(128, 128))
+    b.Conv(x(1, 16, 32, 32), x(32, 16, 3, 3))
+    b.Conv(x(1, 32, 40, 40), x(32, 1, 3, 3), group=32)
+    b.RotaryEmbedding(x(1, 2, 1, 64), x(9, 32), x(9, 32), b.given([[3]]))
+    b.Attention(x(1, 4, 1, 64), x(1, 2, 256, 64), x(1, 2, 256, 64), "", "", "", b.given([99]))
+    return b.finish(24)
 
 
 def one_product(rows, columns):

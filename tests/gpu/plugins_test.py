@@ -13,25 +13,19 @@ import numpy as np
 import onnx
 import oracle
 import pytest
+import tiny_decoders
 from devices import runtime_with
 from small_models import make_model, run_program
 
 import tenon
 
 PLUGINS = ["opencl", "vulkan"]
-TILES = ["128x128", "64x64", "32x32", "8x64", "4x4"]
 SMALL_LIMITS = {"max_group_size": 4, "max_local_bytes": 1024, "max_buffer_bytes": 16384}
 VALIDATION = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
     "VK_LOADER_DEBUG": "layer",
 }
-MODULES = set(
-    re.findall(
-        r"\w+\.[fi]\d\d",
-        (Path(__file__).parents[2] / "plugins/gpu/Shaders.cmake").read_text(),
-    )
-)
 
 
 def settings(plugin, **options):
@@ -97,11 +91,99 @@ def test_every_shader_is_right_and_clean(tmp_path, plugin):
         run_checked(tmp_path, plugin, graphs.general),
         run_checked(tmp_path, plugin, graphs.products, products="tiled", tile="32x32"),
         run_checked(tmp_path, plugin, graphs.products, products="direct"),
+        run_checked(tmp_path, plugin, graphs.products, products="vector", max_group_size=16),
+        run_checked(tmp_path, plugin, graphs.decoder),
+        run_checked(tmp_path, plugin, graphs.quantized),
+        run_checked(tmp_path, plugin, graphs.recurrent),
     ]
-    assert modules_of(outcomes) == MODULES
+    assert modules_of(outcomes) == graphs.MODULES
 
 
-@pytest.mark.parametrize("tile", TILES)
+@pytest.mark.parametrize("graph", [graphs.decoder, graphs.quantized, graphs.recurrent])
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_language_and_recurrent_layers_as_a_gpu_would_share_them(tmp_path, plugin, graph):
+    run_checked(tmp_path, plugin, graph, tune_for="gpu", max_group_size=16, max_buffer_bytes=16384)
+
+
+@pytest.mark.parametrize("products", ["plain", "direct"])
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_silu_and_gelu_end_a_product(tmp_path, plugin, products):
+    steps = run_checked(tmp_path, plugin, graphs.endings, products=products).report["steps"]
+    assert [step["op"] for step in steps if step["kind"] == "kernel"] == [f"{plugin}.Product"] * 3
+
+
+def test_vulkan_runs_without_its_optional_features(tmp_path):
+    for graph in (graphs.general, graphs.decoder):
+        run_checked(tmp_path, "vulkan", graph, features="none")
+
+
+@pytest.mark.parametrize(
+    ("plugin", "options"),
+    [("opencl", {}), ("vulkan", {"features": "none"}), ("vulkan", {"features": "all"})],
+)
+def test_f16_is_widened_and_rounded_exactly(plugin, options):
+    halves = np.arange(2**16, dtype="u2").view("f2")
+    finite = np.sort(halves[np.isfinite(halves)]).astype("f4")
+    ties = (finite[1:] + finite[:-1]) / 2
+    singles = np.concatenate([ties, np.nextafter(ties, 0), np.float32([65519, 65520, -1e9, np.nan])])
+    text = f"(f16[{halves.size}] a, f32[{singles.size}] b) => (x, y) {{ x = Cast<to = f32>(a)  y = Cast<to = f16>(b) }}"
+    program = tenon.Graph.parse(text, runtime=runtime_with(plugin)).compile(**settings(plugin, **options))
+    wide, narrow = run_program(program, [halves, singles])
+    np.testing.assert_array_equal(wide, halves.astype("f4"))
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(narrow, singles.astype("f2"))
+
+
+def test_vulkan_rounds_activations_only_where_it_may(tmp_path):
+    options = settings("vulkan", features="all", tune_for="gpu")
+    assert "product_round.f32" not in modules_of([run_right(tmp_path, graphs.quantized, options)])
+    model, inputs, expected = graphs.quantized()
+    options |= {"precision": "fast", "trace": True}
+    outcome = drivers.run(tmp_path, model, inputs, options, VALIDATION, runs=1)
+    assert complaints(outcome) == []
+    assert {"product_round.f32", "product_integer_cells.f32"} <= modules_of([outcome])
+    for got, want in zip(outcome.runs[0], expected.values(), strict=True):
+        assert 1e-4 < np.linalg.norm(got - want) / np.linalg.norm(want) < 2e-2
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_long_run_is_cut_into_submissions(tmp_path, plugin):
+    def graph():
+        b = graphs.Builder()
+        b.Neg(b.Transpose(b.x(300, 200)))
+        return b.finish()
+
+    def run(**options):
+        model, inputs, expected = graph()
+        outcome = drivers.run(tmp_path, model, inputs, settings(plugin, **options), faulty(plugin))
+        for outputs in outcome.runs:
+            graphs.assert_right(outputs, expected)
+        return outcome.printed.count("<submit>"), outcome.statistics["waits"]
+
+    (whole, waits), (cut, waits_when_cut) = run(), run(max_submission_work=100_000)
+    assert whole <= 2 * drivers.RUNS
+    assert cut >= 8 * drivers.RUNS
+    assert waits_when_cut == waits
+
+
+@pytest.mark.parametrize("form", ["genai", "pytorch", "concat"])
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_decoder_runs_alone_and_waits_once_for_a_token(plugin, form):
+    model = tiny_decoders.model(form)
+    graph = tenon.load(model, runtime=runtime_with(plugin))
+    program = graph.compile(plugin, **tiny_decoders.options(32))
+    executor, expected = tenon.Executor(program), tiny_decoders.Oracle(model)
+    counters = []
+    for tokens in ([5, 80, 17], *([token] for token in range(12))):
+        (logits,) = executor.run(tiny_decoders.inputs(program.inputs, tokens, executor.state_length))
+        want = expected.feed(tokens)
+        np.testing.assert_allclose(logits.numpy(), want, atol=1e-4 * np.abs(want).max())
+        counters.append(program.statistics())
+    assert counters[-1]["waits"] - counters[-7]["waits"] == 6
+    assert counters[-1]["prepares"] == counters[1]["prepares"]
+
+
+@pytest.mark.parametrize("tile", graphs.TILES)
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_each_tile_is_right_and_clean(tmp_path, plugin, tile):
     graph = functools.partial(graphs.one_product, *map(int, tile.split("x")))

@@ -94,7 +94,8 @@ class MapProgram {
  private:
   static bool IsElementary(int step) {
     const int op = step & 255;
-    return op == kOpPow || op == kOpFmod || (op >= kOpExp && op <= kOpSigmoid);
+    return op == kOpPow || op == kOpFmod ||
+           (op >= kOpExp && op <= kOpGeluTanh && op != kOpHardSigmoid);
   }
 
   static bool Divides(int step) {
@@ -158,6 +159,16 @@ Term WithAttributes(MapProgram& program, const Node& node, int op) {
                       MapProgram::Number(node.attributes().Float("beta")));
 }
 
+Term Gelu(MapProgram& program, const Node& node, int op) {
+  return Apply(program, node, node.attributes().String("approximate") == "tanh" ? kOpGeluTanh : op);
+}
+
+Term Swish(MapProgram& program, const Node& node, int op) {
+  const Term x = program.Read(node.input(0));
+  const Term scaled = program.Step(kOpMul, x, MapProgram::Number(node.attributes().Float("alpha")));
+  return program.Step(kOpMul, x, program.Step(op, scaled));
+}
+
 Term Cast(MapProgram& program, const Node& node, int op) {
   const Term x = program.Read(node.input(0));
   const DType to = node.output().dtype();
@@ -201,6 +212,7 @@ constexpr MapRow kMapRows[] = {
     {"Erf", kFloats, kOpErf},
     {"Exp", kFloats, kOpExp},
     {"Floor", kFloats, kOpFloor},
+    {"Gelu", kNarrowFloats, kOpGelu, steps::Gelu},
     {"Greater", kNumbers, kOpGreater},
     {"GreaterOrEqual", kNumbers, kOpGreaterOrEqual},
     {"HardSigmoid", kFloats, kOpHardSigmoid, steps::WithAttributes},
@@ -228,6 +240,7 @@ constexpr MapRow kMapRows[] = {
     {"Sqrt", kFloats, kOpSqrt},
     {"Sub", kNumbers, kOpSub},
     {"Sum", kFloats, kOpAdd, steps::Fold},
+    {"Swish", kNarrowFloats, kOpSigmoid, steps::Swish},
     {"Tanh", kFloats, kOpTanh},
     {"Where", kComputable, kOpWhere},
     {"Xor", kBool, kOpXor},

@@ -14,25 +14,16 @@
 namespace tenon::gpu {
 namespace {
 
-// Dtypes of one size share their compiled shaders.
-Operand AsBits(Operand operand) {
-  const int bits = DTypeBits(operand.dtype);
-  if (operand)
-    operand.dtype = bits == 8 ? TN_U8 : bits == 16 ? TN_U16 : bits == 32 ? TN_U32 : TN_U64;
-  return operand;
-}
-
-// The walk's first strides read `input` from element `from`; its second write `output` from `to`.
-void Move(Lowering& lowering, const Value& input, const Value& output, const Walk& walk,
-          int64_t from = 0, int64_t to = 0) {
+void AddMove(Lowering& lowering, const Operand& input, const Operand& output, const Walk& walk,
+             int64_t from, int64_t to, bool is_copy) {
   const int64_t count = ElementCount(walk.dims);
   if (count == 0) return;
-  const Walk merged = sdk::Coalesce(walk);
   MoveParameters parameters{.count = ToInt(count), .from = ToInt(from), .to = ToInt(to)};
-  const int rank = FillAxes(merged, parameters.axes);
-  const Operand source = AsBits(lowering.Of(input));
-  const Operand target = AsBits(lowering.Of(output));
-  lowering.Add({"move", Arithmetic::kI32, {source}, target, {rank, kEdgeNone}, count}, parameters);
+  const int rank = FillAxes(sdk::Coalesce(walk), parameters.axes);
+  Launch launch{"move",         Arithmetic::kI32,  {AsBits(input)},
+                AsBits(output), {rank, kEdgeNone}, count};
+  launch.is_copy = is_copy;
+  lowering.Add(launch, parameters);
 }
 
 // Fills all of `output` from a view of the node's first input, which the host may take as it is if
@@ -44,7 +35,7 @@ void CopyView(Lowering& lowering, const Node& node, size_t output, Dims dims,
   if (ElementCount(dims) > 0 && merged.dims.size() == 1 && merged.strides[0] == merged.strides[1]) {
     lowering.preparing().AllowView(output, 0, ByteSize(node.input(0).dtype(), from));
   }
-  Move(lowering, node.input(0), node.output(output), walk, from);
+  Move(lowering, lowering.Of(node.input(0)), lowering.Of(node.output(output)), walk, from);
 }
 
 void LowerTranspose(Lowering& lowering, const Node& node) {
@@ -109,7 +100,7 @@ void LowerConcat(Lowering& lowering, const Node& node) {
   int64_t to = 0;
   for (const Value& part : node.inputs()) {
     const int64_t run = part.count() / whole.outer;
-    Move(lowering, part, node.output(),
+    Move(lowering, lowering.Of(part), lowering.Of(node.output()),
          {{whole.outer, run}, {{run, 1}, {whole.length * whole.inner, 1}}}, 0, to);
     to += run;
   }
@@ -307,7 +298,7 @@ void AcceptScatter(const Limits& limits, const Node& node) {
 void Scatter(Lowering& lowering, const Node& node, Addressing addressing, size_t serial) {
   constexpr int64_t kUpdatesAtOnce = 4096;
   const Value data = node.input(0);
-  Move(lowering, data, node.output(), {{data.count()}, {{1}, {1}}});
+  CopyUnlessInPlace(lowering, data, node.output());
   Walk& walk = addressing.walk;
   const int64_t updates = std::exchange(walk.dims[serial], 1);
   IndexParameters parameters{.index_step = ToInt(walk.strides[1][serial]),
@@ -361,5 +352,26 @@ constexpr OpRow kMovementRows[] = {
 }  // namespace
 
 std::span<const OpRow> MovementOps() { return kMovementRows; }
+
+Operand AsBits(Operand operand) {
+  const int bits = DTypeBits(operand.dtype);
+  if (operand)
+    operand.dtype = bits == 8 ? TN_U8 : bits == 16 ? TN_U16 : bits == 32 ? TN_U32 : TN_U64;
+  return operand;
+}
+
+void Move(Lowering& lowering, const Operand& input, const Operand& output, const Walk& walk,
+          int64_t from, int64_t to) {
+  AddMove(lowering, input, output, walk, from, to, /*is_copy=*/false);
+}
+
+void CopyUnlessInPlace(Lowering& lowering, const Value& input, const Value& output) {
+  // The input may not be the indices or the updates too.
+  const std::vector<Value> inputs = lowering.preparing().node().inputs();
+  if (std::count(inputs.begin(), inputs.end(), input) == 1)
+    lowering.preparing().AllowOverwrite(0, 0);
+  AddMove(lowering, lowering.Of(input), lowering.Of(output), {{input.count()}, {{1}, {1}}}, 0, 0,
+          /*is_copy=*/true);
+}
 
 }  // namespace tenon::gpu

@@ -9,6 +9,7 @@
 
 #include "plugins/gpu/ops/families.h"
 #include "plugins/gpu/ops/product_schedule.h"
+#include "plugins/gpu/ops/quantized_weights.h"
 
 namespace tenon::gpu {
 namespace {
@@ -18,10 +19,12 @@ std::vector<Node> ProductNodes(const Node& node) {
   return node.raw()->body != nullptr ? node.body().nodes() : std::vector{node};
 }
 
-// A constant f32 matrix that is wide enough to be packed into panels, or none.
+// Quantised weights, or a constant f32 matrix that is wide enough to be packed into panels, or
+// none.
 Value PackableMatrix(const Limits& limits, const Node& node) {
   const std::vector<Node> nodes = ProductNodes(node);
   const Value b = nodes[0].input(1);
+  if (nodes[0].is_quantized()) return b;
   if (nodes[0].op() == "Conv" || !b.is_constant() || b.rank() != 2 || b.dtype() != TN_F32)
     return {};
   int uses = 0;
@@ -37,7 +40,9 @@ Value PackableMatrix(const Limits& limits, const Node& node) {
 // Each piece holds as many whole panels as one buffer can.
 std::vector<Piece> StorePanels(const sdk::Creating& creating, const Limits& limits,
                                const Value& b) {
-  const bool transposed = ProductNodes(creating.node())[0].attributes().Int("transB") != 0;
+  const Node product = ProductNodes(creating.node())[0];
+  if (product.is_quantized()) return QuantizedWeights(product).Store(creating, limits);
+  const bool transposed = product.attributes().Int("transB") != 0;
   const int64_t depth = b.dim(transposed ? 1 : 0);
   const int64_t columns = b.dim(transposed ? 0 : 1);
   const int64_t panel = limits.panel();
@@ -65,9 +70,14 @@ std::vector<Piece> StorePanels(const sdk::Creating& creating, const Limits& limi
   return pieces;
 }
 
-// Sets the activation of `shape`, if `node` is one that a product can end with.
-bool TakeActivation(const Node& node, ProductParameters& shape) {
-  if (node.op() == "Relu") {
+// Sets the activation of `product`, if `node` is one that it can end with.
+bool TakeActivation(const Node& node, Product& product) {
+  ProductParameters& shape = product.shape;
+  if (node.op() == "Gelu") {
+    product.ending = node.attributes().String("approximate") == "tanh" ? kOpGeluTanh : kOpGelu;
+  } else if (node.op() == "Swish" && node.attributes().Float("alpha") == 1) {
+    product.ending = kOpSilu;
+  } else if (node.op() == "Relu") {
     shape.low = 0;
   } else if (node.op() == "LeakyRelu") {
     shape.slope = node.attributes().Float("alpha");
@@ -82,6 +92,16 @@ bool TakeActivation(const Node& node, ProductParameters& shape) {
     return false;
   }
   return true;
+}
+
+// The Sigmoid and the Mul, if `x` is read only by x * Sigmoid(x).
+std::vector<Node> SiluOf(const Value& x) {
+  std::vector<Node> readers = x.consumers();
+  if (readers.size() != 2 || x.is_output()) return {};
+  if (readers[0].op() == "Mul") std::swap(readers[0], readers[1]);
+  const bool is_silu = readers[0].op() == "Sigmoid" && readers[1].op() == "Mul" &&
+                       readers[0].output().sole_consumer() == readers[1];
+  return is_silu ? readers : std::vector<Node>();
 }
 
 // The other input of an addition to `sum`.
@@ -173,6 +193,29 @@ void DescribeConv(const Node& node, const AddendStrides& addends, Product& produ
                                     {addends[1][0], p.rows * addends[1][1]}}}));
 }
 
+void AcceptQuantizedProduct(const Limits& limits, const Node& node) {
+  QuantizedWeights(node).Accept(limits);
+  if (node.attributes().Int("transA") != 0) sdk::Decline("its first input is transposed");
+  if (node.input(2) && node.input(2).dtype() != TN_F32) sdk::Decline("its bias is not f32");
+}
+
+void LowerOnCells(Lowering& lowering, const Node& node, Product product) {
+  if (product.batch != 1) sdk::Decline("an addend is broadcast along only some of its rows");
+  const QuantizedWeights weights(node);
+  product.weight_bits = weights.bits();
+  product.has_zero_points = weights.has_zero_points();
+  product.may_round_a = node.may_round_input() || lowering.preparing().fast_precision();
+  ProductParameters& p = product.shape;
+  p.zero_point = static_cast<float>(weights.bias());
+  for (const Piece& piece : lowering.pieces()) {
+    product.b = piece.data;
+    p.first_column = ToInt(piece.first);
+    p.columns = ToInt(piece.count);
+    p.cells = ToInt(weights.CountCells(piece.count));
+    ScheduleProduct(lowering, product);
+  }
+}
+
 void LowerProduct(Lowering& lowering, const Node& node) {
   const std::vector<Node> nodes = ProductNodes(node);
   const Node& first = nodes[0];
@@ -187,8 +230,11 @@ void LowerProduct(Lowering& lowering, const Node& node) {
   std::array<Value, 2> addends = {first.input(2), Value()};
   if (addends[0]) p.beta = first.attributes().Float("beta", 1);
   for (size_t i = 1; i < nodes.size(); ++i) {
-    if (!TakeActivation(nodes[i], p))
+    if (nodes[i].op() == "Sigmoid" || nodes[i].op() == "Mul") {
+      product.ending = kOpSilu;
+    } else if (!TakeActivation(nodes[i], product)) {
       addends[addends[0] ? 1 : 0] = AddendOf(nodes[i], nodes[i - 1].output());
+    }
   }
   AddendStrides strides;
   for (size_t i = 0; i < addends.size(); ++i) {
@@ -211,6 +257,7 @@ void LowerProduct(Lowering& lowering, const Node& node) {
     product.b = lowering.Of(first.input(is_conv ? 0 : 1));
     return ScheduleProduct(lowering, product);
   }
+  if (first.is_quantized()) return LowerOnCells(lowering, first, product);
   product.is_packed = true;
   p.panel = p.b_depth = lowering.limits().panel();
   p.b_column = 1;
@@ -228,6 +275,8 @@ bool CanAdd(const Node& product, const Value& addend) {
   const Value y = product.output();
   if (!addend || addend.rank() < 0 || addend.rank() > y.rank() || IsBroadcast(y, addend))
     return false;
+  // The rows of a quantised product must stay one axis: see LowerOnCells.
+  if (product.is_quantized() && IsBroadcast(addend, y) && addend.rank() > 1) return false;
   if (product.op() != "Conv") return product.input(0).rank() >= 2 && product.input(1).rank() >= 2;
   std::array<bool, 2> kinds = {};
   for (int axis = -1; axis >= 2 - y.rank(); --axis) {
@@ -240,6 +289,10 @@ constexpr OpRow kProductRows[] = {
     {"Conv", kFloats, LowerProduct, true, 0, AcceptWindow},
     {"Gemm", kFloats, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
     {"MatMul", kSummable, LowerProduct, true, 0, nullptr, PackableMatrix, StorePanels},
+    {"tenon.QuantizedGemm", DTypes(TN_F32), LowerProduct, true, 0, AcceptQuantizedProduct,
+     PackableMatrix, StorePanels},
+    {"tenon.QuantizedMatMul", DTypes(TN_F32), LowerProduct, true, 0, AcceptQuantizedProduct,
+     PackableMatrix, StorePanels},
 };
 
 }  // namespace
@@ -250,7 +303,8 @@ const OpRow kFusedProduct = {"", 0, LowerProduct, true, 0, nullptr, PackableMatr
 
 void FuseProducts(sdk::Rewriter& rewriter, const std::string& op) {
   for (const Node& node : rewriter.nodes()) {
-    const bool is_product = node.op() == "Conv" || node.op() == "MatMul" || node.op() == "Gemm";
+    const bool is_product =
+        std::ranges::any_of(kProductRows, [&](const OpRow& row) { return row.op == node.op(); });
     if (!is_product || node.output().dtype() != TN_F32) continue;
     std::vector<Node> group = {node};
     Node next = node.output().sole_consumer();
@@ -259,8 +313,13 @@ void FuseProducts(sdk::Rewriter& rewriter, const std::string& op) {
       group.push_back(next);
       next = next.output().sole_consumer();
     }
-    ProductParameters unused{};
-    if (rewriter.IsFree(next) && TakeActivation(next, unused)) group.push_back(next);
+    Product unused;
+    if (rewriter.IsFree(next) && TakeActivation(next, unused)) {
+      group.push_back(next);
+    } else if (const std::vector<Node> silu = SiluOf(group.back().output());
+               !silu.empty() && rewriter.IsFree(silu[0]) && rewriter.IsFree(silu[1])) {
+      group.insert(group.end(), silu.begin(), silu.end());
+    }
     if (group.size() > 1) rewriter.Fuse({op, group, {}, {group.back().output()}});
   }
 }

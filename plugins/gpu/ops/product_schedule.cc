@@ -1,6 +1,7 @@
 #include "plugins/gpu/ops/product_schedule.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <string_view>
 #include <utility>
@@ -15,6 +16,7 @@ class ProductSchedule {
       : lowering_(lowering), limits_(lowering.limits()), product_(product), p_(product.shape) {}
 
   void Lower() {
+    if (product_.weight_bits != 0) return Cells();
     // Below this, the shader that is already there beats compiling a tuned one.
     constexpr double kWorthTuning = 1 << 18;
     const Span& slices = p_.spans[0];
@@ -27,17 +29,24 @@ class ProductSchedule {
       return Plain();
     }
     if (IsDepthwise()) return Depthwise();
+    // A row or two share nothing through a tile.
+    const bool is_thin = p_.rows <= 2 || p_.columns <= 2;
+    if (!product_.reads_windows &&
+        (is_forced ? limits_.products == Products::kVector : is_thin && !limits_.is_cpu)) {
+      return Vector();
+    }
     if (limits_.uses_direct()) {
       return PanelBytes() <= limits_.max_buffer_bytes && (is_forced || p_.columns > 2) ? Direct()
                                                                                        : Plain();
     }
-    // A row or two share nothing through a tile.
     return is_forced || p_.rows > 2 ? Tiled() : Plain();
   }
 
  private:
   // The shaders take every dtype from the output, so absent operands make no further variants.
   Launch Start(std::string_view shader, std::vector<int> modes, int64_t threads) const {
+    modes.resize(kModes);
+    modes.back() = product_.ending;
     Launch launch{shader,
                   ArithmeticOf(product_.y.dtype),
                   {product_.a, product_.b, product_.bias, product_.residual},
@@ -63,6 +72,53 @@ class ProductSchedule {
     lowering_.Add(Start("product_plain", {HowBIsRead()}, p_.count), p_);
   }
 
+  // How many threads, up to `most`, should share each of so many sums for the device to be full.
+  int LanesToFill(int64_t sums, int64_t most) const {
+    const int64_t wanted = sdk::CeilDiv(limits_.compute_units * 1024, std::max<int64_t>(sums, 1));
+    return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(std::min(wanted, most), 1)));
+  }
+
+  void Vector() {
+    constexpr int kSideBySide = 8;  // The least that a GPU reads of memory at once, in f32.
+    const int threads = limits_.group_size();
+    p_.count = ToInt(product_.batch * p_.rows * p_.columns);
+    const bool along_depth = p_.columns <= 2 ? p_.a_depth == 1 : p_.b_depth == 1;
+    const int most = std::min(along_depth ? threads : threads / kSideBySide, p_.depth / 4);
+    const int lanes = LanesToFill(along_depth ? 1 : p_.count, most);
+    Launch launch = Start("product_vector", {lanes, along_depth ? 1 : threads / lanes},
+                          sdk::CeilDiv(p_.count, threads / lanes));
+    launch.iterations = sdk::CeilDiv(p_.depth, lanes);
+    AddGroups(launch, threads);
+  }
+
+  void Cells() {
+    const int threads = limits_.group_size();
+    const int64_t parts = sdk::CeilDiv(p_.depth, kCellDepth);
+    const int rows = p_.rows == 1 ? 1 : 4;
+    const int64_t blocks = sdk::CeilDiv(p_.rows, rows);
+    const int lanes =
+        limits_.is_cpu
+            ? 1
+            : LanesToFill(blocks * p_.columns, std::min<int64_t>(threads / kCellColumns, parts));
+    const int reads_a = p_.depth % kCellDepth == 0 ? kReadAlongDepth : kReadScalars;
+    Launch launch = Start("product_cells",
+                          {product_.weight_bits, product_.has_zero_points, rows, lanes, reads_a},
+                          blocks * sdk::CeilDiv(p_.columns, threads / lanes));
+    launch.iterations = sdk::CeilDiv(parts, lanes);
+    launch.rounds_per_iteration = rows * kCellDepth / 4;
+    const int64_t rounded_words = p_.rows * parts * kRoundedWords;
+    if (product_.may_round_a && limits_.has_integer_dot &&
+        rounded_words <= limits_.max_buffer_bytes / 4) {
+      p_.count = ToInt(p_.rows * parts);
+      const Operand rounded = lowering_.Scratch(TN_F32, rounded_words);
+      lowering_.Add(
+          {"product_round", Arithmetic::kF32, {product_.a}, rounded, {}, p_.count, kCellDepth}, p_);
+      launch.shader = "product_integer_cells";
+      launch.inputs[0] = rounded;
+    }
+    AddGroups(launch, threads);
+  }
+
   bool IsDepthwise() const {
     const Span& down = p_.spans[1];
     return product_.reads_windows && p_.depth == down.taps * p_.spans[2].taps && p_.rows < 4 &&
@@ -79,11 +135,10 @@ class ProductSchedule {
               limits_.group_size());
   }
 
-  // Vectors of four need f32, and every stride but the unit one to be a multiple of four.
+  // Vectors of four need every stride but the unit one to be a multiple of four.
   int HowToRead(int Axis::*batch_stride, int lines, int line_stride, int depth_stride) const {
     const auto is_aligned = [&](const Axis& axis) { return axis.*batch_stride % 4 == 0; };
-    if (product_.y.dtype != TN_F32 ||
-        !std::all_of(p_.batch, p_.batch + p_.batch_rank, is_aligned)) {
+    if (!std::all_of(p_.batch, p_.batch + p_.batch_rank, is_aligned)) {
       return kReadScalars;
     }
     if (depth_stride == 1 && p_.depth % 4 == 0 && line_stride % 4 == 0) return kReadAlongDepth;
@@ -154,6 +209,7 @@ class ProductSchedule {
                             sdk::CeilDiv(p_.count, limits_.group_size()));
         pack.inputs = {{}, pack.inputs[1]};
         pack.iterations = kPackDepth;
+        pack.modes.back() = kOpCopy;
         launch.inputs[1] = pack.output = lowering_.Scratch(TN_F32, count * PanelBytes() / 4);
         launch.inputs[1].dtype = 0;
         pack.output.dtype = product_.y.dtype;

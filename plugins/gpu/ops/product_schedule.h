@@ -21,6 +21,11 @@ struct Product {
   int64_t batch = 1;
   bool reads_windows = false;
   bool is_packed = false;  // B is in panels of Limits::panel() columns.
+  int ending = kOpCopy;    // The last mode.
+  // Where B is cells of quantised weights: their bits, and whether A may be rounded to bytes.
+  int weight_bits = 0;
+  bool has_zero_points = false;
+  bool may_round_a = false;
 };
 
 // Adds the dispatches that compute `product`.

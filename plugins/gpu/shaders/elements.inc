@@ -1,9 +1,12 @@
 // Elements of every dtype, as values of the type T in which a shader computes.
 //
 // The shaders are written in what OpenCL C and GLSL share. A plugin's dialect supplies the rest:
-//   T, UT, Bits, Float4, Vector     the arithmetic type, its unsigned form, two words, and vectors
+//   T, UT                           the arithmetic type, and its unsigned form
+//   Bits, Words4, Float4, Vector    two words, four words, and vectors
 //   FLOATING, WIDE                  whether T is a floating-point type, and whether it has 64 bits
 //   ROUNDS_DIVISION                 whether f32's `/` and Sqrt are correctly rounded
+//   NATIVE_HALF                     whether WidenHalf and NarrowToHalf convert f16's bits exactly
+//   SUBGROUPS                       whether there is CombineGroup(value, sums), a faster COMBINE
 //   Divide(a, b)                    a / b in a floating-point T, within a few ulp of that type
 //   PRECISE                         keeps the arithmetic that gives a variable as it is written
 //   PARAMETERS(Record), p           the dispatch's record of interface.inc
@@ -66,6 +69,7 @@ FN uint SignBit(int dtype) { return dtype == TN_F16 ? 0x8000u : 0x80u; }
 
 FN float Widen(int dtype, uint bits) {
   if (dtype == TN_BF16) return AsFloat(bits << 16);
+  if (NATIVE_HALF && dtype == TN_F16) return WidenHalf(bits);
   int shift = MantissaBits(dtype);
   uint code = bits & (SignBit(dtype) - 1u);
   uint result = (code << (23 - shift)) + (TO(uint, 127 - ExponentBias(dtype)) << 23);
@@ -85,6 +89,7 @@ FN uint ShiftToNearestEven(uint bits, int shift) {
 
 // To nearest, ties to even. What is too large becomes infinity, or NaN where there is none.
 FN uint Narrow(int dtype, float value) {
+  if (NATIVE_HALF && dtype == TN_F16) return NarrowToHalf(value);
   uint magnitude = AsUint(value) & 0x7fffffffu;
   bool is_nan = magnitude > 0x7f800000u;
   if (dtype == TN_BF16) return is_nan ? 0x7fc0u : ShiftToNearestEven(AsUint(value), 16);
@@ -95,6 +100,16 @@ FN uint Narrow(int dtype, float value) {
   if (LacksNegativeZero(dtype) && (is_nan || code == 0u)) return is_nan ? 0x80u : 0u;
   return code | (AsUint(value) == magnitude ? 0u : SignBit(dtype));
 }
+
+// Four elements of 16 bits.
+FN Float4 WidenFour(int dtype, Bits bits) {
+  return MakeFloat4(Widen(dtype, bits.x & 0xffffu), Widen(dtype, bits.x >> 16),
+                    Widen(dtype, bits.y & 0xffffu), Widen(dtype, bits.y >> 16));
+}
+
+// From an element `i` that is a multiple of four, in f32, f16 or bf16.
+#define LOAD_FOUR(dtype, slot, i) \
+  (dtype == TN_F32 ? READ_FLOAT4(slot, i) : WidenFour(dtype, READ(slot, 8, (i) >> 2)))
 
 // ---- Conversions. The lowering picks a T that is wide enough for them. --------------------------
 
@@ -245,3 +260,45 @@ FN T Min(int dtype, T a, T b) { return !IsNan(a) && (IsNan(b) || Less(dtype, b, 
 FN int Quotient(int a, int b) { return TO(int, TO(uint, a) / TO(uint, b)); }
 FN int Remainder(int a, int b) { return a - Quotient(a, b) * b; }
 FN bool Within(int i, int size) { return TO(uint, i) < TO(uint, size); }
+
+// An index of i32 or i64 that may count from the end, as a place on an axis, or -1 if it has none.
+FN int PlaceOnAxis(int dtype, Bits bits, int size) {
+  int index = TO(int, bits.x);
+  bool fits = dtype == TN_I32 || TO(int, bits.y) == index >> 31;
+  if (index < 0) index += size;
+  return fits && Within(index, size) ? index : -1;
+}
+
+// Where the quantised weights of a column, from depth kCellDepth * `part` on, lie among the cells.
+FN int CellOf(int column, int part, int depth) {
+  int panel = Quotient(column, kCellColumns);
+  return (panel * CeilDiv(depth, kCellDepth) + part) * kCellColumns + column - panel * kCellColumns;
+}
+
+// Of f32, or of vectors of it.
+#define GELU(x) (0.5f * (x) * (1.0f + Erf(0.70710678f * (x))))
+#define GELU_TANH(x) (0.5f * (x) * (1.0f + Tanh(0.79788456f * ((x) + 0.044715f * (x) * (x) * (x)))))
+#define SIGMOID(x) Divide(ONE, ONE + Exp(-(x)))
+#define SILU(x) ((x) * SIGMOID(x))
+
+// Leaves in each of `lanes` threads, which lie `apart`, the sum or else the largest of their values.
+// The whole work-group must come here, and share an array `partials` with a T for each thread.
+#define COMBINE_IN_MEMORY(value, sums, lanes, apart)                \
+  for (int distance = (lanes) >> 1; distance > 0; distance >>= 1) { \
+    partials[LOCAL_ID] = value;                                     \
+    BARRIER();                                                      \
+    T other = partials[LOCAL_ID ^ distance * (apart)];              \
+    value = (sums) ? value + other : Max(0, value, other);          \
+    BARRIER();                                                      \
+  }
+// The same for neighbours, though the largest need not be a NaN that is among them.
+#if SUBGROUPS
+#define COMBINE(value, sums, lanes)          \
+  if ((lanes) == GROUP_SIZE) {               \
+    value = CombineGroup(value, sums);       \
+  } else {                                   \
+    COMBINE_IN_MEMORY(value, sums, lanes, 1) \
+  }
+#else
+#define COMBINE(value, sums, lanes) COMBINE_IN_MEMORY(value, sums, lanes, 1)
+#endif

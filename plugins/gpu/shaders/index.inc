@@ -9,11 +9,8 @@ FN int Locate(ARGS int first) {
   int offset = 0;
   bool valid = true;
   for (int j = 0; j < p.depth; ++j) {
-    Bits bits = READ(1, SizeOf(TYPE(1)), first + j);
-    int index = TO(int, bits.x);
-    valid = valid && (TYPE(1) == TN_I32 || TO(int, bits.y) == index >> 31);
-    if (index < 0) index += p.indexed[j].size;
-    valid = valid && Within(index, p.indexed[j].size);
+    int index = PlaceOnAxis(TYPE(1), READ(1, SizeOf(TYPE(1)), first + j), p.indexed[j].size);
+    valid = valid && index >= 0;
     if (valid) offset += index * p.indexed[j].s0;
   }
   if (!valid) RAISE_FLAG(p.check);

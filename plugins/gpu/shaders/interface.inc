@@ -72,8 +72,11 @@ TN_GPU_CODE(kOpSin, 37)
 TN_GPU_CODE(kOpCos, 38)
 TN_GPU_CODE(kOpSigmoid, 39)
 TN_GPU_CODE(kOpHardSigmoid, 40)
-TN_GPU_CODE(kOpIsNan, 41)
-TN_GPU_CODE(kOpSaturate, 42)
+TN_GPU_CODE(kOpGelu, 41)
+TN_GPU_CODE(kOpGeluTanh, 42)
+TN_GPU_CODE(kOpSilu, 43)
+TN_GPU_CODE(kOpIsNan, 44)
+TN_GPU_CODE(kOpSaturate, 45)
 
 TN_GPU_RECORD(StepConstants) { float alpha, beta, unused0, unused1; };
 
@@ -180,6 +183,7 @@ TN_GPU_RECORD(PoolParameters) {
 
 // ---- Products: Y = activation(alpha A B + beta bias + residual), for MatMul and convolution. ----
 // Slots: A, B, bias, residual. A convolution's A is its weights and its B a view of its input.
+// The last mode is kOpCopy, or the kOpGelu, kOpGeluTanh or kOpSilu that ends the activation.
 // How a block of a matrix is read:
 TN_GPU_CODE(kReadScalars, 0)
 TN_GPU_CODE(kReadAlongDepth, 1)
@@ -206,4 +210,60 @@ TN_GPU_RECORD(ProductParameters) {
   int has_residual, residual_row, residual_column;
   float alpha, beta;
   float slope, low, high;  // Negative results are multiplied by the slope; then all are clamped.
+  int cells;               // Of a B that is quantised.
+  float zero_point;        // Of all its cells, unless each has its own.
+};
+
+// ---- Quantised weights. -------------------------------------------------------------------------
+// A cell is kCellDepth weights of one column, which share a scale, as unsigned numbers of 4 or 8
+// bits. Cells lie as [panel][depth][column], in panels of kCellColumns. After all the cells come
+// their scales, and then perhaps their zero points, as f32. A word of 4-bit weights holds its first
+// four in the low halves of its bytes, and the next four in the high halves.
+TN_GPU_CODE(kCellDepth, 32)
+TN_GPU_CODE(kCellColumns, 8)
+// As much of a row of A, rounded: its signed bytes, their scale and their sum as f32, and padding.
+TN_GPU_CODE(kRoundedWords, 12)
+
+// ---- embed: gathers columns of quantised weights. Modes: bits, whether there are zero points. ---
+TN_GPU_RECORD(EmbedParameters) {
+  int count, depth, entries;
+  int first_column, columns, cells;  // Of the piece that is bound.
+  float zero_point;
+  int check;
+};
+
+// ---- attention. Modes: results of a thread, threads along a value, how keys are read. -----------
+TN_GPU_RECORD(HeadStrides) { int batch, head, step, unused; };
+
+TN_GPU_RECORD(AttentionParameters) {
+  HeadStrides q, k, v, mask, y;
+  int heads, heads_per_key, queries, width, value_width;
+  int maskable;        // Keys from here on are past the cache or the mask, and so hidden.
+  int left, right;     // How far from its own place a query sees, or -1.
+  float scale, softcap;
+};
+
+// ---- rotate: RotaryEmbedding. Mode: whether the two of a pair are neighbours. -------------------
+TN_GPU_RECORD(RotateParameters) {
+  int count, width, pairs;
+  // Row r of the input is of token r / rows_per_batch * steps + r / rows_per_step % steps.
+  int rows_per_batch, rows_per_step, steps;
+  int positions, angles;  // The rows and columns of the tables.
+  int check;
+};
+
+// ---- append: writes new steps into a cache of [batch, outer, capacity, inner]. ------------------
+TN_GPU_RECORD(AppendParameters) { int count, outer, capacity, steps, inner, check; };
+
+// ---- recur: one time step of a recurrent layer. Modes: one of these, threads on a unit. ---------
+TN_GPU_CODE(kUnitRnn, 0)
+TN_GPU_CODE(kUnitLstm, 1)
+TN_GPU_CODE(kUnitGru, 2)
+// A GRU that applies its reset gate before the product takes two dispatches for a step.
+TN_GPU_CODE(kUnitGruReset, 3)
+TN_GPU_CODE(kUnitGruUpdate, 4)
+
+TN_GPU_RECORD(RecurParameters) {
+  int directions, batch, hidden, gates;
+  int steps, step, reverse;
 };

@@ -10,6 +10,10 @@ FN T Elementary(int op, T a, T b) {
     case kOpTanh: return Tanh(a);
     case kOpSin: return Sin(a);
     case kOpCos: return Cos(a);
-    default: return Divide(ONE, ONE + Exp(-a));  // kOpSigmoid
+#if !WIDE
+    case kOpGelu: return GELU(a);
+    case kOpGeluTanh: return GELU_TANH(a);
+#endif
+    default: return SIGMOID(a);
   }
 }

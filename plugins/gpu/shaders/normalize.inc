@@ -6,16 +6,6 @@ PARAMETERS(NormalizeParameters)
 #define EACH_ELEMENT \
   for (int j = lane, i = base + lane * p.inner; j < end; j += p.lanes, i += p.lanes * p.inner)
 
-// Leaves the sum, or else the largest, of the `value`s of `lanes` threads in each of them.
-#define COMBINE(value, sums, lanes)                                        \
-  for (int distance = (lanes) >> 1; distance > 0; distance >>= 1) {        \
-    partials[LOCAL_ID] = value;                                            \
-    BARRIER();                                                             \
-    T other = partials[LOCAL_ID ^ distance];                               \
-    value = (sums) ? value + other : Max(0, value, other);                 \
-    BARRIER();                                                             \
-  }
-
 // Log(1 + v), which keeps its precision for a small v. The quotient undoes the rounding of the sum.
 FN T LogOfOnePlus(T v) {
   PRECISE T sum = ONE + v, added = sum - ONE;

@@ -5,6 +5,13 @@ PARAMETERS(ProductParameters)
 
 #define LOAD_AS_OUTPUT(slot, i) Decode(TYPE_OUT, READ(slot, SizeOf(TYPE_OUT), i))
 
+#define ENDING MODE(9)
+// Of a value or a vector of them.
+#define END_ACTIVATION(x)                           \
+  if (ENDING == kOpGelu) x = GELU(x);               \
+  if (ENDING == kOpGeluTanh) x = GELU_TANH(x); \
+  if (ENDING == kOpSilu) x = SILU(x);
+
 // Where one product of the batch starts in each operand.
 TN_GPU_RECORD(Origin) { int a, b, bias, residual, y; };
 
@@ -51,6 +58,9 @@ FN void Finish(ARGS Origin origin, int row, int column, T sum) {
   sum = sum < ZERO ? sum * TO(T, p.slope) : sum;
   sum = sum < TO(T, p.low) ? TO(T, p.low) : sum;
   sum = sum > TO(T, p.high) ? TO(T, p.high) : sum;
+#endif
+#if FLOATING && !WIDE
+  END_ACTIVATION(sum)
 #endif
   STORE(origin.y + row * p.y_columns + column, sum);
 }

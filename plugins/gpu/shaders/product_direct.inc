@@ -21,7 +21,9 @@ FN void FinishVector(ARGS Origin origin, int row, int column, Vector sum) {
   }
   sum = sum < 0.0f ? sum * p.slope : sum;
   sum = sum < p.low ? MakeVector(p.low) : sum;
-  WRITE_VECTOR(origin.y + row * p.y_columns + column, sum > p.high ? MakeVector(p.high) : sum);
+  sum = sum > p.high ? MakeVector(p.high) : sum;
+  END_ACTIVATION(sum)
+  WRITE_VECTOR(origin.y + row * p.y_columns + column, sum);
 }
 #endif
 
@@ -44,7 +46,7 @@ KERNEL {
       across[i] = READ_ALIGNED_VECTOR(1, at);
     }
     UNROLL for (int r = 0; r < ROWS; ++r) {
-      Float4 factors = READ_FLOAT4(0, a[r] + k);
+      Float4 factors = LOAD_FOUR(TYPE_OUT, 0, a[r] + k);
       UNROLL for (int v = 0; v < VECTORS; ++v) {
         sums[r * VECTORS + v] += factors.x * across[v] + factors.y * across[VECTORS + v] +
                                  factors.z * across[2 * VECTORS + v] +

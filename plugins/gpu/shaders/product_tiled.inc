@@ -13,6 +13,8 @@
 #define TILE_DOWN (THREADS_DOWN * QUADS_DOWN)
 #define TILE_PITCH (TILE_DOWN + TILE_ACROSS)
 
+#define FOUR(slot, i) LOAD_FOUR(TYPE_OUT, slot, i)
+
 // Four rows of A, or columns of B, at each of four depths.
 TN_GPU_RECORD(Block) { Float4 at[4]; };
 
@@ -28,8 +30,8 @@ TN_GPU_RECORD(Block) { Float4 at[4]; };
     int last = lines - 1 - first;                                                                 \
     UNROLL for (int j = 0; j < 4; ++j) offsets[j] = base + min(j, last) * line_stride;            \
     if (how == kReadAlongDepth) {                                                                 \
-      Float4 x = READ_FLOAT4(slot, offsets[0] + k), y = READ_FLOAT4(slot, offsets[1] + k);        \
-      Float4 z = READ_FLOAT4(slot, offsets[2] + k), w = READ_FLOAT4(slot, offsets[3] + k);        \
+      Float4 x = FOUR(slot, offsets[0] + k), y = FOUR(slot, offsets[1] + k);                      \
+      Float4 z = FOUR(slot, offsets[2] + k), w = FOUR(slot, offsets[3] + k);                      \
       block.at[0] = MakeFloat4(x.x, y.x, z.x, w.x);                                               \
       block.at[1] = MakeFloat4(x.y, y.y, z.y, w.y);                                               \
       block.at[2] = MakeFloat4(x.z, y.z, z.z, w.z);                                               \
@@ -38,7 +40,7 @@ TN_GPU_RECORD(Block) { Float4 at[4]; };
     }                                                                                             \
     UNROLL for (int d = 0; d < 4; ++d) {                                                          \
       int at = (k + d) * depth_stride;                                                            \
-      if (k + d < p.depth && how == kReadAcrossDepth) block.at[d] = READ_FLOAT4(slot, base + at); \
+      if (k + d < p.depth && how == kReadAcrossDepth) block.at[d] = FOUR(slot, base + at);        \
       if (k + d < p.depth && how == kReadScalars) {                                               \
         block.at[d] = MakeFloat4(                                                                 \
             LOAD_AS_OUTPUT(slot, offsets[0] + at), LOAD_AS_OUTPUT(slot, offsets[1] + at),         \

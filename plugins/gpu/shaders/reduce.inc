@@ -49,7 +49,15 @@ KERNEL_WITH_SHARED(Partial, partials, GROUP_SIZE) {
       mine = Merge(PASS mine, next);
     }
   }
-  for (int distance = p.lanes >> 1; distance > 0; distance >>= 1) {
+  int lanes = p.lanes;
+#if SUBGROUPS
+  // A thread that had no elements adds the sum of none.
+  if (MODE(3) == kFoldSum && lanes == GROUP_SIZE) {
+    mine.value = CombineGroup(mine.value, true);
+    lanes = 1;
+  }
+#endif
+  for (int distance = lanes >> 1; distance > 0; distance >>= 1) {
     if (lane < 2 * distance) partials[LOCAL_ID] = mine;
     BARRIER();
     if (lane < distance) mine = Merge(PASS mine, partials[LOCAL_ID + distance]);
