@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 std::atomic<bool> progress_shown = false;
+int results = STDOUT_FILENO;
 
 bool OnTerminal() {
   const char* terminal = std::getenv("TERM");
@@ -37,9 +39,14 @@ void PrintMessage(const std::string& label, const std::string& colour, std::stri
 
 void Print(std::string_view text) {
   ClearProgress();
-  if (!support::WriteAll(STDOUT_FILENO, text) && errno != EPIPE) {
+  if (!support::WriteAll(results, text) && errno != EPIPE) {
     throw Error(TN_INTERNAL, std::string("cannot write the results: ") + std::strerror(errno));
   }
+}
+
+void ReserveOutputForResults() {
+  const int copy = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (copy >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) results = copy;
 }
 
 void PrintError(std::string_view message) { PrintMessage("error:", "31", message); }

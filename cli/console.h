@@ -10,6 +10,9 @@ namespace tenon::cli {
 // Writes a result. Throws if standard output cannot take it, unless its reader has just left.
 void Print(std::string_view text);
 
+// From now on, what a plugin or a driver prints on standard output goes to standard error.
+void ReserveOutputForResults();
+
 // Each writes one message, which may have several lines. Safe on any thread.
 void PrintError(std::string_view message);
 void PrintWarning(std::string_view message);

@@ -22,6 +22,10 @@ int Main(const std::vector<std::string>& arguments) {
   const Command* command = ParseCommandLine(commands, arguments);
   if (command == nullptr) return kExitSuccess;
   if (!command->summary.empty()) ExitOnFatalSignals();
+  for (const Flag& flag : command->flags) {
+    const auto* const* is_set = std::get_if<bool*>(&flag.field);
+    if (flag.name == "--json" && is_set != nullptr && **is_set) ReserveOutputForResults();
+  }
   return command->run();
 }
 

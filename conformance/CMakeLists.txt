@@ -12,6 +12,7 @@ add_library(tenon_conformance STATIC
   cases/graph_cases.cc
   cases/handshake_cases.cc
   cases/interleave.cc
+  cases/leak_sources.cc
   cases/long_life_cases.cc
   cases/model_cases.cc
   cases/model_node_cases.cc

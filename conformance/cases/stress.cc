@@ -7,6 +7,7 @@
 #include <map>
 
 #include "conformance/cases/interleave.h"
+#include "conformance/cases/leak_sources.h"
 #include "support/file.h"
 
 // Present under a sanitizer, whose allocator mallinfo2 does not see.
@@ -161,7 +162,8 @@ void CheckNoLeak(const std::string& what, const std::function<void()>& cycle) {
     if (std::find(settled.begin(), settled.end(), false) == settled.end()) return;
   }
   const size_t i = std::find(settled.begin(), settled.end(), false) - settled.begin();
-  Fail("a leak: " + std::to_string(growth[i]) + " " + kGauges[i].unit + " each time that " + what);
+  Fail("a leak: " + std::to_string(growth[i]) + " " + kGauges[i].unit + " each time that " + what +
+       (kGauges[i].read == HeapBytes ? DescribeLeakSources(cycle) : ""));
 }
 
 void CheckLeaks(Session& session, const Trial& trial) {

@@ -65,7 +65,7 @@ Status Services::Expand(const tn_node*, std::string_view) {
   return OutOfOrder("expand", "`rewrite` and `decompose`");
 }
 Status Services::HandBack(const tn_node*, std::string_view) {
-  return OutOfOrder("hand_back", "`rewrite`");
+  return OutOfOrder("hand_back", "`rewrite` and the `prepare` of a fused node");
 }
 Status Services::StoreWeight(tn_context*, const tn_weight&, const tn_arg**) {
   return OutOfOrder("store_weight", "`create` and `prepare`");

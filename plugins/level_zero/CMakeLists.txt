@@ -7,8 +7,9 @@ endif()
 
 tenon_add_plugin(level_zero INSTALL OUTPUT_DIRECTORY "${TENON_PLUGIN_DIR}"
   SOURCES compiled_graph.cc device.cc ir.cc layer_types.cc loader.cc lowering.cc plugin.cc
+          quantized.cc refusal.cc shapes.cc
           range/formulas.cc range/hand_back.cc range/scaling.cc
-          rules/elementwise.cc rules/movement.cc rules/reduction.cc rules/window.cc
+          rules/decoder.cc rules/elementwise.cc rules/movement.cc rules/reduction.cc rules/window.cc
   LIBRARIES ${CMAKE_DL_LIBS})
 target_include_directories(tenon_plugin_level_zero PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(tenon_plugin_level_zero SYSTEM PRIVATE "${TENON_LEVEL_ZERO_INCLUDE_DIR}")
@@ -44,6 +45,11 @@ tenon_command_test(npu_decomposition_range_test
   LABELS unsanitized ENVIRONMENT "${python_path}" "TENON_NPU_SIMULATOR_WITHOUT=${composite_layers}")
 tenon_command_test(npu_decoding_test LABELS unsanitized ENVIRONMENT "${python_path}"
   COMMAND "${with_simulator}" ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/decoding_test.py")
+set(intel_test ${pytest} "${CMAKE_CURRENT_SOURCE_DIR}/intel_compiler_test.py")
+tenon_command_test(npu_intel_compiler_test COMMAND ${intel_test} -k "not big"
+                   LABELS unsanitized ENVIRONMENT "${python_path}")
+tenon_command_test(npu_intel_compiler_on_everything COMMAND ${intel_test} -k big TIMEOUT 7200
+                   LABELS slow unsanitized ENVIRONMENT "${python_path}")
 tenon_command_test(npu_node_cases LABELS unsanitized
   COMMAND "${with_simulator}" "$<TARGET_FILE:onnx_cases>" --devices level_zero,cpu --tolerance 0.01
           --expected "${CMAKE_CURRENT_SOURCE_DIR}/half_precision_cases.txt"

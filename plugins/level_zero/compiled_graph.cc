@@ -16,11 +16,24 @@ std::string LastBuildLog(const zegraph::Table& graphs) {
 
 }  // namespace
 
+CompiledGraph::CompiledGraph(Device& device)
+    : device_(device), graphs_(*device_.npu().graphs), graph_(nullptr, graphs_.destroy) {}
+
+bool CompiledGraph::Compiles(const sdk::Context& context, const Ir& network) {
+  CompiledGraph trial(context.device<Device>());
+  try {
+    trial.Compile(network.Pack(trial.device_.npu().compiler.compiler), network.BuildFlags());
+  } catch (const Refusal&) {
+    return false;
+  }
+  return true;
+}
+
 CompiledGraph::CompiledGraph(const sdk::Context& context, const Ir& network,
                              const std::string& what)
-    : device_(context.device<Device>()),
-      graphs_(*device_.npu().graphs),
-      graph_(nullptr, graphs_.destroy) {
+    : CompiledGraph(context.device<Device>()) {
+  // The driver keeps its own copy of them for each graph.
+  context.ChargeMemory(network.weight_bytes());
   // It holds the layers, shapes and weights, from which the flags follow.
   const std::string packed = network.Pack(device_.npu().compiler.compiler);
   if (const auto binary = context.CacheGet(packed)) {
@@ -66,10 +79,10 @@ void CompiledGraph::Compile(std::string_view packed, const std::string& flags) {
   const ze_result_t result = Create(zegraph::kOpenVinoIr, packed, flags);
   if (result == ZE_RESULT_SUCCESS) return;
   const std::string log = LastBuildLog(graphs_);
-  const int32_t code = StatusCode(result);
-  throw sdk::Error(code == TN_INTERNAL ? TN_UNSUPPORTED : code,
-                   DescribeFailure(result, "compiling for the NPU") +
-                       (log.empty() ? "" : "; the driver's build log: " + log));
+  const std::string message = DescribeFailure(result, "compiling for the NPU") +
+                              (log.empty() ? "" : "; the driver's build log: " + log);
+  if (StatusCode(result) == TN_INTERNAL) throw Refusal(message);
+  throw sdk::Error(StatusCode(result), message);
 }
 
 // The driver takes bare pointers, so a compiler that changed an argument would corrupt memory.

@@ -22,5 +22,5 @@ def test_the_decode_step_compiles_once(form):
     assert prepares[0] < prepares[1] == prepares[-1]
     report = program.report()
     assert not report["fallbacks"]
-    products = {"MatMul", "Gemm"}
+    products = {"Attention", "Gemm", "MatMul", "TensorScatter", "tenon.QuantizedGemm"}
     assert {s["device"] for s in report["steps"] if products & set(s["ops"])} == {"level_zero:0"}

@@ -11,21 +11,22 @@
 
 namespace tenon::level_zero {
 
-inline void CheckIndex(int64_t index, int64_t axis_size) {
-  if (index >= -axis_size && index < axis_size) return;
-  sdk::Invalid("Gather's index " + std::to_string(index) + " is outside an axis of " +
-               std::to_string(axis_size));
+inline void CheckIndex(int64_t index, int64_t least, int64_t end) {
+  if (index >= least && index < end) return;
+  sdk::Invalid("the index " + std::to_string(index) + " is outside its range, of " +
+               std::to_string(least) + " to " + std::to_string(end - 1));
 }
 
 // Indices that are known only in a run.
 struct IndexCheck {
   void Run() const {
-    for (int64_t i = 0; i < count; ++i) CheckIndex(LoadInt(dtype, data, i), axis_size);
+    for (int64_t i = 0; i < count; ++i) CheckIndex(LoadInt(dtype, data, i), least, end);
   }
 
   DType dtype;
   int64_t count;
-  int64_t axis_size;
+  int64_t least;
+  int64_t end;
   const void* data = nullptr;  // Set when the graph is bound to memory.
 };
 

@@ -26,6 +26,9 @@ const ElementType& Find(DType dtype) {
       {TN_I32, "i32", "I32", zegraph::Precision::kI32},
       {TN_I8, "i8", "I8", zegraph::Precision::kI8},
       {TN_U8, "u8", "U8", zegraph::Precision::kU8},
+      // Only of constants, so they have no precision as arguments.
+      {TN_I4, "i4", "I4", {}},
+      {TN_U4, "u4", "U4", {}},
       {TN_BOOL, "boolean", "BOOL", zegraph::Precision::kU8},
   };
   for (const ElementType& type : kTypes) {
@@ -128,12 +131,27 @@ Tensor Ir::Parameter(DType dtype, const Shape& dims) {
   return parameters_.emplace_back(Tensor{dtype, dims, layer});
 }
 
+Tensor Ir::AddReshape(const Tensor& tensor) {
+  const Tensor given = tensor.Reshaped(tensor.layer_dims);
+  // A scalar's target shape would be an empty tensor.
+  if (tensor.dims.empty()) {
+    const int64_t axis = 0;
+    return Layer("Squeeze", {given.Reshaped({1}), Constant(TN_I64, {1}, &axis)}, tensor.dtype, {},
+                 "");
+  }
+  return Layer("Reshape", {given, Constant(TN_I64, {tensor.rank()}, tensor.dims.data())},
+               tensor.dtype, tensor.dims, BoolAttribute("special_zero", false));
+}
+
+// The compiler names a result after the layer before it, so no two may share that.
 void Ir::Result(const Tensor& tensor) {
-  Append("Result", 1, {tensor}, {}, "");
+  Append("Result", 1, {AddReshape(tensor)}, {}, "");
   results_.push_back(tensor);
 }
 
 Tensor Ir::Constant(DType dtype, const Shape& dims, const void* data) {
+  if (dims.size() > zegraph::kMaxRank)
+    return Constant(dtype, {ElementCount(dims)}, data).Reshaped(dims);
   const size_t bytes = ByteSize(dtype, ElementCount(dims));
   const std::string place = Attribute("offset", weight_bytes_) + Attribute("size", bytes);
   std::string& stored = weights_.emplace_back(
@@ -149,8 +167,12 @@ Tensor Ir::Layer(std::string_view type, const std::vector<Tensor>& inputs, DType
   const LayerType& row = FindLayerType(type);
   std::vector<Tensor> outputs = {{dtype, dims}};
   if (row.has_indices) outputs.push_back({TN_I32, dims});
+  std::vector<Tensor> shaped = inputs;
+  for (Tensor& input : shaped) {
+    if (input.dims != input.layer_dims) input = AddReshape(input);
+  }
   const int layer =
-      Append(row.name.substr(0, row.name.find('-')), row.opset, inputs, outputs, attributes, name);
+      Append(row.name.substr(0, row.name.find('-')), row.opset, shaped, outputs, attributes, name);
   return {dtype, dims, layer, inputs.size()};
 }
 

@@ -21,7 +21,9 @@ struct Tensor {
   Shape dims;
   int layer = -1;
   size_t port = 0;
+  Shape layer_dims = dims;  // A Reshape layer is added only if one that reads it needs that.
 
+  Tensor Reshaped(const Shape& other) const { return {dtype, other, layer, port, layer_dims}; }
   int64_t count() const { return ElementCount(dims); }
   int64_t rank() const { return static_cast<int64_t>(dims.size()); }
   bool empty() const { return count() == 0; }
@@ -51,11 +53,14 @@ class Ir {
 
   const std::vector<Tensor>& parameters() const { return parameters_; }
   const std::vector<Tensor>& results() const { return results_; }
+  size_t weight_bytes() const { return weight_bytes_; }
   // In the format zegraph::kOpenVinoIr.
   std::string Pack(zegraph::CompilerVersion version) const;
   std::string BuildFlags() const;
 
  private:
+  // Always a layer of its own.
+  Tensor AddReshape(const Tensor& tensor);
   int Append(std::string_view type, uint32_t opset, const std::vector<Tensor>& inputs,
              const std::vector<Tensor>& outputs, const std::string& attributes,
              std::string_view name = {});

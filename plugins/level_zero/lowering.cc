@@ -5,7 +5,9 @@
 #include <stdexcept>
 
 #include "device.h"
+#include "quantized.h"
 #include "range/formulas.h"
+#include "shapes.h"
 
 namespace tenon::level_zero {
 namespace {
@@ -36,19 +38,6 @@ Tensor ArgumentType(const Tensor& type) {
   return {type.dtype == TN_BOOL ? TN_U8 : type.dtype, fits ? type.dims : Shape{type.count()}};
 }
 
-Tensor AddReshape(Ir& network, const Tensor& tensor, const Shape& dims) {
-  // A scalar's target shape would be an empty tensor.
-  if (dims.empty()) {
-    const Tensor one = tensor.rank() == 1 ? tensor : AddReshape(network, tensor, {1});
-    const int64_t axis = 0;
-    return network.Layer("Squeeze", {one, network.Constant(TN_I64, {1}, &axis)}, tensor.dtype, dims,
-                         "");
-  }
-  const Tensor target = network.Constant(TN_I64, {std::ssize(dims)}, dims.data());
-  return network.Layer("Reshape", {tensor, target}, tensor.dtype, dims,
-                       BoolAttribute("special_zero", false));
-}
-
 }  // namespace
 
 std::string_view MissingLayer(const sdk::Context& context, std::string_view layers) {
@@ -73,39 +62,74 @@ std::optional<Scaling> ScalingOf(const sdk::Node& node) {
 
 std::vector<const Rule*> AllRules() {
   std::vector<const Rule*> rules;
-  for (const auto family : {ElementwiseRules(), MovementRules(), ReductionRules(), WindowRules()}) {
+  for (const auto family :
+       {DecoderRules(), ElementwiseRules(), MovementRules(), ReductionRules(), WindowRules()}) {
     for (const Rule& rule : family) rules.push_back(&rule);
   }
   return rules;
 }
 
-const Rule& FindRule(std::string_view op) {
+const Rule& FindRule(const sdk::Node& node) {
+  static constexpr Rule kRequantize = {"Identity", 0, "", [](Lowering& l) { return l.input(0); }};
+  const std::string_view op = RealOp(node);
+  if (op == kRequantize.op) return kRequantize;
   for (const Rule* rule : AllRules()) {
     if (rule->op == op) return *rule;
   }
   throw std::logic_error("there is no rule for " + std::string(op));
 }
 
-LoweredGroup Lower(const sdk::Node& fused) {
+void DeclineNodes(const std::vector<sdk::Node>& nodes, const std::string& reason) {
+  const sdk::Context context = nodes[0].context();
+  for (const sdk::Node& node : nodes) {
+    if (context.host().abi_version >= TN_MAKE_ABI_VERSION(1, 1))
+      context.Check(context.host().hand_back(context.raw(), node.raw(), reason.c_str()));
+  }
+  const std::string_view name =
+      nodes[0].name().empty() ? nodes[0].output().name() : nodes[0].name();
+  sdk::Decline(std::string(nodes[0].op()) + " \"" + std::string(name) + "\": " + reason);
+}
+
+LoweredGroup Lower(const sdk::Node& fused, std::span<const sdk::Node> part) {
+  std::vector<sdk::Value> outputs = fused.outputs();
+  if (part.size() < fused.body().raw()->num_nodes) {
+    const std::vector<sdk::Value> of_group = std::exchange(outputs, {});
+    const auto is_later = [&](const sdk::Node& node) { return node.index() > part.back().index(); };
+    for (const sdk::Node& node : part) {
+      const sdk::Value output = node.output();
+      if (std::ranges::count(of_group, output) > 0 ||
+          std::ranges::any_of(output.consumers(), is_later))
+        outputs.push_back(output);
+    }
+  }
   // A formula skips the nodes within it, so those are lowered only if something else reads them.
-  const std::vector<sdk::Node> nodes = fused.body().nodes();
-  std::vector<std::optional<Formula>> formulas(nodes.size());
+  std::vector<std::optional<Formula>> formulas(part.size());
   std::vector<bool> needed(fused.body().raw()->num_values);
-  for (const sdk::Value& output : fused.outputs()) needed[output.index()] = true;
-  for (size_t i = nodes.size(); i-- > 0;) {
-    if (!needed[nodes[i].output().index()]) continue;
-    formulas[i] = FindFormula(nodes[i]);
-    for (const sdk::Value& input : formulas[i] ? formulas[i]->inputs : nodes[i].inputs()) {
+  for (const sdk::Value& output : outputs) needed[output.index()] = true;
+  for (size_t i = part.size(); i-- > 0;) {
+    if (!needed[part[i].output().index()]) continue;
+    formulas[i] = FindFormula(part[i]);
+    for (const sdk::Value& input : formulas[i] ? formulas[i]->inputs : part[i].inputs()) {
       if (input) needed[input.index()] = true;
     }
   }
 
   Lowering lowering(fused);
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (needed[nodes[i].output().index()]) lowering.AddNode(nodes[i], formulas[i]);
+  std::vector<sdk::Node> declined;
+  std::string reason;
+  for (size_t i = 0; i < part.size(); ++i) {
+    try {
+      if (needed[part[i].output().index()]) lowering.AddNode(part[i], formulas[i]);
+    } catch (const sdk::Error& error) {
+      if (error.code() != TN_UNSUPPORTED) throw;
+      // Like nodes of later layers are found now, and not each in a placement of its own.
+      if (declined.empty()) reason = error.what();
+      if (reason == error.what()) declined.push_back(part[i]);
+    }
   }
-  for (size_t i = 0; i < fused.num_outputs(); ++i) {
-    const Tensor output = lowering.Get(fused.output(i));
+  if (!declined.empty()) DeclineNodes(declined, reason);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor output = lowering.Get(outputs[i]);
     if (output.empty()) continue;
     lowering.AddResult(output);
     lowering.group_.arguments.outputs.push_back(i);
@@ -129,22 +153,45 @@ void Lowering::AddNode(const sdk::Node& node, const std::optional<Formula>& form
   } else if (node.is_alias()) {
     result = input(0);
   } else {
-    const Rule& rule = FindRule(node.op());
+    const Rule& rule = FindRule(node);
     layers_ = rule.layers;
+    if (node.is_quantized()) layers_ += " " TENON_QUANTIZED_LAYERS;
     result = rule.lower(*this);
+    if (node.output_quantization()) result = Quantize(*this, result.Reshaped(type.dims));
   }
-  tensors_[node.output().index()] = Reshape(result, type.dims);
+  tensors_[node.output().index()] = result.Reshaped(type.dims);
 }
 
 void Lowering::AddResult(const Tensor& tensor) {
   const Tensor type = ArgumentType(tensor);
   group_.network.SetSource("output");
-  // Always a layer of its own, since the compiler names a result after the layer before it.
-  group_.network.Result(AddReshape(group_.network, Convert(tensor, type.dtype), type.dims));
+  group_.network.Result(Convert(tensor, type.dtype).Reshaped(type.dims));
 }
 
-void Lowering::CheckIndices(const sdk::Value& indices, int64_t axis_size) {
-  const IndexCheck check = {indices.dtype(), indices.count(), axis_size};
+Tensor Lowering::input(size_t i) {
+  return node_.is_quantized() ? Dequantize(*this, i) : Get(node_.input(i));
+}
+
+void Lowering::KeepCentred(const Tensor& centred, int32_t zero_point) {
+  centred_[{node_.output().index(), zero_point}] = centred;
+}
+
+std::optional<Tensor> Lowering::FindCentred(const sdk::Value& value, int32_t zero_point) const {
+  const auto found = centred_.find({value.index(), zero_point});
+  return found != centred_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// An index that is in range fits 32 bits, as every dimension does.
+Tensor Lowering::Indices(const sdk::Value& indices, int64_t least, int64_t end) {
+  if (IsBakedIn(indices)) {
+    std::vector<int32_t> narrow;
+    for (const int64_t index : indices.ReadInts()) {
+      CheckIndex(index, least, end);
+      narrow.push_back(static_cast<int32_t>(index < 0 ? index + end : index));
+    }
+    return Constant(TN_I32, TypeOf(indices).dims, narrow.data());
+  }
+  const IndexCheck check = {indices.dtype(), indices.count(), least, end};
   sdk::Value source = indices;
   while (source.producer().is_alias()) source = source.producer().input(0);
   if (source.producer() || IsBakedIn(source)) {
@@ -153,13 +200,13 @@ void Lowering::CheckIndices(const sdk::Value& indices, int64_t axis_size) {
   } else {
     group_.arguments.given_indices.emplace_back(PlaceOfInput(source), check);
   }
+  return Convert(Get(indices), TN_I32);
 }
 
+// Past the last for a value of the group whose node is not being lowered.
 size_t Lowering::PlaceOfInput(const sdk::Value& value) const {
   const std::vector<sdk::Value> inputs = fused_.inputs();
-  const auto place = std::find(inputs.begin(), inputs.end(), value);
-  if (place == inputs.end()) throw std::logic_error(std::string(value.name()) + " has no layer");
-  return place - inputs.begin();
+  return std::ranges::find(inputs, value) - inputs.begin();
 }
 
 // Inputs enter the network when a rule first asks for them, so it has none that it does not read.
@@ -172,7 +219,7 @@ Tensor Lowering::Get(const sdk::Value& value) {
   group_.arguments.inputs.push_back(PlaceOfInput(value));
   const Tensor argument = ArgumentType(type);
   const Tensor parameter = group_.network.Parameter(argument.dtype, argument.dims);
-  return tensor.emplace(Reshape(Convert(parameter, type.dtype), type.dims));
+  return tensor.emplace(Convert(parameter, type.dtype).Reshaped(type.dims));
 }
 
 // A constant that is out of range gets here only where saturating it is harmless: see hand_back.h.
@@ -206,35 +253,31 @@ Tensor Lowering::Last(std::string_view type, const std::vector<Tensor>& inputs,
   return Layer(type, inputs, output_dims(), attributes, output_dtype());
 }
 
-Tensor Lowering::Combine(std::string_view type, const Tensor& a, const Tensor& b) {
-  Shape dims = a.rank() > b.rank() ? a.dims : b.dims;
-  const Shape& shorter = a.rank() > b.rank() ? b.dims : a.dims;
-  std::transform(shorter.rbegin(), shorter.rend(), dims.rbegin(), dims.rbegin(),
-                 [](int64_t x, int64_t y) { return std::max(x, y); });
-  return Layer(type, {a, b}, dims);
+Tensor Lowering::Map(std::string_view type, const Tensor& x, const std::string& attributes) {
+  return Elementwise(*this, type, {x}, 0, attributes);
 }
 
-Tensor Lowering::Reshape(const Tensor& tensor, const Shape& dims) {
-  return tensor.dims == dims ? tensor : AddReshape(group_.network, tensor, dims);
+Tensor Lowering::Combine(std::string_view type, const Tensor& a, const Tensor& b, DType dtype) {
+  return Elementwise(*this, type, {a, b}, dtype);
 }
 
 Tensor Lowering::Convert(const Tensor& tensor, DType dtype) {
   if (tensor.dtype == dtype) return tensor;
-  return group_.network.Layer("Convert", {tensor}, dtype, tensor.dims,
-                              Attribute("destination_type", ElementTypeName(dtype)));
+  return group_.network
+      .Layer("Convert", {tensor.Reshaped(tensor.layer_dims)}, dtype, tensor.layer_dims,
+             Attribute("destination_type", ElementTypeName(dtype)))
+      .Reshaped(tensor.dims);
 }
 
-Tensor Lowering::Broadcast(const Tensor& tensor, const Shape& dims) {
-  if (tensor.count() == ElementCount(dims)) return Reshape(tensor, dims);
-  return group_.network.Layer("Broadcast", {tensor, Ints(dims)}, tensor.dtype, dims,
-                              Attribute("mode", "numpy"));
+Tensor Lowering::Filled(double value) {
+  return Broadcast(*this, Scalar(output_dtype(), value), output_dims());
 }
 
 Tensor Lowering::PerChannel(size_t input_index) {
   const Tensor values = Convert(input(input_index), output_dtype());
   Shape dims(node_.output().dims().size(), 1);
   dims[1] = values.count();
-  return Reshape(values, dims);
+  return values.Reshaped(dims);
 }
 
 Tensor Lowering::Scalar(DType dtype, double value) {

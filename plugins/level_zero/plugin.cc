@@ -7,8 +7,10 @@
 #include "compiled_graph.h"
 #include "device.h"
 #include "lowering.h"
+#include "quantized.h"
 #include "range/formulas.h"
 #include "range/hand_back.h"
+#include "refusal.h"
 #include "tenon/sdk/registry.hpp"
 
 namespace tenon::level_zero {
@@ -39,14 +41,18 @@ class GroupKernel {
 
   Plan Prepare(sdk::Preparing& preparing) const {
     CheckPlanTimeValues(preparing.node().body());
-    LoweredGroup group = Lower(preparing.node());
+    LoweredGroup group = Lower(preparing.node(), preparing.node().body().nodes());
     uint64_t scratch = 0;
     for (const IndexCheck& check : group.arguments.computed_indices) scratch += ScratchBytes(check);
     preparing.SetScratch(scratch);
     const uint32_t count = preparing.node().body().raw()->num_nodes;
     const std::string what = std::to_string(count) + (count == 1 ? " node" : " nodes");
-    return {CompiledGraph(preparing, group.network, what + " for the NPU"),
-            std::move(group.arguments)};
+    try {
+      return {CompiledGraph(preparing, group.network, what + " for the NPU"),
+              std::move(group.arguments)};
+    } catch (const Refusal& refusal) {
+      DeclineRefusedNodes(preparing.node(), refusal.what());
+    }
   }
 
   Submission Bind(const sdk::Call& call, const Plan& plan) const {
@@ -85,7 +91,7 @@ bool IsStored(const sdk::Value& value) {
 }
 
 void Accept(const sdk::Node& node) {
-  const Rule& rule = FindRule(node.op());
+  const Rule& rule = FindRule(node);
   if (!IsStored(node.output())) sdk::Decline(NoSuchDType(node.output()));
   // These become constants. The op's decomposition may still do without, or else is declined too.
   for (const std::string_view name : {"alpha", "beta", "gamma"}) {
@@ -95,7 +101,11 @@ void Accept(const sdk::Node& node) {
     }
   }
   if (rule.accept != nullptr) rule.accept(node);
-  const std::string_view missing = MissingLayer(node.context(), rule.layers);
+  std::string_view missing = MissingLayer(node.context(), rule.layers);
+  if (node.is_quantized()) {
+    AcceptQuantized(node);
+    if (missing.empty()) missing = MissingLayer(node.context(), TENON_QUANTIZED_LAYERS);
+  }
   if (!missing.empty())
     sdk::Decline("the NPU's compiler has no " + std::string(missing) + " layer");
 }
@@ -117,7 +127,13 @@ void Rewrite(sdk::Rewriter& offered) {
 
 void Register(sdk::Registry& registry) {
   registry.Device<Device>();
-  for (const Rule* rule : AllRules()) registry.ClaimForRewrite(rule->op, rule->dtypes, Accept);
+  for (const Rule* rule : AllRules())
+    registry.ClaimForRewrite(rule->op, rule->dtypes, Accept).version = rule->version;
+  for (const char* op : QuantizedOps()) {
+    tn_claim& claim = registry.ClaimForRewrite(op, DTypes(TN_U8, TN_I8, TN_F32), Accept);
+    claim.flags = TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK;
+    claim.weight_dtypes = DTypes(TN_U8, TN_I8, TN_U4, TN_I4);
+  }
   registry.PrivateOp<GroupKernel>(kGroupOp);
   registry.Rewrite(Rewrite);
 }

@@ -129,6 +129,45 @@ TEST_F(PluginTest, ACompileFailureFallsBackOnlyToAListedDeviceAndIsReported) {
   EXPECT_TRUE(Has(program.ReportJson(), "injected compile failure"));
 }
 
+TEST_F(PluginTest, OnlyARefusedNodeLeavesTheNpu) {
+  const Setting refuse("REFUSE", "Floor");
+  ExpectError(TN_UNSUPPORTED, "the compiler printed: the Floor layer is refused",
+              [&] { Compile(kChain); });
+  Executor executor(Compile(kChain, "level_zero,reference"));
+  EXPECT_EQ(Floats(executor.Run({Tensor::From<float>({2}, {-1.5, 2.5})})[0]),
+            (std::vector<float>{-1, -2}));
+  EXPECT_EQ(Count("run"), 2);
+}
+
+TEST_F(PluginTest, OnlyANodeWhoseShapesAreDeclinedLeavesTheNpu) {
+  Executor executor(Compile("(f32[n,1,1] x) => (y) { y = Neg(Conv(Abs(x), f32[1,1,1]{2})) }",
+                            "level_zero,reference"));
+  for (const int64_t batch : {2, 300}) {
+    const Tensor x = Tensor::From<float>({batch, 1, 1}, std::vector<float>(batch, -3));
+    EXPECT_EQ(Floats(executor.Run({x})[0]), std::vector<float>(batch, -6));
+  }
+  EXPECT_EQ(Count("run"), 1 + 2);
+}
+
+TEST_F(PluginTest, EachGraphsWeightsCountAgainstTheBudgetAndOldGraphsGiveWay) {
+  constexpr int64_t kSide = 512;
+  constexpr int64_t kBytesAsHalves = 2 * kSide * kSide;
+  const Graph graph(runtime_);
+  const Value weights =
+      graph.Constant(Tensor::From<float>({kSide, kSide}, std::vector<float>(kSide * kSide, 1)));
+  graph.Output(graph.Node("MatMul", {graph.Input("x", "f32[n,512]"), weights})[0]);
+  const auto run_within = [&](int64_t budget) {
+    Executor executor(
+        Program(graph, {{"devices", "level_zero"}, {"memory_budget", std::to_string(budget)}}));
+    for (const int64_t rows : {1, 2, 3}) {
+      const Tensor x = Tensor::From<float>({rows, kSide}, std::vector<float>(rows * kSide, 1));
+      EXPECT_EQ(Floats(executor.Run({x})[0]), std::vector<float>(rows * kSide, kSide));
+    }
+  };
+  run_within(kBytesAsHalves * 3 / 2);
+  ExpectError(TN_OUT_OF_MEMORY, "budget", [&] { run_within(kBytesAsHalves / 2); });
+}
+
 TEST_F(PluginTest, ExhaustionIsOutOfMemoryAndPasses) {
   const Executor executor(Compile(kAffine));
   {

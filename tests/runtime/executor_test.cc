@@ -112,6 +112,22 @@ TEST(Memory, TheEstimateIsThePeakAndTheBudgetIsHard) {
   }
 }
 
+TEST(Memory, TheTemporariesOfReferenceKernelsCount) {
+  constexpr int64_t kCount = 1 << 18;
+  const auto run_within = [](int64_t budget) {
+    Executor executor(
+        Compile("(f32[n] x) => (y) { y = ReduceMax(x) }",
+                {{"devices", "reference"}, {"memory_budget", std::to_string(budget)}}));
+    // Each launch gives back what it took.
+    return Failure([&] {
+             for (int run = 0; run < 8; ++run) executor.Run({Ramp({kCount})});
+           })
+        .code();
+  };
+  EXPECT_EQ(run_within(kCount * 7), TN_OUT_OF_MEMORY);
+  EXPECT_EQ(run_within(kCount * 64), TN_OK);
+}
+
 TEST(Threads, ManyExecutorsShareOneProgram) {
   for (const char* device : {"cpu", "opaque", "whole"}) {
     const Program program = Compile(kTwice, {{"devices", device}, {"threads", "2"}});

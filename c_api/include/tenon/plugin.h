@@ -268,10 +268,10 @@ typedef struct tn_kernel {
   /* Runs the kernel on `call->queue`, after all work enqueued there before. May return before the
    * work is done; the memory stays valid until then, but `call` does not. Writes only outputs and
    * scratch, and gives the same bits for the same inputs and thread count. It should allocate
-   * nothing: only scratch counts against the budget. An index in the data that is out of range must
-   * not lead outside a buffer, nor may an integer division by zero trap. Both are TN_INVALID, which
-   * a device that works in host memory must return (for division, since 1.1) and any other should.
-   * Never called twice at once for one `binding`. */
+   * nothing: only scratch and `charge_memory` count against the budget. An index in the data that
+   * is out of range must not lead outside a buffer, nor may an integer division by zero trap. Both
+   * are TN_INVALID, which a device that works in host memory must return (for division, since 1.1)
+   * and any other should. Never called twice at once for one `binding`. */
   tn_status* (*launch)(tn_context* context, const tn_call* call);
 } tn_kernel;
 
@@ -592,7 +592,9 @@ struct tn_host {
    * edits and calls `rewrite` again; the new nodes cannot be expanded in turn.
    * Since 1.1, also in `decompose`, where the text is the node's decomposition. */
   tn_status* (*expand)(tn_context* context, const tn_node* node, const char* text);
-  /* In `rewrite`. Leaves a node to the next device. */
+  /* In `rewrite`. Leaves a node to the next device. Since 1.1, also in the `prepare` of a fused
+   * node, for nodes of its body. If that then declines, the others are offered to `rewrite` again.
+   */
   tn_status* (*hand_back)(tn_context* context, const tn_node* node, const char* reason);
 
   /* In `create` and `prepare`. `*stored` is device memory that counts against the budget. It stays

@@ -90,12 +90,21 @@ Status PlannedRunner::FindBoundPlan() {
     TN_RETURN_IF_ERROR(workspace_.FinishAll());
     bound_plans_.pop_back();
   }
-  TN_ASSIGN_OR_RETURN(auto lock, LockUnlessStopped(workspace_.target.compiling));
-  TN_ASSIGN_OR_RETURN(auto plan, workspace_.plans->Find({frame_.schedule(), stage_, keys_,
-                                                         workspace_.fallbacks, largest_},
-                                                        workspace_.target));
-  lock.unlock();
-  bound_plans_.emplace_front(frame_.schedule(), stage_, std::move(plan), workspace_);
+  const auto find = [&](bool afresh) -> StatusOr<std::shared_ptr<const Plan>> {
+    TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(workspace_.target.compiling));
+    if (afresh) workspace_.plans->Clear();
+    return workspace_.plans->Find(
+        {frame_.schedule(), stage_, keys_, workspace_.fallbacks, largest_}, workspace_.target);
+  };
+  StatusOr<std::shared_ptr<const Plan>> plan = find(/*afresh=*/false);
+  // The plans of other shapes hold memory too, such as a compiled graph's copy of the weights.
+  if (CodeOf(plan.status()) == TN_OUT_OF_MEMORY && !bound_plans_.empty()) {
+    TN_RETURN_IF_ERROR(workspace_.FinishAll());
+    bound_plans_.clear();
+    plan = find(/*afresh=*/true);
+  }
+  TN_RETURN_IF_ERROR(plan.status());
+  bound_plans_.emplace_front(frame_.schedule(), stage_, *std::move(plan), workspace_);
   return Ok();
 }
 

@@ -41,6 +41,13 @@ class WeightServices final : public Services {
     return Ok();
   }
 
+  Status HandBack(const tn_node* node, std::string_view reason) override {
+    if (site_.handed_back == nullptr) return Services::HandBack(node, reason);
+    if (node == nullptr) return Internal("`hand_back` names no node");
+    site_.handed_back->push_back(node->index);
+    return Ok();
+  }
+
   Status ChargeMemory(uint64_t bytes) override {
     TN_ASSIGN_OR_RETURN(auto made, site_.weights.StandIn(site_.space, bytes));
     held_.push_back(std::move(made));

@@ -39,6 +39,8 @@ struct KernelSite {
   const Environment& environment;
   const Space& space;
   WeightStore& weights;
+  // For the `prepare` of a fused node: gets the place in its body of each node that is handed back.
+  std::vector<uint32_t>* handed_back = nullptr;
 };
 
 class Kernel : public std::enable_shared_from_this<Kernel> {

@@ -120,10 +120,12 @@ class Planner {
       };
       if (step.kind != Step::kKernel || std::ranges::none_of(step.outputs, has_work)) continue;
       const Unit& unit = stage_.units[step.index];
-      Status status = Prepare(step, plan_.prepared[i]);
+      std::vector<uint32_t> handed_back;
+      Status status = Prepare(step, plan_.prepared[i], handed_back);
       if (status.ok()) continue;
       const bool declined = CodeOf(status) == TN_UNSUPPORTED;
-      if (declined) request_.schedule.RecordFallback(unit, MessageOf(status), request_.fallbacks);
+      if (declined)
+        request_.schedule.RecordFallback(unit, MessageOf(status), request_.fallbacks, handed_back);
       refusal =
           target_.devices[unit.device]->Note(Within(status, request_.schedule.Describe(unit)));
       if (!declined) break;
@@ -131,7 +133,8 @@ class Planner {
     return refusal;
   }
 
-  Status Prepare(const Step& step, std::shared_ptr<const Prepared>& prepared) {
+  Status Prepare(const Step& step, std::shared_ptr<const Prepared>& prepared,
+                 std::vector<uint32_t>& handed_back) {
     const Unit& unit = stage_.units[step.index];
     const Space& space = target_.space_for(unit.device);
     const auto check_size = [&](uint64_t bytes) {
@@ -156,8 +159,8 @@ class Planner {
                   stage_.plan_time[input.index] ? plan_.data(input)->data() : nullptr);
     }
     std::optional<View> view;
-    const KernelSite site{target_.devices[unit.device], target_.environment, space,
-                          target_.weights};
+    const KernelSite site{target_.devices[unit.device], target_.environment, space, target_.weights,
+                          unit.fused ? &handed_back : nullptr};
     TN_ASSIGN_OR_RETURN(prepared, unit.kernel->Prepare(site, key_, step.outputs.size(), [&] {
       return request_.schedule.Show(unit, view.emplace([this](ValueId id) { return FactsOf(id); }));
     }));

@@ -57,6 +57,7 @@ class PlanCache {
  public:
   // A recent plan, or a new one.
   StatusOr<std::shared_ptr<const Plan>> Find(const PlanRequest& request, Target& target);
+  void Clear() { plans_.clear(); }
 
  private:
   // The latest first.

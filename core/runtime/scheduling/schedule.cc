@@ -115,14 +115,21 @@ std::string Schedule::Describe(const Unit& unit) const {
   return Cat(unit.facts.op, " ", Quoted(unit.facts.name));
 }
 
-void Schedule::RecordFallback(const Unit& unit, std::string_view reason,
-                              Fallbacks& fallbacks) const {
+void Schedule::RecordFallback(const Unit& unit, std::string_view reason, Fallbacks& fallbacks,
+                              std::span<const uint32_t> places) const {
+  std::vector<NodeId> nodes;
+  for (const uint32_t place : places) {
+    if (place < unit.nodes.size()) nodes.push_back(unit.nodes[place]);
+  }
+  // An alias is offered with its neighbours whatever is recorded of it.
+  std::erase_if(nodes, [&](NodeId id) { return graph().nodes[id].op->Is(kAlias); });
+  if (nodes.empty()) nodes = unit.nodes;
   // Integer weights may be all that the kernel minds, so the rest is first tried without them.
   const auto has_integer_weights = [&](NodeId id) {
     return placement.FormOf(id) == Form::kIntegerWeights;
   };
-  const bool blame_weights = std::ranges::any_of(unit.nodes, has_integer_weights);
-  for (const NodeId id : unit.nodes) {
+  const bool blame_weights = std::ranges::any_of(nodes, has_integer_weights);
+  for (const NodeId id : nodes) {
     if (blame_weights && !has_integer_weights(id)) continue;
     const Node& node = graph().nodes[id];
     const FallbackKey key{unit.device, node.origin, placement.FormOf(id)};

@@ -124,8 +124,9 @@ struct Schedule {
   const tn_node* Show(const Unit& unit, View& view) const;
   // `Conv "stem"`, for messages.
   std::string Describe(const Unit& unit) const;
-  // Records that the unit's kernel declined.
-  void RecordFallback(const Unit& unit, std::string_view reason, Fallbacks& fallbacks) const;
+  // Records that the unit's kernel declined the nodes at these places in `unit.nodes`, or else all.
+  void RecordFallback(const Unit& unit, std::string_view reason, Fallbacks& fallbacks,
+                      std::span<const uint32_t> places = {}) const;
 
   Placement placement;
   std::vector<Stage> stages;

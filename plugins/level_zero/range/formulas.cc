@@ -157,7 +157,7 @@ std::optional<Formula> FindScaledProduct(const Node& last) {
   return Formula{{product, last}, product.inputs(), "MatMul Multiply", [=](Lowering& l) {
                    const sdk::Dims dims = product.output().dims();
                    return ScaledProduct(l, l.Get(product.input(0)), l.Get(product.input(1)),
-                                        scaling->factor, {dims.begin(), dims.end()}, "");
+                                        scaling->factor, {dims.begin(), dims.end()});
                  }};
 }
 
@@ -204,12 +204,12 @@ std::optional<Formula> FindTinyEpsilon(const Node& last) {
       "Equal Less Log Select Sqrt",
       [=](Lowering& l) {
         const auto [epsilon, added] = guard->epsilon;
-        const Tensor x = l.Reshape(l.Get(guard->value), l.output_dims());
+        const Tensor x = l.Get(guard->value).Reshaped(l.output_dims());
         const double limit = added ? 0 : std::ceil(epsilon / kLeastHalf) * kLeastHalf;
         const Tensor decided =
-            l.Layer(added ? "Equal" : "Less", {x, l.Scalar(x.dtype, limit)}, x.dims, "", TN_BOOL);
+            l.Combine(added ? "Equal" : "Less", x, l.Scalar(x.dtype, limit), TN_BOOL);
         const Tensor exact = l.Scalar(x.dtype, is_log ? std::log(epsilon) : std::sqrt(epsilon));
-        return l.Last("Select", {decided, exact, l.Last(last.op(), {l.Get(guarded)})});
+        return Elementwise(l, "Select", {decided, exact, l.Map(last.op(), l.Get(guarded))});
       }};
 }
 

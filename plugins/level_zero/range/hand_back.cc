@@ -45,7 +45,7 @@ class ConstantCheck {
  public:
   explicit ConstantCheck(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
-      if (node.op() == "Softmax") last_softmax_ = std::max(last_softmax_, node.index());
+      if (IsOneOf(node, "Attention Softmax")) last_softmax_ = std::max(last_softmax_, node.index());
     }
   }
 
@@ -101,7 +101,7 @@ class ConstantCheck {
       // Another device may work on a mask, on its way to the attention layers.
       if (mask.is_output() && mask.producer().index() >= last_softmax_) return false;
       for (const Node& reader : mask.consumers()) {
-        if (IsOneOf(reader, "Equal Exp MaxPool ReduceMax Sigmoid Softmax")) continue;
+        if (IsOneOf(reader, "Attention Equal Exp MaxPool ReduceMax Sigmoid Softmax")) continue;
         if (!PassesMaskOn(reader, mask)) return false;
         if (seen.insert(reader.index()).second) pending.push_back(reader.output());
       }
@@ -213,7 +213,7 @@ void CheckPlanTimeValues(const sdk::Subgraph& group) {
       const Value input = node.input(i);
       if (!input || !input.is_plan_time() || input.is_constant()) continue;
       const std::string reason = constants.Objection(node, i);
-      if (!reason.empty()) sdk::Decline(reason);
+      if (!reason.empty()) DeclineNodes({node}, reason);
     }
   }
 }

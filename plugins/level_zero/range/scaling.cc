@@ -10,19 +10,13 @@ namespace {
 
 // sqrt(a * a + b * b) in one layer, since the squares may underflow.
 Tensor Hypotenuse(Lowering& l, const Tensor& a, const Tensor& b) {
-  const Shape column = {a.count(), 1};
-  const Tensor pairs = l.Layer("Concat", {l.Reshape(a, column), l.Reshape(b, column)},
-                               {a.count(), 2}, Attribute("axis", 1));
-  return l.Reshape(ReduceAxes(l, "ReduceL2", pairs, {1}), a.dims);
+  const Shape row = {1, a.count()};
+  const Tensor pairs =
+      l.Layer("Concat", {a.Reshaped(row), b.Reshaped(row)}, {2, a.count()}, Attribute("axis", 0));
+  return ReduceAxes(l, "ReduceL2", pairs, {0}).Reshaped(a.dims);
 }
 
 }  // namespace
-
-Tensor ReduceAxes(Lowering& l, std::string_view type, const Tensor& x, const Shape& axes) {
-  Shape dims = x.dims;
-  for (const int64_t axis : axes) dims[axis] = 1;
-  return l.Layer(type, {x, l.Ints(axes)}, dims, BoolAttribute("keep_dims", true));
-}
 
 Shape ReducedAxesOf(const sdk::Node& reduction) {
   const std::vector<bool> reduced = sdk::ReducedAxes(reduction);
@@ -44,7 +38,8 @@ Tensor Times(Lowering& l, const Tensor& x, double factor) {
 }
 
 double HeadroomFor(const sdk::Value& bias, double factor) {
-  if (!bias) return 1;
+  // A quantised result is at most 255 steps, and its bias is of i32.
+  if (!bias || bias.dtype() == TN_I32) return 1;
   // Beside the largest half, this much is within the rounding error.
   constexpr double kSmall = 64;
   const auto is_small = [&](double value) { return std::fabs(factor * value) <= kSmall; };
@@ -55,11 +50,11 @@ bool SuitsNorm(double epsilon) { return epsilon >= 0 && std::sqrt(epsilon) < kLa
 
 Norm ScaledNorm(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon) {
   const float least = KeepNonzero(static_cast<float>(std::sqrt(epsilon.value)));
-  const Tensor peak = ReduceAxes(l, "ReduceMax", l.Layer("Abs", {x}, x.dims), axes);
+  const Tensor peak = ReduceAxes(l, "ReduceMax", l.Map("Abs", x), axes);
   Norm norm;
-  norm.unit = l.Layer("Clamp", {peak}, peak.dims,
-                      FloatAttribute("min", std::max(least, kLeastNormalHalf)) +
-                          FloatAttribute("max", kLargestHalf));
+  norm.unit = l.Map("Clamp", peak,
+                    FloatAttribute("min", std::max(least, kLeastNormalHalf)) +
+                        FloatAttribute("max", kLargestHalf));
   const Tensor scaled = l.Combine("Divide", x, norm.unit);
   norm.root = Times(l, ReduceAxes(l, "ReduceL2", scaled, axes), std::sqrt(weight));
   if (least == 0) return norm;
@@ -82,17 +77,17 @@ Tensor Standardize(Lowering& l, const Tensor& x, int64_t rows, float epsilon) {
   const std::string attributes = FloatAttribute("eps", epsilon) +
                                  BoolAttribute("normalize_variance", true) +
                                  Attribute("eps_mode", "INSIDE_SQRT");
-  return l.Reshape(l.Layer("MVN", {l.Reshape(x, dims), l.Ints({2})}, dims, attributes), x.dims);
+  return l.Layer("MVN", {x.Reshaped(dims), l.Ints({2})}, dims, attributes).Reshaped(x.dims);
 }
 
 // A factor below 1 may be what brings the product into range, so the operands share it beforehand.
 // They take it as powers of two, which round nothing.
 Tensor ScaledProduct(Lowering& l, const Tensor& a, const Tensor& b, double factor,
-                     const Shape& dims, const std::string& attributes) {
+                     const Shape& dims, bool transpose_a, bool transpose_b) {
   const int exponent = factor != 0 && std::fabs(factor) < 1 ? std::ilogb(factor) : 0;
   const Tensor left = Times(l, a, std::ldexp(1.0, exponent - exponent / 2));
   const Tensor right = Times(l, b, std::ldexp(1.0, exponent / 2));
-  return Times(l, l.Layer("MatMul", {left, right}, dims, attributes),
+  return Times(l, MatrixProduct(l, left, right, transpose_a, transpose_b).Reshaped(dims),
                std::ldexp(factor, -exponent));
 }
 

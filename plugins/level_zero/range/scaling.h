@@ -3,17 +3,13 @@
 #ifndef TENON_PLUGINS_LEVEL_ZERO_RANGE_SCALING_H_
 #define TENON_PLUGINS_LEVEL_ZERO_RANGE_SCALING_H_
 
-#include <string>
-
-#include "lowering.h"
+#include "shapes.h"
 
 // The layer types that ScaledNorm adds.
 #define TENON_NORM_LAYERS "Abs Clamp Concat Divide Maximum Multiply ReduceL2 ReduceMax"
 
 namespace tenon::level_zero {
 
-// Reduces `axes` to size 1.
-Tensor ReduceAxes(Lowering& l, std::string_view type, const Tensor& x, const Shape& axes);
 // The axes that a reduction node reduces.
 Shape ReducedAxesOf(const sdk::Node& reduction);
 // How many elements lie along these axes together.
@@ -51,7 +47,7 @@ Tensor Standardize(Lowering& l, const Tensor& x, int64_t rows, float epsilon);
 
 // factor * MatMul(a, b), with the layers MatMul and Multiply.
 Tensor ScaledProduct(Lowering& l, const Tensor& a, const Tensor& b, double factor,
-                     const Shape& dims, const std::string& attributes);
+                     const Shape& dims, bool transpose_a = false, bool transpose_b = false);
 
 }  // namespace tenon::level_zero
 

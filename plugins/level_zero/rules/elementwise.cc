@@ -15,7 +15,7 @@ constexpr DTypeSet kBool = DTypes(TN_BOOL);
 Tensor Direct(Lowering& l) {
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < l.node().num_inputs(); ++i) inputs.push_back(l.input(i));
-  return l.Last(l.first_layer_type(), inputs);
+  return Elementwise(l, l.first_layer_type(), inputs, l.output_dtype());
 }
 
 // An operand of a comparison. A constant outside half precision's range becomes the next half above
@@ -25,19 +25,28 @@ Tensor Comparand(Lowering& l, size_t i, bool round_up) {
   const DType dtype = l.node().input(i).dtype();
   const Shape dims(l.node().input(i).rank(), 1);
   if (OverflowsHalf(value) && round_up == (value > 0)) {
-    return l.Reshape(l.Scalar(dtype, value * INFINITY), dims);
+    return l.Scalar(dtype, value * INFINITY).Reshaped(dims);
   }
   if (!UnderflowsHalf(value)) return l.input(i);
   const double steps = value / kLeastHalf;
-  return l.Reshape(l.Scalar(dtype, (round_up ? std::ceil(steps) : std::floor(steps)) * kLeastHalf),
-                   dims);
+  return l.Scalar(dtype, (round_up ? std::ceil(steps) : std::floor(steps)) * kLeastHalf)
+      .Reshaped(dims);
 }
 
 Tensor Compare(Lowering& l) {
   const size_t lower = l.node().op().starts_with("Less") ? 0 : 1;
   const bool strict = l.first_layer_type() == "Less";
-  return l.Last(l.first_layer_type(),
-                {Comparand(l, lower, !strict), Comparand(l, 1 - lower, strict)});
+  return Elementwise(l, l.first_layer_type(),
+                     {Comparand(l, lower, !strict), Comparand(l, 1 - lower, strict)}, TN_BOOL);
+}
+
+// The compiler selects only between numbers.
+Tensor Where(Lowering& l) {
+  if (l.output_dtype() != TN_BOOL) return Direct(l);
+  const Tensor condition = l.input(0);
+  const Tensor first = l.Combine("LogicalAnd", condition, l.input(1));
+  const Tensor otherwise = l.Map("LogicalNot", condition);
+  return l.Combine("LogicalOr", first, l.Combine("LogicalAnd", otherwise, l.input(2)));
 }
 
 // The factor of an attention mask is far outside half precision's range. It is applied in steps,
@@ -47,8 +56,8 @@ Tensor Multiply(Lowering& l) {
   if (!scaling || !OverflowsHalf(scaling->factor)) return Direct(l);
   constexpr double kStep = 0x1p15;
   const auto saturated = [&](const Tensor& x) {
-    return l.Layer("Clamp", {x}, x.dims,
-                   FloatAttribute("min", -kLargestHalf) + FloatAttribute("max", kLargestHalf));
+    return l.Map("Clamp", x,
+                 FloatAttribute("min", -kLargestHalf) + FloatAttribute("max", kLargestHalf));
   };
   Tensor x = l.Get(scaling->value);
   // This much already takes the least half past the largest.
@@ -60,6 +69,9 @@ Tensor Multiply(Lowering& l) {
   }
   return saturated(Times(l, x, rest));
 }
+
+// The compiler fails on some additions that follow its layer Negative.
+Tensor Negate(Lowering& l) { return Times(l, l.input(0), -1); }
 
 Tensor Fold(Lowering& l) {
   Tensor result = l.input(0);
@@ -74,39 +86,48 @@ Tensor AttributeScalar(Lowering& l, std::string_view name) {
 }
 
 Tensor AttributeVector(Lowering& l, std::string_view name) {
-  return l.Reshape(AttributeScalar(l, name), {1});
+  return AttributeScalar(l, name).Reshaped({1});
 }
 
-Tensor Round(Lowering& l) {
-  return l.Last("Round", {l.input(0)}, Attribute("mode", "half_to_even"));
-}
+Tensor Round(Lowering& l) { return l.Map("Round", l.input(0), Attribute("mode", "half_to_even")); }
 
 Tensor Elu(Lowering& l) {
-  return l.Last("Elu", {l.input(0)}, FloatAttribute("alpha", l.attributes().Float("alpha")));
+  return l.Map("Elu", l.input(0), FloatAttribute("alpha", l.attributes().Float("alpha")));
 }
 
 Tensor Selu(Lowering& l) {
-  return l.Last("Selu", {l.input(0), AttributeVector(l, "alpha"), AttributeVector(l, "gamma")});
+  return Elementwise(l, "Selu", {l.input(0)}, 0, "",
+                     {AttributeVector(l, "alpha"), AttributeVector(l, "gamma")});
 }
 
 Tensor HardSigmoid(Lowering& l) {
-  return l.Last("HardSigmoid",
-                {l.input(0), AttributeScalar(l, "alpha"), AttributeScalar(l, "beta")});
+  return Elementwise(l, "HardSigmoid", {l.input(0)}, 0, "",
+                     {AttributeScalar(l, "alpha"), AttributeScalar(l, "beta")});
 }
 
-Tensor Swish(Lowering& l) { return l.Last("Swish", {l.input(0), AttributeScalar(l, "alpha")}); }
+Tensor Swish(Lowering& l) {
+  return Elementwise(l, "Swish", {l.input(0)}, 0, "", {AttributeScalar(l, "alpha")});
+}
 
 Tensor Gelu(Lowering& l) {
   const bool tanh = l.attributes().String("approximate") == "tanh";
-  return l.Last("Gelu", {l.input(0)}, Attribute("approximation_mode", tanh ? "TANH" : "ERF"));
+  return l.Map("Gelu", l.input(0), Attribute("approximation_mode", tanh ? "TANH" : "ERF"));
 }
 
-// The IR would match a slope of rank 1 with the channels, and ONNX matches it with the last axis.
+// The compiler takes one slope, or one for each channel of an image.
 Tensor Rectify(Lowering& l, const Tensor& slope) {
-  const Tensor x = l.node().output().rank() == 0 ? l.Reshape(l.input(0), {1}) : l.input(0);
-  Shape dims = slope.dims;
-  dims.insert(dims.begin(), x.rank() - slope.rank(), 1);
-  return l.Layer("PReLU", {x, l.Reshape(slope, dims)}, x.dims);
+  const Tensor x = l.input(0);
+  if (slope.count() == 1)
+    return Elementwise(l, "PReLU", {x.rank() == 0 ? x.Reshaped({1}) : x}, 0, "",
+                       {slope.Reshaped({1})});
+  const auto varying = std::ranges::find(slope.dims, slope.count());
+  if (varying == slope.dims.end()) {
+    const Tensor is_negative = l.Combine("Less", x, l.Scalar(x.dtype, 0), TN_BOOL);
+    return Elementwise(l, "Select", {is_negative, l.Combine("Multiply", x, slope), x});
+  }
+  Shape image = AroundAxis(x, x.rank() - (slope.dims.end() - varying)).dims;
+  image.push_back(1);
+  return l.Layer("PReLU", {x.Reshaped(image), slope.Reshaped({1, image[1], 1, 1})}, image);
 }
 
 Tensor PRelu(Lowering& l) { return Rectify(l, l.input(1)); }
@@ -120,7 +141,7 @@ Tensor Clip(Lowering& l) {
   Tensor x = l.input(0);
   // The compiler folds a Clamp into the layer before it.
   if (bound(1) >= -kLargestHalf && bound(1) < bound(2) && bound(2) <= kLargestHalf) {
-    return l.Last("Clamp", {x}, FloatAttribute("min", bound(1)) + FloatAttribute("max", bound(2)));
+    return l.Map("Clamp", x, FloatAttribute("min", bound(1)) + FloatAttribute("max", bound(2)));
   }
   if (l.node().input(1)) x = l.Combine("Maximum", x, l.input(1));
   if (l.node().input(2)) x = l.Combine("Minimum", x, l.input(2));
@@ -161,7 +182,7 @@ void AcceptCast(const sdk::Node& node) {
 Tensor Cast(Lowering& l) {
   const Tensor x = l.input(0);
   if (l.output_dtype() != TN_BOOL || x.dtype == TN_BOOL) return l.Convert(x, l.output_dtype());
-  return l.Last("NotEqual", {l.Convert(x, TN_F32), l.Scalar(TN_F32, 0)});
+  return l.Combine("NotEqual", l.Convert(x, TN_F32), l.Scalar(TN_F32, 0), TN_BOOL);
 }
 
 constexpr Rule kRules[] = {
@@ -198,10 +219,10 @@ constexpr Rule kRules[] = {
     {"Min", kReals, "Minimum", Fold},
     {"Mish", kReals, "Mish", Direct},
     {"Mul", kReals, "Multiply Clamp", Multiply},
-    {"Neg", kReals, "Negative", Direct},
+    {"Neg", kReals, "Multiply", Negate},
     {"Not", kBool, "LogicalNot", Direct},
     {"Or", kBool, "LogicalOr", Direct},
-    {"PRelu", kReals, "PReLU", PRelu},
+    {"PRelu", kReals, "PReLU Less Multiply Select", PRelu},
     {"Pow", kReals, "Power", Pow, AcceptPow},
     {"Relu", kReals, "ReLU", Direct},
     {"Round", kReals, "Round", Round},
@@ -216,7 +237,7 @@ constexpr Rule kRules[] = {
     {"Swish", kReals, "Swish", Swish},
     {"Tan", kReals, "Tan", Direct},
     {"Tanh", kReals, "Tanh", Direct},
-    {"Where", kReals | kBool, "Select", Direct},
+    {"Where", kReals | kBool, "Select LogicalAnd LogicalNot LogicalOr", Where},
     {"Xor", kBool, "LogicalXor", Direct},
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lowering.h"
+#include "shapes.h"
 #include "tenon/sdk/geometry.hpp"
 
 namespace tenon::level_zero {
@@ -18,7 +18,7 @@ Tensor Transpose(Lowering& l) {
     order.resize(x.rank());
     std::iota(order.rbegin(), order.rend(), 0);
   }
-  return l.Last("Transpose", {x, l.Ints(order)});
+  return Permute(l, x, order);
 }
 
 Tensor Concat(Lowering& l) {
@@ -27,75 +27,60 @@ Tensor Concat(Lowering& l) {
   std::erase_if(parts, [](const Tensor& part) { return part.empty(); });
   if (parts.size() == 1) return parts[0];
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), parts[0].rank());
-  return l.Last("Concat", parts, Attribute("axis", axis));
+  if (parts[0].rank() <= kNpuRank) return l.Last("Concat", parts, Attribute("axis", axis));
+  for (Tensor& part : parts) part = AroundAxis(part, axis);
+  return l.Layer("Concat", parts, Resized(parts[0].dims, 1, l.output_dims()[axis]),
+                 Attribute("axis", 1));
 }
 
-Tensor Expand(Lowering& l) { return l.Broadcast(l.input(0), l.output_dims()); }
+Tensor Expand(Lowering& l) { return Broadcast(l, l.input(0), l.output_dims()); }
 
 Tensor Tile(Lowering& l) {
   Tensor x = l.input(0);
   if (x.dims == l.output_dims()) return x;
-  return l.Last("Tile", {x, l.Ints(l.node().input(1).ReadInts())});
+  const Shape repeats = l.node().input(1).ReadInts();
+  if (x.rank() <= kNpuRank) return l.Last("Tile", {x, l.Ints(repeats)});
+  Shape once;
+  Shape repeated;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    once.insert(once.end(), {1, x.dims[axis]});
+    repeated.insert(repeated.end(), {repeats[axis], x.dims[axis]});
+  }
+  return Broadcast(l, x.Reshaped(once), repeated);
 }
 
-Tensor Cut(Lowering& l, const Tensor& x, const std::vector<sdk::SliceAxis>& slices,
-           const Shape& dims) {
-  Shape starts;
-  Shape stops;
-  Shape steps;
-  Shape axes;
+// One axis at a time, since the compiler steps backwards along at most one.
+Tensor Cut(Lowering& l, Tensor x, const std::vector<sdk::SliceAxis>& slices, const Shape& dims) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const auto [start, step] = slices[axis];
-    if (step == 1 && dims[axis] == x.dims[axis]) continue;
-    const int64_t stop = start + step * (dims[axis] - 1) + (step > 0 ? 1 : -1);
-    starts.push_back(start);
-    stops.push_back(stop < 0 ? -x.dims[axis] - 1 : stop);  // -1 would count from the end.
-    steps.push_back(step);
-    axes.push_back(axis);
+    x = SliceAxis(l, x, axis, start, step, dims[axis]);
   }
-  if (axes.empty()) return x;
-  return l.Layer("Slice", {x, l.Ints(starts), l.Ints(stops), l.Ints(steps), l.Ints(axes)}, dims);
+  return x;
 }
 
 Tensor Slice(Lowering& l) { return Cut(l, l.input(0), sdk::SliceAxes(l.node()), l.output_dims()); }
 
-Tensor Pick(Lowering& l, const Tensor& x, const Tensor& indices, int64_t axis) {
-  Shape dims = x.dims;
-  dims.insert(dims.erase(dims.begin() + axis), indices.dims.begin(), indices.dims.end());
-  return l.Layer("Gather", {x, indices, l.Scalar(TN_I64, axis)}, dims, Attribute("batch_dims", 0));
-}
-
-// An index that is in range fits 32 bits, as every dimension does.
 Tensor Gather(Lowering& l) {
   const Tensor x = l.input(0);
   if (x.empty()) sdk::Invalid("Gather has indices into an empty axis");
   const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
-  const sdk::Value given = l.node().input(1);
-  const int64_t size = x.dims[axis];
-  if (!IsBakedIn(given)) {
-    l.CheckIndices(given, size);
-    return Pick(l, x, l.Convert(l.input(1), TN_I32), axis);
-  }
-  std::vector<int32_t> indices;
-  for (const int64_t index : given.ReadInts()) {
-    CheckIndex(index, size);
-    indices.push_back(static_cast<int32_t>(index < 0 ? index + size : index));
-  }
-  const Shape dims(given.dims().begin(), given.dims().end());
-  return Pick(l, x, l.Constant(TN_I32, dims, indices.data()), axis);
+  return Pick(l, x, l.Indices(l.node().input(1), -x.dims[axis], x.dims[axis]), axis);
 }
 
-// The IR's Pad neither wraps nor reflects more than once.
-Tensor PadByPicking(Lowering& l, Tensor x, const Shape& before, bool reflect) {
+// The IR's Pad neither wraps nor reflects more than once, and the compiler makes a copy of its own
+// for each row that it repeats or reflects.
+Tensor PadByPicking(Lowering& l, Tensor x, const Shape& before, std::string_view mode) {
   const Shape dims = l.output_dims();
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const int64_t size = x.dims[axis];
     if (dims[axis] == size) continue;
-    const int64_t period = reflect ? std::max<int64_t>(2 * size - 2, 1) : size;
+    const int64_t period = mode == "reflect" ? std::max<int64_t>(2 * size - 2, 1) : size;
     std::vector<int32_t> indices;
     for (int64_t i = 0; i < dims[axis]; ++i) {
       const int64_t phase = ((i - before[axis]) % period + period) % period;
-      indices.push_back(static_cast<int32_t>(phase < size ? phase : period - phase));
+      const int64_t folded = phase < size ? phase : period - phase;
+      indices.push_back(static_cast<int32_t>(
+          mode == "edge" ? std::clamp<int64_t>(i - before[axis], 0, size - 1) : folded));
     }
     x = Pick(l, x, l.Constant(TN_I32, {dims[axis]}, indices.data()), axis);
   }
@@ -119,6 +104,8 @@ Tensor Pad(Lowering& l) {
   Shape kept = x.dims;
   Shape before(x.rank());
   Shape after(x.rank());
+  constexpr int64_t kMostCopies = 16;
+  int64_t widest = 0;
   bool reflects_once = true;
   for (size_t i = 0; i < pads.size() / 2; ++i) {
     const size_t axis = axes.empty() ? i : sdk::NormalizeAxis(axes[i], x.rank());
@@ -127,24 +114,23 @@ Tensor Pad(Lowering& l) {
     kept[axis] = std::max<int64_t>(kept[axis], 0);
     before[axis] = std::max<int64_t>(pads[i], 0);
     after[axis] = dims[axis] - kept[axis] - before[axis];
+    widest = std::max({widest, before[axis], after[axis]});
     reflects_once &= std::max(before[axis], after[axis]) < kept[axis];
   }
   const std::string_view mode = l.attributes().String("mode");
   const auto filler = [&] {
-    return node.input(2) ? l.Reshape(l.input(2), {}) : l.Scalar(x.dtype, 0);
+    return node.input(2) ? l.input(2).Reshaped({}) : l.Scalar(x.dtype, 0);
   };
   if (ElementCount(kept) == 0) {
     if (mode != "constant") sdk::Invalid("Pad has no elements to repeat");
-    return l.Broadcast(filler(), dims);
+    return Broadcast(l, filler(), dims);
   }
   x = Cut(l, x, slices, kept);
   if (kept == dims) return x;
-  if (mode == "constant") {
-    return l.Last("Pad", {x, l.Ints(before), l.Ints(after), filler()},
-                  Attribute("pad_mode", "constant"));
-  }
+  if (mode == "constant") return PadWith(l, x, before, after, filler());
   const bool reflect = mode == "reflect";
-  if (mode == "wrap" || (reflect && !reflects_once)) return PadByPicking(l, x, before, reflect);
+  if (mode == "wrap" || (reflect && !reflects_once) || widest > kMostCopies || x.rank() > kNpuRank)
+    return PadByPicking(l, x, before, mode);
   return l.Last("Pad", {x, l.Ints(before), l.Ints(after)},
                 Attribute("pad_mode", reflect ? "reflect" : "edge"));
 }
@@ -154,9 +140,9 @@ constexpr Rule kRules[] = {
     {"Expand", kStored, "Broadcast", Expand},
     {"Gather", kStored, "Gather", Gather},
     {"Pad", kReals, "Pad Slice Gather", Pad, AcceptPad},
-    {"Slice", kStored, "Slice", Slice},
+    {"Slice", kStored, "Slice Gather", Slice},
     {"Tile", kStored, "Tile", Tile},
-    {"Transpose", kStored, "Transpose", Transpose},
+    {"Transpose", kStored, "Transpose Gather", Transpose},
 };
 
 }  // namespace

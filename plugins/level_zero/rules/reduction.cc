@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 #include "lowering.h"
+#include "quantized.h"
 #include "range/scaling.h"
 #include "tenon/sdk/geometry.hpp"
 
@@ -19,10 +22,10 @@ double ResultOfNothing(std::string_view op) {
 
 Tensor Reduce(Lowering& l) {
   Tensor x = l.input(0);
-  if (x.empty()) return l.Filled(ResultOfNothing(l.node().op()));
+  if (x.empty()) return l.Filled(ResultOfNothing(RealOp(l.node())));
   Shape axes = ReducedAxesOf(l.node());
   if (axes.empty()) {  // A norm of each element by itself is still its size.
-    x = l.Reshape(x, {x.count(), 1});
+    x = x.Reshaped({x.count(), 1});
     axes = {1};
   }
   return ReduceAxes(l, l.first_layer_type(), x, axes);
@@ -34,10 +37,24 @@ Tensor ReduceSumSquare(Lowering& l) {
   return l.Combine("Multiply", norm, norm);
 }
 
-Tensor Softmax(Lowering& l) {
+Tensor GlobalAveragePool(Lowering& l) {
   const Tensor x = l.input(0);
-  const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
-  return l.Last("SoftMax", {x}, Attribute("axis", axis));
+  if (x.empty()) return l.Filled(NAN);
+  Shape axes(x.rank() - 2);
+  std::iota(axes.begin(), axes.end(), 2);
+  return axes.empty() ? x : ReduceAxes(l, "ReduceMean", x, axes);
+}
+
+// The input in a shape that the compiler takes, and where `axis` then is.
+std::pair<Tensor, int64_t> InputAlong(Lowering& l, int64_t axis) {
+  const Tensor x = l.input(0);
+  axis = sdk::NormalizeAxis(axis, x.rank());
+  return x.rank() > kNpuRank ? std::pair(AroundAxis(x, axis), int64_t{1}) : std::pair(x, axis);
+}
+
+Tensor Softmax(Lowering& l) {
+  const auto [x, axis] = InputAlong(l, l.attributes().Int("axis"));
+  return l.Layer("SoftMax", {x}, x.dims, Attribute("axis", axis));
 }
 
 // log(1 + s), where s is the sum of exp(gaps) over all but the largest element, whose gap is 0. It
@@ -45,8 +62,7 @@ Tensor Softmax(Lowering& l) {
 Tensor SmallLogOfSum(Lowering& l, const Tensor& gaps, int64_t axis) {
   constexpr double kLift = 8;
   const Tensor lifted = l.Combine("Add", gaps, l.Scalar(gaps.dtype, kLift));
-  const Tensor negated_terms = l.Combine("Multiply", l.Layer("Exp", {lifted}, gaps.dims),
-                                         l.Layer("Sign", {gaps}, gaps.dims));
+  const Tensor negated_terms = l.Combine("Multiply", l.Map("Exp", lifted), l.Map("Sign", gaps));
   const Tensor sum = Times(l, ReduceAxes(l, "ReduceSum", negated_terms, {axis}), -1);
   return l.Combine("Divide", sum,
                    l.Combine("Add", Times(l, sum, 0.5), l.Scalar(gaps.dtype, std::exp(kLift))));
@@ -56,8 +72,7 @@ Tensor SmallLogOfSum(Lowering& l, const Tensor& gaps, int64_t axis) {
 // layer, where its many small terms do not underflow. But near 1 that probability has too few
 // digits left for its logarithm, which is a small loss.
 Tensor LogSoftmax(Lowering& l) {
-  const Tensor x = l.input(0);
-  const int64_t axis = sdk::NormalizeAxis(l.attributes().Int("axis"), x.rank());
+  const auto [x, axis] = InputAlong(l, l.attributes().Int("axis"));
   const Tensor gaps = l.Combine("Subtract", x, ReduceAxes(l, "ReduceMax", x, {axis}));
   const Tensor likeliest = ReduceAxes(l, "ReduceMax", Softmax(l), {axis});
   const Shape& dims = likeliest.dims;
@@ -70,11 +85,10 @@ Tensor LogSoftmax(Lowering& l) {
 }
 
 Tensor CumSum(Lowering& l) {
-  const Tensor x = l.input(0);
-  const int64_t axis = sdk::NormalizeAxis(l.node().input(1).ReadInts().at(0), x.rank());
-  return l.Last("CumSum", {x, l.Scalar(TN_I64, axis)},
-                BoolAttribute("exclusive", l.attributes().Int("exclusive") != 0) +
-                    BoolAttribute("reverse", l.attributes().Int("reverse") != 0));
+  const auto [x, axis] = InputAlong(l, l.node().input(1).ReadInts().at(0));
+  return l.Layer("CumSum", {x, l.Scalar(TN_I64, axis)}, x.dims,
+                 BoolAttribute("exclusive", l.attributes().Int("exclusive") != 0) +
+                     BoolAttribute("reverse", l.attributes().Int("reverse") != 0));
 }
 
 Tensor StandardizeInput(Lowering& l, int64_t rows) {
@@ -117,10 +131,10 @@ void AcceptRmsNormalization(const sdk::Node& node) {
 Tensor RmsNormalization(Lowering& l) {
   const Tensor x = l.input(0);
   const int64_t rows = sdk::SplitAt(x.dims, l.attributes().Int("axis")).outer;
-  const Tensor matrix = l.Reshape(x, {rows, x.count() / rows});
+  const Tensor matrix = x.Reshaped({rows, x.count() / rows});
   const Epsilon epsilon = {l.attributes().Float("epsilon")};
   const Tensor normal =
-      l.Reshape(Normalize(l, matrix, {1}, 1 / CountAlong(matrix, {1}), epsilon), x.dims);
+      Normalize(l, matrix, {1}, 1 / CountAlong(matrix, {1}), epsilon).Reshaped(x.dims);
   return l.Combine("Multiply", l.Convert(normal, l.output_dtype()), l.input(1));
 }
 
@@ -151,6 +165,7 @@ void AcceptLrn(const sdk::Node& node) {
 Tensor Lrn(Lowering& l) {
   const int64_t size = l.attributes().Int("size");
   const auto [batch, channels, pixels] = sdk::SplitAt(l.input(0).dims, 1);
+  RequireFew(batch, kMostImages, "images");
   const int64_t before = std::min((size - 1) / 2, channels - 1);
   const int64_t after = std::min(size / 2, channels - 1);
   const int64_t taps = before + 1 + after;
@@ -158,14 +173,14 @@ Tensor Lrn(Lowering& l) {
   for (int64_t i = 0; i < channels * taps; ++i) {
     neighbours.push_back(static_cast<int32_t>(i / taps + i % taps));
   }
-  const Tensor x = l.Reshape(l.input(0), {batch, channels, 1, pixels});
+  const Tensor x = l.input(0).Reshaped({batch, channels, 1, pixels});
   const Tensor padded =
       l.Layer("Pad", {x, l.Ints({0, before, 0, 0}), l.Ints({0, after, 0, 0}), l.Scalar(x.dtype, 0)},
               {batch, channels + taps - 1, 1, pixels}, Attribute("pad_mode", "constant"));
   const Tensor indices = l.Constant(TN_I32, {channels * taps}, neighbours.data());
   const Tensor windows = l.Layer("Gather", {padded, indices, l.Scalar(TN_I64, 1)},
                                  {batch, channels * taps, 1, pixels}, Attribute("batch_dims", 0));
-  const Norm norm = ScaledNorm(l, l.Reshape(windows, {batch, channels, taps, pixels}), {2},
+  const Norm norm = ScaledNorm(l, windows.Reshaped({batch, channels, taps, pixels}), {2},
                                LrnWeight(l.node()), {l.attributes().Float("bias")});
   const Tensor beta = l.Scalar(x.dtype, l.attributes().Float("beta"));
   const auto power = [&](const Tensor& base) { return l.Combine("Power", base, beta); };
@@ -180,9 +195,8 @@ Tensor Lrn(Lowering& l) {
 Tensor Product(Lowering& l, double headroom) {
   if (l.node().input(0).count() == 0) return l.Filled(0);
   return ScaledProduct(l, l.input(0), l.input(1), l.attributes().Float("alpha", 1) / headroom,
-                       l.output_dims(),
-                       BoolAttribute("transpose_a", l.attributes().Int("transA") != 0) +
-                           BoolAttribute("transpose_b", l.attributes().Int("transB") != 0));
+                       l.output_dims(), l.attributes().Int("transA") != 0,
+                       l.attributes().Int("transB") != 0);
 }
 
 Tensor MatMul(Lowering& l) { return Product(l, 1); }
@@ -198,6 +212,7 @@ Tensor Gemm(Lowering& l) {
 constexpr Rule kRules[] = {
     {"CumSum", kReals, "CumSum", CumSum},
     {"Gemm", kReals, "MatMul Multiply Add", Gemm},
+    {"GlobalAveragePool", kReals, "ReduceMean", GlobalAveragePool},
     {"GroupNormalization", kReals, "MVN Multiply Add", GroupNormalization},
     {"InstanceNormalization", kReals, "MVN Multiply Add", GroupNormalization},
     {"LRN", kReals, "Gather Pad Power " TENON_NORM_LAYERS, Lrn, AcceptLrn},

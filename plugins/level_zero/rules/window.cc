@@ -1,6 +1,7 @@
 // Ops that slide a window over an image: convolutions, pooling and resizing.
 
 #include <algorithm>
+#include <utility>
 
 #include "lowering.h"
 #include "range/scaling.h"
@@ -20,19 +21,10 @@ Shape Column(const Axes& axes, int64_t WindowAxis::*member) {
   return values;
 }
 
-// The pads of all axes, the batch and the channels too.
-Tensor AllPads(Lowering& l, const Shape& spatial) {
-  Shape pads = {0, 0};
-  pads.insert(pads.end(), spatial.begin(), spatial.end());
-  return l.Ints(pads);
-}
-
-Tensor PadWithZeros(Lowering& l, const Tensor& x, const Shape& before, const Shape& after) {
-  Shape dims = x.dims;
-  for (size_t i = 0; i < before.size(); ++i) dims[i + 2] += before[i] + after[i];
-  if (dims == x.dims) return x;
-  return l.Layer("Pad", {x, AllPads(l, before), AllPads(l, after), l.Scalar(x.dtype, 0)}, dims,
-                 Attribute("pad_mode", "constant"));
+// Along the spatial axes.
+Tensor PadWithZeros(Lowering& l, const Tensor& x, Shape before, Shape after) {
+  for (Shape* pads : {&before, &after}) pads->insert(pads->begin(), {0, 0});
+  return PadWith(l, x, before, after, l.Scalar(x.dtype, 0));
 }
 
 std::string Placement(const Axes& axes) {
@@ -52,6 +44,25 @@ void AcceptRank(const sdk::Node& node) {
   if (node.input(0).rank() > 5) sdk::Decline("the NPU's windows have at most 3 dimensions");
 }
 
+bool IsDilated(const sdk::Node& node) {
+  const sdk::Dims dilations = node.attributes().Ints("dilations");
+  return std::any_of(dilations.begin(), dilations.end(), [](int64_t d) { return d != 1; });
+}
+
+void AcceptConv(const sdk::Node& node) {
+  AcceptRank(node);
+  if (node.input(0).rank() == 5 && !IsBakedIn(node.input(1)))
+    sdk::Decline("the NPU's compiler crashes on a 3-D convolution whose weights are not constant");
+}
+
+void AcceptConvTranspose(const sdk::Node& node) {
+  AcceptConv(node);
+  if (IsDilated(node))
+    sdk::Decline("the NPU's compiler gets the size of a dilated transposed convolution wrong");
+  if (node.input(0).rank() == 5 && node.attributes().Int("group", 1) > 1)
+    sdk::Decline("the NPU's compiler has no transposed convolution in 3-D with groups");
+}
+
 double Headroom(const Lowering& l) { return HeadroomFor(l.node().input(2)); }
 
 // The product, divided by the headroom. The IR gives groups an axis of their own, in front of the
@@ -59,13 +70,16 @@ double Headroom(const Lowering& l) { return HeadroomFor(l.node().input(2)); }
 Tensor Convolve(Lowering& l, const std::string& type, const Shape& dims,
                 const std::string& attributes) {
   const Tensor x = l.input(0);
+  RequireFew(x.dims[0], kMostImages, "images");
+  for (const int64_t taps : l.node().input(1).dims().subspan(2))
+    RequireFew(taps, type == "Convolution" ? 2048 : 256, "taps along an axis");
   const Tensor weights = Times(l, l.input(1), 1 / Headroom(l));
   const int64_t groups = l.attributes().Int("group", 1);
   if (groups == 1) return l.Layer(type, {x, weights}, dims, attributes);
   Shape grouped = weights.dims;
   grouped[0] /= groups;
   grouped.insert(grouped.begin(), groups);
-  return l.Layer("Group" + type, {x, l.Reshape(weights, grouped)}, dims, attributes);
+  return l.Layer("Group" + type, {x, weights.Reshaped(grouped)}, dims, attributes);
 }
 
 // Finishes what Convolve gave.
@@ -76,18 +90,19 @@ Tensor AddBias(Lowering& l, const Tensor& y) {
 }
 
 Tensor Conv(Lowering& l) {
-  AcceptRank(l.node());
+  AcceptConv(l.node());
   if (l.node().input(0).count() == 0) return AddBias(l, l.Filled(0));
   const Axes axes = sdk::Window(l.node(), l.node().input(1));
   return AddBias(l, Convolve(l, "Convolution", l.output_dims(), Placement(axes) + Dilations(axes)));
 }
 
 Tensor ConvTranspose(Lowering& l) {
-  AcceptRank(l.node());
+  AcceptConvTranspose(l.node());
   if (l.node().input(0).count() == 0) return AddBias(l, l.Filled(0));
   const std::string_view auto_pad = l.attributes().String("auto_pad");
   const bool derived = auto_pad.starts_with("SAME") || !l.attributes().Ints("output_shape").empty();
   const sdk::Dims output_padding = l.attributes().Ints("output_padding");
+  if (l.node().input(0).dim(1) > 8192) sdk::Decline("the NPU's compiler cannot split its channels");
   // Pads cut the full result. Where the output reaches past it, zeros are added afterwards.
   Axes axes = sdk::Window(l.node(), l.node().input(1));
   Shape dims = l.output_dims();
@@ -105,7 +120,17 @@ Tensor ConvTranspose(Lowering& l) {
     dims[i + 2] -= after.back();
     if (dims[i + 2] <= 0) return AddBias(l, l.Filled(0));
   }
-  const Tensor y = Convolve(l, "ConvolutionBackpropData", dims, Placement(axes) + Dilations(axes));
+  // The layer cuts less than a kernel from each end, and slices do the rest.
+  Shape uncut = dims;
+  Shape starts;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    WindowAxis& axis = axes[i];
+    starts.push_back(axis.pad_begin >= axis.kernel ? std::exchange(axis.pad_begin, 0) : 0);
+    uncut[i + 2] += starts[i] + (axis.pad_end >= axis.kernel ? std::exchange(axis.pad_end, 0) : 0);
+  }
+  Tensor y = Convolve(l, "ConvolutionBackpropData", uncut, Placement(axes) + Dilations(axes));
+  for (int64_t axis = 2; axis < y.rank(); ++axis)
+    y = SliceAxis(l, y, axis, starts[axis - 2], 1, dims[axis]);
   return AddBias(l, PadWithZeros(l, y, Shape(after.size()), after));
 }
 
@@ -121,9 +146,15 @@ std::string Pooling(const sdk::Node& node, Axes axes) {
          Attribute("rounding_type", "floor");
 }
 
-bool IsDilated(const sdk::Node& node) {
-  const sdk::Dims dilations = node.attributes().Ints("dilations");
-  return std::any_of(dilations.begin(), dilations.end(), [](int64_t d) { return d != 1; });
+// Images become further channels, since the compiler repeats its work for each.
+Tensor Pool(Lowering& l, std::string_view type, const Tensor& x, const std::string& attributes) {
+  const auto as_one_image = [](Shape dims) {
+    dims[1] *= std::exchange(dims[0], 1);
+    return dims;
+  };
+  return l
+      .Layer(type, {x.Reshaped(as_one_image(x.dims))}, as_one_image(l.output_dims()), attributes)
+      .Reshaped(l.output_dims());
 }
 
 void AcceptMaxPool(const sdk::Node& node) {
@@ -134,9 +165,14 @@ void AcceptMaxPool(const sdk::Node& node) {
 Tensor MaxPool(Lowering& l) {
   const Axes axes = sdk::Window(l.node());
   const std::string attributes = Pooling(l.node(), axes);
-  if (!IsDilated(l.node())) return l.Last("MaxPool", {l.input(0)}, attributes);
-  return l.Last("MaxPool-8", {l.input(0)},
-                attributes + Dilations(axes) + Attribute("index_element_type", "i32"));
+  // Half precision has every byte.
+  const Tensor x =
+      l.Convert(l.input(0), Contains(kReals, l.output_dtype()) ? l.output_dtype() : TN_F32);
+  const Tensor y = IsDilated(l.node())
+                       ? Pool(l, "MaxPool-8", x,
+                              attributes + Dilations(axes) + Attribute("index_element_type", "i32"))
+                       : Pool(l, "MaxPool", x, attributes);
+  return l.Convert(y, l.output_dtype());
 }
 
 void AcceptAveragePool(const sdk::Node& node) {
@@ -144,22 +180,35 @@ void AcceptAveragePool(const sdk::Node& node) {
   if (IsDilated(node)) sdk::Decline("the NPU's average pooling has no dilations");
 }
 
-Tensor AveragePool(Lowering& l) {
-  Axes axes = sdk::Window(l.node());
-  Tensor x = l.input(0);
-  bool count_pads = l.attributes().Int("count_include_pad") != 0;
-  // ONNX counts the pads that were asked for, but not those that `ceil_mode` adds.
-  if (count_pads && l.attributes().Int("ceil_mode") != 0 && !x.empty()) {
-    x = PadWithZeros(l, x, Column(axes, &WindowAxis::pad_begin),
-                     Column(axes, &WindowAxis::pad_end));
-    for (WindowAxis& axis : axes) {
-      axis.input += axis.pad_begin + axis.pad_end;
-      axis.pad_begin = 0;
-    }
-    count_pads = false;
+// How many of each window's places count, along one axis. ONNX may count the pads that were asked
+// for, but never those that `ceil_mode` adds.
+std::vector<int64_t> CountedTaps(const WindowAxis& axis, bool count_pads) {
+  std::vector<int64_t> counts;
+  for (int64_t i = 0; i < axis.output; ++i) {
+    const int64_t start = i * axis.stride - axis.pad_begin;
+    const int64_t end = std::min(start + axis.kernel, axis.input + (count_pads ? axis.pad_end : 0));
+    counts.push_back(end - (count_pads ? start : std::max<int64_t>(start, 0)));
   }
-  return l.Last("AvgPool", {x},
-                Pooling(l.node(), axes) + BoolAttribute("exclude-pad", !count_pads));
+  return counts;
+}
+
+// The compiler leaves pads out of the count only in some cases. So the layer counts them all, and
+// factors put the edges right.
+Tensor AveragePool(Lowering& l) {
+  const Axes axes = sdk::Window(l.node());
+  const std::string attributes = Pooling(l.node(), axes) + BoolAttribute("exclude-pad", false);
+  Tensor y = Pool(l, "AvgPool", l.input(0), attributes);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    std::vector<float> factors;
+    for (const int64_t taps : CountedTaps(axes[i], l.attributes().Int("count_include_pad") != 0))
+      factors.push_back(static_cast<float>(axes[i].kernel) / static_cast<float>(taps));
+    if (std::ranges::count(factors, 1) == std::ssize(factors)) continue;
+    if (!std::ranges::all_of(factors, [](float factor) { return factor > 0 && factor <= 256; }))
+      sdk::Decline("its windows hold next to nothing but padding");
+    const Shape dims = Resized(Shape(y.rank(), 1), static_cast<int64_t>(i) + 2, axes[i].output);
+    y = l.Combine("Multiply", y, l.Convert(l.Constant(TN_F32, dims, factors.data()), y.dtype));
+  }
+  return y;
 }
 
 // The value of a string attribute, if the IR has it under the same name.
@@ -225,20 +274,19 @@ Tensor Resize(Lowering& l) {
     if (scales[axis] == 1) continue;
     const auto [outer, length, inner] = sdk::SplitAt(now, axis);
     const float pair[] = {scales[axis], 1};
-    x = Interpolate(l, l.Reshape(x, {1, outer, length, inner}), {dims[axis], inner}, pair,
-                    by_scales);
+    x = Interpolate(l, x.Reshaped({1, outer, length, inner}), {dims[axis], inner}, pair, by_scales);
     now[axis] = dims[axis];
   }
   return x;
 }
 
 constexpr Rule kRules[] = {
-    {"AveragePool", kReals, "AvgPool Pad", AveragePool, AcceptAveragePool},
-    {"Conv", kReals, "Convolution GroupConvolution Add Multiply", Conv, AcceptRank},
+    {"AveragePool", kReals, "AvgPool Multiply", AveragePool, AcceptAveragePool},
+    {"Conv", kReals, "Convolution GroupConvolution Add Multiply", Conv, AcceptConv},
     {"ConvTranspose", kReals,
-     "ConvolutionBackpropData GroupConvolutionBackpropData Pad Add Multiply", ConvTranspose,
-     AcceptRank},
-    {"MaxPool", kReals, "MaxPool MaxPool-8", MaxPool, AcceptMaxPool},
+     "ConvolutionBackpropData GroupConvolutionBackpropData Pad Slice Add Multiply", ConvTranspose,
+     AcceptConvTranspose},
+    {"MaxPool", kReals | DTypes(TN_I8, TN_U8), "MaxPool MaxPool-8", MaxPool, AcceptMaxPool},
     {"Resize", kReals, "Interpolate", Resize, AcceptResize},
 };
 

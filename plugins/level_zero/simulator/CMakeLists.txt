@@ -6,7 +6,8 @@ execute_process(
   OUTPUT_VARIABLE openvino OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 file(GLOB openvino_library "${openvino}/libs/libopenvino.so*")
 if(openvino AND openvino_library AND NOT CMAKE_CROSSCOMPILING)
-  add_library(tenon_npu_simulator MODULE driver.cc empty_tables.c graph_calls.cc network.cc)
+  add_library(tenon_npu_simulator MODULE driver.cc empty_tables.c graph_calls.cc limits.cc
+              network.cc)
   set_target_properties(tenon_npu_simulator PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test-drivers")
   target_include_directories(tenon_npu_simulator PRIVATE "${PROJECT_SOURCE_DIR}")
@@ -27,6 +28,9 @@ if(openvino AND openvino_library AND NOT CMAKE_CROSSCOMPILING)
 else()
   tenon_summary("NPU simulator: left out, since ${TENON_PYTHON} has no openvino package")
 endif()
+
+# intel_compiler/check.py builds this for Windows. Here it only gets the project's warnings and lint.
+add_library(npu_intel_compiler_client OBJECT intel_compiler/compile.c)
 
 tenon_command_test(npu_openvino_client_test LABELS unsanitized
   COMMAND "${with_simulator}" --loader current ${pytest}

@@ -6,7 +6,9 @@
 #include <level_zero/loader/ze_loader.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "plugins/level_zero/simulator/network.h"
 #include "plugins/level_zero/simulator/objects.h"
@@ -75,6 +77,16 @@ void GetDeviceProperties(ze_device_handle_t device, zegraph::DeviceProperties* p
   properties->newest_opset = kNewestOpset;
 }
 
+// For intel_compiler/check.py. Several processes may write one graph at once, and write the same.
+void Keep(std::string_view flags_and_ir) {
+  const char* folder = std::getenv("TENON_NPU_SIMULATOR_KEEP");
+  if (folder == nullptr) return;
+  const size_t hash = std::hash<std::string_view>()(flags_and_ir);
+  std::ofstream file(std::string(folder) + "/" + std::to_string(hash) + ".graph", std::ios::binary);
+  Expect((file << flags_and_ir).flush().good(),
+         "TENON_NPU_SIMULATOR_KEEP must be a folder with room");
+}
+
 void Create(ze_context_handle_t context_handle, ze_device_handle_t device,
             const zegraph::Descriptor* descriptor, GraphHandle* handle) {
   auto& context = Unwrap<Context>(ZEL_HANDLE_CONTEXT, context_handle);
@@ -101,6 +113,7 @@ void Create(ze_context_handle_t context_handle, ze_device_handle_t device,
     throw Refusal(ZE_RESULT_ERROR_INVALID_ARGUMENT, build_log);
   }
   Note(native ? "load" : "compile");
+  Keep(std::string_view(binary).substr(kBinaryMagic.size()));
   auto& graph = Make<Graph>(&context);
   graph.memory.resize(network->arguments().size());
   graph.network = std::move(network);

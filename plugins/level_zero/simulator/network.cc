@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <openvino/op/convert.hpp>
@@ -10,6 +11,8 @@
 #include <openvino/op/parameter.hpp>
 #include <openvino/runtime/core.hpp>
 #include <stdexcept>
+
+#include "plugins/level_zero/simulator/limits.h"
 
 namespace tenon::npu_simulator {
 namespace {
@@ -24,7 +27,8 @@ constexpr std::string_view kKnownLayers =
     "LogSoftmax,LogicalAnd,LogicalNot,LogicalOr,LogicalXor,MVN,MatMul,MaxPool,Maximum,Minimum,"
     "Mish,Mod,Multiply,Negative,NormalizeL2,NotEqual,OneHot,PRelu,Pad,Power,ReduceL1,ReduceL2,"
     "ReduceLogicalAnd,ReduceLogicalOr,ReduceMax,ReduceMean,ReduceMin,ReduceProd,ReduceSum,Relu,"
-    "Reshape,Round,Select,Selu,ShuffleChannels,Sigmoid,Sign,Sin,Sinh,Slice,SoftPlus,Softmax,"
+    "Reshape,Round,ScatterUpdate,Select,Selu,ShuffleChannels,Sigmoid,Sign,Sin,Sinh,Slice,SoftPlus,"
+    "Softmax,"
     "SpaceToDepth,Split,Sqrt,SquaredDifference,Squeeze,StridedSlice,Subtract,Swish,Tan,Tanh,Tile,"
     "TopK,Transpose,Unsqueeze,VariadicSplit";
 
@@ -125,10 +129,10 @@ class ByReference : public ov::op::Op {
   std::shared_ptr<ov::Node> layer_;
 };
 
-// The CPU plugin's kernels turn exp(NaN) into infinity, and negate 0 to 0.
+// The CPU plugin's kernel turns exp(NaN) into infinity.
 void AvoidInexactKernels(const ov::Model& model) {
   for (const auto& layer : model.get_ordered_ops()) {
-    if (!Lists("Exp,Negative", layer->get_type_name())) continue;
+    if (!Lists("Exp", layer->get_type_name())) continue;
     layer->output(0).replace(std::make_shared<ByReference>(layer->input_values(), *layer));
   }
 }
@@ -228,6 +232,18 @@ std::string Objection(const ov::Node& layer) {
   return "";
 }
 
+// Like Intel's compiler, which does not foresee these in a query, it only prints the reason.
+void RequireWithinLimits(const ov::Node& layer) {
+  const char* refused = std::getenv("TENON_NPU_SIMULATOR_REFUSE");
+  const std::string limit(refused != nullptr && Lists(refused, layer.get_type_name())
+                              ? "is refused"
+                              : LimitPassed(layer));
+  if (limit.empty()) return;
+  std::printf("[ERROR] [vpux-compiler] the %s layer %s\n", layer.get_type_name(), limit.c_str());
+  std::fflush(stdout);
+  throw std::runtime_error("Compilation failed");
+}
+
 Argument Describe(const ov::Output<ov::Node>& port, zegraph::Direction direction,
                   std::string& precision_flag) {
   const std::string& name = port.get_node()->get_friendly_name();
@@ -324,6 +340,7 @@ Network::Network(std::string_view packed, std::string_view build_flags) {
     const std::string objection = Objection(*layer);
     Require(objection.empty(), "layer \"" + layer->get_friendly_name() + "\" of type " +
                                    layer->get_type_name() + " " + objection);
+    RequireWithinLimits(*layer);
   }
   AddArguments(model->inputs(), zegraph::Direction::kInput, build_flags, arguments_);
   AddArguments(model->outputs(), zegraph::Direction::kOutput, build_flags, arguments_);

@@ -14,7 +14,7 @@
 namespace tenon::reference {
 namespace {
 
-using Texts = std::vector<std::string_view>;
+using Texts = Vector<std::string_view>;
 
 Texts ToTexts(std::span<const tn_string> strings) {
   Texts texts(strings.size());

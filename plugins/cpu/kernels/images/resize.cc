@@ -15,7 +15,9 @@ namespace {
 
 std::vector<reference::ResizedAxis> AxesOf(const sdk::Node& node) {
   const auto read = [&](size_t i) {
-    return node.input(i) ? node.input(i).ReadDoubles() : std::vector<double>();
+    const std::vector<double> given =
+        node.input(i) ? node.input(i).ReadDoubles() : std::vector<double>();
+    return reference::Floats(given.begin(), given.end());
   };
   return reference::ResizedAxes(node.attributes(), node.input(0).dims(), node.output().dims(), {},
                                 read(2), read(3));
