@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "$0")/checks.sh"
 
-all_checks=(slow newest aarch64 mutants fuzz)
+all_checks=(slow gpu newest aarch64 mutants fuzz)
 
 # run_tests FOLDER [CTEST_FLAG...]
 run_tests() {
@@ -19,6 +19,20 @@ check_slow() {
   configure_with_tests release
   cmake --build --preset release --parallel "$(nproc)"
   run_tests build/release --label-regex slow
+}
+
+# What the slow tests leave of the GPU plugins: vendors' compilers, and a current lavapipe.
+check_gpu() {
+  install_packages gpu-compilers
+  configure_with_tests release
+  cmake --build --preset release --parallel "$(nproc)"
+  "$TENON_PYTHON" -B tests/gpu/shader_report.py
+  local driver conform
+  driver=$(echo "$(scripts/install-current-vulkan.sh --where)"/share/vulkan/icd.d/lvp*.json)
+  conform=(build/release/bin/tenon conform --device vulkan --timeout 300 --jobs "$(nproc)"
+    --waivers tests/gpu/lavapipe_waivers.json)
+  VK_ICD_FILENAMES=$driver "${conform[@]}"
+  VK_ICD_FILENAMES=$driver "${conform[@]}" --option vulkan.features=all --option vulkan.tune_for=gpu
 }
 
 # The quick tests with the other compiler, and with conda-forge's libraries in place of the system's.

@@ -75,10 +75,12 @@ install_for_tests() {
   install_packages build devices test
   install_python
   scripts/install-level-zero-loader.sh
+  scripts/install-current-vulkan.sh
   scripts/install-onnxruntime-headers.sh
 }
 
 # configure_with_tests PRESET [CMAKE_FLAG...]
 configure_with_tests() {
-  cmake --preset "$1" -DTENON_BUILD_TESTS=ON -DTENON_PYTHON="$TENON_PYTHON" "${@:2}"
+  cmake --preset "$1" -DTENON_BUILD_TESTS=ON -DTENON_PYTHON="$TENON_PYTHON" \
+    -DTENON_NEWER_GLSLANG="$(scripts/install-current-vulkan.sh --where)/bin/glslang" "${@:2}"
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,11 @@ struct DirectShape {
   int columns() const { return threads * vectors * vector_width; }
 };
 
+// What one subgroup of `threads` multiplies at once, in product_matrices.
+struct MatrixShape {
+  int rows, columns, depth, threads;
+};
+
 // Mesa's software driver, under any API, silently ends all of a thread's loops after 65535 rounds
 // between them.
 int64_t MaxIterationsOf(std::string_view device_name);
@@ -74,6 +80,7 @@ struct Limits {
   // How many are kept that no plan uses. One takes megabytes on a software driver.
   int64_t max_idle_pipelines = 128;
   DirectShape direct;
+  std::optional<MatrixShape> matrices;  // Where it has the shader product_matrices.
   Products products = Products::kAuto;
   int tile = -1;  // One of kTiles, to be used whatever the shapes.
 

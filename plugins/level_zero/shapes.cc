@@ -214,8 +214,8 @@ Tensor PadWith(Lowering& l, Tensor x, const Shape& before, const Shape& after,
 Tensor ReduceAxes(Lowering& l, std::string_view type, const Tensor& x, const Shape& axes) {
   Shape dims = x.dims;
   for (const int64_t axis : axes) dims[axis] = 1;
-  // It cannot cut this one into tiles, so all that it reduces must fit the NPU's fast memory.
-  if (type == "ReduceL2" && x.count() / ElementCount(dims) > 1 << 18)
+  // It cannot cut a norm into tiles, so all that it reduces must fit the NPU's fast memory.
+  if (type.starts_with("ReduceL") && x.count() / ElementCount(dims) > 1 << 18)
     sdk::Decline("the NPU's compiler cannot take the norm of so many elements");
   if (x.rank() <= kNpuRank)
     return l.Layer(type, {x, l.Ints(axes)}, dims, BoolAttribute("keep_dims", true));

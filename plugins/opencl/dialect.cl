@@ -44,6 +44,7 @@ typedef JOIN(float, VECTOR_WIDTH) Vector;
 #define DoubleBits(value) UlongBits(as_ulong(value))
 #define PRECISE
 #define INTEGER_DOT 0
+#define MATRICES 0
 #define SUBGROUPS 0
 
 #if FLOATING

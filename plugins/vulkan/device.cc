@@ -4,13 +4,11 @@
 #include <array>
 #include <cstring>
 
+#include "plugins/vulkan/matrices.h"
 #include "plugins/vulkan/spirv.h"
 #include "tenon/sdk/geometry.hpp"
 
 namespace tenon::vulkan {
-
-// The SPIR-V of a module.
-std::string_view Embedded(std::string_view name);
 
 namespace {
 
@@ -37,6 +35,8 @@ VkDevice Open(const Adapter& adapter, const gpu::Limits& limits) {
   VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR, nullptr, VK_TRUE};
   void* optional = adapter.has_integer_dot ? &dot : nullptr;
+  MatrixFeatures matrices(optional);
+  if (limits.matrices) optional = &matrices.first;
   VkPhysicalDeviceShaderFloat16Int8Features halves{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES, optional, VK_TRUE};
   VkPhysicalDevice16BitStorageFeatures shorts{
@@ -90,6 +90,10 @@ Device::Pipeline::Pipeline(const Device& device, const gpu::Variant& variant,
   const VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .flags =
+                    variant.shader == "product_matrices"
+                        ? VkFlags{VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT}
+                        : 0,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = module.get(),
                 .pName = "main",
@@ -185,6 +189,7 @@ Device::Device(const sdk::Context& context, uint32_t index)
       pipelines_(limits_.max_idle_pipelines) {
   if (features_ != Features::kAuto)
     limits_.has_integer_dot = features_ == Features::kAll && adapter_.has_integer_dot;
+  if (features_ == Features::kNone) limits_.matrices.reset();
   vk().GetDeviceQueue(get(), adapter_.queue_family, 0, &queue_);
   std::array<VkDescriptorSetLayoutBinding, gpu::kSlots + 1> bindings = {};
   for (uint32_t i = 0; i < bindings.size(); ++i) {

@@ -1,7 +1,7 @@
 // The GLSL for what plugins/gpu/shaders leaves to a plugin: see elements.inc. A module is compiled
-// with FLOATING, WIDE, EXTENDED and INTEGER_DOT. The work-group's size, the dtypes and the modes are
-// specialisation constants. A plain module reaches buffers as 32-bit words, and needs no optional
-// feature unless it is WIDE. An EXTENDED one needs what Adapter::has_extended stands for.
+// with FLOATING, WIDE, EXTENDED, INTEGER_DOT and MATRICES. The work-group's size, the dtypes and the
+// modes are specialisation constants. A plain module reaches buffers as 32-bit words, and needs no
+// optional feature unless it is WIDE. An EXTENDED one needs what Adapter::has_extended stands for.
 
 #extension GL_EXT_control_flow_attributes : require
 #if EXTENDED
@@ -11,6 +11,10 @@
 #endif
 #if INTEGER_DOT
 #extension GL_EXT_spirv_intrinsics : require
+#endif
+#if MATRICES
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
 #endif
 #if WIDE
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
@@ -130,7 +134,7 @@ T CombineGroup(T value, bool sums) {
 #endif
 
 #if INTEGER_DOT
-// OpSDot, for which glslang has had a name only since version 15.
+// OpSDot, for which Debian 12's glslang has no name.
 spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
 int SignedDot(uint a, uint b, spirv_literal int format);
 #define DotBytes(a, b) SignedDot(a, b, 0)

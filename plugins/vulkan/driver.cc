@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "plugins/gpu/driver.h"
+#include "plugins/vulkan/matrices.h"
 
 namespace tenon::vulkan {
 namespace {
@@ -203,7 +204,22 @@ gpu::Limits LimitsOf(const Adapter& adapter) {
   return limits;
 }
 
-Adapter Describe(VkPhysicalDevice device) {
+void ChooseMatrices(VkInstance instance, Adapter& adapter) {
+  const auto has = [&](const char* extension) { return HasExtension(adapter.device, extension); };
+  if (!adapter.has_extended || Embedded("product_matrices.f32.extended.spv").empty() ||
+      !std::ranges::all_of(kMatrixExtensions, has)) {
+    return;
+  }
+  const auto subgroups = Query<VkPhysicalDeviceSubgroupProperties>(
+      adapter.device, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  adapter.limits.matrices =
+      FindMatrixShape(instance, adapter.device, static_cast<int>(subgroups.subgroupSize));
+  if (!adapter.limits.matrices) return;
+  adapter.extensions.insert(adapter.extensions.end(), kMatrixExtensions.begin(),
+                            kMatrixExtensions.end());
+}
+
+Adapter Describe(VkInstance instance, VkPhysicalDevice device) {
   Adapter adapter{device};
   vk().GetPhysicalDeviceProperties(device, &adapter.properties);
   const VkPhysicalDeviceProperties& properties = adapter.properties;
@@ -226,6 +242,7 @@ Adapter Describe(VkPhysicalDevice device) {
                            std::to_string(VK_VERSION_PATCH(properties.apiVersion)) + ", driver " +
                            std::to_string(properties.driverVersion);
   adapter.limits = LimitsOf(adapter);
+  ChooseMatrices(instance, adapter);
   return adapter;
 }
 
@@ -267,7 +284,8 @@ std::vector<Adapter> FindAdapters() {
       default: return 2;
     }
   };
-  return gpu::DescribeUsable(devices, Describe, rank, std::string(kNoDevice));
+  const auto describe = [&](VkPhysicalDevice device) { return Describe(instance, device); };
+  return gpu::DescribeUsable(devices, describe, rank, std::string(kNoDevice));
 }
 
 }  // namespace

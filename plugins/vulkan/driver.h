@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -30,7 +31,8 @@ namespace tenon::vulkan {
   F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2)                                  \
   F(GetPhysicalDeviceQueueFamilyProperties) F(GetPipelineCacheData) F(GetQueryPoolResults)        \
   F(MapMemory) F(QueueSubmit) F(ResetCommandPool) F(ResetFences) F(UpdateDescriptorSets)          \
-  F(WaitForFences) F(EnumerateDeviceExtensionProperties) F(GetPhysicalDeviceFeatures2)
+  F(WaitForFences) F(EnumerateDeviceExtensionProperties) F(GetPhysicalDeviceFeatures2)            \
+  F(GetInstanceProcAddr)
 // clang-format on
 
 struct Functions {
@@ -44,6 +46,9 @@ const Functions& vk();
 
 // Throws unless `result` is success. `call` names the function that gave it.
 void Check(VkResult result, const char* call);
+
+// The SPIR-V of a module, or nothing if it was not built.
+std::string_view Embedded(std::string_view name);
 
 // An object of a VkDevice.
 template <typename Handle>

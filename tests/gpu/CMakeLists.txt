@@ -21,3 +21,8 @@ foreach(plugin opencl vulkan)
   tenon_command_test(onnx_product_cases_${plugin}
     COMMAND onnx_cases --devices ${plugin} ${expected} --filter test_gemm --filter test_conv_with)
 endforeach()
+
+if(TARGET faulty_vulkan)
+  tenon_command_test(gpu_shaders_under_radv LABELS unsanitized
+    COMMAND ${TENON_PYTHON} "${CMAKE_CURRENT_SOURCE_DIR}/shader_report.py" --radv navi21)
+endif()

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import drivers
@@ -132,6 +133,54 @@ def test_f16_is_widened_and_rounded_exactly(plugin, options):
     np.testing.assert_array_equal(wide, halves.astype("f4"))
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(narrow, singles.astype("f2"))
+
+
+def current_lavapipe():
+    script = Path(__file__).parents[2] / "scripts/install-current-vulkan.sh"
+    prefix = Path(subprocess.check_output([script, "--where"], text=True).strip())
+    driver = next(prefix.glob("share/vulkan/icd.d/lvp*"), None)
+    return {"VK_ICD_FILENAMES": driver or oracle.missing("a current lavapipe")}
+
+
+@pytest.mark.parametrize("graph", [graphs.general, graphs.decoder, graphs.quantized, graphs.recurrent])
+def test_vulkan_on_a_current_lavapipe(tmp_path, graph):
+    options = settings("vulkan", features="all", tune_for="gpu", max_group_size=16)
+    run_right(tmp_path, graph, options, current_lavapipe(), runs=1)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "precision", "shader"),
+    [("f2", "exact", "matrices"), ("f4", "fast", "matrices"), ("f4", "exact", "tiled")],
+)
+def test_vulkan_multiplies_halves_as_cooperative_matrices(tmp_path, dtype, precision, shader):
+    def graph():
+        # Small whole numbers, whose products every order and precision gets exactly.
+        def whole(*shape):
+            return b.given(b.rng.integers(-3, 4, shape).astype(dtype))
+
+        b = graphs.Builder()
+        b.MatMul(whole(2, 70, 36), whole(2, 36, 68))
+        b.Gemm(whole(19, 65), whole(9, 19), whole(9), transA=1, transB=1)
+        b.Conv(whole(1, 3, 9, 9), whole(40, 3, 3, 3), pads=[1] * 4)
+        return b.finish()
+
+    options = {**settings("vulkan", products="tiled"), "precision": precision}
+    outcome = run_right(tmp_path, graph, options, current_lavapipe(), runs=1)
+    assert modules_of([outcome]) == {f"product_{shader}.f32"}
+
+
+def test_a_leak_in_the_vulkan_driver_is_traced_to_it():
+    command = [Path(os.environ["TENON_BUILD_DIR"]) / "bin/tenon", "conform", "--device", "vulkan"]
+    command += ["--filter", "contract/leaks/open"]
+
+    def printed(**more):
+        variables = os.environ | current_lavapipe() | more
+        return subprocess.run(command, env=variables, capture_output=True, text=True).stdout
+
+    assert "rerun with LD_PRELOAD=libc_malloc_debug.so.0" in printed()
+    traced = printed(LD_PRELOAD="libc_malloc_debug.so.0")
+    assert re.search(r"bytes of it point into \S*libLLVM", traced)
+    assert "libtenon_vulkan" not in traced
 
 
 def test_vulkan_rounds_activations_only_where_it_may(tmp_path):

@@ -1,8 +1,10 @@
 #include "plugins/gpu/ops/product_schedule.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -166,8 +168,20 @@ class ProductSchedule {
                              [&](const Tile& a, const Tile& b) { return cost(a) < cost(b); });
   }
 
+  // They sum products of f16 in f32, and so lose nothing if the operands are f16 already.
+  bool SuitsMatrices() const {
+    constexpr int64_t kLocalBytes = 24 << 10;
+    const DType dtype = product_.y.dtype;
+    return limits_.matrices && limits_.tile < 0 && limits_.max_local_bytes >= kLocalBytes &&
+           limits_.max_group_size >= int64_t{4} * limits_.matrices->threads &&
+           (dtype == TN_F16 || (dtype == TN_F32 && lowering_.preparing().fast_precision())) &&
+           (limits_.products == Products::kTiled || std::min(p_.rows, p_.columns) >= 32);
+  }
+
   void Tiled() {
-    const Tile& tile = ChooseTile();
+    constexpr Tile kOfMatrices = {16, 16, 1, 1};
+    const std::optional<MatrixShape> matrices = SuitsMatrices() ? limits_.matrices : std::nullopt;
+    const Tile& tile = matrices ? kOfMatrices : ChooseTile();
     const int reads_b = product_.reads_windows ? kReadWindows
                         : product_.is_packed
                             ? kReadAcrossDepth
@@ -178,7 +192,11 @@ class ProductSchedule {
                tile.threads_down, tile.quads_across, tile.quads_down},
               CountTiles(tile));
     launch.iterations *= 2;
-    AddGroups(launch, tile.threads());
+    if (!matrices) return AddGroups(launch, tile.threads());
+    launch.shader = "product_matrices";
+    std::ranges::copy(std::array{matrices->rows, matrices->columns, matrices->depth},
+                      launch.modes.begin() + 6);
+    AddGroups(launch, 4 * matrices->threads);
   }
 
   int64_t PanelBytes() const { return int64_t{4} * p_.depth * limits_.direct.columns(); }

@@ -6,6 +6,7 @@
 //   FLOATING, WIDE                  whether T is a floating-point type, and whether it has 64 bits
 //   ROUNDS_DIVISION                 whether f32's `/` and Sqrt are correctly rounded
 //   NATIVE_HALF                     whether WidenHalf and NarrowToHalf convert f16's bits exactly
+//   INTEGER_DOT, MATRICES           whether there is DotBytes(a, b), and product_matrices.comp
 //   SUBGROUPS                       whether there is CombineGroup(value, sums), a faster COMBINE
 //   Divide(a, b)                    a / b in a floating-point T, within a few ulp of that type
 //   PRECISE                         keeps the arithmetic that gives a variable as it is written

@@ -15,8 +15,11 @@
 
 #define FOUR(slot, i) LOAD_FOUR(TYPE_OUT, slot, i)
 
-// Four rows of A, or columns of B, at each of four depths.
-TN_GPU_RECORD(Block) { Float4 at[4]; };
+// Four rows of A, or columns of B, at each of four depths, and where the first four go in a tile.
+TN_GPU_RECORD(Block) {
+  Float4 at[4];
+  int place;
+};
 
 // Defines a reader of lines `first` to `first` + 3 of `lines`, of which the first starts at `base`.
 // Depths past the end read as zero, and lines past the end as anything.
@@ -77,13 +80,48 @@ FN Block ReadWindows(ARGS int image, int first, int k) {
   return block;
 }
 
-KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
+// Where the work-group's results begin.
+TN_GPU_RECORD(Corner) {
+  Origin origin;
+  int top, left;
+};
+
+FN Corner CornerOfTile(ARGS int group) {
   int tiles_down = CeilDiv(p.rows, 4 * TILE_DOWN);
   int tiles_across = CeilDiv(p.columns, 4 * TILE_ACROSS);
-  int strip = Quotient(GROUP_ID, tiles_down);
-  int top = Remainder(GROUP_ID, tiles_down) * 4 * TILE_DOWN;
-  int left = Remainder(strip, tiles_across) * 4 * TILE_ACROSS;
-  Origin origin = OriginOf(PASS Quotient(strip, tiles_across));
+  int strip = Quotient(group, tiles_down);
+  Corner corner;
+  corner.top = Remainder(group, tiles_down) * 4 * TILE_DOWN;
+  corner.left = Remainder(strip, tiles_across) * 4 * TILE_ACROSS;
+  corner.origin = OriginOf(PASS Quotient(strip, tiles_across));
+  return corner;
+}
+
+// Block `i` of the tile that starts at depth `k0`. A's blocks come first, so that neighbouring
+// threads take the same branch.
+FN Block ReadBlock(ARGS Corner corner, int i, int k0) {
+  int in_b = i - TILE_DOWN * kTileDepth / 4;
+  int place = in_b < 0 ? i % TILE_DOWN : in_b % TILE_ACROSS;
+  int k = 4 * (in_b < 0 ? i / TILE_DOWN : in_b / TILE_ACROSS);
+  Block block;
+  if (in_b < 0) {
+    int row = corner.top + 4 * place;
+    int base = corner.origin.a + row * p.a_row;
+    block = ReadA(PASS READS_A, base, row, p.rows, p.a_row, k0 + k, p.a_depth);
+  } else if (READS_B == kReadWindows) {
+    block = ReadWindows(PASS corner.origin.b, corner.left + 4 * place, k0 + k);
+  } else {
+    int column = corner.left + 4 * place;
+    int base = corner.origin.b + ColumnOfB(PASS column);
+    block = ReadB(PASS READS_B, base, column, p.columns, p.b_column, k0 + k, p.b_depth);
+  }
+  block.place = k * TILE_PITCH + (in_b < 0 ? place : TILE_DOWN + place);
+  return block;
+}
+
+#if !MATRICES
+KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
+  Corner corner = CornerOfTile(PASS GROUP_ID);
   int tx = LOCAL_ID % THREADS_ACROSS, ty = LOCAL_ID / THREADS_ACROSS;
 
   Float4 sums[4 * QUADS_DOWN * QUADS_ACROSS];
@@ -91,25 +129,9 @@ KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
     sums[i] = MakeFloat4(0.0f, 0.0f, 0.0f, 0.0f);
   }
   for (int k0 = 0; k0 < p.depth; k0 += kTileDepth) {
-    // A's blocks come first, so that neighbouring threads take the same branch.
     for (int i = LOCAL_ID; i < TILE_PITCH * kTileDepth / 4; i += GROUP_SIZE) {
-      int in_b = i - TILE_DOWN * kTileDepth / 4;
-      int place = in_b < 0 ? i % TILE_DOWN : in_b % TILE_ACROSS;
-      int k = 4 * (in_b < 0 ? i / TILE_DOWN : in_b / TILE_ACROSS);
-      Block block;
-      if (in_b < 0) {
-        int row = top + 4 * place;
-        int base = origin.a + row * p.a_row;
-        block = ReadA(PASS READS_A, base, row, p.rows, p.a_row, k0 + k, p.a_depth);
-      } else if (READS_B == kReadWindows) {
-        block = ReadWindows(PASS origin.b, left + 4 * place, k0 + k);
-      } else {
-        int column = left + 4 * place;
-        int base = origin.b + ColumnOfB(PASS column);
-        block = ReadB(PASS READS_B, base, column, p.columns, p.b_column, k0 + k, p.b_depth);
-      }
-      if (in_b >= 0) place += TILE_DOWN;
-      UNROLL for (int d = 0; d < 4; ++d) tile[(k + d) * TILE_PITCH + place] = block.at[d];
+      Block block = ReadBlock(PASS corner, i, k0);
+      UNROLL for (int d = 0; d < 4; ++d) tile[block.place + d * TILE_PITCH] = block.at[d];
     }
     BARRIER();
     for (int k = 0; k < kTileDepth; ++k) {
@@ -128,12 +150,13 @@ KERNEL_WITH_SHARED(Float4, tile, kTileDepth * TILE_PITCH) {
     BARRIER();
   }
   UNROLL for (int i = 0; i < 4 * QUADS_DOWN * QUADS_ACROSS; ++i) {
-    int row = top + 4 * (i / 4 / QUADS_ACROSS * THREADS_DOWN + ty) + i % 4;
-    int column = left + 4 * (i / 4 % QUADS_ACROSS * THREADS_ACROSS + tx);
+    int row = corner.top + 4 * (i / 4 / QUADS_ACROSS * THREADS_DOWN + ty) + i % 4;
+    int column = corner.left + 4 * (i / 4 % QUADS_ACROSS * THREADS_ACROSS + tx);
     Float4 rest = sums[i];
     for (int j = column; row < p.rows && j < min(column + 4, p.columns); ++j) {
-      Finish(PASS origin, row, j, rest.x);
+      Finish(PASS corner.origin, row, j, rest.x);
       rest = rest.yzwx;
     }
   }
 }
+#endif
