@@ -58,7 +58,12 @@ def write_pytorch(folder: Path) -> None:
         module.eval(),
         (ids, mask, positions, past),
         folder / "model.onnx",
-        input_names=["input_ids", "attention_mask", "position_ids", *cache_names("past_key_values")],
+        input_names=[
+            "input_ids",
+            "attention_mask",
+            "position_ids",
+            *cache_names("past_key_values"),
+        ],
         output_names=["logits", *cache_names("present")],
         dynamic_shapes=(rows, rows, rows, [{0: free, 2: free}] * len(past)),
         opset_version=23,

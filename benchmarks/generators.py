@@ -99,7 +99,9 @@ class OnnxRuntime:
         """See Generator."""
         inputs = _inputs(self._names, self._cache[0].shape[2], tokens)
         inputs.update(zip(decoders.cache_names("past_key_values"), self._cache, strict=True))
-        logits, *self._cache = self._session.run(["logits", *decoders.cache_names("present")], inputs)
+        logits, *self._cache = self._session.run(
+            ["logits", *decoders.cache_names("present")], inputs
+        )
         return np.asarray(logits[0, -1])
 
 
@@ -133,7 +135,7 @@ class LlamaCpp:
     def __init__(self, folder: Path, settings: Settings) -> None:
         """Loads the model."""
         self._api = api = importlib.import_module("llama_cpp")
-        importlib.import_module("llama_cpp._logger").set_verbose(False)  # noqa: FBT003
+        importlib.import_module("llama_cpp._logger").set_verbose(False)
         api.llama_backend_init()
         path = bytes(folder / "model.gguf")
         model = api.llama_model_load_from_file(path, api.llama_model_default_params())

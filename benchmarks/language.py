@@ -109,7 +109,9 @@ def check_logits(contest: Contest, logits: dict[str, Logits], exact: Logits) -> 
         print(f"{contest.name} logits: within {error:.0e} of ONNX Runtime's; at most 2e-04")
         return error <= 2e-4
     # Both round their activations to bytes, and one that rounds the other way moves all after it.
-    mine, theirs = (np.linalg.norm(logits[name] - exact) / np.linalg.norm(exact) for name in (TENON, GENAI))
+    mine, theirs = (
+        np.linalg.norm(logits[name] - exact) / np.linalg.norm(exact) for name in (TENON, GENAI)
+    )
     print(
         f"{contest.name} logits: {mine:.2%} from ONNX Runtime's with f32 activations, and"
         f" {GENAI}'s {theirs:.2%}; at most 1.25 times that"
@@ -130,7 +132,9 @@ def hold(contest: Contest, settings: Settings, rounds: int) -> tuple[list[str], 
     with contextlib.ExitStack() as stack:
 
         def start(runtime: str, model: str) -> concurrent.futures.Executor:
-            process = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            process = concurrent.futures.ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn")
+            )
             stack.enter_context(process).submit(Contender.load, runtime, model, settings).result()
             return process
 
@@ -147,7 +151,9 @@ def hold(contest: Contest, settings: Settings, rounds: int) -> tuple[list[str], 
             for _ in range(rounds):
                 for name, process in processes.items():
                     time.sleep(0.05)  # Lets the threads of the one before stop spinning.
-                    samples[name].append(process.submit(getattr(Contender, measure), length).result())
+                    samples[name].append(
+                        process.submit(getattr(Contender, measure), length).result()
+                    )
             return {name: statistics.median(figures) for name, figures in samples.items()}
 
         rows = []
@@ -160,7 +166,9 @@ def hold(contest: Contest, settings: Settings, rounds: int) -> tuple[list[str], 
         name = f"{contest.name} prefill of {PROMPT}, ms"
         rows.append(row(name, settings.threads, take("prefill_ms"), contest.prefill_goal))
         if GENAI in processes:
-            peaks = {name: processes[name].submit(peak_megabytes).result() for name in (TENON, GENAI)}
+            peaks = {
+                name: processes[name].submit(peak_megabytes).result() for name in (TENON, GENAI)
+            }
             rows.append(row(f"{contest.name} peak memory, MB", settings.threads, peaks, 1))
     return rows, right
 

@@ -144,14 +144,19 @@ class Decoder(Builder):
             for name, value in zip(names, present, strict=True):
                 self.nodes.append(helper.make_node("Identity", [value], [f"present.{name}"]))
             x = self.Add(x, self.project(y, WIDTH))
-        self.nodes.append(helper.make_node("Identity", [self.project(x, VOCABULARY, table)], ["logits"]))
+        self.nodes.append(
+            helper.make_node("Identity", [self.project(x, VOCABULARY, table)], ["logits"])
+        )
 
         def port(name, dims, dtype=TensorProto.FLOAT):
             return helper.make_tensor_value_info(name, dtype, dims)
 
         size = "size" if table else SIZE  # GenAI's builder leaves it open.
         inputs = [port(name, dims, TensorProto.INT64) for name, dims in self.ports.items()]
-        inputs += [port(f"past_key_values.{n}", ["batch", self.kv_heads, "past", size]) for n in self.caches]
+        inputs += [
+            port(f"past_key_values.{n}", ["batch", self.kv_heads, "past", size])
+            for n in self.caches
+        ]
         outputs = [port(name, None) for name in ("logits", *(f"present.{n}" for n in self.caches))]
         graph = helper.make_graph(self.nodes, "decoder", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
@@ -192,7 +197,9 @@ class Oracle:
         batch, count = given["input_ids"].shape
         pasts = [name for name in self.ports if name.startswith("past")]
         empty = np.zeros((batch, self.ports[pasts[0]][1], 0, SIZE), np.float32)
-        logits, *present = self.session.run(None, given | (self.cache or dict.fromkeys(pasts, empty)))
+        logits, *present = self.session.run(
+            None, given | (self.cache or dict.fromkeys(pasts, empty))
+        )
         self.cache = dict(zip(pasts, present, strict=True))
         self.length += count
         return logits

@@ -150,7 +150,9 @@ def test_what_the_compiler_prints_stays_out_of_json(monkeypatch):
     monkeypatch.setenv("TENON_NPU_SIMULATOR_REFUSE", "Relu")
     flags = ["--device", "level_zero,cpu", "--shape", "images=1x1x8x8", "--json"]
     report = json.loads(tenon("inspect", DIGITS / "digits.onnx", *flags))
-    assert {op for step in report["steps"] if step["device"] == "cpu:0" for op in step["ops"]} == {"Relu"}
+    assert {op for step in report["steps"] if step["device"] == "cpu:0" for op in step["ops"]} == {
+        "Relu"
+    }
     assert "the Relu layer is refused" in report["fallbacks"][0]["reason"]
 
 

@@ -15,7 +15,9 @@ def test_the_decode_step_compiles_once(form):
     executor, oracle = tenon.Executor(program), tiny_decoders.Oracle(model)
     prepares = []
     for tokens in ([5, 80, 17], *([token] for token in range(20))):
-        (logits,) = executor.run(tiny_decoders.inputs(program.inputs, tokens, executor.state_length))
+        (logits,) = executor.run(
+            tiny_decoders.inputs(program.inputs, tokens, executor.state_length)
+        )
         expected = oracle.feed(tokens)
         np.testing.assert_allclose(logits.numpy(), expected, atol=0.02 * np.abs(expected).max())
         prepares.append(program.statistics()["prepares"])

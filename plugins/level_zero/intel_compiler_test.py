@@ -29,9 +29,12 @@ HARD_GRAPHS = [
     "(bool[4] c, bool[4] a, bool[4] b) => (y) { y = Where(c, a, b) }",
     "(f32[1,2,6,6] x) => (y) { y = AveragePool<kernel_shape = [3, 3], pads = [2, 1, 0, 1]>(x) }",
     "(f32[70001,2,2,2] x) => (y) { y = MaxPool<kernel_shape = [2, 2]>(x) }",
-    "(f32[4,4] x, f32[4] b) => (y) { y = Add(Neg(x), b) }",
+    "(f32[4,4] x) => (y) { y = Add(Neg(x), f32[4]{1, 2, 3, 4}) }",
+    "(f32[13,14] x) => (y) { y = LpNormalization<axis = 0>(x - ReduceMean(x, [0])) }",
 ]
-COMPILE = "import sys, tenon\nfor text in sys.argv[1:]: tenon.Graph.parse(text).compile('level_zero')"
+COMPILE = (
+    "import sys, tenon\nfor text in sys.argv[1:]: tenon.Graph.parse(text).compile('level_zero')"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -114,4 +117,6 @@ program = tenon.load(sys.argv[1]).compile(
 tenon.Executor(program).run(input_ids=[[504]], attention_mask=[[1]])
 print(json.dumps(program.report()))
 """
-    assert_products_are_on_the_npu(assert_all_compile(sys.executable, "-c", decode, path, chip="all"))
+    assert_products_are_on_the_npu(
+        assert_all_compile(sys.executable, "-c", decode, path, chip="all")
+    )

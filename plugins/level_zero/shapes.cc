@@ -63,7 +63,7 @@ Shape Permuted(const Shape& dims, const Shape& order) {
   return result;
 }
 
-// The compiler joins a row of transposes into one again, and finds no way to do that on integers.
+// The compiler may never finish a transpose of integers with four axes or more.
 Tensor PermuteByPicking(Lowering& l, const Tensor& x, const Shape& order) {
   const Shape strides = Permuted(sdk::Strides(x.dims), order);
   std::vector<int32_t> places = {0};
@@ -102,6 +102,7 @@ Tensor Elementwise(Lowering& l, std::string_view type, std::vector<Tensor> opera
   Shape merged = dims;
   // Long vectors are refused, since only tensors of more axes can be cut into tiles.
   constexpr int64_t kLongVector = 1 << 16;
+  constexpr int64_t kLongestAxis = 1 << 21;
   // It broadcasts one operand to another, but not always each to the other.
   const auto is_whole = [&](const Tensor& operand) {
     return operand.count() == ElementCount(dims);
@@ -116,6 +117,13 @@ Tensor Elementwise(Lowering& l, std::string_view type, std::vector<Tensor> opera
       }
       std::ranges::transform(operands, shapes.begin(), &Tensor::dims);
       merged = MergeAxes(dims, shapes);
+    }
+    if (merged.size() == 1 && merged[0] > kLongestAxis) {
+      int64_t columns = 4096;
+      while (merged[0] % columns != 0) --columns;
+      RequireFew(merged[0] / columns, kLongestAxis, "elements in a row");
+      merged = {merged[0] / columns, columns};
+      for (Shape& shape : shapes) shape = ElementCount(shape) > 1 ? merged : Shape();
     }
     merged = WithRank(merged, kNpuRank);
     for (size_t i = 0; i < operands.size(); ++i)
@@ -150,7 +158,7 @@ Tensor Permute(Lowering& l, const Tensor& x, const Shape& order) {
   Shape moves = order;
   MergeForTranspose(dims, moves);
   Tensor result = x.Reshaped(dims);
-  if (std::ssize(dims) > kNpuRank && !Contains(kReals, x.dtype)) {
+  if (std::ssize(dims) >= kNpuRank && !Contains(kReals, x.dtype)) {
     result = PermuteByPicking(l, result, moves);
   } else if (std::ssize(dims) > kNpuRank) {
     // The axes are brought to the front one by one, the last first.

@@ -12,7 +12,9 @@ from small_models import make_model
 F32, F64, F16, I32, I64, I8, U8 = "f4", "f8", "f2", "i4", "i8", "i1", "u1"
 TILES = ["128x128", "64x64", "32x32", "8x64", "4x4"]
 MODULES = set(
-    re.findall(r"\w+\.[fi]\d\d", (Path(__file__).parents[2] / "plugins/gpu/Shaders.cmake").read_text())
+    re.findall(
+        r"\w+\.[fi]\d\d", (Path(__file__).parents[2] / "plugins/gpu/Shaders.cmake").read_text()
+    )
 )
 
 
@@ -147,10 +149,28 @@ def decoder():
     """Rotation, writing to a cache and attention on it, in both layouts."""
     b = Builder()
     b.RotaryEmbedding(b.x(2, 3, 2, 8), b.w(9, 4), b.w(9, 4), b.given([[8, 0], [3, 3]]))
-    b.RotaryEmbedding(b.x(2, 3, 16), b.x(2, 3, 2), b.x(2, 3, 2), num_heads=2, interleaved=1, rotary_embedding_dim=4)
+    b.RotaryEmbedding(
+        b.x(2, 3, 16),
+        b.x(2, 3, 2),
+        b.x(2, 3, 2),
+        num_heads=2,
+        interleaved=1,
+        rotary_embedding_dim=4,
+    )
     keys = b.TensorScatter(b.Neg(b.x(2, 2, 70, 8)), b.x(2, 2, 3, 8), b.given([67, 2]))
     b.Attention(b.x(2, 4, 3, 8), keys, b.x(2, 2, 70, 8), "", "", "", b.given([70, 5]), is_causal=1)
-    b.Attention(b.x(1, 1, 10), b.x(1, 9, 5), b.x(1, 9, 3), b.x(1, 9), "", "", b.given([7]), q_num_heads=2, kv_num_heads=1, softcap=2.0)
+    b.Attention(
+        b.x(1, 1, 10),
+        b.x(1, 9, 5),
+        b.x(1, 9, 3),
+        b.x(1, 9),
+        "",
+        "",
+        b.given([7]),
+        q_num_heads=2,
+        kv_num_heads=1,
+        softcap=2.0,
+    )
     return b.finish(24)
 
 
@@ -160,13 +180,21 @@ def quantized():
 
     def weights(dtype, shape, scales, has_zero_points, **attributes):
         limits = ml_dtypes.iinfo(dtype)
-        w, points = (b.rng.integers(limits.min, limits.max + 1, dims).astype(dtype) for dims in (shape, scales))
+        w, points = (
+            b.rng.integers(limits.min, limits.max + 1, dims).astype(dtype)
+            for dims in (shape, scales)
+        )
         operands = (w, b.random(scales, F32) ** 2 + np.float32(0.1), points)
         return b.DequantizeLinear(*operands[: 2 + has_zero_points], **attributes)
 
     table = weights(ml_dtypes.uint4, (300, 96), (300, 3), True, axis=1, block_size=32)
     b.Gemm(b.Gather(table, b.indices(300, 5)), table, b.w(300), transB=1)
-    b.Add(b.MatMul(b.x(1, 128), weights(ml_dtypes.int4, (128, 11), (2, 11), False, axis=0, block_size=64)), b.x(1, 11))
+    b.Add(
+        b.MatMul(
+            b.x(1, 128), weights(ml_dtypes.int4, (128, 11), (2, 11), False, axis=0, block_size=64)
+        ),
+        b.x(1, 11),
+    )
     b.MatMul(b.x(2, 3, 37), weights(np.int8, (37, 9), (9,), True, axis=1))
     return b.finish()
 
@@ -176,9 +204,22 @@ def recurrent():
 
     def layer(gates, directions):
         rows = (directions, gates * 9)
-        return b.x(4, 2, 3), b.w(*rows, 3), b.fixed(b.random((*rows, 9), F32) / 4), b.w(directions, 2 * rows[1])
+        return (
+            b.x(4, 2, 3),
+            b.w(*rows, 3),
+            b.fixed(b.random((*rows, 9), F32) / 4),
+            b.w(directions, 2 * rows[1]),
+        )
 
-    b.LSTM(*layer(4, 2), "", b.x(2, 2, 9), b.x(2, 2, 9), hidden_size=9, direction="bidirectional", outputs=3)
+    b.LSTM(
+        *layer(4, 2),
+        "",
+        b.x(2, 2, 9),
+        b.x(2, 2, 9),
+        hidden_size=9,
+        direction="bidirectional",
+        outputs=3,
+    )
     b.GRU(*layer(3, 1), hidden_size=9, direction="reverse", outputs=2)
     b.GRU(*layer(3, 1)[:3], hidden_size=9, linear_before_reset=1)
     b.RNN(*layer(1, 1), hidden_size=9, outputs=2)

@@ -126,9 +126,13 @@ def test_f16_is_widened_and_rounded_exactly(plugin, options):
     halves = np.arange(2**16, dtype="u2").view("f2")
     finite = np.sort(halves[np.isfinite(halves)]).astype("f4")
     ties = (finite[1:] + finite[:-1]) / 2
-    singles = np.concatenate([ties, np.nextafter(ties, 0), np.float32([65519, 65520, -1e9, np.nan])])
+    singles = np.concatenate(
+        [ties, np.nextafter(ties, 0), np.float32([65519, 65520, -1e9, np.nan])]
+    )
     text = f"(f16[{halves.size}] a, f32[{singles.size}] b) => (x, y) {{ x = Cast<to = f32>(a)  y = Cast<to = f16>(b) }}"
-    program = tenon.Graph.parse(text, runtime=runtime_with(plugin)).compile(**settings(plugin, **options))
+    program = tenon.Graph.parse(text, runtime=runtime_with(plugin)).compile(
+        **settings(plugin, **options)
+    )
     wide, narrow = run_program(program, [halves, singles])
     np.testing.assert_array_equal(wide, halves.astype("f4"))
     with np.errstate(over="ignore"):
@@ -142,7 +146,9 @@ def current_lavapipe():
     return {"VK_ICD_FILENAMES": driver or oracle.missing("a current lavapipe")}
 
 
-@pytest.mark.parametrize("graph", [graphs.general, graphs.decoder, graphs.quantized, graphs.recurrent])
+@pytest.mark.parametrize(
+    "graph", [graphs.general, graphs.decoder, graphs.quantized, graphs.recurrent]
+)
 def test_vulkan_on_a_current_lavapipe(tmp_path, graph):
     options = settings("vulkan", features="all", tune_for="gpu", max_group_size=16)
     run_right(tmp_path, graph, options, current_lavapipe(), runs=1)
@@ -224,7 +230,9 @@ def test_a_decoder_runs_alone_and_waits_once_for_a_token(plugin, form):
     executor, expected = tenon.Executor(program), tiny_decoders.Oracle(model)
     counters = []
     for tokens in ([5, 80, 17], *([token] for token in range(12))):
-        (logits,) = executor.run(tiny_decoders.inputs(program.inputs, tokens, executor.state_length))
+        (logits,) = executor.run(
+            tiny_decoders.inputs(program.inputs, tokens, executor.state_length)
+        )
         want = expected.feed(tokens)
         np.testing.assert_allclose(logits.numpy(), want, atol=1e-4 * np.abs(want).max())
         counters.append(program.statistics())

@@ -89,7 +89,9 @@ def ocloc(chip, module, source, flags):
         Path(folder, "shader.cl").write_text(source)
         dump = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": folder}
         command = ["ocloc", "compile", "-file", "shader.cl", "-device", chip, "-options", flags]
-        done = subprocess.run(command, cwd=folder, env=os.environ | dump, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | dump, capture_output=True, text=True
+        )
         if done.returncode != 0:
             sys.exit(f"error: ocloc did not compile {module}:\n{done.stdout}{done.stderr}")
         # It tries several widths, and keeps the last.

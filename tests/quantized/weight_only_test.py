@@ -17,7 +17,11 @@ def weights(b, columns, depth, by_column=True):
     dtype = b.rng.choice(DTYPES)
     block = int(b.rng.choice([0, -1, 16, 32, 32, 40, 64, 128]))  # 0 is by column, and -1 one scale.
     shape = {0: (columns,), -1: ()}.get(block) if block <= 0 else (columns, -(-depth // block))
-    w, scales, points = b.integers(dtype, (columns, depth)), b.scales(0.1, shape), b.integers(dtype, shape)
+    w, scales, points = (
+        b.integers(dtype, (columns, depth)),
+        b.scales(0.1, shape),
+        b.integers(dtype, shape),
+    )
     kind = b.rng.integers(3)
     if kind > 0:
         points = np.full(shape, points.flat[0] if kind == 1 else 0, points.dtype)
@@ -42,7 +46,9 @@ def run(b, y, isa, op, **options):
 @pytest.mark.parametrize("seed", range(120))
 def test_random_products(seed, isa):
     b = Builder(seed)
-    rows, columns, depth = (int(b.rng.choice(n)) for n in ([1, 2, 3, 4, 7, 70], [1, 8, 37, 200], [5, 32, 100, 1030]))
+    rows, columns, depth = (
+        int(b.rng.choice(n)) for n in ([1, 2, 3, 4, 7, 70], [1, 8, 37, 200], [5, 32, 100, 1030])
+    )
     is_gemm = bool(b.rng.integers(2))
     x = b.input("f32", rows, depth)
     w, real = weights(b, columns, depth, by_column=is_gemm)

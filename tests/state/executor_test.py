@@ -207,7 +207,9 @@ def test_a_recurrent_model_streams(device, runtime):
 
 def test_state_that_is_an_input_does_not_change_with_the_callers_array(runtime):
     text = "(f32[2] x, f32[2] before) => (y, now) { y = x - before  now = Identity(x) }"
-    executor = tenon.Executor(tenon.Graph.parse(text, runtime=runtime).compile(state={"before": "now"}))
+    executor = tenon.Executor(
+        tenon.Graph.parse(text, runtime=runtime).compile(state={"before": "now"})
+    )
     frame = np.float32([1, 2])
     executor.bind_input("x", frame)
     assert executor.run()[0].tolist() == [1, 2]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "tenon/sdk/geometry.hpp"
 
@@ -14,6 +15,18 @@ Tensor Hypotenuse(Lowering& l, const Tensor& a, const Tensor& b) {
   const Tensor pairs =
       l.Layer("Concat", {a.Reshaped(row), b.Reshaped(row)}, {2, a.count()}, Attribute("axis", 0));
   return ReduceAxes(l, "ReduceL2", pairs, {0}).Reshaped(a.dims);
+}
+
+Tensor NormalizeTransposed(Lowering& l, const Tensor& x, const Shape& axes, double weight,
+                           Epsilon epsilon) {
+  Shape order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  Shape back = order;
+  const Shape last(order.end() - std::ssize(axes), order.end());
+  std::ranges::stable_partition(order,
+                                [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  for (int64_t i = 0; i < x.rank(); ++i) back[order[i]] = i;
+  return Permute(l, Normalize(l, Permute(l, x, order), last, weight, epsilon), back);
 }
 
 }  // namespace
@@ -67,6 +80,9 @@ Norm ScaledNorm(Lowering& l, const Tensor& x, const Shape& axes, double weight, 
 // The root of a sum may overflow. That of a mean cannot, and is often far below `unit`, by which
 // small elements would underflow.
 Tensor Normalize(Lowering& l, const Tensor& x, const Shape& axes, double weight, Epsilon epsilon) {
+  // Along other axes than the last, the compiler often fails to spread this over its tiles.
+  if (!axes.empty() && axes[0] != x.rank() - std::ssize(axes))
+    return NormalizeTransposed(l, x, axes, weight, epsilon);
   const Norm norm = ScaledNorm(l, x, axes, weight, epsilon);
   if (weight < 1) return l.Combine("Divide", x, l.Combine("Multiply", norm.unit, norm.root));
   return l.Combine("Divide", l.Combine("Divide", x, norm.unit), norm.root);

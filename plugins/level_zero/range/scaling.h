@@ -5,8 +5,8 @@
 
 #include "shapes.h"
 
-// The layer types that ScaledNorm adds.
-#define TENON_NORM_LAYERS "Abs Clamp Concat Divide Maximum Multiply ReduceL2 ReduceMax"
+// The layer types that ScaledNorm and Normalize add.
+#define TENON_NORM_LAYERS "Abs Clamp Concat Divide Maximum Multiply ReduceL2 ReduceMax Transpose"
 
 namespace tenon::level_zero {
 

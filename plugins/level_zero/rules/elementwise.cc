@@ -70,8 +70,28 @@ Tensor Multiply(Lowering& l) {
   return saturated(Times(l, x, rest));
 }
 
-// The compiler fails on some additions that follow its layer Negative.
 Tensor Negate(Lowering& l) { return Times(l, l.input(0), -1); }
+
+// With fewer than four axes, the compiler fails on this for some shapes.
+Tensor SubtractFromConstant(Lowering& l, const Tensor& constant, const Tensor& x) {
+  Shape dims = x.dims;
+  if (constant.count() > 1 && x.rank() < kNpuRank)
+    dims.insert(dims.begin(), kNpuRank - x.rank(), 1);
+  return l.Combine("Subtract", constant, x.Reshaped(dims));
+}
+
+Tensor Sub(Lowering& l) {
+  return IsBakedIn(l.node().input(0)) ? SubtractFromConstant(l, l.input(0), l.input(1)) : Direct(l);
+}
+
+Tensor Add(Lowering& l) {
+  for (const size_t i : {0, 1}) {
+    const sdk::Node source = l.node().input(i).producer();
+    if (source.op() == "Neg" && IsBakedIn(l.node().input(1 - i)))
+      return SubtractFromConstant(l, l.input(1 - i), l.Get(source.input(0)));
+  }
+  return Direct(l);
+}
 
 Tensor Fold(Lowering& l) {
   Tensor result = l.input(0);
@@ -189,7 +209,7 @@ constexpr Rule kRules[] = {
     {"Abs", kReals, "Abs", Direct},
     {"Acos", kReals, "Acos", Direct},
     {"Acosh", kReals, "Acosh", Direct},
-    {"Add", kReals, "Add", Direct},
+    {"Add", kReals, "Add Subtract", Add},
     {"And", kBool, "LogicalAnd", Direct},
     {"Asin", kReals, "Asin", Direct},
     {"Asinh", kReals, "Asinh", Direct},
@@ -233,7 +253,7 @@ constexpr Rule kRules[] = {
     {"Sinh", kReals, "Sinh", Direct},
     {"Softplus", kReals, "SoftPlus", Direct},
     {"Sqrt", kReals, "Sqrt", Direct},
-    {"Sub", kReals, "Subtract", Direct},
+    {"Sub", kReals, "Subtract", Sub},
     {"Swish", kReals, "Swish", Swish},
     {"Tan", kReals, "Tan", Direct},
     {"Tanh", kReals, "Tanh", Direct},

@@ -22,7 +22,11 @@ from pathlib import Path
 
 WHEEL = "openvino==2026.1.0"  # Compiler 7.29, as in release 1.32.1 of Intel's Linux driver.
 COMPILER = "npu_driver_compiler.dll"  # What it calls itself, and so what a program asks for.
-LIBRARIES = {"tbb12.dll": "tbb12.dll", "tbbmalloc.dll": "tbbmalloc.dll", "openvino_intel_npu_compiler.dll": COMPILER}
+LIBRARIES = {
+    "tbb12.dll": "tbb12.dll",
+    "tbbmalloc.dll": "tbbmalloc.dll",
+    "openvino_intel_npu_compiler.dll": COMPILER,
+}
 SOURCE = Path(__file__).with_name("compile.c")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon-dev"
 HOME = CACHE / f"npu-compiler-{WHEEL.partition('==')[2]}"
@@ -37,15 +41,27 @@ def install() -> Path:
     if not (HOME / COMPILER).exists():
         HOME.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=HOME) as folder:
-            download = ["download", "-q", "--no-deps", "--platform=win_amd64", "--only-binary=:all:"]
-            subprocess.run([sys.executable, "-m", "pip", *download, "-d", folder, WHEEL], check=True)
+            download = [
+                "download",
+                "-q",
+                "--no-deps",
+                "--platform=win_amd64",
+                "--only-binary=:all:",
+            ]
+            subprocess.run(
+                [sys.executable, "-m", "pip", *download, "-d", folder, WHEEL], check=True
+            )
             with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
                 for name, kept in LIBRARIES.items():
                     Path(wheel.extract(f"openvino/libs/{name}", folder)).rename(HOME / kept)
     program = HOME / f"compile-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]}.exe"
     if not program.exists():
-        subprocess.run(["wineboot", "--init"], env=os.environ | WINE, capture_output=True, check=True)
-        subprocess.run(["x86_64-w64-mingw32-gcc", SOURCE, HOME / COMPILER, "-o", program], check=True)
+        subprocess.run(
+            ["wineboot", "--init"], env=os.environ | WINE, capture_output=True, check=True
+        )
+        subprocess.run(
+            ["x86_64-w64-mingw32-gcc", SOURCE, HOME / COMPILER, "-o", program], check=True
+        )
     # With no graph to compile it ends at once, unless Wine cannot run it.
     trial = ["wine", str(program), *CHIPS["lunar-lake"]]
     subprocess.run(trial, stdin=subprocess.DEVNULL, env=os.environ | WINE, check=True)
@@ -116,7 +132,9 @@ def outline(graph: Path, most_layers: int = 12) -> str:
             for side in ("input", "output")
         )
         attributes = "".join(f" {k}={v}" for data in layer.iter("data") for k, v in data.items())
-        lines.append(f"  {layer.get('name')}: {layer.get('type')}({inputs}) -> {outputs}{attributes}")
+        lines.append(
+            f"  {layer.get('name')}: {layer.get('type')}({inputs}) -> {outputs}{attributes}"
+        )
     more = [f"  and {len(lines) - most_layers} more"] if len(lines) > most_layers else []
     return "\n".join(lines[:most_layers] + more)
 
@@ -158,7 +176,7 @@ def main() -> int:
     add("folder", type=Path)
     add("--chip", choices=[*CHIPS, "all"], default="lunar-lake")
     add("--jobs", type=int, default=os.cpu_count() or 1)
-    add("--seconds", type=float, default=120, help="for each graph; default: %(default)s")
+    add("--seconds", type=float, default=900, help="for each graph; default: %(default)s")
     arguments = parser.parse_args()
     graphs = sorted(arguments.folder.resolve().glob("*.graph"))
     if not graphs:
