@@ -6,7 +6,7 @@ import ctypes
 import importlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -160,4 +160,9 @@ class LlamaCpp:
 
 
 GENAI, LLAMA_CPP = "ONNX Runtime GenAI", "llama.cpp"
-GENERATORS = {TENON: Tenon, ONNX_RUNTIME: OnnxRuntime, GENAI: GenAi, LLAMA_CPP: LlamaCpp}
+GENERATORS: dict[str, Callable[[Path, Settings], Generator]] = {
+    TENON: Tenon,
+    ONNX_RUNTIME: OnnxRuntime,
+    GENAI: GenAi,
+    LLAMA_CPP: LlamaCpp,
+}

@@ -23,7 +23,7 @@ def options(capacity):
 
 
 class Decoder(Builder):
-    """`form` is one of FIXED_FORMS, or "unknown" for a model that Tenon cannot give fixed shapes."""
+    """`form` is one of FIXED_FORMS, or "unknown" for one that Tenon cannot give fixed shapes."""
 
     def __init__(self, form, positions=POSITIONS):
         super().__init__()

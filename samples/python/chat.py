@@ -5,6 +5,7 @@ FOLDER has model.onnx and tokenizer.json. docs/state.md says how to make it.
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -14,7 +15,7 @@ import tenon
 CAPACITY, LONGEST_REPLY = 2048, 256
 
 folder = Path(sys.argv[1])
-tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
 if hasattr(tokenizer, "compile"):  # From version 1.0, which transformers does not yet take.
     tokenizer = tokenizer.compile()
 program = tenon.load(folder / "model.onnx").compile(

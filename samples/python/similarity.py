@@ -1,6 +1,7 @@
 """How alike sentences are, by MiniLM: similarity.py DEVICE SENTENCE SENTENCE..."""
 
 import sys
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
@@ -9,7 +10,7 @@ import tenon
 from tenon import ops
 
 device, *sentences = sys.argv[1:]
-tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
+tokenizer: Any = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
 if hasattr(tokenizer, "compile"):  # From version 1.0. The file asks for padding itself.
     tokenizer = tokenizer.compile()
 tokens = tokenizer.encode_batch(sentences)

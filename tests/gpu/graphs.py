@@ -227,7 +227,7 @@ def recurrent():
 
 
 def twins(dtype):
-    """A node for each kind of kernel that has f16, at a size for which a GPU gets a tuned shader."""
+    """A node for each kind of kernel that has f16, large enough to get a tuned shader."""
     b = Builder()
 
     def x(*shape):

@@ -129,7 +129,7 @@ def test_f16_is_widened_and_rounded_exactly(plugin, options):
     singles = np.concatenate(
         [ties, np.nextafter(ties, 0), np.float32([65519, 65520, -1e9, np.nan])]
     )
-    text = f"(f16[{halves.size}] a, f32[{singles.size}] b) => (x, y) {{ x = Cast<to = f32>(a)  y = Cast<to = f16>(b) }}"
+    text = "(f16[n] a, f32[m] b) => (x, y) { x = Cast<to = f32>(a)  y = Cast<to = f16>(b) }"
     program = tenon.Graph.parse(text, runtime=runtime_with(plugin)).compile(
         **settings(plugin, **options)
     )

@@ -218,7 +218,8 @@ def test_state_that_is_an_input_does_not_change_with_the_callers_array(runtime):
 
 
 def test_state_with_no_steps_cannot_be_cut_back():
-    text = "(f32[1,t] x, f32[1,p] past, f32[] n) => (all, m) { all = Concat<axis = 1>(past, x)  m = n + 1 }"
+    text = """(f32[1,t] x, f32[1,p] past, f32[] n) => (all, m) {
+        all = Concat<axis = 1>(past, x)  m = n + 1 }"""
     options = {"state": {"past": "all", "n": "m"}, "state_axis": {"past": 1}, "state_capacity": 4}
     executor = tenon.Executor(tenon.Graph.parse(text).compile(**options))
     assert executor.run([[1.0, 2.0]]) == []
