@@ -103,7 +103,7 @@ std::string TextOf(const Variant& variant, Random& random) {
 }
 
 Tensor FirstSteps(const Tensor& cache, int64_t steps) {
-  const Tensor first(TN_F32, {kBatch, kCacheHeads, steps, kHeadSize});
+  Tensor first(TN_F32, {kBatch, kCacheHeads, steps, kHeadSize});
   for (int64_t line = 0; steps > 0 && line < kBatch * kCacheHeads; ++line) {
     std::ranges::copy(
         cache.elements<float>().subspan(line * cache.dims()[2] * kHeadSize, steps * kHeadSize),

@@ -64,7 +64,7 @@ Status IsolatedExecutor::PerformWithInputs(Call call) {
 
 Status IsolatedExecutor::Reset() {
   const bool held = std::exchange(holds_state_, false);
-  const Status status = Perform({Kind::kResetState, "while resetting the state", From(), Into()});
+  Status status = Perform({Kind::kResetState, "while resetting the state", From(), Into()});
   holds_state_ = held && !status.ok();
   return status;
 }
@@ -114,7 +114,7 @@ Status IsolatedExecutor::Execute() {
   };
   const Stop::Scope stoppable(stop_);
   const uint64_t length_before = state_length_;
-  const Status status = stop_.Conclude(
+  Status status = stop_.Conclude(
       PerformWithInputs({Kind::kRun, "during a run", From(timeout_ms_, random_state_), read}));
   if (!status.ok()) {
     state_length_ = length_before;  // The worker takes the run back when it sees `runs_`.

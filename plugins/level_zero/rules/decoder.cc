@@ -62,7 +62,7 @@ void AcceptAttention(const sdk::Node& node) {
 Tensor SwapMiddle(Lowering& l, const Tensor& x) { return Permute(l, x, {0, 2, 1, 3}); }
 
 Tensor HeadsOf(Lowering& l, size_t input, std::string_view count) {
-  const Tensor x = l.input(input);
+  Tensor x = l.input(input);
   if (x.rank() == 4) return x;
   const int64_t heads = l.attributes().Int(count);
   return SwapMiddle(l, x.Reshaped({x.dims[0], x.dims[1], heads, x.dims[2] / heads}));
