@@ -143,10 +143,12 @@ def check_ocloc(chip, pool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--radv", metavar="CHIP", help="only RADV, for a chip such as navi21")
-    parser.add_argument("--ocloc", metavar="CHIP", help="only ocloc, for a chip such as tgllp")
+    parser.add_argument(
+        "--ocloc", metavar="CHIP", help="only ocloc, for a chip with f64, such as skl"
+    )
     arguments = parser.parse_args()
     if not arguments.radv and not arguments.ocloc:
-        arguments.radv, arguments.ocloc = "navi21", "tgllp"
+        arguments.radv, arguments.ocloc = "navi21", "skl"
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         faults = check_radv(arguments.radv, pool) if arguments.radv else []
         faults += check_ocloc(arguments.ocloc, pool) if arguments.ocloc else []
