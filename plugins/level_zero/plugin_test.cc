@@ -140,11 +140,11 @@ TEST_F(PluginTest, OnlyARefusedNodeLeavesTheNpu) {
 }
 
 TEST_F(PluginTest, OnlyANodeWhoseShapesAreDeclinedLeavesTheNpu) {
-  Executor executor(Compile("(f32[n,1,1] x) => (y) { y = Neg(Conv(Abs(x), f32[1,1,1]{2})) }",
-                            "level_zero,reference"));
-  for (const int64_t batch : {2, 300}) {
+  Executor executor(
+      Compile("(f32[n,1,1] x) => (y) { y = Neg(MatMul(Abs(x), x)) }", "level_zero,reference"));
+  for (const int64_t batch : {2, 3000}) {
     const Tensor x = Tensor::From<float>({batch, 1, 1}, std::vector<float>(batch, -3));
-    EXPECT_EQ(Floats(executor.Run({x})[0]), std::vector<float>(batch, -6));
+    EXPECT_EQ(Floats(executor.Run({x})[0]), std::vector<float>(batch, 9));
   }
   EXPECT_EQ(Count("run"), 1 + 2);
 }

@@ -1,6 +1,6 @@
 # ops/ has a file of kernels for each family of ops. What the families share is in this folder.
 add_library(tenon_reference_kernels OBJECT
-  copying.cc indexing.cc kernels.cc pattern.cc product.cc resizing.cc unicode.cc values.cc
+  copying.cc indexing.cc kernels.cc pattern.cc product.cc resizing.cc temporaries.cc unicode.cc values.cc
   window.cc
   ops/attention.cc ops/cast.cc ops/containers.cc ops/convolution.cc ops/elementwise.cc
   ops/gather.cc ops/generators.cc ops/gguf.cc ops/linear_attention.cc ops/matrix.cc ops/movement.cc

@@ -2,10 +2,8 @@
 #ifndef TENON_PLUGINS_REFERENCE_TEMPORARIES_H_
 #define TENON_PLUGINS_REFERENCE_TEMPORARIES_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "tenon/sdk/context.hpp"
@@ -16,29 +14,16 @@ namespace tenon::reference {
 // null context it charges nothing.
 class Ledger {
  public:
-  explicit Ledger(const sdk::Context* context)
-      : context_(context), outer_(std::exchange(current, this)) {}
-  ~Ledger() { current = outer_; }
+  explicit Ledger(const sdk::Context* context);
+  ~Ledger();
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
   // Throws if the budget has no room.
-  static void Take(uint64_t bytes) {
-    if (current == nullptr || current->context_ == nullptr) return;
-    const uint64_t held = current->held_ + bytes;
-    if (held > current->allowed_) {
-      current->context_->ChargeMemory(held - current->allowed_);
-      current->allowed_ = held;
-    }
-    current->held_ = held;
-  }
-  static void Give(uint64_t bytes) {
-    if (current != nullptr) current->held_ -= std::min(bytes, current->held_);
-  }
+  static void Take(uint64_t bytes);
+  static void Give(uint64_t bytes);
 
  private:
-  static inline thread_local Ledger* current = nullptr;
-
   const sdk::Context* context_;
   Ledger* outer_;
   uint64_t held_ = 0;

@@ -112,20 +112,21 @@ TEST(Memory, TheEstimateIsThePeakAndTheBudgetIsHard) {
   }
 }
 
-TEST(Memory, TheTemporariesOfReferenceKernelsCount) {
+TEST(Memory, TheTemporariesOfBorrowedKernelsCount) {
   constexpr int64_t kCount = 1 << 18;
-  const auto run_within = [](int64_t budget) {
+  const Tensor x = Tensor::From<double>({1, 1, kCount}, std::vector<double>(kCount, 1));
+  const auto run_within = [&](int64_t budget) {
     Executor executor(
-        Compile("(f32[n] x) => (y) { y = ReduceMax(x) }",
-                {{"devices", "reference"}, {"memory_budget", std::to_string(budget)}}));
+        Compile("(f64[1,1,n] x) => (y) { y = Conv<strides = [1024]>(x, f64[1,1,1]{2}) }",
+                {{"devices", "cpu"}, {"memory_budget", std::to_string(budget)}}));
     // Each launch gives back what it took.
     return Failure([&] {
-             for (int run = 0; run < 8; ++run) executor.Run({Ramp({kCount})});
+             for (int run = 0; run < 8; ++run) executor.Run({x});
            })
         .code();
   };
   EXPECT_EQ(run_within(kCount * 7), TN_OUT_OF_MEMORY);
-  EXPECT_EQ(run_within(kCount * 64), TN_OK);
+  EXPECT_EQ(run_within(kCount * 32), TN_OK);
 }
 
 TEST(Threads, ManyExecutorsShareOneProgram) {
