@@ -193,6 +193,27 @@ def compare(text, inputs, folder, devices="level_zero,cpu", rtol=4e-3, atol=0):
     return ops_on_the_npu(program)
 
 
+@pytest.mark.parametrize(
+    ("image", "filters", "attributes"),
+    [
+        ([2, 5, 4], [3, 2, 3, 3], "pads = [1, 1, 1, 1]"),
+        ([2, 7, 4], [4, 1, 2, 1], "strides = [3, 2], group = 2"),
+        ([1, 6], [2, 1, 3], "strides = [2], dilations = [2], pads = [4, 0]"),
+        ([2, 3, 2, 2], [2, 2, 1, 2, 2], "pads = [0, 0, 1, 2, 1, 0]"),
+    ],
+)
+def test_images_of_a_large_batch_stay_apart(image, filters, attributes, tmp_path):
+    """The plugin stacks them into one tall image. Every other one is huge, so any leak shows."""
+    rng = np.random.default_rng(0)
+    weights = ", ".join(map(str, rng.integers(1, 4, np.prod(filters))))
+    x = rng.integers(0, 4, [301, *image]).astype(np.float32)
+    x[::2] *= 256
+    text = (
+        f"(f32{list(x.shape)} x) => (y) {{ y = Conv<{attributes}>(x, f32{filters}{{{weights}}}) }}"
+    )
+    compare(text, {"x": x}, tmp_path, devices="level_zero")
+
+
 def floats(*values):
     return {"x": np.array(values, np.float32)}
 
@@ -445,6 +466,6 @@ def test_an_index_out_of_range_fails_the_run_and_not_the_next(dtype, indices, ba
     kind = {"i64": np.int64, "i32": np.int32, "u8": np.uint8}[dtype]
     x = np.float32([5, 6, 7])
     for index in bad:
-        with pytest.raises(tenon.InvalidError, match=f"index {index} is outside an axis of 3"):
+        with pytest.raises(tenon.InvalidError, match=f"index {index} is outside .* -3 to 2"):
             program.run(x, np.array([0, index], kind))
         assert run_program(program, [x, np.array([0, 2], kind)]) == [7]

@@ -61,7 +61,9 @@ def test_the_stub_has_the_parameters_of_the_extension():
     stub = ast.parse(Path(tenon.__file__).with_name("_core.pyi").read_text())
     (executor,) = (item for item in stub.body if getattr(item, "name", "") == "Executor")
     for method in executor.body:
-        if not method.name.startswith("_") and method.name != "run":
+        if method.decorator_list:
+            assert RECORDED[f"tenon.Executor.{method.name}"] == ": attribute"
+        elif not method.name.startswith("_") and method.name != "run":
             for node in ast.walk(method.args):
                 node.annotation = None
             assert RECORDED[f"tenon.Executor.{method.name}"] == f"({ast.unparse(method.args)})"

@@ -67,9 +67,8 @@ double Headroom(const Lowering& l) { return HeadroomFor(l.node().input(2)); }
 
 // The product, divided by the headroom. The IR gives groups an axis of their own, in front of the
 // weights.
-Tensor Convolve(Lowering& l, const std::string& type, const Shape& dims,
+Tensor Convolve(Lowering& l, const std::string& type, const Tensor& x, const Shape& dims,
                 const std::string& attributes) {
-  const Tensor x = l.input(0);
   RequireFew(x.dims[0], kMostImages, "images");
   for (const int64_t taps : l.node().input(1).dims().subspan(2))
     RequireFew(taps, type == "Convolution" ? 2048 : 256, "taps along an axis");
@@ -89,11 +88,43 @@ Tensor AddBias(Lowering& l, const Tensor& y) {
   return Times(l, l.Combine("Add", y, Times(l, l.PerChannel(2), 1 / headroom)), headroom);
 }
 
+// The compiler repeats its work for each image of a batch. So many images are stacked into one tall
+// one, each with its own padding, and the rows whose windows straddle two images are cut out.
+Tensor ConvolveStacked(Lowering& l, Axes axes) {
+  WindowAxis& rows = axes.front();
+  const int64_t images = l.input(0).dims[0];
+  const int64_t reach = (rows.output - 1) * rows.stride + Extent(rows);
+  const int64_t steps = sdk::CeilDiv(std::max(rows.pad_begin + rows.input, reach), rows.stride);
+  const int64_t height = steps * rows.stride;
+  Shape before(axes.size());
+  Shape after(axes.size());
+  before[0] = std::exchange(rows.pad_begin, 0);
+  after[0] = height - before[0] - rows.input;
+  rows.pad_end = std::max<int64_t>(Extent(rows) - rows.stride, 0);
+
+  // Exchanges the first two axes.
+  const auto exchange = [&](const Tensor& x) {
+    const Tensor flat = x.Reshaped({x.dims[0], x.dims[1], sdk::SplitAt(x.dims, 1).inner});
+    return Permute(l, flat, {1, 0, 2})
+        .Reshaped(Resized(Resized(x.dims, 0, x.dims[1]), 1, x.dims[0]));
+  };
+  const Tensor padded = PadWithZeros(l, l.input(0), before, after);
+  const Tensor tall =
+      exchange(padded).Reshaped(Resized(Resized(padded.dims, 0, 1), 2, images * height));
+  const Shape dims = Resized(l.output_dims(), 2, steps);
+  const Tensor y = Convolve(l, "Convolution", tall, Resized(Resized(dims, 0, 1), 2, images * steps),
+                            Placement(axes) + Dilations(axes));
+  const Tensor apart = y.Reshaped(Resized(Resized(dims, 0, dims[1]), 1, images));
+  return exchange(SliceAxis(l, apart, 2, 0, 1, rows.output));
+}
+
 Tensor Conv(Lowering& l) {
   AcceptConv(l.node());
   if (l.node().input(0).count() == 0) return AddBias(l, l.Filled(0));
   const Axes axes = sdk::Window(l.node(), l.node().input(1));
-  return AddBias(l, Convolve(l, "Convolution", l.output_dims(), Placement(axes) + Dilations(axes)));
+  if (l.input(0).dims[0] > kMostImages) return AddBias(l, ConvolveStacked(l, axes));
+  return AddBias(l, Convolve(l, "Convolution", l.input(0), l.output_dims(),
+                             Placement(axes) + Dilations(axes)));
 }
 
 Tensor ConvTranspose(Lowering& l) {
@@ -128,7 +159,8 @@ Tensor ConvTranspose(Lowering& l) {
     starts.push_back(axis.pad_begin >= axis.kernel ? std::exchange(axis.pad_begin, 0) : 0);
     uncut[i + 2] += starts[i] + (axis.pad_end >= axis.kernel ? std::exchange(axis.pad_end, 0) : 0);
   }
-  Tensor y = Convolve(l, "ConvolutionBackpropData", uncut, Placement(axes) + Dilations(axes));
+  Tensor y =
+      Convolve(l, "ConvolutionBackpropData", l.input(0), uncut, Placement(axes) + Dilations(axes));
   for (int64_t axis = 2; axis < y.rank(); ++axis)
     y = SliceAxis(l, y, axis, starts[axis - 2], 1, dims[axis]);
   return AddBias(l, PadWithZeros(l, y, Shape(after.size()), after));
@@ -282,7 +314,8 @@ Tensor Resize(Lowering& l) {
 
 constexpr Rule kRules[] = {
     {"AveragePool", kReals, "AvgPool Multiply", AveragePool, AcceptAveragePool},
-    {"Conv", kReals, "Convolution GroupConvolution Add Multiply", Conv, AcceptConv},
+    {"Conv", kReals, "Convolution GroupConvolution Pad Slice Transpose Gather Add Multiply", Conv,
+     AcceptConv},
     {"ConvTranspose", kReals,
      "ConvolutionBackpropData GroupConvolutionBackpropData Pad Slice Add Multiply", ConvTranspose,
      AcceptConvTranspose},
