@@ -278,7 +278,8 @@ FN int CellOf(int column, int part, int depth) {
 
 // Of f32, or of vectors of it.
 #define GELU(x) (0.5f * (x) * (1.0f + Erf(0.70710678f * (x))))
-#define GELU_TANH(x) (0.5f * (x) * (1.0f + Tanh(0.79788456f * ((x) + 0.044715f * (x) * (x) * (x)))))
+// (1 + tanh(u)) / 2 is sigmoid(2u). A driver's tanh need not reach -1, and x would magnify the gap.
+#define GELU_TANH(x) ((x) * SIGMOID(1.59576912f * ((x) + 0.044715f * (x) * (x) * (x))))
 #define SIGMOID(x) Divide(ONE, ONE + Exp(-(x)))
 #define SILU(x) ((x) * SIGMOID(x))
 
