@@ -10,12 +10,15 @@ add_executable(tenon_cli
   command.cc
   commands/bench_command.cc
   commands/compare_command.cc
+  commands/compile_command.cc
   commands/conform_command.cc
   commands/devices_command.cc
   commands/inspect_command.cc
   commands/new_plugin_command.cc
   commands/ops_command.cc
   commands/run_command.cc
+  commands/serve_command.cc
+  compiled_file.cc
   completion.cc
   console.cc
   decoder.cc
@@ -32,7 +35,7 @@ add_executable(tenon_cli
 target_link_libraries(tenon_cli PRIVATE tenon_tool_support)
 target_include_directories(tenon_cli PRIVATE "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(tenon_cli PRIVATE
-  tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  tenon_board tenon_conformance Tenon::tenon CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_link_libraries(tenon_cli PRIVATE utf8proc::utf8proc zip::zip)
 # Optimising CLI11 takes far longer than parsing a command line ever will.
 set_source_files_properties(command.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "cli/console.h"
 #include "cli/text.h"
@@ -24,6 +25,18 @@ int64_t ParseNumber(const Flag& flag, const std::string& text) {
   return number;
 }
 
+double ParseReal(const Flag& flag, const std::string& text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end || !std::isfinite(number) ||
+      number < static_cast<double>(flag.least)) {
+    throw Error(TN_INVALID, flag.name + " takes a number of at least " +
+                                std::to_string(flag.least) + ", such as 0.5, not " + Quote(text));
+  }
+  return number;
+}
+
 void Store(const Flag& flag, const std::string& text) {
   if (!flag.choices.empty() && std::ranges::count(flag.choices, text) == 0) {
     throw Error(TN_INVALID,
@@ -33,6 +46,8 @@ void Store(const Flag& flag, const std::string& text) {
   if (text.empty()) throw Error(TN_INVALID, flag.name + " was given an empty value");
   if (auto* const* number = std::get_if<int64_t*>(&flag.field)) {
     **number = ParseNumber(flag, text);
+  } else if (auto* const* real = std::get_if<double*>(&flag.field)) {
+    **real = ParseReal(flag, text);
   } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&flag.field)) {
     (*list)->push_back(text);
   } else {
@@ -49,7 +64,9 @@ void Declare(const Flag& flag, CLI::App& app) {
       for (const std::string& text : texts) Store(flag, text);
       return true;
     };
-    option = app.add_option(flag.name, store, flag.help);
+    option = app.add_option(
+        flag.letter != 0 ? std::string{'-', flag.letter, ','} + flag.name : flag.name, store,
+        flag.help);
     option->type_name(flag.choices.empty() ? flag.value : Join(flag.choices, "|"));
     if (std::holds_alternative<std::vector<std::string>*>(flag.field)) {
       option->take_all();

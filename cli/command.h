@@ -18,13 +18,14 @@ inline constexpr int kExitBadInput = 2;  // The call or a file was wrong.
 struct Flag {
   std::string name;   // "--device", or "MODEL" for a positional argument.
   std::string value;  // What the help calls its value: "LIST".
-  // A switch, a whole number of at least `least`, a text, or a text that may be repeated. What the
-  // field holds beforehand is the default.
-  std::variant<bool*, int64_t*, std::string*, std::vector<std::string>*> field;
+  // A switch, a whole or a real number of at least `least`, a text, or a text that may be repeated.
+  // What the field holds beforehand is the default.
+  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*> field;
   std::string help;  // Empty hides the flag.
   bool required = false;
   std::vector<std::string> choices = {};
   int64_t least = 0;
+  char letter = 0;  // Its short name, if it has one.
 };
 
 inline Flag JsonFlag(bool* json) { return {"--json", "", json, "Print JSON"}; }
@@ -42,12 +43,14 @@ struct Command {
 
 Command BenchCommand();
 Command CompareCommand();
+Command CompileCommand();
 Command ConformCommand();
 Command DevicesCommand();
 Command InspectCommand();
 Command NewPluginCommand();
 Command OpsCommand();
 Command RunCommand();
+Command ServeCommand();
 
 // Fills in the flags of the command that `arguments` name, and returns it. Returns null after
 // printing the help or the version, and throws TN_INVALID for a wrong call.

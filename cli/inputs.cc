@@ -84,6 +84,14 @@ class InputReader {
  public:
   InputReader(const Model& model, const std::vector<std::string>& flags)
       : specs_(model.inputs()), num_ordinary_(static_cast<int>(specs_.size())) {
+    // A compiled file may have been made for a shape that its model does not declare.
+    for (InputSpec& spec : specs_) {
+      for (const Tensor::Dims& dims : model.StatedShapes(spec.name)) {
+        for (size_t axis = 0; !spec.overridden && axis < std::min(dims.size(), spec.dims.size());
+             ++axis)
+          if (dims[axis] != spec.dims[axis]) spec.dims[axis] = TN_UNKNOWN;
+      }
+    }
     specs_.insert(specs_.end(), model.defaults().begin(), model.defaults().end());
     tensors_.resize(specs_.size());
     // Named files first, so that the others take the inputs that are left.
@@ -112,6 +120,7 @@ class InputReader {
       tensors.push_back(tensors_[i]);
     }
     model.ReplaceDefaults(replaced);
+    model.Admit(tensors);
     return tensors;
   }
 
@@ -256,10 +265,11 @@ std::vector<Tensor> ReadOrSeedInputs(Model& model, const InputFlags& flags) {
                                   input.name + "=FILE");
     }
     const std::string advice = "--shape " + input.name + "=";
-    if (!input.ranked) {
+    const std::vector<Tensor::Dims> stated = model.StatedShapes(input.name);
+    if (!input.ranked && stated.empty()) {
       throw Error(TN_INVALID, subject + ", of any rank\nGive it a shape: " + advice + "1x3x8x8");
     }
-    Tensor::Dims dims = input.dims;
+    Tensor::Dims dims = stated.empty() || input.overridden ? input.dims : stated[0];
     bool guessed = false;
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       if (dims[axis] >= 0) continue;

@@ -54,6 +54,13 @@ std::vector<std::string> Json::texts() const {
   return texts;
 }
 
+std::vector<std::string> Json::keys() const {
+  std::vector<std::string> result;
+  if (!value_->is_object()) return result;
+  for (const auto& field : value_->items()) result.push_back(field.key());
+  return result;
+}
+
 std::string Json::text() const { return value_->is_string() ? value_->get<std::string>() : ""; }
 int64_t Json::integer() const { return value_->is_number_integer() ? value_->get<int64_t>() : 0; }
 double Json::number() const { return value_->is_number() ? value_->get<double>() : 0; }

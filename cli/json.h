@@ -29,6 +29,7 @@ class Json {
   Json operator[](const std::string& key) const;
   std::vector<Json> items() const;
   std::vector<std::string> texts() const;
+  std::vector<std::string> keys() const;
   std::string text() const;
   int64_t integer() const;
   double number() const;

@@ -12,8 +12,8 @@ namespace {
 int Main(const std::vector<std::string>& arguments) {
   IgnoreWriteSignals();
   const std::vector<Command> commands = {
-      DevicesCommand(), OpsCommand(),     InspectCommand(), RunCommand(),
-      BenchCommand(),   CompareCommand(), ConformCommand(), NewPluginCommand(),
+      DevicesCommand(), OpsCommand(),     InspectCommand(), RunCommand(),   BenchCommand(),
+      CompareCommand(), CompileCommand(), ConformCommand(), ServeCommand(), NewPluginCommand(),
   };
   if (!arguments.empty() && arguments[0] == kCompleteWord) {
     Print(Complete(commands, {arguments.begin() + 1, arguments.end()}));

@@ -51,14 +51,22 @@ Flag IsolateFlag(bool* isolate) {
   return {"--isolate", "", isolate, "Run plugins in a worker process, which may crash or hang"};
 }
 
-Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options) {
+Flag RemoteFlag(std::string* command) {
+  return {"--remote", "COMMAND", command,
+          "Use a board's plugins and devices: 'ssh board tenon serve'"};
+}
+
+Runtime OpenRuntime(const std::vector<std::string>& plugins, const std::string& remote,
+                    Options options) {
+  if (!remote.empty()) options.Set("remote", remote);
   const char* level = std::getenv("TENON_LOG");
   if (level == nullptr || *level == '\0') {
     Check(tn_options_set_log_sink(options.raw(), TN_LOG_WARNING, Log, nullptr, nullptr));
   }
   Runtime runtime(options);
   for (const std::string& path : plugins) {
-    if (path.find_first_of("/.") == std::string::npos && access(path.c_str(), F_OK) != 0) {
+    if (remote.empty() && path.find_first_of("/.") == std::string::npos &&
+        access(path.c_str(), F_OK) != 0) {
       throw Error(TN_NOT_FOUND, "--plugin takes a path, and there is no file " + Quote(path) +
                                     "\nTo use an installed plugin: --device " + path);
     }
@@ -79,6 +87,7 @@ void CompileFlags::AddTo(std::vector<Flag>& flags) {
                               .choices = {"exact", "fast"}},
                              {"--validate", "", &validate, "Check what plugins do, slowly"},
                              IsolateFlag(&isolate),
+                             RemoteFlag(&remote),
                              {"--option", "KEY=VALUE", &options,
                               "Set an option of Tenon, or of a plugin as PLUGIN.KEY"}});
 }
@@ -102,10 +111,14 @@ Options CompileFlags::ToOptions() const {
 
 void ModelFlags::AddTo(std::vector<Flag>& flags) {
   flags.insert(flags.end(),
-               {{.name = "MODEL", .field = &path, .help = "An ONNX file", .required = true},
+               {{.name = "MODEL",
+                 .field = &path,
+                 .help = "An ONNX file, or a compiled file",
+                 .required = true},
                 {"--device", "LIST", &devices,
-                 "Devices in order of preference: vulkan:1,cpu (default: cpu)"},
+                 "Devices in order of preference: vulkan:1,cpu or auto (default: cpu)"},
                 {"--shape", "NAME=1x3x8x8", &shapes, "Fix or override an input's dimensions"},
+                {"--no-compile", "", &no_compile, "Fail unless the compiled file fits its devices"},
                 {"--trace", "FILE", &trace, "Write a timeline that Perfetto reads"}});
   compile.AddTo(flags);
 }
@@ -142,9 +155,13 @@ std::string TypeText(const Tensor& tensor) {
 
 Model::Model(ModelFlags flags)
     : flags_(std::move(flags)),
-      runtime_(OpenRuntime(flags_.compile.plugins, flags_.compile.ToOptions())),
+      runtime_(
+          OpenRuntime(flags_.compile.plugins, flags_.compile.remote, flags_.compile.ToOptions())),
       graph_(Graph::Load(runtime_, flags_.path, flags_.compile.ToOptions())) {
   const Json description = Json::Parse(graph_.DescribeJson());
+  compiled_ = description["compiled"];
+  if (flags_.devices.empty())
+    flags_.devices = compiled_.is_null() ? "cpu" : compiled_["options"]["devices"].text();
   for (const Json& input : description["inputs"].items()) inputs_.push_back(ParseInput(input));
   for (const Json& input : description["defaults"].items())
     defaults_.emplace_back(ParseInput(input)).has_default = true;
@@ -186,7 +203,24 @@ void Model::RefuseInputName(const std::string& name) const {
                                                  : "\nIts inputs are:\n" + table.Text()));
 }
 
-void Model::OverrideShape(const std::string& flag) {
+std::vector<Tensor::Dims> Model::StatedShapes(const std::string& input) const {
+  std::vector<Tensor::Dims> shapes;
+  const std::string list = compiled_["options"]["shapes:" + input].text();
+  for (const std::string& shape : Split(list, ',')) shapes.push_back(ParseDims(shape, shape));
+  return shapes;
+}
+
+void Model::Admit(const std::vector<Tensor>& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    InputSpec& input = inputs_[i];
+    if (inputs[i].raw() == nullptr || input.overridden || StatedShapes(input.name).empty())
+      continue;
+    input.dims = inputs[i].dims();
+    input.overridden = true;
+  }
+}
+
+std::pair<std::string, Tensor::Dims> Model::ParseShape(const std::string& flag) const {
   auto [index, dims] = SplitAtInput(flag);
   if (index < 0) {
     if (flag.find('=') != std::string::npos) RefuseInputName(flag.substr(0, flag.rfind('=')));
@@ -196,10 +230,17 @@ void Model::OverrideShape(const std::string& flag) {
     }
     index = 0;
   }
+  return {(index < std::ssize(inputs_) ? inputs_[index] : defaults_[index - inputs_.size()]).name,
+          ParseDims(flag, dims)};
+}
+
+void Model::OverrideShape(const std::string& flag) {
+  const auto [name, dims] = ParseShape(flag);
+  const auto ordinary = std::ranges::find(inputs_, name, &InputSpec::name);
   InputSpec& input =
-      index < std::ssize(inputs_) ? inputs_[index] : defaults_[index - inputs_.size()];
+      ordinary != inputs_.end() ? *ordinary : *std::ranges::find(defaults_, name, &InputSpec::name);
   if (input.overridden) throw Error(TN_INVALID, "--shape is given twice for " + Quote(input.name));
-  input.dims = ParseDims(flag, dims);
+  input.dims = dims;
   input.ranked = input.overridden = true;
   const size_t open = input.type.find('[') + 1;
   input.type.replace(open, input.type.rfind(']') - open, DimsText(input.dims, ","));
@@ -208,6 +249,7 @@ void Model::OverrideShape(const std::string& flag) {
 Options Model::CompileOptions() const {
   Options options = flags_.compile.ToOptions();
   options.Set("devices", flags_.devices);
+  if (flags_.no_compile) options.Set("allow_compiling", "false");
   if (!flags_.trace.empty()) options.Set("trace", "true");
   for (const InputSpec& input : inputs_) {
     if (input.has_default) options.Set("replace:" + input.name, "true");
@@ -222,21 +264,22 @@ Options Model::CompileOptions() const {
   return options;
 }
 
+std::string Model::Advice(const Error& error) const {
+  const bool runs_every_op =
+      std::ranges::any_of(Split(flags_.devices, ','), [](const auto& device) {
+        const std::string plugin = device.substr(0, device.find(':'));
+        return plugin == "cpu" || plugin == "reference" || plugin == "auto";
+      });
+  if (error.code() == TN_NOT_FOUND) return "\nSee what there is with: tenon devices";
+  if (error.code() != TN_UNSUPPORTED || runs_every_op) return "";
+  return "\nAdd a device that can run them: --device " + flags_.devices + ",cpu";
+}
+
 Program Model::Compile(const Options& options) const {
   try {
     return Program(graph_, options);
   } catch (const Error& error) {
-    const std::vector<std::string> devices = Split(flags_.devices, ',');
-    const bool runs_every_op = std::ranges::any_of(devices, [](const auto& device) {
-      const std::string plugin = device.substr(0, device.find(':'));
-      return plugin == "cpu" || plugin == "reference";
-    });
-    std::string advice;
-    if (error.code() == TN_NOT_FOUND) advice = "\nSee what there is with: tenon devices";
-    if (error.code() == TN_UNSUPPORTED && !runs_every_op) {
-      advice = "\nAdd a device that can run them: --device " + flags_.devices + ",cpu";
-    }
-    throw Error(error.code(), error.what() + advice);
+    throw Error(error.code(), error.what() + Advice(error));
   }
 }
 

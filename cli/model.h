@@ -18,16 +18,20 @@ namespace tenon::cli {
 Flag PluginFlag(std::vector<std::string>* paths);
 // --isolate.
 Flag IsolateFlag(bool* isolate);
+// --remote.
+Flag RemoteFlag(std::string* command);
 // With those plugins loaded, and with warnings going to standard error.
-Runtime OpenRuntime(const std::vector<std::string>& plugins, const Options& options = {});
+Runtime OpenRuntime(const std::vector<std::string>& plugins, const std::string& remote,
+                    Options options = {});
 
-// How to compile: --plugin, --threads, --precision, --validate, --isolate and --option.
+// How to compile: --plugin, --threads, --precision, --validate, --isolate, --remote and --option.
 struct CompileFlags {
   std::vector<std::string> plugins;
   int64_t threads = 0;
   std::string precision;
   bool validate = false;
   bool isolate = false;
+  std::string remote;
   std::vector<std::string> options;
 
   void AddTo(std::vector<Flag>& flags);
@@ -35,11 +39,12 @@ struct CompileFlags {
   Options ToOptions() const;
 };
 
-// What to compile: MODEL, --device, --shape and --trace, with the above.
+// What to compile: MODEL, --device, --shape, --no-compile and --trace, with the above.
 struct ModelFlags {
   std::string path;
-  std::string devices = "cpu";
+  std::string devices;  // Empty for those of a compiled file, or else cpu.
   std::vector<std::string> shapes;
+  bool no_compile = false;
   std::string trace;
   CompileFlags compile;
 
@@ -73,6 +78,13 @@ class Model {
 
   const Runtime& runtime() const { return runtime_; }
   const Graph& graph() const { return graph_; }
+  const std::string& devices() const { return flags_.devices; }
+  // The field `compiled` of the graph's description. Null unless it is a compiled file.
+  const Json& compiled() const { return compiled_; }
+  // The shapes that a compiled file was made for. Its first set of them is each input's first.
+  std::vector<Tensor::Dims> StatedShapes(const std::string& input) const;
+  // Lets a compiled file take these inputs, whatever shapes it was made for.
+  void Admit(const std::vector<Tensor>& inputs);
   // The inputs that need a value: the ordinary ones, and then those of ReplaceDefaults.
   const std::vector<InputSpec>& inputs() const { return inputs_; }
   // The inputs that have a default, and keep it.
@@ -86,11 +98,15 @@ class Model {
   // `defaults`. The index is -1 if the text does not start with an input's name, which may itself
   // hold '='.
   std::pair<int, std::string> SplitAtInput(const std::string& text) const;
+  // The input that a --shape names, and its dimensions.
+  std::pair<std::string, Tensor::Dims> ParseShape(const std::string& flag) const;
   [[noreturn]] void RefuseInputName(const std::string& name) const;
 
   // New options that hold every flag, for the caller to add to.
   Options CompileOptions() const;
-  // As Program's constructor, with advice in terms of flags when it fails.
+  // What to add to the message of a compile that failed, in terms of flags. Often nothing.
+  std::string Advice(const Error& error) const;
+  // As Program's constructor, with that advice.
   Program Compile(const Options& options) const;
   // Writes the program's timeline if --trace asked for it.
   void SaveTrace(const Program& program) const;
@@ -101,6 +117,7 @@ class Model {
   ModelFlags flags_;
   Runtime runtime_;
   Graph graph_;
+  Json compiled_;
   std::vector<InputSpec> inputs_;
   std::vector<InputSpec> defaults_;
 };

@@ -6,6 +6,7 @@ add_library(tenon_conformance STATIC
   cases/bare_host.cc
   cases/bare_kernel.cc
   cases/binary_cases.cc
+  cases/compiled_file_cases.cc
   cases/decoder_cases.cc
   cases/device_cases.cc
   cases/device_fixture.cc

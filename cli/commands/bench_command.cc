@@ -23,7 +23,7 @@ struct BenchOptions {
   ModelFlags model;
   InputFlags inputs;
   int64_t runs = 0;
-  int64_t seconds = 1;
+  double seconds = 1;
   int64_t warmup = 1;
   int64_t generate = 0;
   bool no_profile = false;
@@ -43,17 +43,45 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// Times runs where they happen. What a board's runs spend on the link is kept apart.
+class RunTimer {
+ public:
+  RunTimer(const Program& program, bool is_remote) : program_(program), is_remote_(is_remote) {}
+
+  // In milliseconds.
+  double Time(const std::function<void()>& runs) {
+    const double before = BoardMilliseconds();
+    Stopwatch stopwatch;
+    runs();
+    const double whole = stopwatch.Lap();
+    const double own = is_remote_ ? BoardMilliseconds() - before : whole;
+    elapsed_ms_ += whole;
+    if (is_remote_) transfers_.push_back(whole - own);
+    return own;
+  }
+  double elapsed_ms() const { return elapsed_ms_; }
+  // Those since the last call.
+  std::vector<double> TakeTransfers() { return std::exchange(transfers_, {}); }
+
+ private:
+  double BoardMilliseconds() const {
+    return is_remote_ ? Json::Parse(program_.StatisticsJson())["remote"]["run_ms"].number() : 0;
+  }
+
+  const Program& program_;
+  const bool is_remote_;
+  double elapsed_ms_ = 0;
+  std::vector<double> transfers_;
+};
+
 // In milliseconds.
-std::vector<double> TimeRuns(Executor& executor, const BenchOptions& options) {
+std::vector<double> TimeRuns(Executor& executor, RunTimer& timer, const BenchOptions& options) {
   for (int64_t i = 0; i < options.warmup; ++i) executor.Run();
   std::vector<double> times;
-  const double budget = options.runs > 0 ? 0 : 1000 * static_cast<double>(options.seconds);
+  const double end = timer.elapsed_ms() + (options.runs > 0 ? 0 : 1000 * options.seconds);
   const int64_t least = options.runs > 0 ? options.runs : kLeastRuns;
-  for (double total = 0; total < budget || std::ssize(times) < least; total += times.back()) {
-    Stopwatch stopwatch;
-    executor.Run();
-    times.push_back(stopwatch.Lap());
-  }
+  while (timer.elapsed_ms() < end || std::ssize(times) < least)
+    times.push_back(timer.Time([&] { executor.Run(); }));
   return times;
 }
 
@@ -83,7 +111,7 @@ struct Workload {
   std::function<void(Executor&)> start;
   std::function<void(Executor&)> step;
   // After `start`. Gives the time of each step, and may add to the result.
-  std::function<std::vector<double>(Executor&, Json& result)> time;
+  std::function<std::vector<double>(Executor&, RunTimer&, Json& result)> time;
 };
 
 Json InputJson(const std::string& name, const std::string& type) {
@@ -98,7 +126,9 @@ Workload SteadyRuns(Model& model, const BenchOptions& options) {
   return {[&model] { return model.CompileOptions(); }, types,
           [inputs](Executor& executor) { executor.Run(inputs); },
           [](Executor& executor) { executor.Run(); },
-          [&options](Executor& executor, Json&) { return TimeRuns(executor, options); }};
+          [&options](Executor& executor, RunTimer& timer, Json&) {
+            return TimeRuns(executor, timer, options);
+          }};
 }
 
 // The prompt gives the first token, and each step another. One step is always timed.
@@ -109,17 +139,14 @@ Workload Generation(Model& model, const BenchOptions& options) {
   const auto token = std::make_shared<int64_t>();
   const auto start = [=](Executor& executor) { *token = decoder.Feed(executor, decoder.prompt()); };
   const auto step = [=](Executor& executor) { *token = decoder.Feed(executor, {token.get(), 1}); };
-  const auto time = [=, &options](Executor& executor, Json& result) {
+  const auto time = [=, &options](Executor& executor, RunTimer& timer, Json& result) {
     executor.ResetState();
-    Stopwatch stopwatch;
-    start(executor);
-    result.Set("prefill_ms", stopwatch.Lap());
+    result.Set("prefill_ms", timer.Time([&] { start(executor); }));
+    timer.TakeTransfers();
     std::vector<Json> tokens = {*token};
     std::vector<double> times;
-    for (stopwatch.Lap(); std::ssize(times) < steps; tokens.emplace_back(*token)) {
-      step(executor);
-      times.push_back(stopwatch.Lap());
-    }
+    for (; std::ssize(times) < steps; tokens.emplace_back(*token))
+      times.push_back(timer.Time([&] { step(executor); }));
     tokens.resize(options.generate);
     result.Set("prompt_tokens", std::ssize(decoder.prompt())).Set("tokens", tokens);
     return times;
@@ -138,13 +165,23 @@ Json Measure(const Model& model, const Workload& workload, const BenchOptions& o
   Stopwatch stopwatch;
   const Program program = model.Compile(workload.options().Set("trace", "false"));
   Executor executor(program);
-  const double compile_ms = stopwatch.Lap();
+  const double compile_and_send_ms = stopwatch.Lap();
+  const Json board = Json::Parse(program.StatisticsJson())["remote"];
+  const double compile_ms = board.is_null() ? compile_and_send_ms : board["compile_ms"].number();
   executor.SetSeed(options.inputs.seed);
-  workload.start(executor);
-  const double first_run_ms = stopwatch.Lap();
+  RunTimer timer(program, !board.is_null());
+  const double first_run_ms = timer.Time([&] { workload.start(executor); });
+  timer.TakeTransfers();
   Json result = Json().Set("version", int64_t{1});
-  std::vector<double> times = workload.time(executor, result);
+  std::vector<double> times = workload.time(executor, timer, result);
   std::ranges::sort(times);
+  if (std::vector<double> transfers = timer.TakeTransfers(); !transfers.empty()) {
+    std::ranges::sort(transfers);
+    result.Set("transfer", Json()
+                               .Set("load_ms", compile_and_send_ms - compile_ms)
+                               .Set("weight_bytes", board["weight_bytes_sent"])
+                               .Set("median_ms", Quantile(transfers, 0.5)));
+  }
 
   const int64_t peak_resident_bytes = PeakResidentBytes();
   const Json statistics = Json::Parse(program.StatisticsJson());
@@ -272,11 +309,21 @@ std::string Text(const Json& result) {
     summary.Add({"decode", time("decode_ms") + speed("decode_ms", 1)});
     summary.Add({"tokens", Join(tokens, " ")});
   }
+  const Json transfer = result["transfer"];
+  if (!transfer.is_null()) {
+    summary.Add({"transfer",
+                 FormatMilliseconds(transfer["median_ms"].number()) + " more for each run, and " +
+                     FormatMilliseconds(transfer["load_ms"].number()) + " more to load, with " +
+                     FormatBytes(transfer["weight_bytes"].integer()) + " of weights sent"});
+  }
   if (const Json why = result["state_not_fixed"]; !why.is_null())
     summary.Add({"cache", "grows, so each token is planned anew: " + why.text()});
-  summary.Add({"peak memory", FormatBytes(result["peak_bytes"].integer()) + " of tensors, " +
-                                  FormatBytes(result["peak_resident_bytes"].integer()) +
-                                  " resident in all"});
+  summary.Add(
+      {"peak memory",
+       FormatBytes(result["peak_bytes"].integer()) + " of tensors" +
+           (transfer.is_null()
+                ? ", " + FormatBytes(result["peak_resident_bytes"].integer()) + " resident in all"
+                : "")});
   double total = 0;
   for (const Json& op : result["ops"].items()) total += op["ms"].number();
   return summary.Text() + (total == 0 ? "" : "\n" + OpsText(result["ops"].items(), total));

@@ -20,16 +20,17 @@ struct CompareOptions {
   std::string reproducer = "tenon-reproducers/compare";
 };
 
-std::string RerunCommand(const CompareOptions& options) {
+std::string RerunCommand(const CompareOptions& options, const std::string& devices) {
   using support::ShellWord;
   const CompileFlags& compile = options.model.compile;
   std::string command = "tenon compare " + ShellWord(options.reproducer + "/model.onnx") +
-                        " --device " + ShellWord(options.model.devices);
+                        " --device " + ShellWord(devices);
   for (const std::string& path : compile.plugins) command += " --plugin " + ShellWord(path);
   for (const std::string& option : compile.options) command += " --option " + ShellWord(option);
   if (!compile.precision.empty()) command += " --precision " + compile.precision;
   if (compile.validate) command += " --validate";
   if (compile.isolate) command += " --isolate";
+  if (!compile.remote.empty()) command += " --remote " + ShellWord(compile.remote);
   return command;
 }
 
@@ -52,7 +53,7 @@ int Compare(const CompareOptions& options) {
   const Program program = model.Compile(model.CompileOptions());
   const auto [steps, divergence] = conformance::Compare(
       {model.runtime(), program, inputs,
-       [&] { return options.model.compile.ToOptions().Set("devices", options.model.devices); },
+       [&] { return options.model.compile.ToOptions().Set("devices", model.devices()); },
        options.model.compile.precision == "fast", options.reproducer, ShowProgress});
   model.SaveTrace(program);
   if (!divergence) {
@@ -79,7 +80,8 @@ int Compare(const CompareOptions& options) {
   if (divergence->needs_context) {
     text += "  It is right alone, so the reproducer has all the steps that lead to it.\n";
   }
-  text += "  reproducer: " + options.reproducer + "\n  rerun: " + RerunCommand(options);
+  text += "  reproducer: " + options.reproducer +
+          "\n  rerun: " + RerunCommand(options, model.devices());
   for (size_t i = 0; i < divergence->input_names.size(); ++i) {
     text += " --input " +
             Printable(support::ShellWord(divergence->input_names[i] + "=" + options.reproducer +

@@ -6,6 +6,7 @@
 #include "cli/text.h"
 #include "conformance/judging/judge.h"
 #include "conformance/running/suite.h"
+#include "remote/board.h"
 #include "support/file.h"
 
 namespace tenon::cli {
@@ -45,6 +46,7 @@ conformance::Settings SettingsOf(const ConformOptions& options) {
   settings.full = options.tier == "full";
   settings.seed = options.seed;
   settings.progress = ShowProgress;
+  settings.run_on_board = remote::RunOnBoard;
   ParseShard(options.shard, settings);
   return settings;
 }
@@ -118,6 +120,7 @@ Command ConformCommand() {
        {},
        1},
       PluginFlag(&settings.helpers),
+      RemoteFlag(&settings.remote),
       {"--isolate", "", &settings.isolate,
        "Run graphs as an application that isolates plugins does"},
       {.name = "--precision",

@@ -16,6 +16,7 @@ struct DevicesOptions {
   std::vector<std::string> plugins;
   bool json = false;
   bool isolate = true;
+  std::string remote;
   int64_t timeout = 15;
 };
 
@@ -41,8 +42,11 @@ std::string Text(const Plugins& plugins) {
   Table devices;
   devices.Add({"DEVICE", "KIND", "NAME", "MEMORY", "NOTES"});
   std::string libraries;
+  std::string targets;
   std::string reasons;
   for (const Json& plugin : plugins) {
+    if (const std::vector<std::string> names = plugin["targets"].texts(); !names.empty())
+      targets += "  " + Printable(plugin["name"].text() + ": " + Join(names, ", ")) + "\n";
     for (const Json& device : plugin["devices"].items()) {
       const int64_t bytes = device["memory_bytes"].integer();
       const std::string own_memory = bytes > 0 ? FormatBytes(bytes) : "own";
@@ -62,6 +66,7 @@ std::string Text(const Plugins& plugins) {
     }
   }
   return devices.Text() + (libraries.empty() ? "" : "\nOp libraries:\n" + libraries) +
+         (targets.empty() ? "" : "\nTargets, for tenon compile --target:\n" + targets) +
          (reasons.empty() ? "" : "\nPlugins with no device:\n" + reasons);
 }
 
@@ -69,8 +74,9 @@ int Devices(const DevicesOptions& options) {
   constexpr int64_t kLongestTimeout = 1'000'000;
   const int64_t milliseconds = 1000 * std::min(options.timeout, kLongestTimeout);
   // With no log sink, whose warnings would repeat the reasons.
-  const Runtime runtime(
-      Options{{"isolate", "true"}, {"isolate_timeout_ms", std::to_string(milliseconds)}});
+  const Runtime runtime(Options{{"isolate", "true"},
+                                {"remote", options.remote},
+                                {"isolate_timeout_ms", std::to_string(milliseconds)}});
   Plugins unusable;
   int status = kExitSuccess;
   std::set<std::string> seen;
@@ -97,6 +103,7 @@ Command DevicesCommand() {
   return {"devices",
           "List the devices, and say why a plugin has none",
           {PluginFlag(&options->plugins),
+           RemoteFlag(&options->remote),
            JsonFlag(&options->json),
            {"--isolate", "", &options->isolate,
             "Changes nothing: this command always isolates plugins"},

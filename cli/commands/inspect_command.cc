@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "cli/command.h"
+#include "cli/compiled_file.h"
 #include "cli/console.h"
 #include "cli/json.h"
 #include "cli/missing_kernels.h"
@@ -173,7 +175,7 @@ Program CompileOrShowWhatIsMissing(const Model& model, const InspectOptions& opt
   } catch (const Error& error) {
     if (error.code() != TN_UNSUPPORTED) throw;
     Json report = Json::Parse(model.graph().DescribeJson());
-    const std::vector<Json> missing = FindMissingKernels(model, options.model.devices);
+    const std::vector<Json> missing = FindMissingKernels(model, model.devices());
     Print(options.json ? report.Set("missing_kernels", missing).Indented()
                        : Signature(report) + MissingKernelsText(missing));
     throw;
@@ -187,15 +189,55 @@ bool AnyDeclined(const Json& graph) {
   });
 }
 
+// The program of a compiled file, if its devices are here and need compile nothing. It adds
+// `misfit` to `compiled`: null, or why not.
+std::optional<Program> LoadIfItFits(const Model& model, Json& compiled) {
+  std::vector<std::string> reasons;
+  std::optional<Program> program;
+  try {
+    program.emplace(model.graph(), model.CompileOptions().Set("allow_compiling", "false"));
+    for (const Json& misfit : Json::Parse(program->ReportJson())["misfits"].items())
+      reasons.push_back(misfit["device"].text() + ": " + misfit["reason"].text());
+  } catch (const Error& error) {
+    if (error.code() != TN_INVALID && error.code() != TN_NOT_FOUND) throw;
+    reasons = {error.what()};
+  }
+  compiled.Set("misfit", reasons.empty() ? Json() : Json(Join(reasons, "\n")));
+  return program;
+}
+
+std::string FitText(const Json& compiled) {
+  if (compiled["misfit"].is_null())
+    return "  It fits this machine, where loading it compiles nothing.\n";
+  std::string text = "  It does not fit this machine:\n";
+  for (const std::string& line : Split(compiled["misfit"].text(), '\n'))
+    text += "    " + Printable(line) + "\n";
+  return text;
+}
+
 int Inspect(const InspectOptions& options) {
   const Model model(options.model);
-  const Program program = CompileOrShowWhatIsMissing(model, options);
+  Json compiled = Json::Parse(model.compiled().Compact());
+  std::optional<Program> loaded;
+  if (!compiled.is_null()) {
+    loaded = LoadIfItFits(model, compiled);
+    if (!options.json)
+      Print(Section("Compiled file", CompiledFileText(compiled) + FitText(compiled)));
+    if (!loaded) {
+      Json description = Json::Parse(model.graph().DescribeJson());
+      Print(options.json ? description.Set("compiled", compiled).Indented()
+                         : Signature(description));
+      return kExitSuccess;
+    }
+  }
+  const Program program = loaded ? *loaded : CompileOrShowWhatIsMissing(model, options);
   Json report = Json::Parse(program.ReportJson());
+  if (loaded) report.Set("compiled", compiled);
   if (!options.html.empty())
     support::WriteFile(options.html, Page(options.model.path, report, program));
   model.SaveTrace(program);
   const std::vector<Json> missing =
-      AnyDeclined(report) ? FindMissingKernels(model, options.model.devices) : std::vector<Json>();
+      AnyDeclined(report) ? FindMissingKernels(model, model.devices()) : std::vector<Json>();
   Print(options.json ? report.Set("missing_kernels", missing).Indented()
                      : PlacementText(report).Text() + (missing.empty() ? "" : "\n") +
                            MissingKernelsText(missing));

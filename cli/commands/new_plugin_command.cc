@@ -36,8 +36,9 @@ constexpr TemplateFile kTemplates[] = {
 constexpr std::string_view kTemplateName = "my_plugin";
 
 // The bundled plugins, the domain of Tenon's own ops, and what reports call host memory.
-constexpr std::array<std::string_view, 8> kTakenNames = {
-    "reference", "cpu", "opencl", "vulkan", "level_zero", "onnxruntime_ops", "tenon", "host"};
+constexpr std::array<std::string_view, 9> kTakenNames = {
+    "reference",       "cpu",   "opencl", "vulkan", "level_zero",
+    "onnxruntime_ops", "tenon", "host",   "auto"};
 
 // Texts by path within the project.
 using Files = std::map<std::string, std::string>;

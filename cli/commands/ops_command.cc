@@ -15,6 +15,7 @@ struct OpsOptions {
   std::string device = "cpu";
   std::vector<std::string> plugins;
   bool isolate = false;
+  std::string remote;
   bool json = false;
 };
 
@@ -142,8 +143,8 @@ int Ops(const OpsOptions& options) {
   if (options.device.find(',') != std::string::npos) {
     throw Error(TN_INVALID, "tenon ops takes one device, not a list: " + options.device);
   }
-  const Runtime runtime =
-      OpenRuntime(options.plugins, {{"isolate", options.isolate ? "true" : "false"}});
+  const Runtime runtime = OpenRuntime(options.plugins, options.remote,
+                                      {{"isolate", options.isolate ? "true" : "false"}});
   Json report = Json::Parse(runtime.OpsJson(options.device.c_str()));
   if (!options.names.empty()) report.Set("ops", Select(report["ops"].items(), options.names));
   Print(options.json ? report.Indented()
@@ -161,6 +162,7 @@ Command OpsCommand() {
            {"--device", "DEVICE", &options->device, "The device (default: cpu)"},
            PluginFlag(&options->plugins),
            IsolateFlag(&options->isolate),
+           RemoteFlag(&options->remote),
            JsonFlag(&options->json)},
           [options] { return Ops(*options); }};
 }

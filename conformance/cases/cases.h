@@ -35,6 +35,8 @@ void AddHandshakeCases(Cases& cases);
 void AddDeviceCases(Cases& cases);
 // Rules of the ABI that show through programs and executors.
 void AddProgramCases(const Device& device, Cases& cases);
+// Those that take a graph through a compiled file.
+void AddCompiledFileCases(const Device& device, Cases& cases);
 // Rules that are broken only after much use.
 void AddLongLifeCases(const Device& device, Cases& cases);
 void AddOpCases(const Settings& settings, const Device& device, Cases& cases);

@@ -20,7 +20,7 @@ namespace {
 // `reference` would turn integer weights into floats, so that waits until a part is compiled.
 Graph Prepared(const Graph& model) {
   if (IsQuantized(GraphInfoOf(model))) return CompileForReference(model).PlacedGraph();
-  return Program(model, {{"devices", "reference"}}).PlacedGraph();
+  return Program(model, {{"devices", "local-reference"}}).PlacedGraph();
 }
 
 class Model {

@@ -227,13 +227,19 @@ const float* Packed(const Planning& planning, size_t input, int64_t rows, int64_
     return nullptr;
   }
   const std::string tag = input == 0 || FAULT(weight_tag_too_short) ? "rows" : "columns";
-  const auto fill = [&](void* to) {
+  // Room for each thread to keep a number of its own.
+  const uint64_t start = FAULT(weight_tag_omits_threads) ? planning.preparing->threads() % 4 : 0;
+  const auto fill = [&](void* destination) {
+    float* to = std::fill_n(static_cast<float*>(destination), start, 0.0F);
+    std::fill_n(to + rows * columns, 4 - start, 0.0F);
     const auto* from = value.Read<float>();
     for (int64_t i = 0; i < rows * columns; ++i) {
-      static_cast<float*>(to)[i] = from[input == 0 ? i : i % rows * columns + i / rows];
+      to[i] = from[input == 0 ? i : i % rows * columns + i / rows];
     }
   };
-  return planning.preparing->StoreWeight({value}, tag, value.bytes(), fill).data<float>();
+  return planning.preparing->StoreWeight({value}, tag, value.bytes() + 4 * sizeof(float), fill)
+             .data<float>() +
+         start;
 }
 
 Work MatMul(Planning& planning) {

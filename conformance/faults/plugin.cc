@@ -40,6 +40,11 @@ void Register(sdk::Registry& registry) {
     }
   }
   IsKind("device") ? AddDevice(registry) : registry.HostDevice("Plain <loops> & \"friends\"");
+  if (IsKind("compiler")) {
+    registry.HostDevice("Compiled loops", "loops");
+    registry.Targets(
+        [](sdk::DeviceList& list) { list.Add({.name = "Absent", .target = "loops"}); });
+  }
   IsKind("compiler") ? AddCompiler(registry) : AddFusions(registry);
   if (FAULT(starts_thread_in_init)) std::thread([] { pause(); }).detach();
   if (FAULT(crashes_at_exit)) std::atexit(std::abort);

@@ -163,6 +163,10 @@ Work Compile(Planning& planning) {
     offsets[i] = code.size();
     code += data;
   }
+  if (planning.preparing->is_target()) {
+    if (FAULT(target_has_other_keys)) key += "offline";
+    if (FAULT(target_rounds_otherwise) && !code.empty()) code[0] ^= 16;
+  }
   if (const auto entry = planning.preparing->CacheGet(key)) {
     code = *entry;
   } else {

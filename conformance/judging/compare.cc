@@ -82,7 +82,7 @@ class Comparer {
   }
 
   static std::vector<Tensor> Oracle(const Graph& graph, const std::vector<Tensor>& inputs) {
-    return Executor(Program(graph, {{"devices", "reference"}})).Run(inputs);
+    return Executor(Program(graph, {{"devices", "local-reference"}})).Run(inputs);
   }
 
   Sample SampleOf(const Graph& graph, const std::vector<Tensor>& inputs,

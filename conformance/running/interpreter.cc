@@ -21,7 +21,7 @@ void Store(const std::vector<int32_t>& ids, const std::vector<Tensor>& tensors,
 }  // namespace
 
 Program CompileForReference(const Graph& graph) {
-  return Program(graph, Options{{"devices", "reference"},
+  return Program(graph, Options{{"devices", "local-reference"},
                                 {"optimize", "false"},
                                 {"validate", "false"},
                                 {"threads", "1"}});

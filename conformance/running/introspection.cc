@@ -97,17 +97,21 @@ std::vector<Device> ParseDevices(const std::string& text, std::string& reasons) 
     reasons += Text(plugin, "reason");
     uint32_t index = 0;
     for (const json& device : Field(plugin, "devices")) {
-      devices.push_back({.id = Text(device, "id"),
-                         .index = index++,
-                         .name = Text(device, "name"),
-                         .driver_version = Text(device, "driver_version"),
-                         .plugin = Text(plugin, "name"),
-                         .plugin_version = Text(plugin, "version"),
-                         .abi_version = Text(plugin, "abi_version"),
-                         .library = Text(plugin, "path"),
-                         .half = Text(device, "precision") == "half",
-                         .software = Flag(device, "software"),
-                         .host_memory = Flag(device, "host_memory")});
+      const std::string target = Text(device, "target");
+      const json& targets = Field(plugin, "targets");
+      devices.push_back(
+          {.id = Text(device, "id"),
+           .index = index++,
+           .name = Text(device, "name"),
+           .driver_version = Text(device, "driver_version"),
+           .plugin = Text(plugin, "name"),
+           .plugin_version = Text(plugin, "version"),
+           .abi_version = Text(plugin, "abi_version"),
+           .library = Text(plugin, "path"),
+           .target = std::count(targets.begin(), targets.end(), target) > 0 ? target : "",
+           .half = Text(device, "precision") == "half",
+           .software = Flag(device, "software"),
+           .host_memory = Flag(device, "host_memory")});
     }
   }
   return devices;

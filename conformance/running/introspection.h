@@ -62,6 +62,7 @@ struct Device {
   std::string plugin_version;
   std::string abi_version;  // That the plugin was built for, such as "1.0".
   std::string library;
+  std::string target;  // Empty unless the plugin can compile for it when it is not there.
   bool half = false;
   bool software = false;
   bool host_memory = false;

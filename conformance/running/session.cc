@@ -91,9 +91,11 @@ void ApplyOptions(const std::vector<std::string>& settings, Options& options) {
 Session::Session(const Settings& settings, const Device& device, std::string cache)
     : settings_(settings), device_(device), cache_(std::move(cache)) {}
 
-Runtime Session::NewRuntime() const {
+Runtime Session::NewRuntime(bool has_cache) const {
   // A hang is for the suite's own timeout to find.
-  Runtime runtime(Options{{"cache_dir", cache_},
+  // A board's cache is its user's, and gets none of the suite's entries.
+  Runtime runtime(Options{{"cache_dir", has_cache && settings_.remote.empty() ? cache_ : ""},
+                          {"remote", settings_.remote},
                           {"isolate", settings_.isolate ? "true" : "false"},
                           {"isolate_timeout_ms", "0"}});
   for (const std::string& helper : settings_.helpers) runtime.LoadPlugin(helper);

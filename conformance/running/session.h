@@ -108,7 +108,7 @@ class Session {
   // Loads the plugin when it is first called.
   const Runtime& runtime();
   // A runtime that shares nothing with the session's but the compile cache.
-  Runtime NewRuntime() const;
+  Runtime NewRuntime(bool has_cache = true) const;
 
   // For the device alone, with nothing folded. With several threads, the tasks of a parallel loop
   // run one by one, in a shuffled order and as varying workers. A `quantized` graph is folded,

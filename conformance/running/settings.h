@@ -17,12 +17,19 @@ struct Requirements {
   std::string baseline;              // An earlier report.
 };
 
+struct WorkerResult;
+
 struct Settings {
   std::string plugin;                // A library or manifest. Empty uses the plugin path.
   std::vector<std::string> helpers;  // More plugins to load.
   std::vector<std::string> devices;  // Empty means all of the plugin's or, with no plugin, "cpu".
   std::vector<std::string> options;  // "KEY=VALUE", for every compile.
   bool isolate = false;
+  std::string remote;  // The command that reaches a board, where `plugin` and `helpers` then are.
+  // With that: has the board call RunContractCase. It calls `still_working` now and then.
+  WorkerResult (*run_on_board)(const Settings& settings, const std::string& device,
+                               const std::string& id,
+                               const std::function<void()>& still_working) = nullptr;
 
   bool full = false;
   uint64_t seed = 0;

@@ -1,11 +1,11 @@
 #include "conformance/running/suite.h"
 
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 
 #include "conformance/judging/judge.h"
 #include "conformance/running/supervisor.h"
+#include "conformance/running/temporary_folder.h"
 #include "support/file.h"
 #include "support/text.h"
 
@@ -19,25 +19,7 @@ constexpr double kShrinkSeconds = 10;
 // After so many hangs or crashes in one op or group, its other cases are not tried.
 constexpr int kMostHangs = 2;
 constexpr int kMostCrashes = 20;
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "tenon-conform-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr)
-      throw Error(TN_INVALID, "cannot make the folder " + path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
+constexpr int kMostUnreachable = 3;
 
 bool IsManifest(const std::string& path) { return support::Matches("*.[jJ][sS][oO][nN]", path); }
 
@@ -52,7 +34,7 @@ struct Target {
 // the devices' report, and each one's ops.
 Message QueryDevices(const Settings& settings, const std::string& wanted) {
   try {
-    const Runtime runtime(Options{{"cache_dir", ""}});
+    const Runtime runtime(Options{{"cache_dir", ""}, {"remote", settings.remote}});
     for (const std::string& helper : settings.helpers) runtime.LoadPlugin(helper);
     std::string plugin = wanted.substr(0, wanted.find(':'));
     std::string op_library;
@@ -82,7 +64,7 @@ std::vector<Target> FindTargetsNamed(const Settings& settings, const std::string
       !Worker::AwaitAny({&worker}, Now() + static_cast<double>(settings.timeout_seconds));
   const std::optional<Message> reply = late ? std::nullopt : worker.channel().Receive();
   Device missing{.id = wanted.empty() ? settings.plugin : wanted};
-  if (!IsManifest(settings.plugin)) missing.library = settings.plugin;
+  if (!IsManifest(settings.plugin) && settings.remote.empty()) missing.library = settings.plugin;
   if (!reply) {
     return {
         {missing, CaseEnded(Outcome::kCrashed,
@@ -131,6 +113,29 @@ bool Selected(const std::vector<std::string>& filters, const std::string& id) {
   return included || !any_includes;
 }
 
+// Those that watch the plugin from within its process.
+Cases ContractCases(const Target& target) {
+  Cases cases;
+  if (!target.device.library.empty()) AddBinaryCases(cases);
+  if (target.problem) return cases;
+  AddHandshakeCases(cases);
+  AddProgramCases(target.device, cases);
+  AddCompiledFileCases(target.device, cases);
+  AddDeviceCases(cases);
+  AddLongLifeCases(target.device, cases);
+  return cases;
+}
+
+Case OnBoard(const Case& test) {
+  return {test.id, [id = test.id](Session& session) {
+            const Settings& settings = session.settings();
+            const WorkerResult result = settings.run_on_board(settings, session.device().id, id,
+                                                              [&] { session.announce({}); });
+            if (result.outcome == Outcome::kPassed) return result.route;
+            throw CaseEnded(result.outcome, result.message, result.route);
+          }};
+}
+
 // Fills `claims` as DeviceRecord has them.
 Cases ListCases(const Settings& settings, const Target& target, std::vector<std::string>& claims) {
   Cases cases;
@@ -141,12 +146,9 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     std::erase_if(cases, [&](const Case& test) { return !Selected(settings.filters, test.id); });
     return cases;
   }
-  if (!target.device.library.empty()) AddBinaryCases(cases);
+  cases = ContractCases(target);
+  if (!settings.remote.empty()) std::ranges::transform(cases, cases.begin(), OnBoard);
   if (!target.problem) {
-    AddHandshakeCases(cases);
-    AddProgramCases(target.device, cases);
-    AddDeviceCases(cases);
-    AddLongLifeCases(target.device, cases);
     AddOpCases(settings, target.device, cases);
     AddStretchCases(settings, target.device, cases);
     AddGraphCases(settings, target.device, cases);
@@ -198,6 +200,7 @@ std::string RerunCommand(const Settings& settings, const Target& target, const s
   if (target.device.id != settings.plugin) add(" --device ", {target.device.id});
   add(" --option ", settings.options);
   if (settings.isolate) command += " --isolate";
+  if (!settings.remote.empty()) add(" --remote ", {settings.remote});
   if (settings.full) command += " --tier full";
   if (settings.seed != 0) add(" --seed ", {std::to_string(settings.seed)});
   if (id.starts_with("onnx/")) add(" --onnx-tests ", settings.onnx_tests);
@@ -250,6 +253,12 @@ class Scheduler {
 
  private:
   bool GivenUp(size_t place) {
+    if (unreachable_ >= kMostUnreachable) {
+      Record(place, {.outcome = Outcome::kFailed,
+                     .message = "not run, since the board cannot be reached",
+                     .unreachable = true});
+      return true;
+    }
     const std::string group = GroupOf(results_[place].id);
     if (hangs_[group] < kMostHangs && crashes_[group] < kMostCrashes) return false;
     Record(place, {Outcome::kFailed, Route::kNone,
@@ -264,6 +273,7 @@ class Scheduler {
     result.refusal = answer.refusal;
     result.message = answer.message;
     result.seconds = answer.seconds;
+    unreachable_ = answer.unreachable ? unreachable_ + 1 : 0;
     if (result.bad()) {
       stopping_ = context_.settings.fail_fast;
       result.command = RerunCommand(context_.settings, target_, result.id);
@@ -328,6 +338,7 @@ class Scheduler {
   std::span<Result> results_;
   size_t finished_ = 0;
   bool stopping_ = false;
+  int unreachable_ = 0;  // Cases in a row.
   std::map<size_t, WorkerResult> failures_;
   std::map<std::string, int> hangs_;
   std::map<std::string, int> crashes_;
@@ -340,8 +351,12 @@ void CheckSettings(const Settings& settings) {
   }
   Options options;
   ApplyOptions(settings.options, options);
-  std::vector<std::string> paths = {settings.plugin};
-  for (const auto* list : {&settings.helpers, &settings.onnx_tests, &settings.models}) {
+  std::vector<std::string> paths;
+  if (settings.remote.empty()) {
+    paths = settings.helpers;
+    paths.insert(paths.begin(), settings.plugin);
+  }
+  for (const auto* list : {&settings.onnx_tests, &settings.models}) {
     paths.insert(paths.end(), list->begin(), list->end());
   }
   std::error_code error;
@@ -352,7 +367,7 @@ void CheckSettings(const Settings& settings) {
                                        ? "\nName an installed plugin with --device " + path
                                        : ""));
   }
-  if (settings.plugin.empty() || IsManifest(settings.plugin)) return;
+  if (settings.plugin.empty() || IsManifest(settings.plugin) || !settings.remote.empty()) return;
   if (support::IsFolder(settings.plugin) ||
       !support::ReadFile(settings.plugin).starts_with("\177ELF")) {
     throw Error(TN_INVALID, settings.plugin + " is not a shared library or a manifest");
@@ -397,6 +412,21 @@ Report RunSuite(const Settings& settings) {
   Report report = MakeReport(settings, true);
   judge.Apply(report);
   return report;
+}
+
+WorkerResult RunContractCase(const Settings& settings, const std::string& device,
+                             const std::string& id) {
+  const Target target = FindTargetsNamed(settings, device).front();
+  if (target.problem) return {target.problem->outcome(), Route::kNone, target.problem->what()};
+  const Cases cases = ContractCases(target);
+  const auto found = std::ranges::find(cases, id, &Case::id);
+  if (found == cases.end())
+    return {Outcome::kFailed, Route::kNone, "the board's Tenon has no such case; upgrade it"};
+  const TemporaryFolder cache;
+  const WorkerContext context{settings, target.device, cases, cache.path()};
+  Supervisor supervisor(context);
+  supervisor.StartCase(found - cases.begin());
+  return supervisor.Await();
 }
 
 Report ListSuite(const Settings& settings) { return MakeReport(settings, false); }

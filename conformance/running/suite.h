@@ -14,6 +14,10 @@ namespace tenon::conformance {
 // missing device too, is in the report.
 Report RunSuite(const Settings& settings);
 
+// For a board: runs one of the cases whose ids start with "contract/".
+WorkerResult RunContractCase(const Settings& settings, const std::string& device,
+                             const std::string& id);
+
 // The cases that RunSuite would run, each as skipped.
 Report ListSuite(const Settings& settings);
 

@@ -34,13 +34,34 @@ Route Perform(const WorkerContext& context, Session& session, const Message& req
   return Route::kNone;
 }
 
-// Replies are {"trial", trial...} and, once for each request, {"done" or "retired", outcome, route,
-// message, refusal}. A worker that has retired takes no more requests.
+// A board that has crashed may be starting again, so it gets half of a case's time.
+std::optional<std::string> WhyUnreachable(Session& session) {
+  const double end = Now() + static_cast<double>(session.settings().timeout_seconds) / 2;
+  while (!session.settings().remote.empty()) {
+    try {
+      session.runtime();
+      break;
+    } catch (const Error& error) {
+      if (Now() > end) return error.what();
+      sleep(1);
+    }
+  }
+  return std::nullopt;
+}
+
+// Replies are {"trial", trial...} and, once for each request, {"done", "retired" or "unreachable",
+// outcome, route, message, refusal}. Only a worker that is done takes more requests. A trial that
+// is empty is only a sign of life.
 void Serve(const WorkerContext& context, const Channel& channel) {
   const auto state = ProcessState();
   Session session(context.settings, context.device, context.cache);
   session.announce = [&](const Message& trial) { channel.Send(Prefixed({"trial"}, trial)); };
   while (const std::optional<Message> request = channel.Receive()) {
+    if (const std::optional<std::string> why = WhyUnreachable(session)) {
+      channel.Send(
+          {"unreachable", std::to_string(static_cast<int>(Outcome::kFailed)), "0", *why, "0"});
+      continue;
+    }
     WorkerResult answer;
     bool retired = false;
     try {
@@ -53,6 +74,7 @@ void Serve(const WorkerContext& context, const Channel& channel) {
       answer = {error.code() == TN_UNSUPPORTED ? Outcome::kUnsupported : Outcome::kFailed,
                 Route::kNone, error.what()};
       retired = error.code() == TN_DEVICE_LOST;
+      if (retired && !context.settings.remote.empty()) answer.outcome = Outcome::kCrashed;
     }
     if (answer.outcome == Outcome::kUnsupported && answer.refusal == Refusal::kNone) {
       answer.refusal = Refusal::kDeclined;
@@ -92,7 +114,7 @@ void Supervisor::StartCase(size_t index) {
 
 std::optional<WorkerResult> Supervisor::Advance(bool late) {
   const std::optional<Message> reply = late ? std::nullopt : worker_->channel().Receive();
-  if (reply && reply->size() > 1 && reply->front() == "trial") {
+  if (reply && !reply->empty() && reply->front() == "trial") {
     trial_.assign(reply->begin() + 1, reply->end());
     deadline_ = Now() + static_cast<double>(context_.settings.timeout_seconds);
     return {};
@@ -104,8 +126,8 @@ std::optional<WorkerResult> Supervisor::Advance(bool late) {
     answer.route = static_cast<Route>(std::stoi((*reply)[2]));
     answer.message = (*reply)[3];
     answer.refusal = static_cast<Refusal>(std::stoi((*reply)[4]));
-    if (reply->front() == "retired" || (case_ != nullptr && case_->needs_new_process))
-      worker_.reset();
+    answer.unreachable = reply->front() == "unreachable";
+    if (reply->front() != "done" || (case_ != nullptr && case_->needs_new_process)) worker_.reset();
     return answer;
   }
   answer.message = worker_->EndAndExplain(late ? context_.settings.timeout_seconds : 0);

@@ -31,6 +31,7 @@ struct WorkerResult {
   Message trial;  // The last that the case began, if any.
   bool hung = false;
   double seconds = 0;
+  bool unreachable = false;  // The board was.
 };
 
 class Supervisor {
@@ -44,6 +45,8 @@ class Supervisor {
   // To be called when the worker has a message or has died or, with `late`, is past its deadline.
   // Gives the answer if the work is over.
   std::optional<WorkerResult> Advance(bool late);
+  // Advances until the work is over.
+  WorkerResult Await();
 
   // Run a trial again, and save it as a reproducer. Both wait for the result.
   WorkerResult Retry(const Trial& trial);
@@ -51,7 +54,6 @@ class Supervisor {
 
  private:
   void Start(const Message& request, const Case* test);
-  WorkerResult Await();
 
   const WorkerContext& context_;
   std::unique_ptr<Worker> worker_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/api/handles.h"
+#include "core/base/json_writer.h"
 #include "core/base/limits.h"
 #include "core/ops/build.h"
 
@@ -11,6 +12,14 @@ namespace {
 Status GiveGraph(const std::shared_ptr<Catalog>& catalog, StatusOr<Graph> graph, tn_graph** out) {
   TN_RETURN_IF_ERROR(graph.status());
   *out = new tn_graph{{}, catalog, *std::move(graph)};
+  return Ok();
+}
+
+Status GiveCompiledFile(const std::shared_ptr<Catalog>& catalog,
+                        const StatusOr<Container>& container, tn_graph** out) {
+  TN_RETURN_IF_ERROR(container.status());
+  TN_ASSIGN_OR_RETURN(LoadedFile file, OpenCompiledFile(*container, catalog->ops()));
+  *out = new tn_graph{{}, catalog, std::move(file.graph), std::move(file.compiled)};
   return Ok();
 }
 
@@ -91,14 +100,19 @@ tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph) {
 }
 
 tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy) {
-  return Guard(__func__, {graph, copy},
-               [&] { return GiveGraph(graph->catalog, graph->graph, copy); });
+  return Guard(__func__, {graph, copy}, [&] {
+    *copy = new tn_graph(*graph);
+    return Ok();
+  });
 }
 
 tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
                          tn_graph** graph) {
   return Guard(__func__, {runtime, path, graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
+    if (IsCompiledFile(path))
+      return GiveCompiledFile(runtime->catalog, ReadContainer(path, options->load.map_files),
+                              graph);
     return GiveGraph(runtime->catalog, LoadModel(path, options->load, runtime->catalog->ops()),
                      graph);
   });
@@ -109,10 +123,11 @@ tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, uint64_t 
   return Guard(__func__, {runtime, graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
     if (data == nullptr && bytes > 0) return Invalid("the model's data is null");
-    return GiveGraph(
-        runtime->catalog,
-        ParseModel({static_cast<const char*>(data), bytes}, options->load, runtime->catalog->ops()),
-        graph);
+    const std::string_view file(static_cast<const char*>(data), bytes);
+    if (StartsLikeContainer(file))
+      return GiveCompiledFile(runtime->catalog, ParseContainer(file), graph);
+    return GiveGraph(runtime->catalog, ParseModel(file, options->load, runtime->catalog->ops()),
+                     graph);
   });
 }
 
@@ -203,8 +218,11 @@ tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_type** t
 }
 
 tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text** json) {
-  return Guard(__func__, {graph, json},
-               [&] { return GiveText(DescribeGraph(graph->graph, with_nodes != 0), json); });
+  return Guard(__func__, {graph, json}, [&] {
+    return GiveText(WithField(DescribeGraph(graph->graph, with_nodes != 0), "compiled",
+                              graph->compiled != nullptr ? graph->compiled->Describe() : "null"),
+                    json);
+  });
 }
 
 tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** value) {

@@ -14,6 +14,7 @@
 #include <string>
 #include <thread>
 
+#include "core/compiled_file/compiled_file.h"
 #include "core/onnx/onnx.h"
 #include "core/runtime/interface/program.h"
 #include "core/system/fork.h"
@@ -36,9 +37,10 @@ struct tn_text : tenon::core::Tagged<0x74'6e'74'65'78'74> {
 
 struct tn_options : tenon::core::Tagged<0x74'6e'6f'70'74'73> {
   std::optional<std::string> cache_dir;
-  uint64_t cache_bytes = tenon::core::CompileCache::kDefaultBytes;
+  uint64_t cache_bytes = tenon::core::FileCache::kDefaultBytes;
   std::string plugin_path;
   bool isolate = false;
+  std::string remote;
   uint64_t isolate_timeout_ms = 60'000;
   std::optional<tenon::core::Log> log;
   tenon::core::ImportOptions load;
@@ -56,6 +58,7 @@ struct tn_tensor : tenon::core::Tagged<0x74'6e'74'65'6e'73> {
 struct tn_graph : tenon::core::Tagged<0x74'6e'67'72'61'70> {
   std::shared_ptr<tenon::core::Catalog> catalog;
   tenon::core::Graph graph;
+  std::shared_ptr<const tenon::core::CompiledFile> compiled = nullptr;  // If it came from one.
 };
 
 struct tn_program : tenon::core::Tagged<0x74'6e'70'72'6f'67> {
@@ -131,7 +134,7 @@ struct Loan {
 };
 
 // The one that works where the catalog's plugins are: in this process, or in a worker.
-Engine& EngineOf(const Catalog& catalog);
+Engine& EngineOf(const Catalog& catalog, const std::vector<std::string>& devices);
 
 // The options, or the defaults for null.
 StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options);

@@ -32,8 +32,7 @@ Status ReadMembership(std::string_view text, const std::string& name, std::set<s
   return Ok();
 }
 
-Status ReadShape(std::string_view text, const std::string& input,
-                 std::map<std::string, Dims>& shapes) {
+Status ReadShape(std::string_view text, Dims& shape) {
   Dims dims;
   for (const std::string_view part : Split(text, 'x')) {
     dims.push_back(ParseInt(part).value_or(kUnknown));
@@ -41,7 +40,27 @@ Status ReadShape(std::string_view text, const std::string& input,
       return Invalid(Quoted(text), " is not a shape, such as 1x3x224x224 or ?x128");
   }
   TN_RETURN_IF_ERROR(CheckLimits(dims));
+  shape = dims;
+  return Ok();
+}
+
+Status ReadShape(std::string_view text, const std::string& input,
+                 std::map<std::string, Dims>& shapes) {
+  Dims dims;
+  TN_RETURN_IF_ERROR(ReadShape(text, dims));
   shapes[input] = dims;
+  return Ok();
+}
+
+Status ReadStatedShapes(std::string_view text, const std::string& input,
+                        std::map<std::string, std::vector<Dims>>& stated) {
+  std::vector<Dims> shapes;
+  for (const std::string_view part : Split(text, ',')) {
+    TN_RETURN_IF_ERROR(ReadShape(part, shapes.emplace_back()));
+    if (!AllKnown(shapes.back())) return Invalid(Quoted(part), " leaves a dimension free");
+  }
+  if (shapes.empty()) shapes.emplace_back();  // That of a scalar.
+  stated[input] = shapes;
   return Ok();
 }
 
@@ -58,6 +77,8 @@ Status ReadDevices(std::string_view text, std::vector<std::string>& devices) {
   if (ids.empty() || std::ranges::count(ids, "") > 0) {
     return Invalid(Quoted(text), " is not a list of devices, such as vulkan:1,cpu");
   }
+  if (ids.size() > 1 && std::ranges::count(ids, kLocalReference) > 0)
+    return Invalid(kLocalReference, " must be the only device");
   devices.assign(ids.begin(), ids.end());
   return Ok();
 }
@@ -80,9 +101,12 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   if (key == "trace") return ReadChoice(value, "false", "true", compile.trace);
   if (key == "map_files") return ReadChoice(value, "false", "true", options.load.map_files);
   if (key == "state_capacity") return ReadNumber(value, INT32_MAX, compile.state_capacity);
+  if (key == "allow_compiling")
+    return ReadChoice(value, "false", "true", compile.precompile.may_compile);
   const std::string name = key.substr(key.find(':') + 1);
   if (key.starts_with("replace:")) return ReadMembership(value, name, compile.replaced);
   if (key.starts_with("shape:")) return ReadShape(value, name, compile.shapes);
+  if (key.starts_with("shapes:")) return ReadStatedShapes(value, name, compile.stated_shapes);
   if (key.starts_with("max_shape:")) return ReadShape(value, name, compile.max_shapes);
   if (key.starts_with("state_axis:")) return ReadAxis(value, name, compile.state_axes);
   if (key.starts_with("last_step:")) return ReadAxis(value, name, compile.last_steps);
@@ -91,6 +115,10 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
     compile.states[name] = value;
   } else if (key == "cache_dir") {
     options.cache_dir = value;
+  } else if (key == "remote") {
+    options.remote = value;
+  } else if (key == "target") {
+    compile.precompile.target = value;
   } else if (key == "plugin_path") {
     options.plugin_path = value;
   } else if (key == "external_dir") {
@@ -123,6 +151,7 @@ StatusOr<const tn_options*> OptionsOrDefaults(const tn_options* options) {
 StatusOr<CompileOptions> ParseCompileOptions(const Settings& settings) {
   tn_options options;
   for (const auto& [key, value] : settings) TN_RETURN_IF_ERROR(Set(options, key, value));
+  options.compile.settings = settings;
   return options.compile;
 }
 

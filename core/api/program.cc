@@ -8,14 +8,28 @@ namespace {
 
 const Signature& SignatureOf(const tn_program* handle) { return handle->program->signature(); }
 
-StatusOr<const CompileOptions*> CompileOptionsFor(const tn_graph& graph,
-                                                  const tn_options* options) {
+// The same callbacks, with other settings.
+StatusOr<CompileOptions> WithSettings(const CompileOptions& options, const Settings& settings) {
+  TN_ASSIGN_OR_RETURN(CompileOptions changed, ParseCompileOptions(settings));
+  changed.pool = options.pool;
+  changed.progress = options.progress;
+  return changed;
+}
+
+StatusOr<CompileOptions> CompileOptionsFor(const tn_graph& graph, const tn_options* options) {
   TN_ASSIGN_OR_RETURN(options, OptionsOrDefaults(options));
-  if (options->isolate && graph.catalog->proxy() == nullptr) {
-    return Invalid(
-        "isolate is an option of the runtime, and this graph's runtime was created without it");
+  const PluginProxy* proxy = graph.catalog->proxy();
+  const bool lacks_remote = !options->remote.empty() && (proxy == nullptr || !proxy->is_remote());
+  if (lacks_remote || (options->isolate && proxy == nullptr)) {
+    return Invalid(lacks_remote ? "remote" : "isolate",
+                   " is an option of the runtime, and this graph's runtime was created without it");
   }
-  return &options->compile;
+  if (graph.compiled == nullptr) return options->compile;
+  TN_ASSIGN_OR_RETURN(
+      CompileOptions merged,
+      WithSettings(options->compile, graph.compiled->SettingsWith(options->compile.settings)));
+  merged.precompile.parts = graph.compiled->parts;
+  return merged;
 }
 
 tn_status* GiveReport(const char* function, const tn_program* program, ProgramReport report,
@@ -42,21 +56,37 @@ Status Find(const std::vector<Port>& ports, std::string_view what, std::string_v
 tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
   return Guard(__func__, {graph, program}, [&]() -> Status {
-    TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
-    TN_ASSIGN_OR_RETURN(auto compiled,
-                        EngineOf(*graph->catalog).Compile(graph->graph, graph->catalog, *compile));
+    TN_ASSIGN_OR_RETURN(const CompileOptions compile, CompileOptionsFor(*graph, options));
+    TN_ASSIGN_OR_RETURN(
+        auto compiled,
+        EngineOf(*graph->catalog, compile.devices).Compile(graph->graph, graph->catalog, compile));
     *program = new tn_program{{}, std::move(compiled)};
     return Ok();
+  });
+}
+
+tn_status* tn_graph_save_compiled(const tn_graph* graph, const tn_options* options,
+                                  const char* path) {
+  return Guard(__func__, {graph, path}, [&]() -> Status {
+    // A graph that came from a compiled file starts afresh.
+    TN_ASSIGN_OR_RETURN(CompileOptions compile, CompileOptionsFor({{}, graph->catalog}, options));
+    TN_ASSIGN_OR_RETURN(compile, WithSettings(compile, SettingsToCompileWith(compile)));
+    if (compile.devices[0] == kLocalReference)
+      return Invalid(kLocalReference, " has nothing to compile");
+    return SaveCompiledFile(graph->graph, graph->catalog,
+                            EngineOf(*graph->catalog, compile.devices), compile, tn_version(),
+                            path);
   });
 }
 
 tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
                             void (*visit)(void*, const tn_node_support*), void* user) {
   return Guard(__func__, {graph}, [&]() -> Status {
-    TN_ASSIGN_OR_RETURN(const CompileOptions* compile, CompileOptionsFor(*graph, options));
+    TN_ASSIGN_OR_RETURN(const CompileOptions compile, CompileOptionsFor(*graph, options));
     if (visit == nullptr) return Invalid("tn_program_query needs `visit`");
-    TN_ASSIGN_OR_RETURN(const std::vector<NodeSupport> support,
-                        EngineOf(*graph->catalog).Query(graph->graph, graph->catalog, *compile));
+    TN_ASSIGN_OR_RETURN(
+        const std::vector<NodeSupport> support,
+        EngineOf(*graph->catalog, compile.devices).Query(graph->graph, graph->catalog, compile));
     const auto or_null = [](const std::string& text) {
       return text.empty() ? nullptr : text.c_str();
     };

@@ -20,9 +20,9 @@ bool IsStatus(const tn_status* status) {
 
 }  // namespace
 
-Engine& tenon::core::EngineOf(const Catalog& catalog) {
+Engine& tenon::core::EngineOf(const Catalog& catalog, const std::vector<std::string>& devices) {
   Supervisor* supervisor = Supervisor::Of(catalog);
-  return supervisor != nullptr ? *supervisor : LocalEngine();
+  return supervisor != nullptr && devices[0] != kLocalReference ? *supervisor : LocalEngine();
 }
 
 const char* tn_version() { return TENON_VERSION; }
@@ -52,24 +52,28 @@ tn_status* tn_runtime_create(const tn_options* options, tn_runtime** runtime) {
     Environment environment;
     environment.log = options->log.value_or(Log::FromEnvironment());
     environment.plugin_options = options->compile.plugin_options;
-    const std::string cache = options->cache_dir.value_or(CompileCache::DefaultFolder());
+    const std::string cache = options->cache_dir.value_or(FileCache::DefaultFolder());
     if (!cache.empty())
-      environment.cache = std::make_shared<CompileCache>(cache, options->cache_bytes);
+      environment.cache = std::make_shared<FileCache>(cache, options->cache_bytes);
     std::unique_ptr<Supervisor> supervisor;
-    if (options->isolate) {
+    const bool is_remote = !options->remote.empty();
+    if (options->isolate || is_remote) {
       const int32_t level = environment.log.sink != nullptr ? environment.log.level : 0;
       supervisor = std::make_unique<Supervisor>(
           WorkerOptions{LibraryPath(),
                         environment.log,
                         std::chrono::milliseconds(options->isolate_timeout_ms),
-                        {level, cache, options->cache_bytes, environment.plugin_options}});
+                        {level, cache, options->cache_bytes, environment.plugin_options},
+                        options->remote});
     }
-    std::vector<std::string> folders = PluginSearchPath();
+    std::vector<std::string> folders = is_remote ? std::vector<std::string>() : PluginSearchPath();
     for (const std::string_view folder : Split(options->plugin_path, ':')) {
-      if (!folder.empty()) folders.emplace_back(folder);
+      if (!folder.empty() && !is_remote) folders.emplace_back(folder);
     }
-    *runtime = new tn_runtime{
-        {}, std::make_shared<Catalog>(std::move(environment), folders, std::move(supervisor))};
+    auto catalog =
+        std::make_shared<Catalog>(std::move(environment), folders, std::move(supervisor));
+    if (is_remote) TN_RETURN_IF_ERROR(catalog->AdoptRemotePlugins().status());
+    *runtime = new tn_runtime{{}, std::move(catalog)};
     return Ok();
   });
 }
@@ -90,7 +94,7 @@ tn_status* tn_runtime_devices(tn_runtime* runtime, const char* plugin, tn_text**
 tn_status* tn_runtime_ops(tn_runtime* runtime, const char* device, tn_text** json) {
   return Guard(__func__, {runtime, json}, [&] {
     Catalog& catalog = *runtime->catalog;
-    return GiveText(device != nullptr ? EngineOf(catalog).ReportOps(catalog, device)
+    return GiveText(device != nullptr ? EngineOf(catalog, {device}).ReportOps(catalog, device)
                                       : ReportOps(catalog, std::nullopt),
                     json);
   });

@@ -1,4 +1,4 @@
-// How the program tenon-worker enters the library. It is no part of the API.
+// How the program tenon-worker, and `tenon serve`, enter the library. It is no part of the API.
 #include "core/api/handles.h"
 #include "core/isolation/server.h"
 

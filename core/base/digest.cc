@@ -7,6 +7,13 @@
 #include "absl/strings/str_cat.h"
 
 namespace tenon::core {
+namespace {
+
+std::string ToHex(uint64_t high, uint64_t low) {
+  return absl::StrCat(absl::Hex(high, absl::kZeroPad16), absl::Hex(low, absl::kZeroPad16));
+}
+
+}  // namespace
 
 // Each piece is hashed alone and then chained, which keeps its bounds and needs no large state.
 Digest& Digest::Add(std::string_view bytes) {
@@ -17,9 +24,11 @@ Digest& Digest::Add(std::string_view bytes) {
   return *this;
 }
 
-std::string Digest::Hex() const {
-  return absl::StrCat(absl::Hex(state_[0], absl::kZeroPad16),
-                      absl::Hex(state_[1], absl::kZeroPad16));
+std::string Digest::Hex() const { return ToHex(state_[0], state_[1]); }
+
+std::string Checksum(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return ToHex(hash.high64, hash.low64);
 }
 
 }  // namespace tenon::core

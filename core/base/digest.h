@@ -21,6 +21,9 @@ class Digest {
   std::array<uint64_t, 2> state_{};
 };
 
+// XXH3's 128 bits for these bytes alone, as `xxhsum -H2` prints them.
+std::string Checksum(std::string_view bytes);
+
 }  // namespace tenon::core
 
 #endif  // TENON_CORE_BASE_DIGEST_H_

@@ -4,6 +4,7 @@
 //  - A timeline of 100,000 events took 101 MB at the peak, against 17 MB with this writer.
 #include "core/base/json_writer.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace tenon::core {
@@ -37,6 +38,11 @@ JsonWriter& JsonWriter::Raw(std::string_view text) {
   out_ += text;
   needs_comma_ = true;
   return *this;
+}
+
+std::string WithField(std::string object, std::string_view key, std::string_view value) {
+  return object.insert(std::min(object.rfind('}'), object.size()),
+                       Cat(",", Quoted(key), ":", value));
 }
 
 }  // namespace tenon::core

@@ -58,6 +58,9 @@ class JsonWriter {
   bool needs_comma_ = false;
 };
 
+// Adds a field to the end of a JSON object that has some already. `value` is JSON too.
+std::string WithField(std::string object, std::string_view key, std::string_view value);
+
 }  // namespace tenon::core
 
 #endif  // TENON_CORE_BASE_JSON_WRITER_H_

@@ -1,7 +1,7 @@
 tenon_core_layer(isolation
-  SOURCES channel.cc codec.cc isolated_executor.cc isolated_program.cc message.cc process.cc
-          server.cc service.cc supervisor.cc worker.cc
-  LAYERS local)
+  SOURCES codec.cc isolated_executor.cc isolated_program.cc server.cc service.cc supervisor.cc
+          worker.cc
+  LAYERS ipc local)
 
 # libtenon looks for it at tenon/tenon-worker, from its own folder.
 add_executable(tenon_worker main.c)

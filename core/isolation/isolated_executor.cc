@@ -104,7 +104,9 @@ Status IsolatedExecutor::Execute() {
   auto random_state = random_state_;
   const auto read = [&](Reader& in) -> Status {
     std::vector<HostValue> values;
-    in(random_state, values);
+    uint64_t nanoseconds = 0;
+    in(random_state, values, nanoseconds);
+    program_->NoteRun(nanoseconds);
     in.Require(values.size() == outputs_.size());
     for (size_t i = 0; in.ok() && i < values.size(); ++i) {
       const TypeSpec& type = program_->signature().outputs[i].type;

@@ -1,15 +1,20 @@
 #include "core/isolation/isolated_program.h"
 
+#include "core/base/json_writer.h"
 #include "core/isolation/isolated_executor.h"
 #include "core/system/stop.h"
 
 namespace tenon::core {
 
-Settings SettingsForWorker(const CompileOptions& options) {
-  Settings settings = options.settings;
-  // The application's threads cannot work in another process, so the worker starts as many.
-  if (options.pool.run != nullptr) settings["threads"] = Cat(options.pool.threads);
-  return settings;
+Contents GraphRequest(const Graph& graph, const CompileOptions& options, uint64_t number) {
+  return [&graph, &options, number](Writer& out) {
+    Settings settings = options.settings;
+    settings.erase("remote");  // The command may hold a secret.
+    // The application's threads cannot work in another process, so the worker starts as many.
+    if (options.pool.run != nullptr) settings["threads"] = Cat(options.pool.threads);
+    out(settings, graph, number);
+    if (options.precompile.parts != nullptr) out(*options.precompile.parts);
+  };
 }
 
 Status PerformOnDevices(Worker& worker, const Call& call, const CompileOptions& options) {
@@ -42,10 +47,13 @@ StatusOr<std::shared_ptr<Worker>> IsolatedProgram::Host() {
 }
 
 Status IsolatedProgram::CompileIn(Worker& worker) {
-  const auto write = [&](Writer& out) { out(number_, SettingsForWorker(options_), graph_); };
   const auto read = [&](Reader& in) {
     Signature signature;
-    in(signature);
+    uint64_t nanoseconds = 0;
+    uint64_t weight_bytes = 0;
+    in(signature, nanoseconds, weight_bytes);
+    Count(compile_nanoseconds_, nanoseconds);
+    Count(weight_bytes_sent_, weight_bytes);
     in.Require(signature.inputs.size() + signature.defaults.size() + signature.states.size() <=
                    graph_.inputs.size() + graph_.defaults.size() &&
                signature.outputs.size() + signature.states.size() == graph_.outputs.size());
@@ -53,10 +61,10 @@ Status IsolatedProgram::CompileIn(Worker& worker) {
     if (signature_.outputs.empty() && signature_.states.empty()) signature_ = std::move(signature);
     return Ok();
   };
-  return PerformOnDevices(
-      worker,
-      {Kind::kCompile, "while compiling", write, read, /*for_keeps=*/true, options_.progress},
-      options_);
+  return PerformOnDevices(worker,
+                          {Kind::kCompile, "while compiling",
+                           GraphRequest(graph_, options_, number_), read, options_.progress},
+                          options_);
 }
 
 std::unique_ptr<Executor> IsolatedProgram::NewExecutor() {
@@ -68,14 +76,22 @@ StatusOr<std::string> IsolatedProgram::Report(ProgramReport report) {
   std::string json;
   TN_RETURN_IF_ERROR(PerformOnDevices(
       *worker, {Kind::kReport, "while reporting", From(number_, report), Into(json)}, options_));
-  return json;
+  if (report != ProgramReport::kStatistics || !catalog_->proxy()->is_remote()) return json;
+  const auto milliseconds = [](uint64_t nanoseconds) {
+    return 1e-6 * static_cast<double>(nanoseconds);
+  };
+  JsonWriter remote;
+  remote.BeginObject().Field("compile_ms", milliseconds(compile_nanoseconds_));
+  remote.Field("run_ms", milliseconds(run_nanoseconds_));
+  remote.Field("weight_bytes_sent", weight_bytes_sent_.load());
+  return WithField(std::move(json), "remote", remote.End().Take());
 }
 
 StatusOr<Graph> IsolatedProgram::PlacedGraph() {
   TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Host());
   Graph graph;
   const auto read = [&](Reader& in) {
-    in.ops = &catalog_->ops();
+    in.source().ops = &catalog_->ops();
     in(graph);
     return Ok();
   };

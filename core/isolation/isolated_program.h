@@ -3,6 +3,7 @@
 #ifndef TENON_CORE_ISOLATION_ISOLATED_PROGRAM_H_
 #define TENON_CORE_ISOLATION_ISOLATED_PROGRAM_H_
 
+#include <atomic>
 #include <memory>
 
 #include "core/isolation/supervisor.h"
@@ -28,6 +29,8 @@ class IsolatedProgram final : public Program, public std::enable_shared_from_thi
   const CompileOptions& options() const { return options_; }
   uint64_t number() const { return number_; }
 
+  void NoteRun(uint64_t nanoseconds) { Count(run_nanoseconds_, nanoseconds); }
+
   // A worker that has the program.
   StatusOr<std::shared_ptr<Worker>> Host();
 
@@ -40,13 +43,17 @@ class IsolatedProgram final : public Program, public std::enable_shared_from_thi
   Graph graph_;
   CompileOptions options_;
   Signature signature_;
+  // For the statistics of a program on a board, whose own times these are.
+  std::atomic<uint64_t> compile_nanoseconds_ = 0;
+  std::atomic<uint64_t> run_nanoseconds_ = 0;
+  std::atomic<uint64_t> weight_bytes_sent_ = 0;
   Mutex compiling_;
   Mutex mutex_;  // Guards `host_`.
   std::weak_ptr<Worker> host_;
 };
 
-// The options as text that a worker can parse.
-Settings SettingsForWorker(const CompileOptions& options);
+// What a request to compile holds. Only a program has a `number`.
+Contents GraphRequest(const Graph& graph, const CompileOptions& options, uint64_t number = 0);
 // Worker::Perform, with the devices named if the worker was lost.
 Status PerformOnDevices(Worker& worker, const Call& call, const CompileOptions& options);
 

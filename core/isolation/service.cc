@@ -16,7 +16,7 @@ Service::Answer AnswerWith(Items... items) {
 template <typename... Items>
 Status ReadRequest(Reader& in, Items&... items) {
   return in(items...) ? Ok()
-                      : Internal("the worker process cannot read a request, or lacks its ops");
+                      : Internal("the worker process cannot read a request: ", in.source().problem);
 }
 
 // The last of `values` replace those defaults, and the other defaults are restored.
@@ -26,6 +26,7 @@ Status BindInputs(Executor& executor, const std::vector<uint32_t>& replaced,
     if (!std::ranges::binary_search(replaced, place))
       TN_RETURN_IF_ERROR(executor.BindInput(kFirstDefault + place, nullptr));
   }
+  if (replaced.size() > values.size()) return Internal("a request lacks some inputs");
   const size_t ordinary = values.size() - replaced.size();
   for (uint32_t i = 0; i < values.size(); ++i) {
     const RuntimeValue value = RuntimeValue::FromHost(values[i]);
@@ -51,27 +52,34 @@ StatusOr<Service::Answer> RunOrInfer(Kind kind, Reader& in, Executor& executor,
   TN_RETURN_IF_ERROR(ReadRequest(in, timeout_ms, executor.random_state()));
   executor.SetTimeout(timeout_ms);
   executor.Arm(caller.wants_out);
+  const int64_t start = caller.nanoseconds();
   TN_RETURN_IF_ERROR(executor.Run());
+  const int64_t nanoseconds = caller.nanoseconds() - start;
   values.clear();
   for (uint32_t i = 0; i < program.signature().outputs.size(); ++i) {
     TN_ASSIGN_OR_RETURN(const RuntimeValue* result, executor.Result(i));
     values.push_back(result->ToHostValue());
   }
-  return AnswerWith(executor.random_state(), std::move(values));
+  return AnswerWith(executor.random_state(), std::move(values), nanoseconds);
 }
 
-StatusOr<Service::Answer> HandleForState(Kind kind, Reader& in, Executor& executor) {
+StatusOr<Service::Answer> HandleForState(Kind kind, Reader& in, Executor& executor,
+                                         const Program& program) {
   TN_ASSIGN_OR_RETURN(State* const state, executor.FindState());
   uint32_t index = 0;
-  if (kind == Kind::kGetState) {
+  if (kind == Kind::kGetState || kind == Kind::kSetState) {
     TN_RETURN_IF_ERROR(ReadRequest(in, index));
+    if (index >= program.signature().states.size()) return Internal("there is no state ", index);
+  }
+  if (kind == Kind::kGetState) {
     TN_ASSIGN_OR_RETURN(const RuntimeValue value, state->Get(index));
     return AnswerWith(value.ToHostValue());
   }
   if (kind == Kind::kSetState) {
     HostValue value;
-    TN_RETURN_IF_ERROR(ReadRequest(in, index, value));
-    TN_RETURN_IF_ERROR(state->Set(index, RuntimeValue::FromHost(value)));
+    TN_RETURN_IF_ERROR(ReadRequest(in, value));
+    TN_RETURN_IF_ERROR(
+        executor.SetState(program.signature().states[index].name, RuntimeValue::FromHost(value)));
   } else if (kind == Kind::kTruncateState) {
     uint64_t length = 0;
     TN_RETURN_IF_ERROR(ReadRequest(in, length));
@@ -88,12 +96,20 @@ StatusOr<Service::Answer> HandleForState(Kind kind, Reader& in, Executor& execut
 
 StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
   if (kind == Kind::kStart) return Start(in);
-  if (const std::lock_guard lock(mutex_); catalog_ != nullptr) in.ops = &catalog_->ops();
+  if (const std::lock_guard lock(mutex_); catalog_ == nullptr)
+    return Internal("a request came before the worker process was started");
+  in.source().ops = &catalog_->ops();
   switch (kind) {
     case Kind::kLoadPlugin:
     case Kind::kListDevices:
     case Kind::kAddPluginOps:
     case Kind::kReportOps: return HandleForPlugin(kind, in);
+    case Kind::kFindPlugins: {
+      std::vector<std::string> paths;
+      TN_RETURN_IF_ERROR(ReadRequest(in, paths));
+      TN_ASSIGN_OR_RETURN(FoundPlugins found, Catalog::FindPlugins(catalog_->environment(), paths));
+      return AnswerWith(std::move(found.listings), std::move(found.names));
+    }
     case Kind::kMirror: {
       std::vector<Listing> plugins;
       TN_RETURN_IF_ERROR(ReadRequest(in, plugins));
@@ -108,8 +124,9 @@ StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
     }
     case Kind::kInfer:
     case Kind::kDecompose: return HandleForNode(kind, in);
-    case Kind::kQuery: return Query(in);
-    case Kind::kCompile: return Compile(in);
+    case Kind::kQuery:
+    case Kind::kCompile:
+    case Kind::kPrecompile: return HandleForGraph(kind, in);
     case Kind::kRelease: {
       uint64_t number = 0;
       TN_RETURN_IF_ERROR(ReadRequest(in, number));
@@ -121,16 +138,15 @@ StatusOr<Service::Answer> Service::Handle(Kind kind, Reader& in) {
 }
 
 StatusOr<Service::Answer> Service::Start(Reader& in) {
-  if (uint32_t version = 0; !in(version) || version != kProtocolVersion)
-    return Internal("libtenon was replaced by another version; restart the application");
   WorkerSetup setup;
   TN_RETURN_IF_ERROR(ReadRequest(in, setup));
   Environment environment;
   environment.log = {setup.log_level, caller_.log, nullptr};
   environment.plugin_options = setup.plugin_options;
   if (!setup.cache_folder.empty())
-    environment.cache = std::make_shared<CompileCache>(setup.cache_folder, setup.cache_bytes);
+    environment.cache = std::make_shared<FileCache>(setup.cache_folder, setup.cache_bytes);
   const std::lock_guard lock(mutex_);
+  if (catalog_ != nullptr) return Internal("the worker process was started twice");
   catalog_ = std::make_shared<Catalog>(std::move(environment), std::vector<std::string>());
   return AnswerWith();
 }
@@ -177,36 +193,34 @@ StatusOr<Service::Answer> Service::HandleForNode(Kind kind, Reader& in) {
     TN_ASSIGN_OR_RETURN(std::string text, node.op->write_decomposition(inference));
     return AnswerWith(std::move(text));
   }
+  if (!node.op->infer) return Internal("its plugin has changed since it was loaded");
   TN_RETURN_IF_ERROR(node.op->infer(inference));
   return AnswerWith(std::move(types));
 }
 
-StatusOr<CompileOptions> Service::ParseOptions(const Settings& settings) const {
+StatusOr<Service::Answer> Service::HandleForGraph(Kind kind, Reader& in) {
+  Settings settings;
+  Graph graph;
+  uint64_t number = 0;
+  std::optional<CompiledParts> parts;
+  TN_RETURN_IF_ERROR(ReadRequest(in, settings, graph, number, parts));
   TN_ASSIGN_OR_RETURN(CompileOptions options, parse_(settings));
   options.progress = caller_.progress;
-  return options;
-}
-
-StatusOr<Service::Answer> Service::Query(Reader& in) {
-  Settings settings;
-  Graph graph;
-  TN_RETURN_IF_ERROR(ReadRequest(in, settings, graph));
-  TN_ASSIGN_OR_RETURN(const CompileOptions options, ParseOptions(settings));
-  TN_ASSIGN_OR_RETURN(auto support, LocalEngine().Query(std::move(graph), catalog_, options));
-  return AnswerWith(std::move(support));
-}
-
-StatusOr<Service::Answer> Service::Compile(Reader& in) {
-  uint64_t number = 0;
-  Settings settings;
-  Graph graph;
-  TN_RETURN_IF_ERROR(ReadRequest(in, number, settings, graph));
-  TN_ASSIGN_OR_RETURN(const CompileOptions options, ParseOptions(settings));
+  if (parts) options.precompile.parts = std::make_shared<CompiledParts>(*std::move(parts));
+  if (kind == Kind::kQuery) {
+    TN_ASSIGN_OR_RETURN(auto support, LocalEngine().Query(std::move(graph), catalog_, options));
+    return AnswerWith(std::move(support));
+  }
+  if (kind == Kind::kPrecompile) {
+    TN_ASSIGN_OR_RETURN(auto made, LocalEngine().Precompile(std::move(graph), catalog_, options));
+    return AnswerWith(std::move(made));
+  }
+  const int64_t start = caller_.nanoseconds();
   TN_ASSIGN_OR_RETURN(const auto program,
                       LocalEngine().Compile(std::move(graph), catalog_, options));
   const std::lock_guard lock(mutex_);
   programs_.emplace(number, program);
-  return AnswerWith(program->signature());
+  return AnswerWith(program->signature(), caller_.nanoseconds() - start);
 }
 
 StatusOr<Service::Answer> Service::HandleForProgram(Kind kind, Reader& in) {
@@ -243,7 +257,7 @@ StatusOr<Service::Answer> Service::HandleForExecutor(Kind kind, Reader& in,
   if (std::exchange(running->runs, runs_taken) > runs_taken && state != nullptr) state->Undo();
   const bool has_inputs = kind == Kind::kRun || kind == Kind::kOutputType;
   TN_ASSIGN_OR_RETURN(Answer rest, has_inputs ? RunOrInfer(kind, in, executor, *program, caller_)
-                                              : HandleForState(kind, in, executor));
+                                              : HandleForState(kind, in, executor, *program));
   if (kind == Kind::kRun) ++running->runs;
   const uint64_t length = state != nullptr ? state->length() : 0;
   return Answer([length, rest = std::move(rest)](Writer& out) {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/isolation/codec.h"
+#include "core/ipc/channel.h"
 #include "core/isolation/server.h"
 
 namespace tenon::core {
@@ -18,13 +18,14 @@ struct Caller {
   decltype(Log::sink) log;
   ProgressCallback progress;
   bool (*wants_out)();
+  int64_t (*nanoseconds)();  // A clock that stands still while the application is being asked.
 };
 
 // Thread-safe, once kStart has been answered.
 class Service {
  public:
   // Writes an answer. It is run once the work is over, which may have sent messages of its own.
-  using Answer = std::function<void(Writer&)>;
+  using Answer = Contents;
 
   Service(SettingsParser parse, Caller caller) : parse_(parse), caller_(std::move(caller)) {}
 
@@ -42,9 +43,7 @@ class Service {
   StatusOr<Answer> Start(Reader& in);
   StatusOr<Answer> HandleForPlugin(Kind kind, Reader& in);
   StatusOr<Answer> HandleForNode(Kind kind, Reader& in);
-  StatusOr<CompileOptions> ParseOptions(const Settings& settings) const;
-  StatusOr<Answer> Query(Reader& in);
-  StatusOr<Answer> Compile(Reader& in);
+  StatusOr<Answer> HandleForGraph(Kind kind, Reader& in);
   StatusOr<Answer> HandleForProgram(Kind kind, Reader& in);
   StatusOr<Answer> HandleForExecutor(Kind kind, Reader& in,
                                      const std::shared_ptr<Program>& program);

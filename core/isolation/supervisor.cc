@@ -21,11 +21,19 @@ std::vector<SentOperand> OperandsToSend(const InferContext& node) {
 
 }  // namespace
 
-Status Supervisor::Probe(const Call& call) const {
-  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, Worker::Start(options_));
+Status Supervisor::Probe(const Call& call) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker,
+                      is_remote() ? UsableWorker() : Worker::Start(options_));
   Status status = worker->Perform(call);
-  worker->Kill();
+  if (!is_remote()) worker->Kill();
   return status;
+}
+
+StatusOr<FoundPlugins> Supervisor::FindPlugins(const std::vector<std::string>& paths) {
+  FoundPlugins found;
+  TN_RETURN_IF_ERROR(Probe({Kind::kFindPlugins, "while looking for plugins", From(paths),
+                            Into(found.listings, found.names)}));
+  return found;
 }
 
 StatusOr<PluginFacts> Supervisor::Load(const std::string& path, Catalog& catalog) {
@@ -66,21 +74,32 @@ StatusOr<std::shared_ptr<Program>> Supervisor::Compile(Graph graph,
   return program;
 }
 
-StatusOr<std::vector<NodeSupport>> Supervisor::Query(Graph graph, std::shared_ptr<Catalog> catalog,
-                                                     const CompileOptions& options) {
+Status Supervisor::PerformForGraph(Kind kind, const Graph& graph, Catalog& catalog,
+                                   const CompileOptions& options,
+                                   const std::function<Status(Reader&)>& read) {
   Stop stop;
   ArmForCompile(stop, options);
   const Stop::Scope stoppable(stop);
-  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(*catalog));
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<Worker> worker, CurrentWorker(catalog));
+  const Call call{kind, "while compiling", GraphRequest(graph, options), read, options.progress};
+  return stop.Conclude(PerformOnDevices(*worker, call, options));
+}
+
+StatusOr<std::vector<CompiledPart>> Supervisor::Precompile(Graph graph,
+                                                           std::shared_ptr<Catalog> catalog,
+                                                           const CompileOptions& options) {
+  std::vector<CompiledPart> parts;
+  TN_RETURN_IF_ERROR(PerformForGraph(Kind::kPrecompile, graph, *catalog, options, Into(parts)));
+  return parts;
+}
+
+StatusOr<std::vector<NodeSupport>> Supervisor::Query(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                     const CompileOptions& options) {
   std::vector<NodeSupport> support;
-  const auto write = [&](Writer& out) { out(SettingsForWorker(options), graph); };
-  const auto read = [&](Reader& in) {
+  TN_RETURN_IF_ERROR(PerformForGraph(Kind::kQuery, graph, *catalog, options, [&](Reader& in) {
     if (in(support)) in.Require(support.size() == graph.nodes.size());
     return Ok();
-  };
-  const Call call{Kind::kQuery, "while compiling",  write,
-                  read,         /*for_keeps=*/true, options.progress};
-  TN_RETURN_IF_ERROR(stop.Conclude(PerformOnDevices(*worker, call, options)));
+  }));
   return support;
 }
 
@@ -115,14 +134,20 @@ StatusOr<std::string> Supervisor::WriteDecomposition(Catalog& catalog, const Inf
   return text;
 }
 
-StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {
-  const Roster roster = catalog.TakeRoster();
+StatusOr<std::shared_ptr<Worker>> Supervisor::UsableWorker() {
   TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(mutex_));
   if (worker_ == nullptr || !worker_->IsUsable()) {
     worker_ = nullptr;  // Its devices are closed before they are opened again.
     roster_sent_ = op_sources_sent_ = 0;
     TN_ASSIGN_OR_RETURN(worker_, Worker::Start(options_));
   }
+  return worker_;
+}
+
+StatusOr<std::shared_ptr<Worker>> Supervisor::CurrentWorker(Catalog& catalog) {
+  const Roster roster = catalog.TakeRoster();
+  TN_ASSIGN_OR_RETURN(const auto lock, LockUnlessStopped(mutex_));
+  TN_RETURN_IF_ERROR(UsableWorker().status());
   if (roster.number > roster_sent_) TN_RETURN_IF_ERROR(Inform(roster));
   return worker_;
 }
@@ -134,10 +159,7 @@ Status Supervisor::Inform(const Roster& roster) {
     const Roster::OpSource& source = roster.op_sources[op_sources_sent_];
     const auto write = [&](Writer& out) { source.op ? out(*source.op) : out(source.plugin_path); };
     const Status status =
-        worker_->Perform({.kind = source.op ? Kind::kRegisterOp : Kind::kAddPluginOps,
-                          .doing = kDoing,
-                          .write = write,
-                          .for_keeps = true});
+        worker_->Perform({source.op ? Kind::kRegisterOp : Kind::kAddPluginOps, kDoing, write});
     // A library that has been deleted since matters only to the graphs that have its ops.
     if (CodeOf(status) != TN_NOT_FOUND && CodeOf(status) != TN_INVALID) TN_RETURN_IF_ERROR(status);
     if (!status.ok()) options_.log.Write(TN_LOG_WARNING, std::string(MessageOf(status)));

@@ -10,7 +10,8 @@
 namespace tenon::core {
 
 // Thread-safe. The catalog stays in the application, and the worker gets a copy of it. Each plugin
-// is first tried in a process of its own, so that a broken one costs no program its worker.
+// is first tried in a process of its own, so that a broken one costs no program its worker. On a
+// board it is not, since each process there takes a new connection.
 class Supervisor final : public PluginProxy, public Engine {
  public:
   // Null unless the catalog's plugins are isolated.
@@ -22,9 +23,13 @@ class Supervisor final : public PluginProxy, public Engine {
 
   StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) override;
   StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) override;
+  bool is_remote() const override { return !options_.remote.empty(); }
+  StatusOr<FoundPlugins> FindPlugins(const std::vector<std::string>& paths) override;
 
   StatusOr<std::shared_ptr<Program>> Compile(Graph graph, std::shared_ptr<Catalog> catalog,
                                              const CompileOptions& options) override;
+  StatusOr<std::vector<CompiledPart>> Precompile(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                 const CompileOptions& options) override;
   StatusOr<std::vector<NodeSupport>> Query(Graph graph, std::shared_ptr<Catalog> catalog,
                                            const CompileOptions& options) override;
   StatusOr<std::string> ReportOps(Catalog& catalog, const std::string& device) override;
@@ -33,7 +38,11 @@ class Supervisor final : public PluginProxy, public Engine {
   StatusOr<std::shared_ptr<Worker>> CurrentWorker(Catalog& catalog);
 
  private:
-  Status Probe(const Call& call) const;
+  // The same, but it may not have heard of the catalog yet.
+  StatusOr<std::shared_ptr<Worker>> UsableWorker();
+  Status Probe(const Call& call);
+  Status PerformForGraph(Kind kind, const Graph& graph, Catalog& catalog,
+                         const CompileOptions& options, const std::function<Status(Reader&)>& read);
   Status Infer(Catalog& catalog, InferContext& inference);
   StatusOr<std::string> WriteDecomposition(Catalog& catalog, const InferContext& node);
   Status Inform(const Roster& roster);

@@ -9,7 +9,6 @@
 namespace tenon::core {
 namespace {
 
-constexpr std::string_view kSubject = "the worker process ";
 using Clock = std::chrono::steady_clock;
 
 // How often a caller that waits looks at the clock, the process and its own cancellation.
@@ -33,18 +32,26 @@ uint64_t NewNumber() {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
+Worker::Worker(const WorkerOptions& options)
+    : log_(options.log),
+      subject_(options.remote.empty() ? "the worker process " : "the link to the board "),
+      timeout_(options.timeout) {}
+
 StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options) {
   auto worker = std::make_shared<Worker>(options);
   {
     TN_ASSIGN_OR_RETURN(auto ends, MakeSocketPair());
-    const std::string program = FolderOf(options.library) + "tenon/tenon-worker";
-    TN_RETURN_IF_ERROR(
-        worker->process_.Start({program, options.library, Cat(getpid())}, ends.second));
+    const std::string folder = FolderOf(options.library) + "tenon/";
+    TN_RETURN_IF_ERROR(worker->process_.Start(
+        options.remote.empty()
+            ? std::vector{folder + "tenon-worker", options.library, Cat(getpid())}
+            : std::vector{folder + "tenon-relay", options.remote, Cat(getpid()),
+                          Cat(options.timeout.count())},
+        ends.second));
     worker->control_ = std::move(ends.first);
   }
   options.log.Write(TN_LOG_INFO, Cat("started the worker process ", worker->process_.id()));
-  TN_RETURN_IF_ERROR(
-      worker->Perform({Kind::kStart, "as it started", From(kProtocolVersion, options.setup)}));
+  TN_RETURN_IF_ERROR(worker->Perform({Kind::kStart, "as it started", From(options.setup)}));
   return worker;
 }
 
@@ -59,7 +66,7 @@ Worker::~Worker() {
                               : kTimeToQuit;
     const std::string fate = process_.End(patience);
     if (fate != Process::kEndedWell && fate != Process::kEndedUnseen)
-      log_.Write(TN_LOG_WARNING, Cat(kSubject, fate, " while closing its devices"));
+      log_.Write(TN_LOG_WARNING, Cat(subject_, fate, " while closing its devices"));
   } catch (const std::bad_alloc&) {
     return;  // The process is killed all the same.
   }
@@ -104,7 +111,7 @@ Status Worker::Lose(const Call& call, std::string_view cause) {
     fate_ = cause.empty() ? end : cause;
     idle_.clear();
   }
-  return WithCause(MakeError(TN_DEVICE_LOST, {kSubject, fate_, " ", call.doing}),
+  return WithCause(MakeError(TN_DEVICE_LOST, {subject_, fate_, " ", call.doing}),
                    Cause::kWorkerLost);
 }
 
@@ -138,10 +145,9 @@ Status Worker::Perform(const Call& call) {
 }
 
 Status Worker::Converse(Channel& channel, const Call& call, bool& complete) {
-  call.write(channel.Compose());
-  for (bool sent = channel.Send(call.kind, call.for_keeps); sent;) {
-    TN_ASSIGN_OR_RETURN(Channel::Message message, AwaitMessage(channel, call));
-    Reader& in = message.contents;
+  for (bool sent = channel.Send(call.kind, call.write); sent;) {
+    TN_ASSIGN_OR_RETURN(Message message, AwaitMessage(channel, call));
+    Reader in = message.Read();
     std::string text;
     if (int32_t level = 0; message.kind == Kind::kLog && in(level, text)) {
       log_.Write(level, text);
@@ -155,27 +161,31 @@ Status Worker::Converse(Channel& channel, const Call& call, bool& complete) {
       sent = channel.Signal(CheckStop().ok() ? Kind::kProceed : Kind::kStop);
     } else {
       Status status;
-      if (message.kind == Kind::kFailure) {
-        in(status);
-      } else if (in.Require(message.kind == Kind::kAnswer) && call.read) {
+      if (SentStatus failure; message.kind == Kind::kFailure) {
+        if (in(failure) && in.Require(failure.code != TN_OK)) status = failure.ToStatus();
+      } else if (in.Require(message.kind == AnswerTo(call.kind)) && call.read) {
         status = call.read(in);
       }
       complete = in.ok();
-      return complete ? status : Lose(call, kGarbled);
+      return complete ? status : Lose(call, Cat(kGarbled, " (", in.source().problem, ")"));
     }
   }
   return Lose(call);
 }
 
-StatusOr<Channel::Message> Worker::AwaitMessage(Channel& channel, const Call& call) {
+StatusOr<Message> Worker::AwaitMessage(Channel& channel, const Call& call) {
   std::optional<Clock::time_point> stopping_since;
   // Counted in glances, so that time for which the whole job was suspended is not held against it.
   std::chrono::milliseconds waited{};
   for (Clock::time_point last = Clock::now();;) {
     bool is_late = false;
-    if (std::optional<Channel::Message> message = channel.Receive(&is_late))
-      return *std::move(message);
-    if (!is_late) return Lose(call);
+    std::optional<Message> message = channel.Receive(&is_late);
+    if (message && message->kind != Kind::kAlive) return *std::move(message);
+    if (message) {
+      waited = {};
+    } else if (!is_late) {
+      return Lose(call);
+    }
     const Clock::time_point now = Clock::now();
     const auto glance = std::chrono::floor<std::chrono::milliseconds>(now - last);
     waited += std::min<std::chrono::milliseconds>(glance, std::chrono::seconds(1));

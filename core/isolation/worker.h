@@ -7,8 +7,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/isolation/channel.h"
-#include "core/isolation/process.h"
+#include "core/ipc/channel.h"
+#include "core/ipc/process.h"
+#include "core/isolation/protocol.h"
 #include "core/system/fork.h"
 #include "core/system/mutex.h"
 
@@ -20,23 +21,18 @@ struct WorkerOptions {
   // How long a call may go without a word from the worker. Zero is for ever.
   std::chrono::milliseconds timeout{};
   WorkerSetup setup;
+  // If set, the process is only a relay, to the `tenon serve` that this command starts.
+  std::string remote;
 };
 
 struct Call {
   Kind kind;
   std::string_view doing;  // For messages: "during a run".
-  std::function<void(Writer&)> write;
-  // May be null. What it reads lasts only until it returns, but for kPlacedGraph.
+  Contents write;
+  // May be null. What it reads lasts only until it returns, unless the answer IsKept.
   std::function<Status(Reader&)> read = nullptr;
-  bool for_keeps = false;  // The worker goes on using the request's tensors.
   ProgressCallback progress = {};
 };
-
-// A Call::write of these, which must last until the call is over.
-template <typename... Items>
-auto From(const Items&... items) {
-  return [&items...](Writer& out) { out(items...); };
-}
 
 // A Call::read that only fills these in.
 template <typename... Items>
@@ -55,7 +51,7 @@ class Worker {
  public:
   static StatusOr<std::shared_ptr<Worker>> Start(const WorkerOptions& options);
 
-  explicit Worker(const WorkerOptions& options) : log_(options.log), timeout_(options.timeout) {}
+  explicit Worker(const WorkerOptions& options);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -76,11 +72,12 @@ class Worker {
   bool IsRunning();
   StatusOr<std::unique_ptr<Channel>> TakeChannel();
   Status Converse(Channel& channel, const Call& call, bool& complete);
-  StatusOr<Channel::Message> AwaitMessage(Channel& channel, const Call& call);
+  StatusOr<Message> AwaitMessage(Channel& channel, const Call& call);
   // Ends the process. Without a `cause`, the way that it ended is the cause.
   Status Lose(const Call& call, std::string_view cause = {});
 
   const Log log_;
+  const std::string_view subject_;  // For messages.
   const std::chrono::milliseconds timeout_;
   Descriptor control_;
   const uint32_t fork_depth_ = ForkDepth();

@@ -231,6 +231,14 @@ class Exporter {
     return Serialize(model_);
   }
 
+  StatusOr<std::string> SerializeApart(const std::function<std::string(const Tensor&)>& keep) {
+    for (const auto& [index, tensor] : weights_) {
+      initializers()[index].is_external = 1;
+      initializers()[index].external = {{"location", keep(tensor)}};
+    }
+    return Serialize(model_);
+  }
+
   Status SaveInTwoFiles(const std::string& path) {
     static constexpr char kPadding[kExternalAlignment] = {};
     std::vector<std::string_view> parts;
@@ -383,6 +391,13 @@ Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& 
   TN_ASSIGN_OR_RETURN(const std::string bytes, exporter.SerializeWhole());
   const std::string_view parts[] = {bytes};
   return WriteFile(path, parts);
+}
+
+StatusOr<std::string> SerializeModelApart(const Graph& graph, const OpRegistry& registry,
+                                          const std::function<std::string(const Tensor&)>& keep) {
+  Exporter exporter;
+  const Status status = exporter.Build(graph, registry);
+  return status.ok() ? exporter.SerializeApart(keep) : Within(status, "cannot save the graph");
 }
 
 StatusOr<std::string> SerializeModel(const Graph& graph, const OpRegistry& registry) {

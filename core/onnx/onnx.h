@@ -3,6 +3,7 @@
 #ifndef TENON_CORE_ONNX_ONNX_H_
 #define TENON_CORE_ONNX_ONNX_H_
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ StatusOr<Graph> ParseModel(std::string_view bytes, const ImportOptions& options,
 
 Status SaveModel(const Graph& graph, const std::string& path, const OpRegistry& registry);
 StatusOr<std::string> SerializeModel(const Graph& graph, const OpRegistry& registry);
+// Makes each weight external data, at the location that `keep` gives for it.
+StatusOr<std::string> SerializeModelApart(const Graph& graph, const OpRegistry& registry,
+                                          const std::function<std::string(const Tensor&)>& keep);
 
 // A TensorProto, SequenceProto or OptionalProto.
 StatusOr<HostValue> ParseValue(TypeSpec::Kind kind, std::string_view bytes);

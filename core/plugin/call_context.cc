@@ -52,7 +52,7 @@ StatusOr<DimSpan> ReadShape(int32_t rank, const int64_t* dims) {
 }  // namespace
 
 Status Services::AddDevice(const tn_device_info&) {
-  return OutOfOrder("add_device", "`list_devices`");
+  return OutOfOrder("add_device", "`list_devices` and `list_targets`");
 }
 Status Services::SetType(uint32_t, DType, int32_t, const int64_t*) {
   return OutOfOrder("set_type", "`infer`");
@@ -161,8 +161,9 @@ struct HostFunctions {
   }
 
   static tn_status* Progress(tn_context* context, const char* what, double fraction) {
-    return Fallible(context, [&](Services&) -> Status {
+    return Fallible(context, [&](Services& services) -> Status {
       TN_RETURN_IF_ERROR(CheckStop());
+      TN_RETURN_IF_ERROR(services.Interruption());
       const ProgressCallback& callback = Of(context).environment_.progress;
       const bool stop = what != nullptr && callback.call != nullptr &&
                         callback.call(callback.user.get(), what, fraction) != 0;
@@ -197,30 +198,57 @@ struct HostFunctions {
   static std::string_view Bytes(const void* data, uint64_t size) {
     return {static_cast<const char*>(data), size};
   }
+  static Tensor OwnBytes(std::string bytes) {
+    const auto kept = std::make_shared<std::string>(std::move(bytes));
+    return Tensor::Borrow(TN_U8, Dims{std::ssize(*kept)}, {kept, kept->data()});
+  }
+  static std::string PrecompiledKey(std::string_view key) {
+    return Digest().Add("cache entry").Add(key).Hex();
+  }
+  // No tensor for a miss.
+  static Tensor FindCached(CallContext& self, std::string_view key) {
+    Precompiled* precompiled = self.cache_scope_->precompiled.get();
+    const std::string own_key = precompiled != nullptr ? PrecompiledKey(key) : "";
+    if (const CompiledEntry* entry = precompiled != nullptr ? precompiled->Find(own_key) : nullptr)
+      return entry->data;
+    Tensor found;
+    if (const FileCache* cache = self.environment_.cache.get()) {
+      if (auto bytes = cache->Get(Digest(self.cache_scope_->prefix).Add(key)))
+        found = OwnBytes(*std::move(bytes));
+    }
+    if (precompiled != nullptr && precompiled->records()) precompiled->Record({own_key, found});
+    if (!found && self.services_ != nullptr) self.services_->NoteCacheMiss();
+    return found;
+  }
   static int32_t CacheGet(tn_context* context, const void* key, uint64_t key_bytes,
                           tn_string* entry) {
     bool hit = false;
     Guard(context, [&](CallContext& self) {
-      std::optional<std::string> found;
-      if (self.environment_.cache != nullptr && self.cache_scope_ != nullptr) {
-        found = self.environment_.cache->Get(Digest(*self.cache_scope_).Add(Bytes(key, key_bytes)));
-      }
+      const Tensor found =
+          self.cache_scope_ != nullptr ? FindCached(self, Bytes(key, key_bytes)) : Tensor();
       Count(found ? self.environment_.counters->cache_hits
                   : self.environment_.counters->cache_misses);
       if (!found) return;
-      const auto kept = std::make_shared<std::string>(*std::move(found));
-      self.lent_.push_back(kept);
-      *entry = {kept->data(), kept->size()};
+      self.lent_.push_back(found);
+      *entry = {static_cast<const char*>(found.data()), found.bytes()};
       hit = true;
     });
     return hit ? 1 : 0;
   }
-  static void CachePut(tn_context* context, const void* key, uint64_t key_bytes, const void* entry,
-                       uint64_t entry_bytes) {
+  static void CachePut(tn_context* context, const void* key_data, uint64_t key_bytes,
+                       const void* entry_data, uint64_t entry_bytes) {
     Guard(context, [&](CallContext& self) {
-      if (self.environment_.cache == nullptr || self.cache_scope_ == nullptr) return;
-      self.environment_.cache->Put(Digest(*self.cache_scope_).Add(Bytes(key, key_bytes)),
-                                   Bytes(entry, entry_bytes));
+      if (self.cache_scope_ == nullptr) return;
+      const std::string_view key = Bytes(key_data, key_bytes);
+      const std::string_view entry = Bytes(entry_data, entry_bytes);
+      if (const FileCache* cache = self.environment_.cache.get())
+        cache->Put(Digest(self.cache_scope_->prefix).Add(key), entry);
+      Precompiled* precompiled = self.cache_scope_->precompiled.get();
+      if (precompiled == nullptr) return;
+      if (precompiled->records())
+        precompiled->Record({PrecompiledKey(key), OwnBytes(std::string(entry))});
+      // The plugin could not use the compiled file's entry, and has made its own.
+      if (self.services_ != nullptr) self.services_->NoteCacheMiss();
     });
   }
 
@@ -381,6 +409,7 @@ Status CallContext::End(tn_status* result) {
   }
   for (const auto& [source, tensor] : read_) tensor.Evict();
   read_.clear();
+  for (const Tensor& entry : lent_) entry.Evict();
   lent_.clear();
   spans_.clear();
   return status;

@@ -13,6 +13,7 @@
 
 #include "core/plugin/environment.h"
 #include "core/plugin/plugin.h"
+#include "core/plugin/precompiled.h"
 
 namespace tenon::core {
 
@@ -34,8 +35,19 @@ class Services {
   virtual Status AppendTensor(uint32_t index, DimSpan dims, const tn_arg** tensor);
   virtual Status ChargeMemory(uint64_t bytes);
 
+  // The plugin has missed the compile cache, and so is about to compile.
+  virtual void NoteCacheMiss() {}
+  // What `progress` should fail with, if anything.
+  virtual Status Interruption() { return Ok(); }
+
  protected:
   ~Services() = default;
+};
+
+// Where an open device's entries of the compile cache are.
+struct CacheScope {
+  Digest prefix;                             // What its keys in the cache on disk start from.
+  std::shared_ptr<Precompiled> precompiled;  // Comes before that. May be null.
 };
 
 // For one thread at a time. It may serve many callbacks in a row.
@@ -45,9 +57,10 @@ class CallContext : public tn_context {
   CallContext(const CallContext&) = delete;
   CallContext& operator=(const CallContext&) = delete;
 
-  // For the callbacks of an open device. `cache_scope` is what its cache keys start from.
-  void SetDevice(void* state, const Digest* cache_scope) {
+  // For the callbacks of an open device.
+  void SetDevice(void* state, const CacheScope* cache_scope, bool is_target) {
     device = state;
+    if (is_target) flags |= TN_CONTEXT_TARGET;
     cache_scope_ = cache_scope;
   }
   void SetServices(Services* services) { services_ = services; }
@@ -87,11 +100,11 @@ class CallContext : public tn_context {
   const Plugin& plugin_;
   const Environment& environment_;
   Services* services_;
-  const Digest* cache_scope_ = nullptr;
+  const CacheScope* cache_scope_ = nullptr;
   std::optional<uint32_t> driver_fork_depth_;  // Of the process that first called the driver.
 
   // These last until the callback returns.
-  std::vector<std::shared_ptr<const void>> lent_;
+  std::vector<Tensor> lent_;                            // What `cache_get` gave.
   std::map<const Tensor*, Tensor> read_;                // What `read_value` gave for each tensor.
   std::vector<std::pair<std::string, int64_t>> spans_;  // Name and start.
   Status misuse_;

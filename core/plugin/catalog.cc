@@ -66,6 +66,7 @@ void WriteDevice(const PluginFacts& plugin, const DeviceInfo& device, JsonWriter
   json.Field("driver_version", device.driver_version);
   json.Field("software", (info.flags & TN_DEVICE_SOFTWARE) != 0);
   json.Field("precision", (info.flags & TN_DEVICE_HALF_PRECISION) != 0 ? "half" : "exact");
+  json.Field("target", device.target);
   json.Field("host_memory", plugin.host_memory).Field("alignment", info.alignment);
   json.Field("max_buffer_bytes", info.max_buffer_bytes)
       .Field("memory_bytes", info.memory_bytes)
@@ -105,7 +106,7 @@ void Catalog::AddManifest(const std::string& path) {
 }
 
 StatusOr<Catalog::Loaded*> Catalog::LoadLibrary(const std::string& path) {
-  TN_ASSIGN_OR_RETURN(const std::string real, RealPath(path));
+  TN_ASSIGN_OR_RETURN(const std::string real, is_remote() ? path : RealPath(path));
   if (const auto found = loaded_.find(real); found != loaded_.end()) return &found->second;
   Loaded loaded;
   if (proxy_ != nullptr) {
@@ -142,7 +143,7 @@ Status Catalog::Adopt(Entry& entry, Loaded& loaded) {
 }
 
 void Catalog::Load(Entry& entry) {
-  if (entry.loaded != nullptr || !entry.problem.ok()) return;
+  if (entry.loaded != nullptr || (!entry.problem.ok() && !IsPassing(entry.problem))) return;
   entry.problem = Internal("its ops are defined in terms of themselves");  // Seen only from within.
   entry.problem = [&]() -> Status {
     TN_ASSIGN_OR_RETURN(Loaded * loaded, LoadLibrary(entry.path));
@@ -201,7 +202,33 @@ StatusOr<std::string> Catalog::LoadFile(const std::string& path) {
   return entries_.emplace_back(std::move(entry)).name;
 }
 
+StatusOr<FoundPlugins> Catalog::FindPlugins(const Environment& environment,
+                                            const std::vector<std::string>& paths) {
+  Catalog catalog(environment, PluginSearchPath());
+  FoundPlugins found;
+  for (const std::string& path : paths) {
+    TN_ASSIGN_OR_RETURN(found.names, catalog.LoadPlugins(path));
+  }
+  found.listings = catalog.TakeRoster().plugins;
+  return found;
+}
+
+StatusOr<std::vector<std::string>> Catalog::AdoptRemotePlugins(std::vector<std::string> paths) {
+  const std::lock_guard lock(mutex_);
+  paths.insert(paths.begin(), remote_paths_.begin(), remote_paths_.end());
+  TN_ASSIGN_OR_RETURN(FoundPlugins found, proxy_->FindPlugins(paths));
+  remote_paths_ = std::move(paths);
+  Mirror(found.listings);
+  for (const std::string& name : found.names) {
+    TN_ASSIGN_OR_RETURN(Entry * entry, Find(name));
+    Load(*entry);
+    TN_RETURN_IF_ERROR(entry->problem);
+  }
+  return std::move(found.names);
+}
+
 StatusOr<std::vector<std::string>> Catalog::LoadPlugins(const std::string& path) {
+  if (is_remote()) return AdoptRemotePlugins({path});
   const std::lock_guard lock(mutex_);
   if (!IsFolder(path)) {
     TN_ASSIGN_OR_RETURN(std::string name, LoadFile(path));
@@ -241,8 +268,36 @@ StatusOr<Catalog::Entry*> Catalog::Find(std::string_view name) {
   return NotFound(
       "there is no plugin ", Quoted(name), "; ",
       known.empty() ? "none was found on the plugin path" : "there are " + Join(known, ", "),
-      "\nThe plugin path includes ", Join(PluginSearchPath(), ", "),
+      is_remote() ? "\nThose are the board's"
+                  : "\nThe plugin path includes " + Join(PluginSearchPath(), ", "),
       ". Add the folder of a manifest with TENON_PLUGIN_PATH");
+}
+
+StatusOr<std::shared_ptr<const Plugin>> Catalog::LoadOwnerOfDevice(std::string_view id) {
+  const std::lock_guard lock(mutex_);
+  const StatusOr<Entry*> entry = Find(id.substr(0, id.find(':')));
+  if (!entry.ok()) return Within(entry.status(), "unknown device ", Quoted(id));
+  Load(**entry);
+  TN_RETURN_IF_ERROR((*entry)->problem);
+  const std::shared_ptr<const Plugin>& plugin = (*entry)->loaded->plugin;
+  if (plugin == nullptr) return Internal("an isolated device cannot be opened in this process");
+  return plugin;
+}
+
+StatusOr<std::optional<FoundDevice>> Catalog::FindTarget(std::string_view id,
+                                                         const std::string& target,
+                                                         const Environment& environment) {
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<const Plugin> plugin, LoadOwnerOfDevice(id));
+  TN_ASSIGN_OR_RETURN(const std::vector<DeviceInfo> targets, plugin->ListTargets(environment));
+  std::vector<std::string> names;
+  for (const DeviceInfo& info : targets) {
+    if (info.target == target)
+      return FoundDevice{plugin, static_cast<uint32_t>(names.size()), info};
+    names.push_back(info.target);
+  }
+  if (names.empty()) return std::nullopt;
+  return NotFound(plugin->name(), " has no target ", Quoted(target), "; it has ",
+                  Join(names, ", "));
 }
 
 StatusOr<FoundDevice> Catalog::FindDevice(std::string_view id, const Environment& environment) {
@@ -251,12 +306,7 @@ StatusOr<FoundDevice> Catalog::FindDevice(std::string_view id, const Environment
       colon == std::string_view::npos ? 0 : ParseInt(id.substr(colon + 1)).value_or(-1);
   if (index < 0) return Invalid(Quoted(id), " is not a device, such as cpu or vulkan:1");
   const std::lock_guard lock(mutex_);
-  const StatusOr<Entry*> entry = Find(id.substr(0, colon));
-  if (!entry.ok()) return Within(entry.status(), "unknown device ", Quoted(id));
-  Load(**entry);
-  TN_RETURN_IF_ERROR((*entry)->problem);
-  const std::shared_ptr<const Plugin>& plugin = (*entry)->loaded->plugin;
-  if (plugin == nullptr) return Internal("an isolated device cannot be opened in this process");
+  TN_ASSIGN_OR_RETURN(const std::shared_ptr<const Plugin> plugin, LoadOwnerOfDevice(id));
   StatusOr<std::vector<DeviceInfo>> devices = plugin->ListDevices(environment);
   if (!devices.ok()) return Within(devices.status(), "there is no device ", id);
   if (index >= std::ssize(*devices)) {
@@ -265,10 +315,59 @@ StatusOr<FoundDevice> Catalog::FindDevice(std::string_view id, const Environment
   return FoundDevice{plugin, static_cast<uint32_t>(index), std::move((*devices)[index])};
 }
 
-StatusOr<std::shared_ptr<Device>> Catalog::OpenDevice(std::string_view id,
-                                                      const Environment& environment) {
+// Best first. One that computes f32 in half precision needs the application's consent.
+std::vector<DeviceInfo> Catalog::FindAccelerators(const Environment& environment) {
+  const uint32_t unwanted =
+      TN_DEVICE_SOFTWARE | (environment.fast_precision ? 0 : TN_DEVICE_HALF_PRECISION);
+  std::vector<DeviceInfo> found;
+  for (Entry& entry : entries_) {
+    if (!entry.shadowed) Load(entry);
+    if (entry.shadowed || entry.loaded == nullptr || entry.loaded->plugin == nullptr) continue;
+    for (const DeviceInfo& device :
+         entry.loaded->plugin->ListDevices(environment).value_or(std::vector<DeviceInfo>())) {
+      if (device.table.kind != TN_DEVICE_CPU && (device.table.flags & unwanted) == 0)
+        found.push_back(device);
+    }
+  }
+  // Most GPUs have an OpenCL driver beside a better one.
+  std::ranges::stable_sort(found, {}, [](const DeviceInfo& device) {
+    return std::pair(device.table.kind, device.id.starts_with("opencl:"));
+  });
+  return found;
+}
+
+std::vector<std::string> Catalog::ExpandAuto(const std::vector<std::string>& ids,
+                                             const Environment& environment) {
+  constexpr std::string_view kAuto = "auto";
   const std::lock_guard lock(mutex_);
-  TN_ASSIGN_OR_RETURN(FoundDevice found, FindDevice(id, environment));
+  std::vector<std::string> expanded;
+  for (const std::string& id : ids) {
+    if (id != kAuto || Find(kAuto).ok()) {
+      expanded.push_back(id);
+      continue;
+    }
+    std::set<std::string> names;
+    for (const DeviceInfo& device : FindAccelerators(environment)) {
+      if (names.insert(device.name).second) expanded.push_back(device.id);
+    }
+    expanded.emplace_back("cpu");
+  }
+  return expanded;
+}
+
+StatusOr<std::shared_ptr<Device>> Catalog::OpenDevice(std::string_view id,
+                                                      const Environment& environment,
+                                                      const PrecompileOptions& precompile) {
+  if (id == kLocalReference) return OpenReference();
+  const std::lock_guard lock(mutex_);
+  std::optional<FoundDevice> target;
+  if (precompile.records && !precompile.target.empty()) {
+    TN_ASSIGN_OR_RETURN(target, FindTarget(id, precompile.target, environment));
+  }
+  TN_ASSIGN_OR_RETURN(FoundDevice found, target ? *target : FindDevice(id, environment));
+  if (precompile.any())
+    return Device::Open(found.plugin, found.index, std::move(found.info), environment, precompile);
+
   constexpr size_t kDevicesKept = 8;
   const std::string key = Device::SharingKey(*found.plugin, found.info, environment);
   std::erase_if(open_, [](const auto& entry) { return entry.second->is_lost(); });
@@ -331,7 +430,7 @@ void Catalog::Describe(Entry& entry, bool open, JsonWriter& json) {
     json.Field("build_id", about.build_id);
     json.Field("abi_version", AbiVersionToString(about.abi_version));
     json.Field("reentrant", about.reentrant);
-    json.Field("op_library", about.op_library);
+    json.Field("op_library", about.op_library).Key("targets").List(about.targets);
     for (const CustomOp& op : about.ops) domains.insert(op.name.substr(0, op.name.rfind('.')));
     if (!about.op_library) {
       StatusOr<std::vector<DeviceInfo>> listed =
@@ -362,7 +461,11 @@ StatusOr<std::string> Catalog::DescribeDevices(std::optional<std::string_view> p
 
 Roster Catalog::TakeRoster() {
   const std::lock_guard lock(mutex_);
-  return {++rosters_taken_, {entries_.begin(), entries_.end()}, op_sources_};
+  Roster roster{++rosters_taken_, {entries_.begin(), entries_.end()}, op_sources_};
+  for (Listing& listing : roster.plugins) {
+    if (IsPassing(listing.problem)) listing.problem = Ok();
+  }
+  return roster;
 }
 
 void Catalog::Mirror(const std::vector<Listing>& plugins) {

@@ -26,14 +26,6 @@ struct FoundDevice {
 
 class Catalog;
 
-// Calls plugins in another process, for a catalog that must load none into its own.
-class PluginProxy {
- public:
-  virtual ~PluginProxy() = default;
-  virtual StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) = 0;
-  virtual StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) = 0;
-};
-
 // A plugin that was found or asked for, whether or not it works.
 struct Listing {
   std::string name;
@@ -43,6 +35,26 @@ struct Listing {
   bool shadowed = false;                  // It has no right to its name.
   std::vector<std::string> domains = {};  // As in its manifest.
 };
+
+struct FoundPlugins {
+  std::vector<Listing> listings;
+  std::vector<std::string> names;  // Those that the last path gave.
+};
+
+// Calls plugins in another process, for a catalog that must load none into its own.
+class PluginProxy {
+ public:
+  virtual ~PluginProxy() = default;
+  virtual StatusOr<PluginFacts> Load(const std::string& path, Catalog& catalog) = 0;
+  virtual StatusOr<std::vector<DeviceInfo>> ListDevices(const std::string& path) = 0;
+  // Whether that process is on a board, whose files are not this machine's.
+  virtual bool is_remote() const = 0;
+  // Catalog::FindPlugins, there.
+  virtual StatusOr<FoundPlugins> FindPlugins(const std::vector<std::string>& paths) = 0;
+};
+
+// The device id of the bundled `reference` plugin in this process, whatever the catalog's proxy.
+inline constexpr std::string_view kLocalReference = "local-reference";
 
 // What a catalog in another process needs in order to be the same as this one.
 struct Roster {
@@ -73,9 +85,18 @@ class Catalog {
   Status RegisterOp(const CompositeOp& op);
   // See tn_runtime_load_plugin. Gives the names.
   StatusOr<std::vector<std::string>> LoadPlugins(const std::string& path);
+  // What a new catalog of this machine's plugin path knows, once it has loaded `paths`.
+  static StatusOr<FoundPlugins> FindPlugins(const Environment& environment,
+                                            const std::vector<std::string>& paths);
+  // With a remote proxy, takes the board's plugins for its own. Gives the names from the last path.
+  StatusOr<std::vector<std::string>> AdoptRemotePlugins(std::vector<std::string> paths = {});
   // "plugin" or "plugin:index". Options may change what a device says of itself.
   StatusOr<FoundDevice> FindDevice(std::string_view id, const Environment& environment);
-  StatusOr<std::shared_ptr<Device>> OpenDevice(std::string_view id, const Environment& environment);
+  StatusOr<std::shared_ptr<Device>> OpenDevice(std::string_view id, const Environment& environment,
+                                               const PrecompileOptions& precompile = {});
+  // The ids, with "auto" replaced by the devices that it stands for.
+  std::vector<std::string> ExpandAuto(const std::vector<std::string>& ids,
+                                      const Environment& environment);
   // The device of the `reference` plugin that ships with the library, whatever else has that name.
   StatusOr<std::shared_ptr<Device>> OpenReference();
   // Refuses an option for a plugin that there is not.
@@ -110,6 +131,16 @@ class Catalog {
   Status Adopt(Entry& entry, Loaded& loaded);
   void Load(Entry& entry);
   void LoadOwnerOfOp(std::string_view op);
+  bool is_remote() const { return proxy_ != nullptr && proxy_->is_remote(); }
+  // A link that was cut says nothing of the plugin, which is then tried again.
+  bool IsPassing(const Status& problem) const {
+    return is_remote() && CodeOf(problem) == TN_DEVICE_LOST;
+  }
+  StatusOr<std::shared_ptr<const Plugin>> LoadOwnerOfDevice(std::string_view id);
+  // Nothing if the device's plugin has no targets.
+  StatusOr<std::optional<FoundDevice>> FindTarget(std::string_view id, const std::string& target,
+                                                  const Environment& environment);
+  std::vector<DeviceInfo> FindAccelerators(const Environment& environment);
   StatusOr<Entry*> Find(std::string_view name);
   void Describe(Entry& entry, bool open, JsonWriter& json);
 
@@ -120,6 +151,7 @@ class Catalog {
   std::deque<Entry> entries_;
   std::map<std::string, Loaded> loaded_;  // By real path.
   std::vector<Roster::OpSource> op_sources_;
+  std::vector<std::string> remote_paths_;  // Those that the board was asked to load.
   uint64_t rosters_taken_ = 0;
   std::set<std::string> warned_of_;
   // Opening a driver and building its programs is slow, so devices outlast their programs.

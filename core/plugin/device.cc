@@ -1,5 +1,7 @@
 #include "core/plugin/device.h"
 
+#include "core/plugin/target_backend.h"
+
 namespace tenon::core {
 namespace {
 
@@ -20,10 +22,25 @@ std::string Device::SharingKey(const Plugin& plugin, const DeviceInfo& info,
 }
 
 StatusOr<std::shared_ptr<Device>> Device::Open(std::shared_ptr<const Plugin> plugin, uint32_t index,
-                                               DeviceInfo info, const Environment& environment) {
+                                               DeviceInfo info, const Environment& environment,
+                                               const PrecompileOptions& precompile) {
   auto device = std::make_shared<Device>();
-  device->cache_scope_.Add(plugin->name()).Add(plugin->build_id()).Add(info.name);
-  device->cache_scope_.Add(info.driver_version).Add(Settings(*plugin, environment));
+  const std::string settings = Settings(*plugin, environment);
+  Digest& prefix = device->cache_scope_.prefix;
+  prefix.Add(plugin->name()).Add(plugin->build_id()).Add(info.name).Add(info.driver_version);
+  prefix.Add(info.is_target ? Cat(settings, " for ", info.target) : settings);
+  if (precompile.any()) {
+    device->cache_scope_.precompiled = std::make_shared<Precompiled>(
+        precompile,
+        Origin{plugin->name(), plugin->version(), plugin->PortableBuildId(),
+               info.is_target ? "" : info.name, info.is_target ? "" : info.driver_version,
+               info.target, settings},
+        environment.log);
+    device->UsePartThatFits();
+  }
+  device->backend_ = info.is_target
+                         ? &device->target_backend_.emplace(BackendForTarget(plugin->backend()))
+                         : &plugin->backend();
   device->plugin_ = std::move(plugin);
   device->info_ = std::move(info);
   device->environment_ = environment;
@@ -36,7 +53,39 @@ StatusOr<std::shared_ptr<Device>> Device::Open(std::shared_ptr<const Plugin> plu
   }
   device->open_ = true;
   device->FindExtensions();
+  if (precompile.any()) TN_RETURN_IF_ERROR(device->AskPluginOfOtherParts());
   return device;
+}
+
+void Device::UsePartThatFits() {
+  for (const CompiledPart* part : precompiled()->Candidates()) {
+    const std::string difference = Difference(part->origin, precompiled()->present());
+    if (difference.empty()) return precompiled()->Use(*part);
+    precompiled()->NoteMisfit(difference);
+  }
+}
+
+Status Device::AskPluginOfOtherParts() {
+  const auto accepts = backend().table.accepts_origin;
+  if (accepts == nullptr) return Ok();
+  for (const CompiledPart* part : precompiled()->Candidates()) {
+    const Origin& made = part->origin;
+    const tn_origin origin{sizeof origin,
+                           0,
+                           made.version.c_str(),
+                           made.build_id.c_str(),
+                           made.device_name.c_str(),
+                           made.driver_version.c_str(),
+                           made.target.c_str()};
+    const Status status = DeviceContext(*this).Call(accepts, &origin);
+    if (status.ok()) {
+      precompiled()->Use(*part);
+      break;
+    }
+    if (CodeOf(status) != TN_UNSUPPORTED) return Note(status);
+    precompiled()->NoteMisfit(std::string(MessageOf(status)));
+  }
+  return Ok();
 }
 
 void Device::FindExtensions() {

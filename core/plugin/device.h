@@ -17,7 +17,8 @@ class Device {
  public:
   static StatusOr<std::shared_ptr<Device>> Open(std::shared_ptr<const Plugin> plugin,
                                                 uint32_t index, DeviceInfo info,
-                                                const Environment& environment);
+                                                const Environment& environment,
+                                                const PrecompileOptions& precompile = {});
   // All that decides whether an open device can be shared.
   static std::string SharingKey(const Plugin& plugin, const DeviceInfo& info,
                                 const Environment& environment);
@@ -29,8 +30,9 @@ class Device {
 
   const std::string& id() const { return info_.id; }
   const tn_device_info& info() const { return info_.table; }
+  bool is_target() const { return info_.is_target; }
   const Plugin& plugin() const { return *plugin_; }
-  const Backend& backend() const { return plugin_->backend(); }
+  const Backend& backend() const { return *backend_; }
   // Whether it works in the host's memory and is done when a call returns, so that the host and
   // other such devices can use its values as they are.
   bool is_host() const { return !backend().memory && !backend().queues; }
@@ -38,6 +40,9 @@ class Device {
   const std::optional<tn_timestamp_api>& timestamps() const { return timestamps_; }
   // For callbacks outside any program: it has no pool, trace or progress.
   const Environment& environment() const { return environment_; }
+
+  // Null unless it was opened for a compiled file.
+  const std::shared_ptr<Precompiled>& precompiled() const { return cache_scope_.precompiled; }
 
   // Names the device in a failure, and remembers a loss.
   Status Note(Status status) const;
@@ -47,11 +52,15 @@ class Device {
   friend class DeviceContext;
 
   void FindExtensions();
+  void UsePartThatFits();
+  Status AskPluginOfOtherParts();
 
   std::shared_ptr<const Plugin> plugin_;
   DeviceInfo info_;
   Environment environment_;
-  Digest cache_scope_;
+  std::optional<Backend> target_backend_;
+  const Backend* backend_ = nullptr;  // That, or the plugin's.
+  CacheScope cache_scope_;
   bool open_ = false;
   void* state_ = nullptr;
   std::optional<tn_replay_api> replay_;
@@ -63,7 +72,7 @@ class DeviceContext : public CallContext {
  public:
   DeviceContext(const Device& open, const Environment& environment, Services* services = nullptr)
       : CallContext(open.plugin(), environment, services) {
-    SetDevice(open.state_, &open.cache_scope_);
+    SetDevice(open.state_, &open.cache_scope_, open.info_.is_target);
   }
   explicit DeviceContext(const Device& open) : DeviceContext(open, open.environment()) {}
 };

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "core/base/log.h"
-#include "core/plugin/compile_cache.h"
+#include "core/system/file_cache.h"
 #include "core/system/thread_pool.h"
 #include "core/system/trace.h"
 
@@ -19,7 +19,7 @@ namespace tenon::core {
 // See docs/reports.md.
 struct Counters {
   std::atomic<uint64_t> runs, plans, prepares, binds, recordings, copies, copied_bytes, waits,
-      allocations, cache_hits, cache_misses;
+      allocations, cache_hits, cache_misses, packed_weights;
 };
 
 inline void Count(std::atomic<uint64_t>& counter, uint64_t amount = 1) {
@@ -42,7 +42,7 @@ struct Environment {
   // Each of these may be null.
   std::shared_ptr<ThreadPool> pool;
   std::shared_ptr<Trace> trace;
-  std::shared_ptr<const CompileCache> cache;
+  std::shared_ptr<const FileCache> cache;
 };
 
 }  // namespace tenon::core

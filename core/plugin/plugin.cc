@@ -81,8 +81,8 @@ class DeviceLister final : public Services {
                       " is not a power of two up to 4096");
     }
     DeviceInfo device{Cat(plugin_, ":", devices.size()), info.name,
-                      TextOrEmpty(info.driver_version), info};
-    device.table.name = device.table.driver_version = nullptr;
+                      TextOrEmpty(info.driver_version), info, TextOrEmpty(info.target)};
+    device.table.name = device.table.driver_version = device.table.target = nullptr;
     devices.push_back(std::move(device));
     return Ok();
   }
@@ -230,17 +230,40 @@ StatusOr<std::vector<DeviceInfo>> Plugin::ListDevices(const Environment& environ
   return std::move(lister.devices);
 }
 
+StatusOr<std::vector<DeviceInfo>> Plugin::ListTargets(const Environment& environment) const {
+  DeviceLister lister(name_);
+  if (backend_.table.list_targets == nullptr) return std::move(lister.devices);
+  TN_RETURN_IF_ERROR(CallContext(*this, environment, &lister).Call(backend_.table.list_targets));
+  for (DeviceInfo& target : lister.devices) {
+    if (target.target.empty()) return Internal("a target lacks the required `target`");
+    target.id = name_ + ":0";
+    target.is_target = true;
+  }
+  return std::move(lister.devices);
+}
+
+std::string Plugin::PortableBuildId() const {
+  if (description_.build_id != nullptr) return build_id_;
+  const auto file = MappedFile::Open(path_);
+  // The library may have been rebuilt since it was loaded.
+  return file.ok() && BuildIdOfFile(path_) == build_id_ ? Checksum((*file)->bytes()) : build_id_;
+}
+
 PluginFacts Plugin::Facts(const Environment& environment) const {
+  std::vector<std::string> targets;
+  for (const DeviceInfo& target : ListTargets(environment).value_or(std::vector<DeviceInfo>()))
+    targets.push_back(target.target);
   return {.name = name_,
           .path = path_,
           .vendor = TextOrEmpty(description_.vendor),
-          .version = TextOrEmpty(description_.version),
+          .version = version(),
           .build_id = build_id_,
           .abi_version = description_.abi_version,
           .reentrant = lock_ == nullptr,
           .host_memory = !backend_.memory,
           .op_library = backend_.is_op_library(),
-          .ops = CustomOps(environment)};
+          .ops = CustomOps(environment),
+          .targets = std::move(targets)};
 }
 
 void Plugin::NoteOptionRead(const std::string& key) const {

@@ -19,6 +19,8 @@ struct DeviceInfo {
   std::string name;
   std::string driver_version;
   tn_device_info table;  // Without its pointers.
+  std::string target = {};
+  bool is_target = false;  // As against a device that is there.
 };
 
 // What there is to know of a loaded plugin without calling it.
@@ -33,6 +35,7 @@ struct PluginFacts {
   bool host_memory = false;
   bool op_library = false;
   std::vector<CustomOp> ops;  // The public ones.
+  std::vector<std::string> targets;
 };
 
 // "1.0"
@@ -48,6 +51,9 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
   const std::string& name() const { return name_; }
   const std::string& path() const { return path_; }
   const std::string& build_id() const { return build_id_; }
+  std::string version() const { return TextOrEmpty(description_.version); }
+  // As `build_id`, but the same for a copy of the library on another machine. It may read the file.
+  std::string PortableBuildId() const;
   const Backend& backend() const { return backend_; }
   // What to hold around each callback. Null if the plugin is re-entrant.
   Mutex* lock() const { return lock_; }
@@ -56,6 +62,7 @@ class Plugin : public std::enable_shared_from_this<Plugin> {
 
   // Never empty: having no device is an error that gives the reason.
   StatusOr<std::vector<DeviceInfo>> ListDevices(const Environment& environment) const;
+  StatusOr<std::vector<DeviceInfo>> ListTargets(const Environment& environment) const;
   PluginFacts Facts(const Environment& environment) const;
 
   // The keys of the options that it has asked for, while any were set.

@@ -108,11 +108,12 @@ bool IsUnchanged(int file, const struct stat& before) {
 
 }  // namespace
 
-StatusOr<FileContents> SnapshotFile(const std::string& path) {
+StatusOr<FileContents> SnapshotFile(const std::string& path, uint64_t most_bytes) {
   StatusOr<FileContents> contents = FileContents();
   TN_RETURN_IF_ERROR(WithRegularFile(path, [&](int file, const struct stat& about) {
-    if (about.st_size >= kSmallestOnDisk) contents = CopyToTemporaryFile(file, about.st_size);
-    if (contents->data == nullptr) contents = CopyToMemory(file, about.st_size, path);
+    const auto size = static_cast<off_t>(std::min<uint64_t>(about.st_size, most_bytes));
+    if (size >= kSmallestOnDisk) contents = CopyToTemporaryFile(file, size);
+    if (contents->data == nullptr) contents = CopyToMemory(file, size, path);
     if (IsUnchanged(file, about)) return Ok();
     return Invalid(path, " changed while it was being read; load it again once it is complete");
   }));

@@ -26,8 +26,8 @@ struct FileContents {
 };
 
 // The copy goes to TMPDIR or /var/tmp. It is in memory if the file is small, or if that folder
-// cannot take it. Fails if the file is written to meanwhile.
-StatusOr<FileContents> SnapshotFile(const std::string& path);
+// cannot take it. Fails if the file is written to meanwhile. It ends after `most_bytes`.
+StatusOr<FileContents> SnapshotFile(const std::string& path, uint64_t most_bytes = UINT64_MAX);
 
 // No copy: the contents follow the file, and reading them is fatal once it has been cut short.
 StatusOr<FileContents> MapFileInPlace(const std::string& path);

@@ -48,7 +48,7 @@ fuzz_target(npy 20000 10 SOURCES npy.cc LIBRARIES fuzzed_readers fuzzed_readers_
 fuzz_target(npz 20000 10 SOURCES npz.cc LIBRARIES fuzzed_readers fuzzed_readers_text)
 fuzz_target(manifest 10000 10 SOURCES manifest.cc LIBRARIES core_plugin)
 fuzz_target(type_spec 20000 10 SOURCES type_spec.cc LIBRARIES core_types)
-fuzz_target(cache 2000 10 SOURCES cache.cc LIBRARIES core_plugin)
+fuzz_target(cache 2000 10 SOURCES cache.cc LIBRARIES core_system)
 add_dependencies(fuzz_importer fuzz_seeds tenon_plugin_cpu tenon_plugin_primitives)
 if(TENON_FUZZ)
   set_source_files_properties(mutator.cc PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")

@@ -1,14 +1,14 @@
 // A file in the compile cache is a hit only if it is just what the cache would have written.
 #include <array>
 
-#include "core/plugin/compile_cache.h"
 #include "core/system/file.h"
+#include "core/system/file_cache.h"
 #include "tests/fuzz/target.h"
 
 void tenon::fuzz::TryInput(std::string_view bytes) {
   constexpr uint64_t kMaxBytes = 1 << 20;
-  const std::string folder = core::CompileCache::DefaultFolder();
-  const core::CompileCache cache(folder, kMaxBytes);
+  const std::string folder = core::FileCache::DefaultFolder();
+  const core::FileCache cache(folder, kMaxBytes);
   const core::Digest key = core::Digest().Add("key");
 
   cache.Put(key, bytes);

@@ -55,7 +55,9 @@ typedef struct tn_context {
 
 enum {
   /* The application allows f32 to be computed in half or bf16 precision. */
-  TN_CONTEXT_FAST_PRECISION = 1
+  TN_CONTEXT_FAST_PRECISION = 1,
+  /* Since 1.1. The device is one of `list_targets`, and so is not there. */
+  TN_CONTEXT_TARGET = 2
 };
 
 /* ---- Graphs, as a plugin sees them ---------------------------------------------------------- */
@@ -390,7 +392,8 @@ typedef struct tn_weight {
   uint32_t size;
   uint32_t num_sources;
   /* The key: the constants that it is made from (null entries allowed), and a text that names all
-   * else on which the bytes depend. */
+   * else on which the bytes depend. A compiled file may bring the bytes to another process, which
+   * has other addresses and may have another number of threads. */
   const tn_value* const* sources;
   const char* tag;
   uint64_t bytes;
@@ -424,7 +427,22 @@ typedef struct tn_device_info {
   uint64_t max_buffer_bytes; /* The most that one `allocate` can give. 0 means no limit. */
   uint64_t memory_bytes;     /* The default budget. 0 means unknown, or the host's. */
   uint64_t dtypes;           /* Narrows every claim on this device. 0 means no narrowing. */
+  /* Since 1.1. The target that this chip is, as `tenon compile --target` names it. May be null,
+   * except in `list_targets`. */
+  const char* target;
 } tn_device_info;
+
+/* Since 1.1. What made the entries that a compiled file holds for a device: all that it put in the
+ * compile cache and the weight store. No text is null. */
+typedef struct tn_origin {
+  uint32_t size;
+  uint32_t reserved;
+  const char* version; /* These two are the plugin's. */
+  const char* build_id;
+  const char* device_name; /* These two are empty if the device was only a target. */
+  const char* driver_version;
+  const char* target;
+} tn_origin;
 
 /* Memory of the device's own. All four callbacks are required. */
 typedef struct tn_memory_api {
@@ -509,6 +527,16 @@ typedef struct tn_backend {
 
   /* The table that extension `name` has at `version`, or null. Valid while the device is open. */
   const void* (*get_extension)(tn_context* context, const char* name, uint32_t version);
+
+  /* Since 1.1. Calls `add_device` for each chip that the plugin can compile for when none is there.
+   * It loads no driver. With TN_CONTEXT_TARGET, the index of `open_device` counts these. A target
+   * gets no callback of memory, queues or extensions, nor `bind` or `launch`. It must accept, fuse,
+   * store and cache just what its chip would, under the same keys. */
+  tn_status* (*list_targets)(tn_context* context);
+  /* Since 1.1. Whether the open device can use a compiled file's entries that come from another
+   * build, device or driver. TN_UNSUPPORTED says why not. Null means that it never can. Entries
+   * that this build made for the device's target need no asking. */
+  tn_status* (*accepts_origin)(tn_context* context, const tn_origin* origin);
 } tn_backend;
 
 enum {
@@ -570,7 +598,7 @@ struct tn_host {
   /* The host's table for extension `name` at `version`, or null. */
   const void* (*get_extension)(tn_context* context, const char* name, uint32_t version);
 
-  /* In `list_devices`. */
+  /* In `list_devices` and `list_targets`. */
   tn_status* (*add_device)(tn_context* context, const tn_device_info* info);
 
   /* Wherever there is a tn_value: its dense data in host memory, aligned for its dtype and valid

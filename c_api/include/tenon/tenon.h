@@ -67,10 +67,13 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            plugin_path       More folders of manifests, written as in PATH, to search last.
  *            isolate           "true" runs all plugins in a worker process: docs/isolation.md.
  *            isolate_timeout_ms  A worker that is silent this long has hung. Default 60000.
+ *            remote            A command that starts `tenon serve`, whose plugins and devices are
+ *                              then used in place of this machine's: docs/boards.md.
  *   load     external_dir      Where a model in memory has its external weights.
  *            map_files         "true" reads weights from the files themselves, not from a copy.
  *                              Nobody may then write to them while the graph or a program lives.
- *   compile  devices           "vulkan:1,cpu", in order of preference. Default "cpu".
+ *   compile  devices           "vulkan:1,cpu", in order of preference. Default "cpu". "auto" stands
+ *                              for the real accelerators that are present, and then "cpu".
  *            threads           0, the default, uses the processors that the process may use.
  *            share_threads     "true" uses one pool for all such programs with that many threads.
  *            precision         "exact", the default, or "fast".
@@ -90,6 +93,10 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            optimize          "false" gives devices every node: nothing is folded or removed.
  *            validate          "true" checks what plugins do, slowly. Default: TENON_VALIDATE.
  *            trace             "true" keeps a timeline, for tn_program_trace.
+ *            allow_compiling   "false" fails where a device would compile, or pack a weight.
+ *            shapes:INPUT      For tn_graph_save_compiled: "1x3x8x8,4x3x8x8" are its shapes in the
+ *                              first and second run to compile for. One shape holds for all.
+ *            target            For tn_graph_save_compiled: a chip that need not be there.
  *            PLUGIN.KEY        Any option of a plugin. */
 TN_API tn_status* tn_options_set(tn_options* options, const char* key, const char* value);
 /* For a load: the contents of the external weights file that the model calls `location`. The
@@ -223,8 +230,8 @@ enum { TN_NO_VALUE = -1 };
 TN_API tn_status* tn_graph_create(tn_runtime* runtime, tn_graph** graph);
 /* Values keep their numbers, and constants are shared. */
 TN_API tn_status* tn_graph_copy(const tn_graph* graph, tn_graph** copy);
-/* Imports an ONNX file. What happens to it and its external data afterwards has no effect on the
- * graph. Ops of plugins need their plugin loaded, or on the path. */
+/* Imports an ONNX file, or a compiled file. What happens to it and its external data afterwards has
+ * no effect on the graph. Ops of plugins need their plugin loaded, or on the path. */
 TN_API tn_status* tn_graph_load(tn_runtime* runtime, const char* path, const tn_options* options,
                                 tn_graph** graph);
 TN_API tn_status* tn_graph_load_memory(tn_runtime* runtime, const void* data, uint64_t bytes,
@@ -235,6 +242,11 @@ TN_API tn_status* tn_graph_parse(tn_runtime* runtime, const char* text, tn_graph
  * past 2 GiB go to PATH.data or, if that holds something else, to PATH.2.data and so on. */
 TN_API tn_status* tn_graph_save(const tn_graph* graph, const char* path);
 TN_API tn_status* tn_graph_save_memory(const tn_graph* graph, tn_text** bytes);
+/* Since 1.1. Compiles the graph, and writes it with all that its devices made, atomically. A
+ * program of the loaded file compiles nothing, and has these options unless it is given others. See
+ * docs/compiled-files.md. */
+TN_API tn_status* tn_graph_save_compiled(const tn_graph* graph, const tn_options* options,
+                                         const char* path);
 
 /* `type` is like "f32[batch,3,?]", "i64[]", "f32[*]", "sequence<f32[*]>" or "optional<u8[2]>". */
 TN_API tn_status* tn_graph_add_input(tn_graph* graph, const char* name, const char* type,

@@ -203,6 +203,9 @@ class Graph : public internal::Handle<tn_graph, tn_graph_release> {
   Graph Copy() const { return Graph(internal::Make<tn_graph>(tn_graph_copy, raw())); }
   void Save(const std::string& path) const { Check(tn_graph_save(raw(), path.c_str())); }
   std::string SaveMemory() const { return internal::Text(tn_graph_save_memory, raw()); }
+  void SaveCompiled(const std::string& path, const Options& options = {}) const {
+    Check(tn_graph_save_compiled(raw(), options.raw(), path.c_str()));
+  }
 
   Value Input(const std::string& name, const std::string& type) const;
   Value Constant(const Tensor& tensor) const;

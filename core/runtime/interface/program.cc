@@ -2,13 +2,15 @@
 
 namespace tenon::core {
 
+std::function<bool()> CompileWantsOut(const CompileOptions& options) {
+  if (options.progress.call == nullptr) return nullptr;
+  return [progress = options.progress] {
+    return progress.call(progress.user.get(), "compiling the graph", 0) != 0;
+  };
+}
+
 void ArmForCompile(Stop& stop, const CompileOptions& options) {
-  std::function<bool()> wants_out;
-  if (const ProgressCallback& progress = options.progress; progress.call != nullptr)
-    wants_out = [progress] {
-      return progress.call(progress.user.get(), "compiling the graph", 0) != 0;
-    };
-  stop.Arm("compile", options.compile_timeout_ms, std::move(wants_out));
+  stop.Arm("compile", options.compile_timeout_ms, CompileWantsOut(options));
 }
 
 }  // namespace tenon::core

@@ -43,6 +43,10 @@ class Engine {
  public:
   virtual StatusOr<std::shared_ptr<Program>> Compile(Graph graph, std::shared_ptr<Catalog> catalog,
                                                      const CompileOptions& options) = 0;
+  // What each device makes for the stated shapes. See tn_graph_save_compiled.
+  virtual StatusOr<std::vector<CompiledPart>> Precompile(Graph graph,
+                                                         std::shared_ptr<Catalog> catalog,
+                                                         const CompileOptions& options) = 0;
   // One for each node of the graph. See tn_program_query.
   virtual StatusOr<std::vector<NodeSupport>> Query(Graph graph, std::shared_ptr<Catalog> catalog,
                                                    const CompileOptions& options) = 0;
@@ -53,6 +57,8 @@ class Engine {
   ~Engine() = default;
 };
 
+// Asks the options' progress callback whether a compile should end. Null if there is none.
+std::function<bool()> CompileWantsOut(const CompileOptions& options);
 // Starts the clock of a compile, which the options' progress callback may also end.
 void ArmForCompile(Stop& stop, const CompileOptions& options);
 

@@ -31,12 +31,10 @@ class WeightServices final : public Services {
       }
       sources.push_back(data != nullptr ? *data : Tensor());
     }
-    const std::string tag = Cat(site_.device->id(), " ", TextOrEmpty(weight.tag));
     TN_ASSIGN_OR_RETURN(
-        auto made,
-        site_.weights.Derived(site_.space, std::move(sources), tag, weight.bytes, [&](void* to) {
-          return FromC(weight.fill(context, weight.user, to));
-        }));
+        auto made, site_.weights.Derived(
+                       *site_.device, site_.space, sources, TextOrEmpty(weight.tag), weight.bytes,
+                       [&](void* to) { return FromC(weight.fill(context, weight.user, to)); }));
     *stored = &held_.emplace_back(std::move(made))->argument;
     return Ok();
   }
@@ -54,17 +52,29 @@ class WeightServices final : public Services {
     return Ok();
   }
 
+  void NoteCacheMiss() override {
+    if (const auto& precompiled = site_.device->precompiled())
+      refusal_ = precompiled->AllowCompiling();
+  }
+
+  Status Interruption() override { return refusal_; }
+
  private:
+  Status refusal_;
   const KernelSite& site_;
   std::vector<std::shared_ptr<const Weight>>& held_;
 };
 
-template <typename Callback, typename... Args>
+// `take` gives an owner to what the callback made, which must be freed even if the plugin compiled
+// it against the application's will.
+template <typename Take, typename Callback, typename... Args>
 Status CallAt(const KernelSite& site, std::vector<std::shared_ptr<const Weight>>& weights,
-              Callback callback, Args... args) {
+              const Take& take, Callback callback, Args... args) {
   TN_RETURN_IF_ERROR(CheckStop());
   WeightServices services(site, weights);
-  return DeviceContext(*site.device, site.environment, &services).Call(callback, args...);
+  Status status = DeviceContext(*site.device, site.environment, &services).Call(callback, args...);
+  if (status.ok()) take();
+  return services.Interruption().ok() ? status : services.Interruption();
 }
 
 size_t HashOf(const ShapeKey& key) {
@@ -102,9 +112,11 @@ StatusOr<std::shared_ptr<Kernel>> Kernel::Create(const KernelSite& site, const t
   if (table.create == nullptr) return kernel;
   auto result = NewTable<tn_created>();
   result.unread_inputs = kernel->unread_.data();
-  TN_RETURN_IF_ERROR(CallAt(site, kernel->weights_, table.create, table.user, node, &result));
-  kernel->state_ = result.state;
-  kernel->created_ = true;
+  const auto take = [&] {
+    kernel->state_ = result.state;
+    kernel->created_ = true;
+  };
+  TN_RETURN_IF_ERROR(CallAt(site, kernel->weights_, take, table.create, table.user, node, &result));
   return kernel;
 }
 
@@ -131,9 +143,12 @@ StatusOr<std::shared_ptr<const Prepared>> Kernel::Prepare(
     // Nothing may throw between the plugin's making a plan and its having an owner.
     prepared->key = key;
     Count(site.environment.counters->prepares);
-    TN_RETURN_IF_ERROR(CallAt(site, prepared->weights, table_.prepare, state(), show(), &result));
-    prepared->kernel = shared_from_this();
-    prepared->plan = result.plan;
+    const auto take = [&] {
+      prepared->kernel = shared_from_this();
+      prepared->plan = result.plan;
+    };
+    TN_RETURN_IF_ERROR(
+        CallAt(site, prepared->weights, take, table_.prepare, state(), show(), &result));
     prepared->scratch_bytes = result.scratch_bytes;
     uint64_t most = result.scratch_bytes;
     for (const tn_output_plan& output : prepared->outputs) most = std::max(most, output.bytes);

@@ -60,10 +60,10 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
     return static_cast<int>(target->spaces.size() - 1);
   };
   add_space(nullptr, "host", 0);
-  for (const std::string& id : options.devices) {
+  for (const std::string& id : catalog->ExpandAuto(options.devices, target->environment)) {
     TN_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device,
-                        catalog->OpenDevice(id, target->environment));
-    if (std::ranges::count(target->devices, device) > 0) continue;
+                        catalog->OpenDevice(id, target->environment, options.precompile));
+    if (std::ranges::count(target->devices, device->id(), &Device::id) > 0) continue;
     const tn_device_info& info = device->info();
     const int index =
         device->is_host() ? kHostSpace : add_space(device, device->id(), info.memory_bytes);
@@ -75,6 +75,12 @@ StatusOr<std::unique_ptr<Target>> Target::Open(std::shared_ptr<Catalog> catalog,
     }
     target->devices.push_back(device);
     target->space_of.push_back(index);
+  }
+  if (const std::string& chip = options.precompile.target;
+      options.precompile.records && !chip.empty() &&
+      std::ranges::none_of(target->devices, &Device::is_target)) {
+    return NotFound("there is no target ", Quoted(chip), ": no plugin of ",
+                    Join(options.devices, ","), " can compile without its device");
   }
   target->evaluate = MakeEvaluator(*catalog);
   target->fold = [&weights = target->weights,

@@ -29,6 +29,7 @@ struct CompileOptions {
   std::set<std::string> replaced;
   std::map<std::string, Dims> shapes;
   std::map<std::string, Dims> max_shapes;
+  std::map<std::string, std::vector<Dims>> stated_shapes;
   std::map<std::string, std::string> states;
   std::map<std::string, int64_t> state_axes;
   int64_t state_capacity = 0;
@@ -41,6 +42,7 @@ struct CompileOptions {
   std::optional<bool> validate;
   bool trace = false;
   std::map<std::string, std::string> plugin_options;
+  PrecompileOptions precompile;
   ProgressCallback progress;
   Settings settings;  // The text that these were made from, for a worker process.
 };

@@ -1,1 +1,1 @@
-tenon_core_layer(local SOURCES local_engine.cc LAYERS execution reports)
+tenon_core_layer(local SOURCES local_engine.cc precompile.cc LAYERS execution reports)

@@ -2,6 +2,7 @@
 
 #include "core/runtime/compiler/support.h"
 #include "core/runtime/execution/local_executor.h"
+#include "core/runtime/local/precompile.h"
 #include "core/runtime/reports/op_report.h"
 #include "core/runtime/reports/program_reports.h"
 
@@ -37,6 +38,10 @@ class InProcess final : public Engine {
     TN_ASSIGN_OR_RETURN(auto compiled,
                         CompiledGraph::Compile(std::move(graph), std::move(catalog), options));
     return std::make_shared<LocalProgram>(std::move(compiled));
+  }
+  StatusOr<std::vector<CompiledPart>> Precompile(Graph graph, std::shared_ptr<Catalog> catalog,
+                                                 const CompileOptions& options) override {
+    return core::Precompile(std::move(graph), std::move(catalog), options);
   }
   StatusOr<std::vector<NodeSupport>> Query(Graph graph, std::shared_ptr<Catalog> catalog,
                                            const CompileOptions& options) override {

@@ -61,21 +61,51 @@ StatusOr<std::shared_ptr<const Weight>> WeightStore::Constant(const Space& space
   });
 }
 
+StatusOr<std::shared_ptr<Block>> WeightStore::Adopt(const Space& space, const Tensor& bytes) {
+  if (space.device != nullptr || reinterpret_cast<uintptr_t>(bytes.data()) % space.granule() != 0) {
+    auto block = Upload(space, bytes.data(), bytes.bytes());
+    bytes.Evict();
+    return block;
+  }
+  TN_ASSIGN_OR_RETURN(auto memory, Memory::StandIn(space, RoundUp(bytes.bytes(), space.granule())));
+  memory->data = const_cast<void*>(bytes.data());
+  memory->owner = bytes.shared_data();
+  return std::make_shared<Block>(Block{std::move(memory), true});
+}
+
 StatusOr<std::shared_ptr<const Weight>> WeightStore::Derived(
-    const Space& space, std::vector<Tensor> sources, std::string_view tag, uint64_t bytes,
-    const std::function<Status(void*)>& fill) {
-  return Find(space, std::move(sources), Cat(bytes, " ", tag), [&]() -> StatusOr<RuntimeValue> {
+    const Device& device, const Space& space, const std::vector<Tensor>& sources,
+    std::string_view tag, uint64_t bytes, const std::function<Status(void*)>& fill) {
+  const auto make = [&]() -> StatusOr<RuntimeValue> {
     RuntimeValue value{TypeSpec::kTensor, TN_U8, {static_cast<int64_t>(bytes)}};
+    Precompiled* precompiled = device.precompiled().get();
+    const std::string key =
+        precompiled != nullptr ? precompiled->WeightKey(sources, tag, bytes) : "";
+    if (precompiled != nullptr) {
+      const CompiledEntry* entry = precompiled->Find(key);
+      if (entry != nullptr && entry->data && entry->data.bytes() == bytes) {
+        TN_ASSIGN_OR_RETURN(value.block, Adopt(space, entry->data));
+        return value;
+      }
+      TN_RETURN_IF_ERROR(precompiled->AllowCompiling());
+    }
     const bool in_host = space.device == nullptr;
     TN_ASSIGN_OR_RETURN(auto memory, Memory::Allocate(in_host ? space : Space{}, bytes));
+    const bool is_recorded = precompiled != nullptr && precompiled->records();
+    // Whatever the heap held must not reach a file through padding that `fill` leaves out.
+    if (is_recorded) std::memset(memory->data, 0, bytes);
+    Count(environment_.counters->packed_weights);
     TN_RETURN_IF_ERROR(fill(memory->data));
+    if (is_recorded)
+      precompiled->Record({key, Tensor::Borrow(TN_U8, value.dims, memory->owner), in_host});
     if (in_host) {
       value.block = std::make_shared<Block>(Block{std::move(memory), true});
     } else {
       TN_ASSIGN_OR_RETURN(value.block, Upload(space, memory->data, bytes));
     }
     return value;
-  });
+  };
+  return Find(space, sources, Cat(bytes, " ", device.id(), " ", tag), make);
 }
 
 StatusOr<std::shared_ptr<const Weight>> WeightStore::StandIn(const Space& space, uint64_t bytes) {

@@ -27,8 +27,9 @@ class WeightStore {
   explicit WeightStore(const Environment& environment) : environment_(environment) {}
 
   StatusOr<std::shared_ptr<const Weight>> Constant(const Space& space, const Tensor& constant);
-  // `fill` writes `bytes` to host memory.
-  StatusOr<std::shared_ptr<const Weight>> Derived(const Space& space, std::vector<Tensor> sources,
+  // `fill` writes `bytes` to host memory, unless the device has them from a compiled file.
+  StatusOr<std::shared_ptr<const Weight>> Derived(const Device& device, const Space& space,
+                                                  const std::vector<Tensor>& sources,
                                                   std::string_view tag, uint64_t bytes,
                                                   const std::function<Status(void*)>& fill);
   // Stands for memory that a kernel holds by itself, and is shared with no other.
@@ -44,6 +45,8 @@ class WeightStore {
                                                std::string_view tag,
                                                const std::function<StatusOr<RuntimeValue>()>& make);
   StatusOr<std::shared_ptr<Block>> Upload(const Space& space, const void* data, uint64_t bytes);
+  // With no copy, if the space can use the bytes where they lie.
+  StatusOr<std::shared_ptr<Block>> Adopt(const Space& space, const Tensor& bytes);
 
   const Environment& environment_;
   std::unordered_map<std::string, std::weak_ptr<const Weight>> weights_;

@@ -89,7 +89,9 @@ class Coverage {
 StatusOr<std::string> ReportOps(Catalog& catalog, std::optional<std::string_view> device) {
   FoundDevice found;
   if (device) {
-    TN_ASSIGN_OR_RETURN(found, catalog.FindDevice(*device, catalog.environment()));
+    TN_ASSIGN_OR_RETURN(found, catalog.FindDevice(catalog.ExpandAuto({std::string(*device)},
+                                                                     catalog.environment())[0],
+                                                  catalog.environment()));
   }
   Coverage coverage(found, catalog.ops());
   JsonWriter json;

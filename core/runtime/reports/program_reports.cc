@@ -244,7 +244,13 @@ std::string ReportPlacement(const CompiledGraph& program) {
   ScheduleWriter(*program.first()->schedule, target, json)
       .Write(program.signature().outputs.size());
   WriteState(program.state(), json);
-  json.Key("fallbacks").BeginArray();
+  json.Key("misfits").BeginArray();
+  for (const auto& device : target.devices) {
+    const Precompiled* precompiled = device->precompiled().get();
+    if (precompiled == nullptr || precompiled->misfit().empty()) continue;
+    json.BeginObject().Field("device", device->id()).Field("reason", precompiled->misfit()).End();
+  }
+  json.End().Key("fallbacks").BeginArray();
   for (const auto& [where, fallback] : program.AllFallbacks()) {
     json.BeginObject()
         .Field("device", target.devices[where.device]->id())
@@ -275,7 +281,8 @@ std::string ReportStatistics(const CompiledGraph& program) {
       {"waits", counters.waits},
       {"allocations", counters.allocations},
       {"cache_hits", counters.cache_hits},
-      {"cache_misses", counters.cache_misses}};
+      {"cache_misses", counters.cache_misses},
+      {"packed_weights", counters.packed_weights}};
   JsonWriter json;
   json.BeginObject();
   for (const auto& [name, counter] : fields) json.Field(name, counter.load());

@@ -64,6 +64,8 @@ class Context {
   const tn_host& host() const { return *context_->host; }
   uint32_t threads() const { return context_->threads; }
   bool fast_precision() const { return (context_->flags & TN_CONTEXT_FAST_PRECISION) != 0; }
+  // Whether the device is one of Registry::Targets, and so is not there.
+  bool is_target() const { return (context_->flags & TN_CONTEXT_TARGET) != 0; }
   // The open device, of the class given to Registry::Device.
   template <typename Device>
   Device& device() const {

@@ -60,13 +60,15 @@ class Registry {
   Registry& operator=(const Registry&) = delete;
   ~Registry() = default;
 
-  // One device that works in host memory and has no state.
-  void HostDevice(const char* name) {
+  // One device that works in host memory and has no state. See tn_device_info for `target`.
+  void HostDevice(const char* name, const char* target = nullptr) {
     host_device_name_ = name;
+    host_device_target_ = target;
     backend_.list_devices = [](tn_context* context) {
       tn_device_info info{};
       info.size = sizeof info;
       info.name = Instance().host_device_name_;
+      info.target = Instance().host_device_target_;
       return context->host->add_device(context, &info);
     };
   }
@@ -74,6 +76,25 @@ class Registry {
   template <typename D>
   void Device() {
     internal::FillDeviceCallbacks<D>(backend_);
+  }
+
+  // The chips that the plugin can compile for when none is there. See `list_targets`.
+  void Targets(void (*list)(DeviceList&)) {
+    list_targets_ = list;
+    backend_.list_targets = [](tn_context* context) {
+      return internal::Guard(context, [&] {
+        DeviceList targets(context);
+        Instance().list_targets_(targets);
+      });
+    };
+  }
+  // Sees what made a compiled file's entries, and may Decline() them. See `accepts_origin`.
+  void AcceptOrigin(void (*accept)(const Context&, const tn_origin&)) {
+    accept_origin_ = accept;
+    backend_.accepts_origin = [](tn_context* context, const tn_origin* origin) {
+      return internal::Guard(context,
+                             [&] { Instance().accept_origin_(Context(context), *origin); });
+    };
   }
 
   // Each Claim returns the claim, so that its flags or version can be set.
@@ -209,6 +230,9 @@ class Registry {
   std::vector<const tn_op*> ops_;
   std::vector<std::shared_ptr<void>> kept_;
   const char* host_device_name_ = nullptr;
+  const char* host_device_target_ = nullptr;
+  void (*list_targets_)(DeviceList&) = nullptr;
+  void (*accept_origin_)(const Context&, const tn_origin&) = nullptr;
   void (*rewrite_)(Rewriter&) = nullptr;
 };
 

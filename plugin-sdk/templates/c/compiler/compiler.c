@@ -9,8 +9,9 @@
 enum { ALIGNMENT = 64 };
 
 /* Where a value lies during a run. */
+enum { NOWHERE, INPUT, OUTPUT, SCRATCH };
 typedef struct place {
-  enum { NOWHERE, INPUT, OUTPUT, SCRATCH } space;
+  uint64_t space;
   uint64_t at; /* Which input or output, or how far into the scratch. */
 } place;
 
@@ -88,9 +89,9 @@ static int has_work(const tn_node* node) {
   return 0;
 }
 
-/* Fills `places`, by each value's index, and returns the size of the scratch. Weights are inputs
- * like any other, and no two values share memory. */
-static uint64_t lay_out(const tn_subgraph* graph, place* places) {
+/* Fills `places`, by each value's index. Weights are inputs like any other, and no two values
+ * share memory. */
+static void lay_out(const tn_subgraph* graph, place* places) {
   for (uint32_t i = 0; i < graph->num_inputs; ++i) {
     places[graph->inputs[i]->index] = (place){INPUT, i};
   }
@@ -104,7 +105,39 @@ static uint64_t lay_out(const tn_subgraph* graph, place* places) {
     places[i] = (place){SCRATCH, end};
     end += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
   }
-  return end;
+}
+
+/* The layout is this compiler's binary. What goes into the compile cache also goes into compiled
+ * files, so it holds no addresses, and its key holds all that it depends on. */
+static tn_status* load_or_lay_out(tn_context* context, const tn_subgraph* graph, place* places) {
+  const tn_host* host = context->host;
+  const size_t key_bytes =
+      (2 + graph->num_values + graph->num_inputs + graph->num_outputs) * sizeof(uint64_t);
+  uint64_t* key = malloc(key_bytes);
+  if (key == NULL) return out_of_memory(context);
+  uint64_t* next = key;
+  *next++ = graph->num_values;
+  *next++ = graph->num_inputs;
+  for (uint32_t i = 0; i < graph->num_values; ++i) *next++ = byte_count(graph->values[i]);
+  for (uint32_t i = 0; i < graph->num_inputs; ++i) *next++ = graph->inputs[i]->index;
+  for (uint32_t i = 0; i < graph->num_outputs; ++i) *next++ = graph->outputs[i]->index;
+
+  const size_t bytes = graph->num_values * sizeof(place);
+  tn_status* status = NULL;
+  tn_string entry;
+  if (host->cache_get(context, key, key_bytes, &entry) && entry.length == bytes) {
+    memcpy(places, entry.data, bytes);
+  } else {
+    host->begin_span(context, "compile a subgraph");
+    status = host->progress(context, "compiling", 0); /* The application may cancel. */
+    if (status == NULL) {
+      lay_out(graph, places);
+      host->cache_put(context, key, key_bytes, places, bytes);
+    }
+    host->end_span(context);
+  }
+  free(key);
+  return status;
 }
 
 static tn_status* emit(tn_context* context, const tn_node* node, const place* places,
@@ -130,8 +163,11 @@ tn_status* compile(tn_context* context, const tn_subgraph* graph, executable** r
     free(places);
     return out_of_memory(context);
   }
-  code->scratch_bytes = lay_out(graph, places);
-  tn_status* status = NULL;
+  tn_status* status = load_or_lay_out(context, graph, places);
+  for (uint32_t i = 0; i < graph->num_values; ++i) {
+    const uint64_t end = places[i].at + byte_count(graph->values[i]);
+    if (places[i].space == SCRATCH && end > code->scratch_bytes) code->scratch_bytes = end;
+  }
   for (uint32_t i = 0; i < graph->num_nodes && status == NULL; ++i) {
     if (!has_work(graph->nodes[i])) continue;
     status = emit(context, graph->nodes[i], places, &code->instructions[code->count++]);

@@ -2,6 +2,8 @@
  * of them: its rewrite fuses them into nodes of one private op, whose kernel is the compiler. */
 #include "tenon/plugin.h"
 
+#include <string.h>
+
 #include "compiler.h"
 #include "ops.h"
 
@@ -13,13 +15,8 @@
 static tn_status* prepare(tn_context* context, const void* state, const tn_node* node,
                           tn_prepared* result) {
   (void)state;
-  const tn_host* host = context->host;
-  tn_status* status = host->progress(context, "compiling", 0); /* The application may cancel. */
-  if (status != NULL) return status;
   executable* code = NULL;
-  host->begin_span(context, "compile a subgraph");
-  status = compile(context, node->body, &code);
-  host->end_span(context);
+  tn_status* status = compile(context, node->body, &code);
   if (status != NULL) return status;
   result->plan = code;
   result->scratch_bytes = scratch_bytes(code);
@@ -110,10 +107,29 @@ static tn_status* rewrite(tn_context* context, const tn_subgraph* offered) {
 
 static const tn_claim* const claims[] = {FOR_EACH_OP(CLAIM)};
 
+static const tn_device_info device_info = {.size = sizeof(tn_device_info),
+                                           .name = "my_plugin with a subgraph compiler",
+                                           .target = "my_plugin-v1"};
+
 /* If the hardware is missing, return TN_NOT_FOUND with what to install. */
 static tn_status* list_devices(tn_context* context) {
-  const tn_device_info info = {.size = sizeof info, .name = "my_plugin with a subgraph compiler"};
-  return context->host->add_device(context, &info);
+  return context->host->add_device(context, &device_info);
+}
+
+/* The chips that `tenon compile --target` can compile for, on a machine that has none. */
+static tn_status* list_targets(tn_context* context) {
+  return context->host->add_device(context, &device_info);
+}
+
+/* A compiled file comes from the workstation's build of this plugin, which is not the board's.
+ * Raise the plugin's version whenever the compiled code would change, or old files will seem to
+ * fit. */
+static tn_status* accepts_origin(tn_context* context, const tn_origin* origin) {
+  if (strcmp(origin->target, device_info.target) != 0)
+    return context->host->error(TN_UNSUPPORTED, "it was made for another chip");
+  if (strcmp(origin->version, tn_plugin_entry()->version) != 0)
+    return context->host->error(TN_UNSUPPORTED, "it was made by another version of the plugin");
+  return NULL;
 }
 
 const tn_backend backend = {.size = sizeof(tn_backend),
@@ -122,4 +138,6 @@ const tn_backend backend = {.size = sizeof(tn_backend),
                             .ops = ops,
                             .num_claims = sizeof claims / sizeof claims[0],
                             .num_ops = sizeof ops / sizeof ops[0],
-                            .rewrite = rewrite};
+                            .rewrite = rewrite,
+                            .list_targets = list_targets,
+                            .accepts_origin = accepts_origin};

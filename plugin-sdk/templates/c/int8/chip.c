@@ -68,7 +68,7 @@ void chip_run_conv(const chip_conv* job, const uint8_t* x, const uint8_t* w, uin
                  position, REAL_ZERO, patch);
       for (int64_t f = 0; f < filters; ++f) {
         const int64_t filter = part % job->groups * filters + f;
-        const chip_channel* channel = &job->channels[filter];
+        const chip_channel* channel = &job->product.channels[filter];
         int32_t sum = 0;
         for (int64_t i = 0; i < product->depth; ++i) {
           sum += patch[i] * steps(w[filter * product->depth + i], product->signed_weights,
@@ -87,7 +87,7 @@ void chip_run_matmul(const chip_matmul* job, const uint8_t* x, const uint8_t* w,
     const int64_t x_start = offset_in(&job->x_rows, row);
     int64_t w_start = offset_in(&job->w_rows, row);
     for (int64_t column = 0; column < product->num_channels; ++column) {
-      const chip_channel* channel = &job->channels[column];
+      const chip_channel* channel = &job->product.channels[column];
       int32_t sum = 0;
       for (int64_t i = 0; i < product->depth; ++i) {
         sum += load(&product->x, x[x_start + i * job->x_step]) * steps(w[w_start + i * job->w_step],

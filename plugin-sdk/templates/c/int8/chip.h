@@ -52,6 +52,7 @@ typedef struct chip_product {
   bool signed_weights;
   int64_t num_channels;
   int64_t depth; /* The terms in one sum. */
+  const chip_channel* channels;
 } chip_product;
 
 typedef struct chip_conv {
@@ -59,7 +60,6 @@ typedef struct chip_conv {
   int64_t batch, groups;
   int64_t group_channels; /* How many of the input's channels one filter reads. */
   chip_window window;
-  chip_channel channels[];
 } chip_conv;
 /* `patch` is scratch for product.depth elements. */
 void chip_run_conv(const chip_conv* job, const uint8_t* x, const uint8_t* w, uint8_t* y,
@@ -72,7 +72,6 @@ typedef struct chip_matmul {
       w_rows;             /* For each row of the result, where its row of x and its matrix start. */
   int64_t x_step, w_step; /* From one term of a sum to the next. */
   int64_t w_column_step;
-  chip_channel channels[];
 } chip_matmul;
 void chip_run_matmul(const chip_matmul* job, const uint8_t* x, const uint8_t* w, uint8_t* y);
 

@@ -87,6 +87,11 @@ static chip_window window_of(const tn_node* node, const tn_value* weights) {
 
 static bool is_op(const tn_node* node, const char* op) { return strcmp(node->op, op) == 0; }
 
+static bool is_product(const tn_node* node) {
+  return is_op(node, "tenon.QuantizedConv") || is_op(node, "tenon.QuantizedGemm") ||
+         is_op(node, "tenon.QuantizedMatMul");
+}
+
 /* For weights whose shape is known, and which have at least one output channel. */
 static chip_product product_of(tn_context* context, const tn_node* node) {
   const tn_value* w = node->inputs[1];
@@ -102,26 +107,49 @@ static chip_product product_of(tn_context* context, const tn_node* node) {
   return product;
 }
 
-static chip_channel channel_of(tn_context* context, const tn_node* node, int64_t c) {
+static tn_status* fill_channels(tn_context* context, void* user, void* destination) {
+  const tn_node* node = user;
   const tn_quantization* weights = input_quantization(node, 1);
   const int32_t* bias =
       node_input(node, 2) != NULL ? context->host->read_value(context, node->inputs[2]) : NULL;
-  const double ratio = ratio_of(context, node, 0) * tn_read_scale(context, weights, c);
-  return (chip_channel){tn_read_zero_point(context, weights, c), bias != NULL ? bias[c] : 0,
-                        tn_make_multiplier(ratio)};
+  chip_channel* channels = destination;
+  for (int64_t c = 0, count = product_of(context, node).num_channels; c < count; ++c) {
+    const double ratio = ratio_of(context, node, 0) * tn_read_scale(context, weights, c);
+    channels[c] = (chip_channel){tn_read_zero_point(context, weights, c),
+                                 bias != NULL ? bias[c] : 0, tn_make_multiplier(ratio)};
+  }
+  return NULL;
+}
+
+tn_status* store_channels(tn_context* context, const tn_node* node, void* job) {
+  if (!is_product(node)) return NULL;
+  chip_product* product = job; /* It is the first member of each such job. */
+  const tn_quantization* weights = input_quantization(node, 1);
+  const tn_value* sources[] = {input_quantization(node, 0)->scale, weights->scale,
+                               weights->zero_point, node_input(node, 2),
+                               output_quantization(node)->scale};
+  const tn_weight table = {.size = sizeof table,
+                           .num_sources = sizeof sources / sizeof sources[0],
+                           .sources = sources,
+                           .tag = "channels",
+                           .bytes = product->num_channels * sizeof(chip_channel),
+                           .fill = fill_channels,
+                           .user = (void*)node};
+  const tn_arg* stored = NULL;
+  tn_status* status = context->host->store_weight(context, &table, &stored);
+  if (status == NULL) product->channels = stored->data;
+  return status;
 }
 
 const char* prepare_conv(tn_context* context, const tn_node* node, tn_prepared* result) {
   const chip_product product = product_of(context, node);
-  chip_conv* job = result->plan = malloc(sizeof *job + product.num_channels * sizeof(chip_channel));
+  chip_conv* job = result->plan = malloc(sizeof *job);
   if (job == NULL) return out_of_memory;
   *job = (chip_conv){.product = product,
                      .batch = node->inputs[0]->dims[0],
                      .groups = node_int(node, "group", 0, 1),
                      .group_channels = node->inputs[1]->dims[1],
                      .window = window_of(node, node->inputs[1])};
-  for (int64_t c = 0; c < product.num_channels; ++c)
-    job->channels[c] = channel_of(context, node, c);
   result->scratch_bytes = product.depth * sizeof(int16_t);
   return NULL;
 }
@@ -133,12 +161,10 @@ void run_conv(const tn_call* call) {
 /* A job with all but the strides, or null if there is no memory. */
 static chip_matmul* create_matmul(tn_context* context, const tn_node* node) {
   const chip_product product = product_of(context, node);
-  chip_matmul* job = calloc(1, sizeof *job + product.num_channels * sizeof(chip_channel));
+  chip_matmul* job = calloc(1, sizeof *job);
   if (job == NULL) return NULL;
   job->product = product;
   job->rows = element_count(node->outputs[0]) / product.num_channels;
-  for (int64_t c = 0; c < product.num_channels; ++c)
-    job->channels[c] = channel_of(context, node, c);
   return job;
 }
 
@@ -211,10 +237,8 @@ const char* check_limits(tn_context* context, const tn_node* node) {
     if (input != NULL && input->rank > CHIP_MAX_RANK) return "a tensor has too many axes";
   }
   if (node_output(node, 1) != NULL) return "the chip gives one result, and no indices";
-  const bool is_product = is_op(node, "tenon.QuantizedConv") ||
-                          is_op(node, "tenon.QuantizedGemm") ||
-                          is_op(node, "tenon.QuantizedMatMul");
-  if (is_product && sums_could_overflow(context, node)) return "its sums could overflow 32 bits";
+  if (is_product(node) && sums_could_overflow(context, node))
+    return "its sums could overflow 32 bits";
   return NULL;
 }
 

@@ -28,6 +28,12 @@
 typedef const char* prepare_function(tn_context* context, const tn_node* node, tn_prepared* result);
 extern const char out_of_memory[];
 
+/* Completes the job of a convolution or matrix product with its table of channels, and leaves any
+ * other alone. The table is a stored weight: Tenon keeps one for all shapes, and a compiled file
+ * brings it ready made. Pack the weights themselves in the same way, if your chip wants them in
+ * another order. */
+tn_status* store_channels(tn_context* context, const tn_node* node, void* job);
+
 /* Writes every element of the output, allocates nothing, and may run on several threads at once. */
 typedef void run_function(const tn_call* call);
 

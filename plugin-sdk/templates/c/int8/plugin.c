@@ -3,6 +3,7 @@
 #include "tenon/plugin.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "ops.h"
 
@@ -29,11 +30,13 @@ static tn_status* prepare_node(tn_context* context, const void* state, const tn_
   const functions* op = state;
   const char* reason = check_limits(context, node);
   if (reason == NULL) reason = op->prepare(context, node, result);
-  if (reason != NULL) {
+  tn_status* status =
+      reason != NULL ? status_of(context, reason) : store_channels(context, node, result->plan);
+  if (status != NULL) {
     free(result->plan);
     result->plan = NULL;
   }
-  return status_of(context, reason);
+  return status;
 }
 
 static void free_job(tn_context* context, void* job) {
@@ -66,10 +69,29 @@ static tn_status* launch(tn_context* context, const tn_call* call) {
 
 static const tn_claim* const claims[] = {FOR_EACH_OP(CLAIM)};
 
+static const tn_device_info device_info = {.size = sizeof(tn_device_info),
+                                           .name = "my_plugin, a simulated integer chip",
+                                           .target = "my_plugin-v1"};
+
 /* If the hardware is missing, return TN_NOT_FOUND with what to install. */
 static tn_status* list_devices(tn_context* context) {
-  const tn_device_info info = {.size = sizeof info, .name = "my_plugin, a simulated integer chip"};
-  return context->host->add_device(context, &info);
+  return context->host->add_device(context, &device_info);
+}
+
+/* The chips that `tenon compile --target` can compile for, on a machine that has none. */
+static tn_status* list_targets(tn_context* context) {
+  return context->host->add_device(context, &device_info);
+}
+
+/* A compiled file comes from the workstation's build of this plugin, which is not the board's.
+ * Raise the plugin's version whenever the stored weights would change, or old files will seem to
+ * fit. */
+static tn_status* accepts_origin(tn_context* context, const tn_origin* origin) {
+  if (strcmp(origin->target, device_info.target) != 0)
+    return context->host->error(TN_UNSUPPORTED, "it was made for another chip");
+  if (strcmp(origin->version, tn_plugin_entry()->version) != 0)
+    return context->host->error(TN_UNSUPPORTED, "it was made by another version of the plugin");
+  return NULL;
 }
 
 static tn_status* init(tn_context* context, const tn_backend** result) {
@@ -77,7 +99,9 @@ static tn_status* init(tn_context* context, const tn_backend** result) {
   static const tn_backend backend = {.size = sizeof(tn_backend),
                                      .list_devices = list_devices,
                                      .claims = claims,
-                                     .num_claims = sizeof claims / sizeof claims[0]};
+                                     .num_claims = sizeof claims / sizeof claims[0],
+                                     .list_targets = list_targets,
+                                     .accepts_origin = accepts_origin};
   *result = &backend;
   return NULL;
 }

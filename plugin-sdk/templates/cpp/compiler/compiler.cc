@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string>
 #include <utility>
 
 namespace plugin {
@@ -24,8 +25,13 @@ bool HasWork(const sdk::Node& node) {
 
 }  // namespace
 
-Executable::Executable(const sdk::Subgraph& graph) {
-  const std::vector<Place> places = LayOut(graph);
+Executable::Executable(const sdk::Context& context, const sdk::Subgraph& graph) {
+  const std::vector<Place> places = LoadOrLayOut(context, graph);
+  for (const sdk::Value& value : graph.values()) {
+    const Place& place = places[value.index()];
+    if (place.space == Place::kScratch)
+      scratch_bytes_ = std::max(scratch_bytes_, place.at + value.bytes());
+  }
   const auto place_of = [&](const sdk::Value& value) {
     return value ? places[value.index()] : Place();
   };
@@ -38,6 +44,27 @@ Executable::Executable(const sdk::Subgraph& graph) {
   }
 }
 
+// The layout is this compiler's binary. What goes into the compile cache also goes into compiled
+// files, so it holds no addresses, and its key holds all that it depends on.
+std::vector<Executable::Place> Executable::LoadOrLayOut(const sdk::Context& context,
+                                                        const sdk::Subgraph& graph) {
+  std::string key;
+  for (const sdk::Value& value : graph.values()) key += std::to_string(value.bytes()) + " ";
+  for (const sdk::Value& value : graph.inputs()) key += "in" + std::to_string(value.index());
+  for (const sdk::Value& value : graph.outputs()) key += "out" + std::to_string(value.index());
+  std::vector<Place> places(graph.values().size());
+  const size_t bytes = places.size() * sizeof(Place);
+  if (const auto entry = context.CacheGet(key); entry && entry->size() == bytes) {
+    std::memcpy(places.data(), entry->data(), bytes);
+    return places;
+  }
+  const sdk::TraceSpan span(context, "compile a subgraph");
+  context.Progress("compiling", 0);  // This lets the application cancel.
+  places = LayOut(graph);
+  context.CachePut(key, {reinterpret_cast<const char*>(places.data()), bytes});
+  return places;
+}
+
 // By each value's index. Weights are inputs like any other, and no two values share memory.
 std::vector<Executable::Place> Executable::LayOut(const sdk::Subgraph& graph) {
   std::vector<Place> places(graph.values().size());
@@ -45,11 +72,12 @@ std::vector<Executable::Place> Executable::LayOut(const sdk::Subgraph& graph) {
   const std::vector<sdk::Value> outputs = graph.outputs();
   for (size_t i = 0; i < inputs.size(); ++i) places[inputs[i].index()] = {Place::kInput, i};
   for (size_t i = 0; i < outputs.size(); ++i) places[outputs[i].index()] = {Place::kOutput, i};
+  uint64_t end = 0;
   for (const sdk::Value& value : graph.values()) {
     Place& place = places[value.index()];
     if (place.space != Place::kNowhere || value.bytes() == 0) continue;
-    place = {Place::kScratch, scratch_bytes_};
-    scratch_bytes_ += sdk::RoundUp(static_cast<int64_t>(value.bytes()), kAlignment);
+    place = {Place::kScratch, end};
+    end += sdk::RoundUp(static_cast<int64_t>(value.bytes()), kAlignment);
   }
   return places;
 }

@@ -13,7 +13,7 @@ namespace plugin {
 
 class Executable {
  public:
-  explicit Executable(const sdk::Subgraph& graph);
+  Executable(const sdk::Context& context, const sdk::Subgraph& graph);
 
   // What one run needs for the values that stay inside the subgraph.
   uint64_t scratch_bytes() const { return scratch_bytes_; }
@@ -27,7 +27,7 @@ class Executable {
   struct Place {
     void* Address(const sdk::Call& call) const;
 
-    enum { kNowhere, kInput, kOutput, kScratch } space = kNowhere;
+    enum : uint64_t { kNowhere, kInput, kOutput, kScratch } space = kNowhere;
     uint64_t at = 0;  // Which input or output, or how far into the scratch.
   };
 
@@ -37,7 +37,8 @@ class Executable {
     std::vector<Place> outputs = {};
   };
 
-  std::vector<Place> LayOut(const sdk::Subgraph& graph);
+  static std::vector<Place> LayOut(const sdk::Subgraph& graph);
+  static std::vector<Place> LoadOrLayOut(const sdk::Context& context, const sdk::Subgraph& graph);
 
   std::vector<Instruction> instructions_;
   uint64_t scratch_bytes_ = 0;

@@ -1,6 +1,7 @@
 // A device that compiles whole subgraphs for fixed shapes. It claims ops but has no kernel for any
 // of them: its rewrite fuses them into nodes of one private op, whose kernel is the compiler.
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "compiler.h"
@@ -18,9 +19,7 @@ class SubgraphKernel {
 
   // When the shapes are new. Every shape in the body is known by now.
   Executable Prepare(sdk::Preparing& preparing) const {
-    const sdk::TraceSpan span(preparing, "compile a subgraph");
-    preparing.Progress("compiling", 0);  // This lets the application cancel.
-    Executable executable(preparing.node().body());
+    Executable executable(preparing, preparing.node().body());
     preparing.SetScratch(executable.scratch_bytes());
     return executable;
   }
@@ -40,8 +39,25 @@ class SubgraphKernel {
 // Sees the nodes that the claims accepted. To leave one out after all, call HandBack first.
 void Rewrite(sdk::Rewriter& rewriter) { rewriter.FuseLargestGroups(kSubgraphOp); }
 
+constexpr const char* kDeviceName = "my_plugin with a subgraph compiler";
+constexpr const char* kTarget = "my_plugin-v1";
+// Raise it whenever the compiled code would change, or old compiled files will seem to fit.
+constexpr const char* kVersion = "0.1.0";
+
+// The chips that `tenon compile --target` can compile for, on a machine that has none.
+void ListTargets(sdk::DeviceList& list) { list.Add({.name = kDeviceName, .target = kTarget}); }
+
+// A compiled file comes from the workstation's build of this plugin, which is not the board's.
+void AcceptOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
+  if (std::string(origin.target) != kTarget) sdk::Decline("it was made for another chip");
+  if (std::string(origin.version) != kVersion)
+    sdk::Decline(std::string("it was made by version ") + origin.version + " of the plugin");
+}
+
 void Register(sdk::Registry& registry) {
-  registry.HostDevice("my_plugin with a subgraph compiler");
+  registry.HostDevice(kDeviceName, kTarget);
+  registry.Targets(ListTargets);
+  registry.AcceptOrigin(AcceptOrigin);
   for (const Op& op : Ops()) registry.ClaimForRewrite(op.name, op.dtypes, op.accept);
   registry.PrivateOp<SubgraphKernel>(kSubgraphOp);
   registry.Rewrite(Rewrite);
@@ -50,4 +66,4 @@ void Register(sdk::Registry& registry) {
 }  // namespace
 }  // namespace plugin
 
-TENON_PLUGIN("my_plugin", "Your company", "0.1.0", TN_PLUGIN_REENTRANT, plugin::Register)
+TENON_PLUGIN("my_plugin", "Your company", plugin::kVersion, TN_PLUGIN_REENTRANT, plugin::Register)

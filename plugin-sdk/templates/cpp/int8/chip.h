@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "tenon/sdk/fixed_point.h"
@@ -52,7 +53,7 @@ struct Channel {
 struct Product {
   Format x, y;
   bool signed_weights;
-  std::vector<Channel> channels;
+  std::span<const Channel> channels = {};
 };
 
 struct Conv {

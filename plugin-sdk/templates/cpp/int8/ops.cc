@@ -78,28 +78,45 @@ int64_t Depth(const sdk::Node& node) {
   return w.rank() == 1 || node.attributes().Int("transB") != 0 ? w.dim(-1) : w.dim(-2);
 }
 
-// Declines the node if some input could overflow a sum.
-chip::Product ProductOf(const sdk::Node& node) {
-  chip::Product product{InputFormat(node, 0), OutputFormat(node), node.input(1).dtype() == TN_I8};
-  const sdk::Quantization weights = node.input_quantization(1);
-  const auto* bias = node.input(2) ? node.input(2).Read<int32_t>() : nullptr;
-  const double ratio = Ratio(node, 0);
-  const int64_t depth = Depth(node);
+// Declines the node if some input could overflow a sum. The weights' shape is nearly always known
+// before the input's, so this can be done in time for `tenon inspect` to say so.
+void AcceptProduct(const sdk::Node& node) {
+  const sdk::Value w = node.input(1);
+  if (!w.has_shape() || w.count() == 0) return;
+  const chip::Format x = InputFormat(node, 0);
   for (int64_t c = 0, channels = OutputChannels(node); c < channels; ++c) {
-    const chip::Channel channel{weights.zero_point(c), bias != nullptr ? bias[c] : 0,
-                                tn_make_multiplier(ratio * weights.scale(c))};
-    const int64_t largest_term = MostSteps(product.x.is_signed, product.x.zero_point) *
-                                 MostSteps(product.signed_weights, channel.weight_zero_point);
-    if (depth > INT32_MAX / largest_term) sdk::Decline("its sums could overflow 32 bits");
-    product.channels.push_back(channel);
+    const int64_t largest_term =
+        MostSteps(x.is_signed, x.zero_point) *
+        MostSteps(w.dtype() == TN_I8, node.input_quantization(1).zero_point(c));
+    if (Depth(node) > INT32_MAX / largest_term) sdk::Decline("its sums could overflow 32 bits");
   }
-  return product;
 }
 
-// The weights' shape is nearly always known before the input's, so sums that are too long can be
-// declined in time for `tenon inspect` to say so.
-void AcceptProduct(const sdk::Node& node) {
-  if (node.input(1).has_shape() && node.input(1).count() > 0) ProductOf(node);
+// The table of channels is a stored weight. Tenon keeps one for all shapes, and a compiled file
+// brings it ready made. Pack the weights themselves in the same way, if your chip wants them in
+// another order.
+chip::Product ProductOf(const sdk::Node& node) {
+  AcceptProduct(node);
+  const sdk::Quantization weights = node.input_quantization(1);
+  const auto count = static_cast<size_t>(OutputChannels(node));
+  const auto fill = [&](void* destination) {
+    const auto* bias = node.input(2) ? node.input(2).Read<int32_t>() : nullptr;
+    const double ratio = Ratio(node, 0);
+    for (size_t c = 0; c < count; ++c) {
+      static_cast<chip::Channel*>(destination)[c] = {weights.zero_point(c),
+                                                     bias != nullptr ? bias[c] : 0,
+                                                     tn_make_multiplier(ratio * weights.scale(c))};
+    }
+  };
+  const std::vector<sdk::Value> sources = {node.input_quantization(0).scales(), weights.scales(),
+                                           weights.zero_points(), node.input(2),
+                                           node.output_quantization().scales()};
+  const sdk::Arg table = sdk::NodeContext(node.context().raw(), node.raw())
+                             .StoreWeight(sources, "channels", count * sizeof(chip::Channel), fill);
+  return {InputFormat(node, 0),
+          OutputFormat(node),
+          node.input(1).dtype() == TN_I8,
+          {table.data<const chip::Channel>(), count}};
 }
 
 Routine PrepareConv(const sdk::Node& node) {

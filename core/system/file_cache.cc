@@ -1,4 +1,4 @@
-#include "core/plugin/compile_cache.h"
+#include "core/system/file_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -32,7 +32,7 @@ void MakeFolders(const std::string& path) {
 
 }  // namespace
 
-std::string CompileCache::DefaultFolder() {
+std::string FileCache::DefaultFolder() {
   if (std::string own = EnvironmentVariable("TENON_CACHE_DIR"); !own.empty()) return own;
   if (const std::string xdg = EnvironmentVariable("XDG_CACHE_HOME"); xdg.starts_with('/')) {
     return xdg + "/tenon";
@@ -41,11 +41,11 @@ std::string CompileCache::DefaultFolder() {
   return home.empty() ? "" : home + "/.cache/tenon";
 }
 
-std::string CompileCache::PathOf(const Digest& key) const {
+std::string FileCache::PathOf(const Digest& key) const {
   return Cat(folder_, "/", key.Hex(), kEnding);
 }
 
-std::optional<std::string> CompileCache::Get(const Digest& key) const {
+std::optional<std::string> FileCache::Get(const Digest& key) const {
   const std::string path = PathOf(key);
   StatusOr<std::string> file = ReadFile(path, max_bytes_);
   if (!file.ok()) return std::nullopt;
@@ -57,7 +57,7 @@ std::optional<std::string> CompileCache::Get(const Digest& key) const {
   return std::move(file->erase(0, start));
 }
 
-void CompileCache::Put(const Digest& key, std::string_view entry) const {
+void FileCache::Put(const Digest& key, std::string_view entry) const {
   const std::string header = Header(key, entry);
   if (header.size() + entry.size() > max_bytes_) return;
   MakeFolders(folder_);
@@ -67,7 +67,7 @@ void CompileCache::Put(const Digest& key, std::string_view entry) const {
       .IgnoreError();
 }
 
-void CompileCache::MakeRoom(uint64_t bytes) const {
+void FileCache::MakeRoom(uint64_t bytes) const {
   if (std::cmp_greater_equal(room_.fetch_sub(static_cast<int64_t>(bytes)), bytes)) return;
   const uint64_t spare = std::min(max_bytes_ / 16, max_bytes_ - bytes);
   std::vector<std::tuple<int64_t, uint64_t, std::string>> entries;  // Time, size and path.

@@ -1,4 +1,4 @@
-#include "core/isolation/process.h"
+#include "core/ipc/process.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/isolation/channel.h"
+#include "core/ipc/channel.h"
 
 namespace tenon::core {
 namespace {
@@ -81,7 +81,7 @@ std::string Process::End(std::chrono::milliseconds patience) {
   id_ = 0;
   if (!state) return std::string(kEndedUnseen);
   if (state->si_code == CLD_EXITED) return Cat("exited with status ", state->si_status);
-  if (state->si_status == SIGKILL) return "was killed";
+  if (state->si_status == SIGKILL) return std::string(kKilled);
   return Cat("crashed (", strsignal(state->si_status), ")");
 }
 

@@ -1,19 +1,19 @@
 // A connection between two processes. The socket carries only the news that a message is ready.
-#ifndef TENON_CORE_ISOLATION_CHANNEL_H_
-#define TENON_CORE_ISOLATION_CHANNEL_H_
+#ifndef TENON_CORE_IPC_CHANNEL_H_
+#define TENON_CORE_IPC_CHANNEL_H_
 
+#include <functional>
 #include <optional>
 #include <utility>
 
-#include "core/isolation/codec.h"
-#include "core/isolation/protocol.h"
+#include "core/ipc/message.h"
 
 namespace tenon::core {
 
 struct Packet {
   Kind kind = Kind::kFailure;
-  uint32_t abandoned = 0;  // Whether the sender has given up the memory of this message.
-  uint64_t bytes = 0;
+  uint32_t padding = 0;
+  Layout layout = {};
 };
 
 // Names the cause that `errno` holds.
@@ -26,22 +26,26 @@ bool SendPacket(int socket, const Packet& packet, int attachment = -1);
 // ends the wait, and sets that.
 std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment, bool* is_late = nullptr);
 
-// For one thread at a time. The two ends take turns.
+using Contents = std::function<void(Writer&)>;
+
+// The contents that are these, which must last until the message is sent.
+template <typename... Items>
+auto From(const Items&... items) {
+  return [&items...](Writer& out) { out(items...); };
+}
+
+// The two ends take turns. One thread may send while another receives.
 class Channel {
  public:
-  struct Message {
-    Kind kind;
-    Reader contents;
-  };
-
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
   int socket() const { return socket_.get(); }
 
-  // Starts a message, in the place of the last one.
-  Writer& Compose();
-  // Sends it. With `for_keeps`, what the other end reads in it stays valid. False as SendPacket.
-  bool Send(Kind kind, bool for_keeps = false);
+  // Sends a message in the place of the last one. False as SendPacket.
+  bool Send(Kind kind, const Contents& contents);
+  // The same in two steps, for a caller who fills the outbox itself.
+  Outbox& outbox() { return outbox_; }
+  bool SendOutbox(Kind kind, const Layout& layout);
   // Sends a message that has no contents, and leaves the last one where it is.
   bool Signal(Kind kind) const { return SendPacket(socket(), {kind}); }
   // As ReceivePacket.
@@ -49,10 +53,10 @@ class Channel {
 
  private:
   Descriptor socket_;
-  Writer outbox_;
+  Outbox outbox_;
   std::shared_ptr<const MappedFile> inbox_;
 };
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_ISOLATION_CHANNEL_H_
+#endif  // TENON_CORE_IPC_CHANNEL_H_

@@ -1,4 +1,4 @@
-#include "core/isolation/channel.h"
+#include "core/ipc/channel.h"
 
 #include <sys/socket.h>
 
@@ -74,25 +74,27 @@ std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment, bool* is
   return envelope.packet;
 }
 
-Writer& Channel::Compose() {
+bool Channel::Send(Kind kind, const Contents& contents) {
   outbox_.Clear();
-  return outbox_;
+  const Writer::FrameAdder add_frame = std::bind_front(&Outbox::AddFrame, &outbox_);
+  Writer out(&add_frame);
+  contents(out);
+  return SendOutbox(kind, outbox_.AddText(out.bytes()));
 }
 
-bool Channel::Send(Kind kind, bool for_keeps) {
-  const bool sent =
-      SendPacket(socket(), {kind, for_keeps ? 1U : 0U, outbox_.size()}, outbox_.TakeNews());
-  if (for_keeps) outbox_.Abandon();
+bool Channel::SendOutbox(Kind kind, const Layout& layout) {
+  const bool sent = SendPacket(socket(), {.kind = kind, .layout = layout}, outbox_.TakeNews());
+  if (IsKept(kind)) outbox_.Abandon();
   return sent;
 }
 
-std::optional<Channel::Message> Channel::Receive(bool* is_late) {
+std::optional<Message> Channel::Receive(bool* is_late) {
   Descriptor memory;
   const std::optional<Packet> packet = ReceivePacket(socket(), memory, is_late);
   if (!packet) return std::nullopt;
   if (memory) inbox_ = MapMessages(memory);
-  return Message{packet->kind,
-                 Reader(packet->abandoned != 0 ? std::move(inbox_) : inbox_, packet->bytes)};
+  return Message::Open(packet->kind, IsKept(packet->kind) ? std::move(inbox_) : inbox_,
+                       packet->layout);
 }
 
 }  // namespace tenon::core

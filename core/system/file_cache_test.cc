@@ -1,4 +1,4 @@
-#include "core/plugin/compile_cache.h"
+#include "core/system/file_cache.h"
 
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -24,7 +24,7 @@ class Cache : public ::testing::Test {
 };
 
 TEST_F(Cache, AnyDamageIsAMiss) {
-  const CompileCache cache(folder_, 1000);
+  const FileCache cache(folder_, 1000);
   cache.Put(Key("a"), "compiled\ncode");
   EXPECT_EQ(cache.Get(Key("a")), "compiled\ncode");
   EXPECT_EQ(cache.Get(Key("b")), std::nullopt);
@@ -41,7 +41,7 @@ TEST_F(Cache, AnyDamageIsAMiss) {
 }
 
 TEST_F(Cache, StaysWithinItsSize) {
-  const CompileCache cache(folder_, 1000);
+  const FileCache cache(folder_, 1000);
   for (int i = 0; i < 10; ++i) cache.Put(Key(Cat(i)), std::string(400, 'x'));
   cache.Put(Key("too large"), std::string(1000, 'x'));
   EXPECT_EQ(ListFolder(folder_).size(), 2);
@@ -49,7 +49,7 @@ TEST_F(Cache, StaysWithinItsSize) {
 }
 
 TEST_F(Cache, ManySmallEntriesStayWithinItsSize) {
-  const CompileCache cache(folder_, 16000);
+  const FileCache cache(folder_, 16000);
   uint64_t total = 0;
   for (int i = 0; i < 200; ++i) {
     cache.Put(Key(Cat(i)), std::string(i, 'x'));
@@ -66,21 +66,21 @@ TEST_F(Cache, AProcessThatDiesInMidWriteLeavesNothing) {
     const rlimit small = {1000, 1000};
     setrlimit(RLIMIT_FSIZE, &small);
     std::signal(SIGXFSZ, [](int) { raise(SIGKILL); });
-    CompileCache(folder_, 1 << 20).Put(Key("a"), std::string(5000, 'x'));
+    FileCache(folder_, 1 << 20).Put(Key("a"), std::string(5000, 'x'));
   };
   EXPECT_EXIT(die_writing(), ::testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(ListFolder(folder_), std::vector<std::string>());
 }
 
 TEST_F(Cache, AFolderThatCannotBeWrittenIsNoError) {
-  const CompileCache cache("/dev/null/cache", 1000);
+  const FileCache cache("/dev/null/cache", 1000);
   cache.Put(Key("a"), "code");
   EXPECT_EQ(cache.Get(Key("a")), std::nullopt);
 }
 
 // A limit on the size of files makes a write stop half way, as a full disk does.
 TEST_F(Cache, AFullDiskKeepsTheOldEntryAndLeavesNoPartOfTheNew) {
-  const CompileCache cache(folder_, 10000);
+  const FileCache cache(folder_, 10000);
   cache.Put(Key("a"), "code");
   rlimit usual{};
   ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);

@@ -1,7 +1,7 @@
-// Keeps on disk what plugins compiled, so that the next process need not compile it again. Plugins
-// reach it through the host's table.
-#ifndef TENON_CORE_PLUGIN_COMPILE_CACHE_H_
-#define TENON_CORE_PLUGIN_COMPILE_CACHE_H_
+// Keeps data on disk for the next process, within a bound. The compile cache is one, and a board
+// keeps the weights that it was sent in another.
+#ifndef TENON_CORE_SYSTEM_FILE_CACHE_H_
+#define TENON_CORE_SYSTEM_FILE_CACHE_H_
 
 #include <atomic>
 #include <cstdint>
@@ -16,13 +16,13 @@ namespace tenon::core {
 
 // One file for each entry: a line with the format's version and a checksum, then the bytes. Any
 // number of threads and processes may share the folder. Nothing here fails: a fault is a miss.
-class CompileCache {
+class FileCache {
  public:
   static constexpr uint64_t kDefaultBytes = uint64_t{2} << 30;
   // TENON_CACHE_DIR, or "tenon" under the XDG cache folder. Empty if there is neither.
   static std::string DefaultFolder();
 
-  CompileCache(std::string folder, uint64_t max_bytes)
+  FileCache(std::string folder, uint64_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   std::optional<std::string> Get(const Digest& key) const;
@@ -42,4 +42,4 @@ class CompileCache {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_PLUGIN_COMPILE_CACHE_H_
+#endif  // TENON_CORE_SYSTEM_FILE_CACHE_H_

@@ -1,7 +1,6 @@
-// A worker's process, as the application sees it: starting it, ending it, and learning how it died.
-// Worker (worker.h) makes calls to it.
-#ifndef TENON_CORE_ISOLATION_PROCESS_H_
-#define TENON_CORE_ISOLATION_PROCESS_H_
+// A child process, as its parent sees it: starting it, ending it, and learning how it died.
+#ifndef TENON_CORE_IPC_PROCESS_H_
+#define TENON_CORE_IPC_PROCESS_H_
 
 #include <sys/types.h>
 
@@ -18,6 +17,8 @@ namespace tenon::core {
 class Process {
  public:
   Process() = default;
+  // Takes charge of a child that was started in another way.
+  explicit Process(pid_t id) : id_(id) {}
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() { End(); }
@@ -32,6 +33,7 @@ class Process {
   std::string End(std::chrono::milliseconds patience = {});
 
   static constexpr std::string_view kEndedWell = "exited with status 0";
+  static constexpr std::string_view kKilled = "was killed";
   // The application reaps all of its children itself.
   static constexpr std::string_view kEndedUnseen = "ended";
 
@@ -43,4 +45,4 @@ class Process {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_ISOLATION_PROCESS_H_
+#endif  // TENON_CORE_IPC_PROCESS_H_
