@@ -17,7 +17,7 @@ endif()
 if(TENON_PYTHON AND NOT SKBUILD)
   set(Python_EXECUTABLE "${TENON_PYTHON}")
 endif()
-find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(NOT Python_FOUND)
   leave_out("there is no Python 3.11 or later with its headers (python3-dev)")
 endif()
@@ -30,10 +30,10 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/tenon")
-nanobind_add_module(tenon_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
+nanobind_add_module(tenon_python NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN tenon
   bindings/interrupts.cc bindings/programs.cc bindings/tensors.cc bindings/tracing.cc)
 set_target_properties(tenon_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY "${package}")
-target_link_libraries(tenon_python PRIVATE Tenon::tenon Threads::Threads)
+target_link_libraries(tenon_python PRIVATE Tenon::tenon Threads::Threads xxhash::xxhash)
 add_dependencies(tenon_python tenon_plugin_cpu)
 # Python's share of a call outweighs all that optimising this would save.
 set_source_files_properties(bindings/tracing.cc PROPERTIES COMPILE_OPTIONS -Og)

@@ -12,8 +12,9 @@ set_target_properties(tenon_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
 set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN/bundled")
 set_target_properties(tenon_plugin_cpu tenon_plugin_reference
                       PROPERTIES INSTALL_RPATH "$ORIGIN/../../bundled")
+set_target_properties(tenon_relay PROPERTIES INSTALL_RPATH "$ORIGIN/../bundled")
 set_property(TARGET tenon_cli APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/bundled")
-foreach(target tenon tenon_plugin_cpu)
+foreach(target tenon tenon_cli tenon_plugin_cpu tenon_relay)
   # DT_RPATH, unlike DT_RUNPATH, also finds what the bundled libraries need in turn.
   set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS -Wl,--disable-new-dtags)
 endforeach()
@@ -36,8 +37,8 @@ install(CODE [[
 ]])
 
 # The licences of what is bundled or compiled in, where the system has them.
-foreach(name libabsl-dev libcli11-dev libhwy-dev libprotozero-dev libutf8proc-dev libxxhash-dev
-             libzip-dev nlohmann-json3-dev)
+foreach(name libabsl-dev libcli11-dev libhwy-dev libprotobuf-dev libprotozero-dev libutf8proc-dev
+             libxxhash-dev libzip-dev nlohmann-json3-dev)
   install(FILES /usr/share/doc/${name}/copyright DESTINATION share/doc/tenon/${name} OPTIONAL)
 endforeach()
 file(GLOB_RECURSE notices "${nanobind_folder}/../../nanobind-*.dist-info/LICENSE")

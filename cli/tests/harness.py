@@ -18,8 +18,8 @@ IMAGES = DIGITS.with_name("images.npy")
 
 
 def tenon(*arguments: object, status: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    result = subprocess.run([TENON, *map(str, arguments)], text=True, timeout=300, **options)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300, **options}
+    result = subprocess.run([TENON, *map(str, arguments)], text=True, **options)
     assert result.returncode == status, result.stderr
     # A sanitizer's exit status is 1 as well.
     assert "Sanitizer" not in result.stderr

@@ -106,6 +106,12 @@ Status Set(tn_options& options, const std::string& key, const std::string& value
   const std::string name = key.substr(key.find(':') + 1);
   if (key.starts_with("replace:")) return ReadMembership(value, name, compile.replaced);
   if (key.starts_with("shape:")) return ReadShape(value, name, compile.shapes);
+  if (key.starts_with("output:")) {
+    int64_t place = 0;
+    TN_RETURN_IF_ERROR(ReadNumber(value, INT32_MAX, place));
+    compile.outputs[name] = place;
+    return Ok();
+  }
   if (key.starts_with("shapes:")) return ReadStatedShapes(value, name, compile.stated_shapes);
   if (key.starts_with("max_shape:")) return ReadShape(value, name, compile.max_shapes);
   if (key.starts_with("state_axis:")) return ReadAxis(value, name, compile.state_axes);

@@ -32,6 +32,32 @@ StatusOr<CompileOptions> CompileOptionsFor(const tn_graph& graph, const tn_optio
   return merged;
 }
 
+StatusOr<Output> FindOutput(const Graph& graph, const std::string& name) {
+  const auto declared = std::ranges::find(graph.outputs, name, &Output::name);
+  if (declared != graph.outputs.end()) return *declared;
+  std::vector<ValueId> named;
+  for (const Node& node : graph.nodes) {
+    std::ranges::copy_if(node.outputs, std::back_inserter(named),
+                         [&](ValueId id) { return id != kNone && graph.values[id].name == name; });
+  }
+  if (named.size() == 1 && !name.empty()) return Output{name, named[0]};
+  if (named.empty()) return NotFound("there is no output or computed value ", Quoted(name));
+  return Invalid("the name ", Quoted(name), " is that of ", named.size(), " values");
+}
+
+// For the option "output:NAME". Every input stays.
+StatusOr<Graph> WithChosenOutputs(Graph graph, const CompileOptions& options) {
+  if (options.outputs.empty()) return graph;
+  std::multimap<int64_t, Output> chosen;
+  for (const auto& [name, place] : options.outputs) {
+    TN_ASSIGN_OR_RETURN(const Output output, FindOutput(graph, name));
+    chosen.emplace(place, output);
+  }
+  graph.outputs.clear();
+  for (const auto& [place, output] : chosen) graph.outputs.push_back(output);
+  return graph;
+}
+
 tn_status* GiveReport(const char* function, const tn_program* program, ProgramReport report,
                       tn_text** json) {
   return Guard(function, {program, json},
@@ -57,9 +83,9 @@ tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
   return Guard(__func__, {graph, program}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const CompileOptions compile, CompileOptionsFor(*graph, options));
-    TN_ASSIGN_OR_RETURN(
-        auto compiled,
-        EngineOf(*graph->catalog, compile.devices).Compile(graph->graph, graph->catalog, compile));
+    TN_ASSIGN_OR_RETURN(Graph chosen, WithChosenOutputs(graph->graph, compile));
+    TN_ASSIGN_OR_RETURN(auto compiled, EngineOf(*graph->catalog, compile.devices)
+                                           .Compile(std::move(chosen), graph->catalog, compile));
     *program = new tn_program{{}, std::move(compiled)};
     return Ok();
   });
@@ -73,9 +99,9 @@ tn_status* tn_graph_save_compiled(const tn_graph* graph, const tn_options* optio
     TN_ASSIGN_OR_RETURN(compile, WithSettings(compile, SettingsToCompileWith(compile)));
     if (compile.devices[0] == kLocalReference)
       return Invalid(kLocalReference, " has nothing to compile");
-    return SaveCompiledFile(graph->graph, graph->catalog,
-                            EngineOf(*graph->catalog, compile.devices), compile, tn_version(),
-                            path);
+    TN_ASSIGN_OR_RETURN(const Graph chosen, WithChosenOutputs(graph->graph, compile));
+    return SaveCompiledFile(chosen, graph->catalog, EngineOf(*graph->catalog, compile.devices),
+                            compile, tn_version(), path);
   });
 }
 

@@ -127,6 +127,18 @@ def test_a_second_process_compiles_nothing(tmp_path, log):
     assert log.read_text().split() == ["compile", "run", "load", "run"]
 
 
+def test_a_compiled_file_needs_no_compile_and_no_cache(tmp_path, log):
+    path = tmp_path / "digits.tenon"
+    shapes = ["--shape=1x1x8x8", "--shape=360x1x8x8", "--option=cache_dir="]
+    tenon("compile", DIGITS / "digits.onnx", "--device=level_zero", *shapes, "-o", path)
+    assert log.read_text().split().count("compile") == 2
+    log.unlink()
+    tenon("run", path, "--input", DIGITS / "images.npy", "--output-dir", tmp_path, "--no-compile")
+    assert log.read_text().split() == ["load", "run"]
+    guesses = np.load(tmp_path / "output_0.npy").argmax(1)
+    assert np.mean(guesses == np.load(DIGITS / "labels.npy")) > 0.97
+
+
 def test_the_trace_shows_only_real_compiles(tmp_path):
     counts = []
     for _ in range(2):

@@ -41,6 +41,13 @@ Graph Load(const Runtime& runtime, const nb::bytes& source, bool is_path, const 
                  : Graph::LoadMemory(runtime, bytes, options);
 }
 
+// A dict, or the like of one, such as what numpy.load gives for an .npz file.
+bool IsMapping(nb::handle object) {
+  if (nb::isinstance<nb::dict>(object)) return true;
+  return PyObject_CheckBuffer(object.ptr()) == 0 && !nb::isinstance<Value>(object) &&
+         !nb::isinstance<nb::list>(object) && nb::hasattr(object, "keys");
+}
+
 // A program, with what it takes to turn Python's objects into its inputs.
 struct BoundProgram {
   uint32_t InputIndex(nb::handle key) const {
@@ -98,7 +105,25 @@ struct BoundProgram {
     return *has_control_flow;
   }
 
+  // An empty tenon.Results.
+  nb::list NewResults() const {
+    if (!output_names.is_valid()) {
+      nb::list names;
+      for (uint32_t i = 0; i < program.num_outputs(); ++i)
+        names.append(nb::str(program.output_name(i)));
+      output_names = nb::tuple(names);
+    }
+    // Never released, since the interpreter may be gone by the time of static destructors.
+    static PyObject* type = nullptr;
+    if (type == nullptr)
+      type = nb::object(nb::module_::import_("tenon._results").attr("Results")).release().ptr();
+    const nb::object results = nb::handle(type)();
+    nb::setattr(results, "_names", output_names);
+    return nb::borrow<nb::list>(results);
+  }
+
   Program program;
+  mutable nb::object output_names = {};
   std::vector<std::string> input_types = {};
   std::map<uint32_t, std::string> default_types = {};   // Of the inputs that have one, by index.
   std::map<std::string, std::string> state_types = {};  // By name.
@@ -150,8 +175,14 @@ class BoundExecutor {
   nb::list Run(const nb::args& listed, const nb::kwargs& named, bool all) {
     for (Input& input : inputs_) input.given = false;
     for (auto& [index, input] : replaced_) input.given = false;
-    if (listed.size() == 1 && nb::isinstance<nb::dict>(listed[0])) {
-      GiveByName(nb::borrow<nb::dict>(listed[0]));
+    if (listed.size() == 1 && IsMapping(listed[0])) {
+      GiveByName(
+          nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(listed[0])));
+    } else if (listed.size() == 2 && IsMapping(listed[1])) {
+      throw nb::type_error(
+          "run takes only the inputs, not ONNX Runtime's list of outputs. Write "
+          "run(feeds)[\"name\"] "
+          "for one output, or compile(outputs=[\"name\"]) to compute only some");
     } else {
       for (uint32_t i = 0; i < listed.size(); ++i) Give(i, listed[i]);
     }
@@ -164,7 +195,7 @@ class BoundExecutor {
     }
     Refresh();
     RunAndTime();
-    nb::list outputs;
+    nb::list outputs = program.NewResults();
     for (uint32_t i = 0; i < program.program.num_outputs(); ++i) {
       outputs.append(Value(executor.Output(i)));
     }
@@ -297,6 +328,14 @@ void BindRuntime(nb::module_& module) {
              const Graph copy = self.Copy();  // Other threads may go on building.
              const Unlocked unlocked;
              copy.Save(file);
+           })
+      .def("save_compiled",
+           [](const Graph& self, const nb::bytes& path, const Settings& settings) {
+             const std::string file(ViewOf(path));
+             const Options options = MakeOptions(settings);
+             const Graph copy = self.Copy();
+             const Unlocked unlocked;
+             copy.SaveCompiled(file, options);
            })
       .def("to_onnx", [](const Graph& self) { return ToBytes(self.SaveMemory()); })
       .def("input", &Graph::Input)

@@ -5,6 +5,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -101,6 +104,17 @@ Value Reinterpret(nb::handle object, DType dtype, const Tensor::Dims& dims) {
   }
   const void* data = buffer->view.buf;
   return Borrow(dtype, dims, data, std::move(buffer));
+}
+
+nb::bytes Checksum(nb::handle object) {
+  Buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer.view, PyBUF_C_CONTIGUOUS) != 0)
+    throw nb::python_error();
+  const XXH128_hash_t hash = [&] {
+    const Unlocked unlocked;
+    return XXH3_128bits(buffer.view.buf, buffer.view.len);
+  }();
+  return nb::bytes(&hash, sizeof hash);
 }
 
 bool IsDense(const nb::ndarray<nb::ro>& array) {
@@ -398,6 +412,7 @@ void BindTensors(nb::module_& module) {
     return view.raw() != nullptr ? std::optional<Value>(WithStrictBools(view)) : std::nullopt;
   });
   module.def("reinterpret", &Reinterpret);
+  module.def("checksum", &Checksum);
   module.def("from_dlpack", &FromDLPack, nb::arg().none(), nb::arg().none(), nb::arg());
   module.def("from_strings", &FromStrings);
   module.def("from_onnx", [](const nb::bytes& data, int32_t kind) {

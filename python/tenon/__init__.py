@@ -27,6 +27,7 @@ from tenon._errors import (
 from tenon._function import Function, function
 from tenon._indexed_slices import IndexedSlices
 from tenon._program import Executor, Graph, Program, load
+from tenon._results import Results
 from tenon._runtime import Device, DeviceInfo, Runtime, devices, load_plugin, plugins
 from tenon._structures import extension_type, type_of
 from tenon._type_spec import TypeSpec
@@ -51,6 +52,7 @@ __all__ = [
     "NotFoundError",
     "OutOfMemoryError",
     "Program",
+    "Results",
     "Runtime",
     "Tensor",
     "TracedValueError",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
 
@@ -21,8 +22,28 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class ExportedProgram(Protocol):
+    """What `torch.export.export` gives."""
+
+    @property
+    def graph_signature(self) -> object: ...
+
+
 def _ports(listed: list[Report]) -> dict[str, TypeSpec]:
     return {port["name"]: TypeSpec(port["type"]) for port in listed}
+
+
+def _with_devices(devices: str | DeviceInfo | None, options: dict[str, object]) -> dict[str, object]:
+    if devices is None:
+        current = Device.current()
+        devices, options = current.devices, {**current.options, **options}
+    outputs = options.pop("outputs", None)
+    if outputs is not None:
+        names = [outputs] if isinstance(outputs, str) else outputs
+        if not isinstance(names, Sequence) or not names or len(set(names)) != len(names):
+            raise TypeError(f"`outputs` lists one or more distinct names, and is not {outputs!r}")
+        options["output"] = {name: place for place, name in enumerate(names)}
+    return {**options, "devices": devices.id if isinstance(devices, DeviceInfo) else devices}
 
 
 def has_control_flow(description: str) -> bool:
@@ -47,15 +68,16 @@ class Graph:
     @classmethod
     def load(
         cls,
-        model: Path | bytes | ModelProto,
+        model: Path | bytes | ModelProto | ExportedProgram,
         /,
         *,
         runtime: Runtime | None = None,
         external_data: Mapping[str, bytes] | None = None,
         **options: object,
     ) -> Self:
-        """Imports ONNX from a file, which may change or go afterwards, or from memory.
+        """Imports ONNX or a compiled file, from a path or from memory, or an ExportedProgram.
 
+        A file may change or go afterwards.
         A model in memory finds its external weights in `external_data`, by their locations, or in
         the folder that the option `external_dir` names.
         """
@@ -65,8 +87,16 @@ class Graph:
             source = bytes(model)
         elif hasattr(model, "SerializeToString"):
             source = model.SerializeToString()
+        elif isinstance(model, getattr(sys.modules.get("torch.export"), "ExportedProgram", ())):
+            from tenon._torch_onnx import to_onnx
+
+            exported = to_onnx(model)
+            source, external_data = exported.model, exported.weights
         else:
-            raise TypeError(f"a model is a path, bytes or a ModelProto, not {type(model).__name__}")
+            raise TypeError(
+                "a model is a path, bytes, a ModelProto or an ExportedProgram, "
+                f"not {type(model).__name__}"
+            )
         files = [
             (location, _core.reinterpret(data, DType.U8, [memoryview(data).nbytes]))
             for location, data in (external_data or {}).items()
@@ -83,6 +113,26 @@ class Graph:
     def save(self, path: Path) -> None:
         """Writes standard ONNX, atomically. Weights past 2 GiB go to a file beside it."""
         self._raw.save(to_c(path))
+
+    def save_compiled(
+        self,
+        path: Path,
+        devices: str | DeviceInfo | None = None,
+        *,
+        shapes: Mapping[str, Sequence[Sequence[int]]] = {},
+        **options: object,
+    ) -> None:
+        """Compiles it as for a Program, and writes a file whose programs compile nothing.
+
+        `shapes` lists those of each input whose own is not fixed: `{"x": [(1, 128), (8, 128)]}`.
+        """
+        stated = {
+            name: ",".join("x".join(map(str, shape)) for shape in each)
+            for name, each in shapes.items()
+        }
+        self._raw.save_compiled(
+            to_c(path), c_options(_with_devices(devices, {**options, "shapes": stated}))
+        )
 
     def to_onnx(self) -> bytes:
         """The bytes that `save` would write."""
@@ -161,8 +211,9 @@ class Program(_core.Program):
     """A graph compiled for a list of devices like "vulkan,cpu", or else for the current Device.
 
     No other device is used. The options are those of tn_options_set, such as `threads=2`,
-    `precision="fast"` and `shape={"x": (8, 128)}`. A pickle holds the graph and these, and
-    unpickling compiles again.
+    `precision="fast"` and `shape={"x": (8, 128)}`. `outputs=["logits"]` computes only those, and
+    may name inner values. A compiled file brings its own devices and options. A pickle holds the
+    graph and the options, and unpickling compiles again.
     """
 
     def __init__(
@@ -170,13 +221,11 @@ class Program(_core.Program):
     ) -> None:
         if not isinstance(graph, Graph):
             raise TypeError(f"a program is made of a Graph, as from tenon.load, not {graph!r:.60}")
-        if devices is None:
-            current = Device.current()
-            devices, options = current.devices, {**current.options, **options}
-        names = devices.id if isinstance(devices, DeviceInfo) else devices
         self._source = graph.copy()
-        self._options = dict(flat_options({**options, "devices": names}))
         ports = self._source.describe(with_nodes=False)
+        self._stored_options = ports["compiled"]["options"] if ports["compiled"] else {}
+        devices = self._stored_options.get("devices") if devices is None else devices
+        self._options = dict(flat_options(_with_devices(devices, options)))
         types = [(port["name"], port["type"]) for port in ports["inputs"] + ports["defaults"]]
         super().__init__(self._source._raw, c_options(self._options), types)
 
@@ -215,7 +264,8 @@ class Program(_core.Program):
         return _ports(self.report()["states"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program._restore, (_pickles.VERSION, self._source, self._options)
+        options = self._stored_options | self._options
+        return Program._restore, (_pickles.VERSION, self._source, options)
 
     @staticmethod
     def _restore(version: int, graph: Graph, options: dict[str, str]) -> Program:

@@ -81,6 +81,8 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            max_shape:INPUT   The largest shape. Smaller runs then allocate no tensor memory.
  *            replace:INPUT     "true" makes an input that has a default an ordinary one. It follows
  *                              the others, and must be bound.
+ *            output:NAME       "0", "1", ... The program has only these outputs, in this order. A
+ *                              name may also be that of an inner value.
  *            state:INPUT       "OUTPUT" makes that output this input of the next run, and the
  *                              executor's own: docs/state.md. A "*" in both stands for any text.
  *            state_axis:INPUT  The axis along which that state grows, as a decoder's cache does.

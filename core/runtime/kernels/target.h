@@ -27,6 +27,7 @@ struct CompileOptions {
   ThreadPool::External pool;
   bool fast_precision = false;
   std::set<std::string> replaced;
+  std::map<std::string, int64_t> outputs;  // The API chooses these before it compiles.
   std::map<std::string, Dims> shapes;
   std::map<std::string, Dims> max_shapes;
   std::map<std::string, std::vector<Dims>> stated_shapes;

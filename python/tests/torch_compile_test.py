@@ -1,0 +1,225 @@
+"""torch.compile(backend="tenon"), against eager PyTorch."""
+
+import copy
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from harness import ROOT, need
+
+import tenon
+
+need("torch", "onnxscript")
+torch = pytest.importorskip("torch")
+import tenon.torch  # noqa: E402
+
+nn = torch.nn
+RELU_ONLY = tenon.__path__[0] + "/../../test-plugins/cli/relu_only.json"
+
+
+@pytest.fixture(autouse=True)
+def afresh():
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    tenon.torch.report(clear=True)
+
+
+def on_tenon(model, **options):
+    return torch.compile(model, backend="tenon", fullgraph=True, options=options or None)
+
+
+def total(field):
+    return sum(entry.get(field, 0) for entry in tenon.torch.report())
+
+
+def check(compiled, model, *inputs):
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(*inputs), model(*inputs), rtol=1e-4, atol=1e-5)
+
+
+def small_network():
+    layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 40)).eval()
+
+
+def test_sizes_that_change_are_exported_twice_in_all_and_packed_once_for_each():
+    model = small_network()
+    compiled = on_tenon(model, devices="cpu")
+    for batch, side in [(2, 8), (3, 9), (7, 12), (2, 8), (4, 30), (5, 5)]:
+        check(compiled, model, torch.randn(batch, 3, side, side))
+    assert (total("exports"), total("compiles")) == (2, 2)
+    assert all(list(entry["kernels"]) == ["cpu:0"] for entry in tenon.torch.report())
+
+
+def test_attention_and_rms_normalisation_stay_whole():
+    def layer(x):
+        x = nn.functional.rms_norm(x, x.shape[-1:], torch.ones(8))
+        return nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+
+    check(on_tenon(layer), layer, torch.randn(2, 3, 5, 8))
+    assert sum(tenon.torch.report()[0]["kernels"].values()) == 2
+
+
+def replace_data(model):
+    model[5].weight.data = torch.randn(40, 16)
+
+
+def swap_rows_through_numpy(model):
+    array = model[5].weight.detach().numpy()
+    array[[0, 1]] = array[[1, 0]]
+
+
+CHANGES = {
+    "load_state_dict": lambda model: model.load_state_dict(small_network().state_dict()),
+    "assign": lambda model: model.load_state_dict(small_network().state_dict(), assign=True),
+    "in place": lambda model: nn.init.normal_(model[0].weight),
+    "through data": lambda model: model[5].weight.data.mul_(2),
+    "new data": replace_data,
+    "a buffer": lambda model: model[1].running_mean.add_(0.1),
+    "numpy": swap_rows_through_numpy,
+}
+
+
+def test_every_change_of_a_weight_is_noticed_by_every_program():
+    model = small_network()
+    x = torch.randn(2, 3, 8, 8)
+    both = [on_tenon(model), on_tenon(model, threads=1, fuse=False)]
+    for name, change in [("nothing", lambda model: None), *CHANGES.items(), *CHANGES.items()]:
+        before = total("compiles")
+        change(model)
+        twin = copy.deepcopy(model)
+        for compiled in both * 2:
+            check(compiled, twin, x)
+        assert total("compiles") == before + 2, name
+    assert total("exports") == 2
+
+
+def test_running_the_model_eagerly_in_between_packs_nothing_again():
+    model = small_network()
+    compiled = on_tenon(model)
+    for _ in range(3):
+        check(compiled, model, torch.randn(2, 3, 8, 8))
+        model[0].weight.data_ptr()
+    assert total("compiles") == 1
+
+
+def test_two_models_of_one_class_keep_their_own_weights_and_can_be_freed():
+    models = [small_network(), small_network()]
+    for model in models * 2:
+        check(on_tenon(model), model, torch.randn(2, 3, 8, 8))
+    assert (total("exports"), total("compiles")) == (1, 2)
+    storage = weakref.ref(model[5].weight.untyped_storage())
+    del models, model
+    gc.collect()
+    assert storage() is None
+
+
+def test_results_are_ordinary_tensors_in_pytorchs_layout():
+    def function(x):
+        return x.relu(), (x + 1).permute(2, 0, 1), x[1], x.shape[0] * 2
+
+    x = torch.randn(2, 3, 4)
+    first = on_tenon(function)(x)
+    assert [each.stride() for each in first[:3]] == [each.stride() for each in function(x)[:3]]
+    first[0].fill_(7)
+    check(on_tenon(function), function, x)
+    assert first[0].unique().tolist() == [7]
+    first[2].zero_()
+    assert not x[1].any(), "a view of an input must stay one"
+
+
+def test_numbers_that_change_between_calls_are_heeded():
+    def function(x, scale, count):
+        return x[:count] * scale
+
+    compiled = on_tenon(function)
+    for scale, count in [(0.5, 2), (1.5, 3), (2.5, 5), (-0.5, 4), (1.5, 3)]:
+        check(compiled, function, torch.randn(6, 2), scale, count)
+
+
+def test_a_shape_that_the_export_did_not_foresee_is_exported_again():
+    def function(x):
+        return nn.functional.adaptive_avg_pool1d(x, 4)
+
+    compiled = torch.compile(function, backend="tenon", dynamic=True, options={"fallback": True})
+    for length in (8, 12, 10, 4, 7):
+        check(compiled, function, torch.randn(2, 3, length))
+
+
+def with_a_stranger(x, w):
+    y = torch.relu(x @ w)
+    z = torch.special.bessel_j0(y)  # The line to name.
+    return torch.relu(z) * 2
+
+
+def test_an_op_with_no_onnx_form_is_an_error_that_names_its_line():
+    with pytest.raises(tenon.UnsupportedError, match=r"(?s)bessel_j0.*_test.py:\d+: z = torch.*fallb"):
+        on_tenon(with_a_stranger)(torch.randn(3, 4), torch.randn(4, 5))
+
+
+def test_an_op_that_the_device_lacks_is_named_too():
+    runtime = tenon.Runtime()
+    runtime.load_plugin(RELU_ONLY)
+    with pytest.raises(tenon.UnsupportedError, match=r"(?s)aten.matmul.*y = torch.relu") as caught:
+        on_tenon(with_a_stranger, devices="relu_only", runtime=runtime)(*torch.randn(2, 3, 3))
+    assert "aten.relu" not in str(caught.value)
+
+
+def test_with_fallback_pytorch_runs_those_and_the_report_says_so():
+    compiled = on_tenon(with_a_stranger, fallback=True)
+    w = nn.Parameter(torch.randn(4, 5))
+    for rows in (3, 6, 9):
+        check(compiled, with_a_stranger, torch.randn(rows, 4), w)
+    first, middle, last = tenon.torch.report()[:3]
+    assert [entry["runs_on"] for entry in (first, middle, last)] == ["tenon", "pytorch", "tenon"]
+    assert [op["op"] for op in middle["ops"]] == ["aten.special_bessel_j0.default"]
+    assert "The line to name" in middle["ops"][0]["source"]
+
+
+def test_gradients_are_refused_when_they_are_asked_for():
+    model = small_network()
+    y = on_tenon(model)(x := torch.randn(2, 3, 8, 8))
+    torch.testing.assert_close(y, model(x), rtol=1e-4, atol=1e-5)
+    y.mul_(2)
+    with pytest.raises(tenon.UnsupportedError, match="inference only"):
+        y.sum().backward()
+
+
+def test_a_change_to_an_input_or_buffer_is_refused_or_left_to_pytorch():
+    def function(x):
+        return x.add_(1) * 2
+
+    x = torch.zeros(3)
+    with pytest.raises(tenon.UnsupportedError, match="in place"):
+        on_tenon(function)(x)
+    with pytest.raises(tenon.UnsupportedError, match="in place"), torch.no_grad():
+        on_tenon(small_network().train())(torch.randn(2, 3, 8, 8))
+    assert on_tenon(function, fallback=True)(x).tolist() == [2, 2, 2]
+    assert x.tolist() == [1, 1, 1]
+
+
+def test_autocast_is_followed_or_refused():
+    model, x = nn.Linear(8, 8), torch.randn(2, 8)
+    with torch.no_grad(), torch.autocast("cpu"):
+        actual = on_tenon(model, fallback=True)(x)
+        torch.testing.assert_close(actual, model(x), rtol=2e-2, atol=2e-2)
+
+
+def test_an_exported_program_loads_as_a_graph(tmp_path):
+    model = small_network()
+    shapes = ({0: torch.export.Dim("batch")},)
+    graph = tenon.load(torch.export.export(model, (torch.randn(2, 3, 8, 8),), dynamic_shapes=shapes))
+    graph.save(tmp_path / "model.onnx")
+    x = torch.randn(5, 3, 8, 8)
+    for each in (graph, tenon.load(tmp_path / "model.onnx")):
+        np.testing.assert_allclose(each.compile().run(x)[0], model(x).detach(), atol=1e-5)
+
+
+def test_the_examples_of_the_manual_run(capsys):
+    from docs_test import BLOCK
+
+    names = {}
+    for block in BLOCK.findall((ROOT / "docs/pytorch.md").read_text()):
+        exec(block, names)
+    assert "cpu:0" in capsys.readouterr().out
