@@ -54,8 +54,8 @@ endif()
 # Other programs get the counters' hooks, which do nothing, from the sanitizer's runtime.
 function(tenon_prepare_for_fuzzing)
   get_property(optimised GLOBAL PROPERTY TENON_CORE_LAYERS)
-  list(REMOVE_ITEM optimised core_isolation)
-  list(APPEND optimised tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu)
+  list(APPEND optimised tenon_reference_kernels tenon_cpu_compute tenon_plugin_cpu tenon_link
+                        tenon_protocol)
   foreach(target IN LISTS optimised)
     target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
   endforeach()

@@ -41,7 +41,8 @@ int Compile(const CompileOptions& options) {
     for (const InputSpec& input : model.inputs()) {
       const bool is_free = !input.ranked || std::ranges::count(input.dims, TN_UNKNOWN) > 0;
       if (error.code() == TN_INVALID && is_free && !shapes.contains(input.name) && advice.empty())
-        advice = "\nGive each shape that it will have: --shape " + input.name + "=" + support::ReplaceAll(DimsText(input.dims, "x"), "?", "1");
+        advice = "\nGive each shape that it will have: --shape " + input.name + "=" +
+                 support::ReplaceAll(DimsText(input.dims, "x"), "?", "1");
     }
     throw Error(error.code(), error.what() + advice);
   }

@@ -158,3 +158,9 @@ def test_trace_writes_a_timeline(command):
     categories = {event.get("cat") for event in events}
     assert "plan" in categories
     assert ("node" in categories) == (command[0] == "run")
+
+
+def test_bench_takes_a_fraction_of_a_second():
+    assert report("bench", DIGITS, "--seconds=0.05", "--no-profile")["runs"] >= 3
+    for wrong in ("nan", "-0.5", "1s"):
+        assert "takes a number" in error("bench", DIGITS, f"--seconds={wrong}")

@@ -38,7 +38,9 @@ def test_it_gives_the_models_bits_and_packs_nothing(flags):
     compile_digits()
     actual, warnings = logits(FILE, "--no-compile", *flags)
     assert (actual.tobytes(), warnings) == (logits(DIGITS)[0].tobytes(), "")
-    np.testing.assert_allclose(actual, oracle.run(DIGITS, {"images": np.load(IMAGES)})[0], atol=1e-4)
+    np.testing.assert_allclose(
+        actual, oracle.run(DIGITS, {"images": np.load(IMAGES)})[0], atol=1e-4
+    )
     assert counters(*flags)["packed_weights"] == 0
     assert report("bench", DIGITS, "--runs=1")["statistics"]["packed_weights"] > 0
 

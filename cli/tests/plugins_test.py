@@ -147,3 +147,21 @@ def test_an_option_that_has_no_effect_gives_a_warning(flags):
     assert '"cpu.nope" had no effect: the plugin never asked for it, only for isa' in first
     assert '"reference.x" had no effect: no listed device belongs to' in second
     assert '"gpu"' in error(*RUN, "--option=gpu.x=1", *flags)
+
+
+def test_auto_takes_real_accelerators_and_then_cpu():
+    def chosen(*flags):
+        return report("inspect", DIGITS, "--device=auto", *flags)["devices"]
+
+    software = {
+        device["id"]
+        for plugin in report("devices")["plugins"]
+        for device in plugin["devices"]
+        if device["software"]
+    }
+    alone = chosen()
+    assert alone[-1] == "cpu:0"
+    assert not {*software, "reference:0"} & set(alone)
+    # One says that it is a GPU, and the other that it is the host's processor.
+    gpu = BUILD / "test-plugins/faults/device.so"
+    assert set(chosen("--plugin", gpu, *RELU_ONLY)) == {"faulty:0", *alone}

@@ -104,9 +104,12 @@ Status ReadBlobs(const Input& input, const FileContents* start,
     const BlobRecord& record = records[i];
     if (record.is_resident != (start == nullptr)) continue;
     const uint64_t padded = RoundUp(record.bytes, kAlignment);
-    TN_ASSIGN_OR_RETURN(FileContents contents,
-                        start == nullptr ? ReadPart(input, record.offset, padded)
-                                         : FileContents{{start->data, start->view().data() + record.offset}, padded, start->is_mapped});
+    TN_ASSIGN_OR_RETURN(
+        FileContents contents,
+        start == nullptr
+            ? ReadPart(input, record.offset, padded)
+            : FileContents{
+                  {start->data, start->view().data() + record.offset}, padded, start->is_mapped});
     TN_ASSIGN_OR_RETURN(contents, Checked(contents, record.bytes, record.checksum,
                                           Cat("the part at byte ", record.offset)));
     blobs[i] = {contents, record.is_resident, record.checksum};
@@ -138,9 +141,9 @@ StatusOr<Container> Read(const Input& input) {
   container.blobs.resize(records.size());
   // Both kinds are about as large as the model, and are mostly a matter of copying.
   const bool is_worth_a_thread = input.bytes - mapped_end > kWorthAThread;
-  std::future<Status> resident =
-      std::async(is_worth_a_thread ? std::launch::async | std::launch::deferred : std::launch::deferred,
-                 [&] { return ReadBlobs(input, nullptr, records, container.blobs); });
+  std::future<Status> resident = std::async(
+      is_worth_a_thread ? std::launch::async | std::launch::deferred : std::launch::deferred,
+      [&] { return ReadBlobs(input, nullptr, records, container.blobs); });
   TN_ASSIGN_OR_RETURN(const FileContents start,
                       input.map ? input.map(mapped_end) : ReadPart(input, 0, mapped_end));
   if (start.bytes < mapped_end) return Damaged("it changed while it was being read");

@@ -75,7 +75,8 @@ TEST(Codec, ADamagedMessageIsRefusedOrGivesAGraphThatCanBeUsed) {
     return Reader(text, source)(graph) && !DescribeGraph(graph, true).empty();
   };
   std::string text(whole.text);
-  for (size_t size = 1; size < text.size(); ++size) ASSERT_FALSE(reads(text.substr(0, size))) << size;
+  for (size_t size = 1; size < text.size(); ++size)
+    ASSERT_FALSE(reads(text.substr(0, size))) << size;
   std::mt19937 random(1);
   int refused = 0;
   for (char& byte : text) {

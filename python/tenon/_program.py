@@ -33,7 +33,9 @@ def _ports(listed: list[Report]) -> dict[str, TypeSpec]:
     return {port["name"]: TypeSpec(port["type"]) for port in listed}
 
 
-def _with_devices(devices: str | DeviceInfo | None, options: dict[str, object]) -> dict[str, object]:
+def _with_devices(
+    devices: str | DeviceInfo | None, options: dict[str, object]
+) -> dict[str, object]:
     if devices is None:
         current = Device.current()
         devices, options = current.devices, {**current.options, **options}

@@ -82,7 +82,7 @@ def to_onnx(program: torch.export.ExportedProgram, frozen: Mapping[int, str] = {
         raise UnsupportedError(f"PyTorch cannot export it to ONNX: {root_cause(error)}") from error
     refuse_mutation(made.exported_program)
     graph = made.model.graph
-    weights = {}
+    weights: dict[str, Any] = {}
     for value in graph.initializers.values():
         if value.const_value.nbytes >= SMALLEST_EXTERNAL:
             weights[location := f"own{len(weights)}"] = value.const_value.tobytes()

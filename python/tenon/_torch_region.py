@@ -121,7 +121,7 @@ def _user_inputs(program: ExportedProgram) -> list[Any]:
 def _shapes_test(program: ExportedProgram) -> Callable[[Sequence[torch.Tensor]], bool]:
     """Whether tensors meet all that the export assumed, of which ONNX would check nothing."""
     fakes = _user_inputs(program)
-    shapes = fakes[0].fake_mode.shape_env if fakes else None
+    shapes: Any = fakes[0].fake_mode.shape_env if fakes else None
     code = shapes and shapes.produce_guards_expression(fakes, ignore_static=False)
     return lambda tensors: (
         not code or shapes.evaluate_guards_expression(code, [_blank(t, "meta") for t in tensors])
@@ -211,7 +211,7 @@ class Region:
         module: torch.fx.GraphModule,
         frozen: Collection[int],
         settings: Settings,
-        otherwise: Callable[[ExportedProgram, list[int], UnsupportedError], Runner] | None = None,
+        otherwise: Callable[[ExportedProgram, list[int], Exception], Runner] | None = None,
     ) -> None:
         self._module = module
         self._inputs = _Inputs(module.graph)
@@ -262,7 +262,9 @@ class Region:
         try:
             with quietly():
                 program = torch.export.export(
-                    module, tuple(map(_blank, tensors)), dynamic_shapes=(free,) if any(free) else None
+                    module,
+                    tuple(map(_blank, tensors)),
+                    dynamic_shapes=(free,) if any(free) else None,
                 )
         except Exception as error:
             raise UnsupportedError(f"PyTorch cannot export it: {root_cause(error)}") from error

@@ -30,7 +30,9 @@ class Refusal:
 
 def _source_of(node: torch.fx.Node) -> str:
     """The innermost line that is not PyTorch's own."""
-    lines = re.findall(r'File "(.*)", line (\d+), in .*\n *(.*)', node.meta.get("stack_trace") or "")
+    lines = re.findall(
+        r'File "(.*)", line (\d+), in .*\n *(.*)', node.meta.get("stack_trace") or ""
+    )
     own = [line for line in lines if not line[0].startswith(torch.__path__[0] + "/")] or lines
     return "{}:{}: {}".format(*own[-1]) if own else "an unknown line"
 
@@ -38,7 +40,9 @@ def _source_of(node: torch.fx.Node) -> str:
 def _example(value: Any) -> Any:
     def number(size: Any) -> Any:
         # A size that depends on data has no example, and any will do.
-        return size if not hasattr(size, "node") else 2 if size.node.hint is None else size.node.hint
+        return (
+            size if not hasattr(size, "node") else 2 if size.node.hint is None else size.node.hint
+        )
 
     if isinstance(value, torch.Tensor):
         return torch.zeros([number(size) for size in value.shape], dtype=value.dtype)

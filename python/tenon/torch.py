@@ -68,7 +68,7 @@ class _Compiled:
         outputs = module.graph.output_node().args[0]
         frozen = [place for place, node in enumerate(inputs) if _is_weight(node)]
         self._region: Runner = Region(module, frozen, settings, self._split)
-        _reports.append(self._region.report)  # type: ignore[attr-defined]
+        _reports.append(self._region.report)
         values = [value_of(node) for node in outputs]
         self._has_gradients = any(getattr(value, "requires_grad", False) for value in values)
         # The code after a graph break may count on the layout that PyTorch would have given.
@@ -111,7 +111,9 @@ class _Compiled:
             return results
         for place, order in self._orders.items():
             dense = results[place]
-            results[place] = torch.empty_permuted(dense.shape, order, dtype=dense.dtype).copy_(dense)
+            results[place] = torch.empty_permuted(dense.shape, order, dtype=dense.dtype).copy_(
+                dense
+            )
         return results
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
@@ -132,7 +134,7 @@ def _is_weight(node: torch.fx.Node) -> bool:
 
 
 def _is_row_major(tensor: torch.Tensor) -> bool:
-    return tensor.layout != torch.strided or tensor.dim_order() == tuple(range(tensor.ndim))
+    return bool(tensor.layout != torch.strided or tensor.dim_order() == tuple(range(tensor.ndim)))
 
 
 def _describe(refusals: Sequence[Refusal]) -> str:

@@ -185,3 +185,59 @@ def test_a_part_of_the_placed_graph_runs_by_itself():
     negation = placed.describe()["nodes"][0]
     part = placed.extract(negation["inputs"], negation["outputs"])
     assert part.compile().run([1, -2])[0].tolist() == [-1, 2]
+
+
+TWO_OUTPUTS = "(f32[2] x, f32[2] k) => (a, b) { inner = Neg(x)  a = Relu(inner)  b = inner * k }"
+
+
+def test_results_are_a_list_whose_items_also_have_names():
+    results = tenon.Graph.parse(TWO_OUTPUTS).compile().run(np.float32([1, -2]), np.float32([3, 3]))
+    a, b = results
+    assert (results["a"] is a, results["b"] is b, results[-1:] == [b]) == (True, True, True)
+    assert list(dict(pickle.loads(pickle.dumps(results)))) == ["a", "b"]
+    with pytest.raises(tenon.NotFoundError, match='no output "c"; the program has "a", "b"'):
+        results["c"]
+    first, _ = results.numpy()
+    first += 1
+    assert (first.tolist(), a.tolist()) == ([1, 3], [0, 2])
+
+
+def test_a_program_computes_the_outputs_and_inner_values_that_it_is_compiled_for():
+    graph = tenon.Graph.parse(TWO_OUTPUTS)
+    program = graph.compile("cpu", outputs=["inner", "a"], fuse=False)
+    for each in (program, pickle.loads(pickle.dumps(program))):
+        results = each.run(np.float32([1, -2]), np.float32([3, 3]))
+        assert [(k, v.tolist()) for k, v in dict(results).items()] == [
+            ("inner", [-1, 2]),
+            ("a", [0, 2]),
+        ]
+    assert "Mul" not in {op for step in program.report()["steps"] for op in step["ops"]}
+    with pytest.raises(tenon.NotFoundError, match="nothing"):
+        graph.compile(outputs=["nothing"])
+    with pytest.raises(TypeError, match="distinct"):
+        graph.compile(outputs=["a", "a"])
+
+
+def test_inputs_come_from_an_archive_and_onnx_runtimes_call_is_explained(tmp_path):
+    program = tenon.Graph.parse(TWO_OUTPUTS).compile()
+    np.savez(tmp_path / "inputs.npz", k=np.float32([3, 3]), x=np.float32([1, -2]))
+    feeds = np.load(tmp_path / "inputs.npz")
+    assert program.run(feeds)["b"].tolist() == [-3, 6]
+    for outputs in (["a"], None):
+        with pytest.raises(TypeError, match=r"run\(feeds\).*compile\(outputs="):
+            program.run(outputs, dict(feeds))
+
+
+def test_a_compiled_file_brings_its_devices_shapes_and_state(tmp_path):
+    text = """(f32[n,2] x, f32[2] sum) => (y, next) {
+      next = sum + ReduceSum<keepdims = 0>(x, [0])  y = next * 2 }"""
+    path = tmp_path / "sum.tenon"
+    graph = tenon.Graph.parse(text)
+    graph.save_compiled(path, "reference", shapes={"x": [(3, 2), (1, 2)]}, state={"sum": "next"})
+    program = tenon.load(path.read_bytes()).compile(allow_compiling=False)
+    assert program.report()["devices"] == ["reference:0"]
+    for each in (program, pickle.loads(pickle.dumps(program))):
+        executor = tenon.Executor(each)
+        executor.run(np.ones((3, 2), np.float32))
+        assert executor.run(np.ones((1, 2), np.float32))["y"].tolist() == [8, 8]
+    assert tenon.load(path).compile("cpu").report()["devices"] == ["cpu:0"]

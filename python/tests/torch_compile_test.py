@@ -154,7 +154,9 @@ def with_a_stranger(x, w):
 
 
 def test_an_op_with_no_onnx_form_is_an_error_that_names_its_line():
-    with pytest.raises(tenon.UnsupportedError, match=r"(?s)bessel_j0.*_test.py:\d+: z = torch.*fallb"):
+    with pytest.raises(
+        tenon.UnsupportedError, match=r"(?s)bessel_j0.*_test.py:\d+: z = torch.*fallb"
+    ):
         on_tenon(with_a_stranger)(torch.randn(3, 4), torch.randn(4, 5))
 
 
@@ -209,7 +211,9 @@ def test_autocast_is_followed_or_refused():
 def test_an_exported_program_loads_as_a_graph(tmp_path):
     model = small_network()
     shapes = ({0: torch.export.Dim("batch")},)
-    graph = tenon.load(torch.export.export(model, (torch.randn(2, 3, 8, 8),), dynamic_shapes=shapes))
+    graph = tenon.load(
+        torch.export.export(model, (torch.randn(2, 3, 8, 8),), dynamic_shapes=shapes)
+    )
     graph.save(tmp_path / "model.onnx")
     x = torch.randn(5, 3, 8, 8)
     for each in (graph, tenon.load(tmp_path / "model.onnx")):

@@ -9,7 +9,8 @@ import pytest
 from harness import DIGITS, ROOT, need_device, output
 
 # The flags of the release preset, so that ccache has what that compiled.
-SETTINGS = "--config-settings=cmake.define.TENON_WARNINGS_AS_ERRORS=ON"
+WARNINGS = "TENON_WARNINGS_AS_ERRORS=ON"
+SETTINGS = f"--config-settings=cmake.define.{WARNINGS}"
 HOUR = 3600
 CLASSIFY = """
 import sys, numpy, tenon
@@ -60,9 +61,10 @@ class Environment:
 def installed(request, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp(request.param))
     if request.param == "wheel":
-        environment.run("pip", "wheel", "--no-deps", "--wheel-dir=wheels", SETTINGS, ROOT)
-        (wheel,) = environment.folder.glob("wheels/tenon_runtime-*.whl")
-        environment.run("pip", "install", wheel)
+        variables = environment.variables | {"SKBUILD_CMAKE_DEFINE": WARNINGS}
+        printed = output(ROOT / "scripts/build-wheel.sh", sys.executable, env=variables, timeout=HOUR)
+        environment.wheel = ROOT / re.search(r"dist/\S*manylinux\S*\.whl", printed)[0]
+        environment.run("pip", "install", environment.wheel)
     else:
         environment.run("pip", "install", SETTINGS, f"git+file://{ROOT}")
     return environment
@@ -82,6 +84,31 @@ def test_the_worker_of_an_isolated_runtime_is_there(installed):
     result, maps = installed.run("python", "-c", CLASSIFY, "cpu", "true").split("\n", 1)
     assert result == "cpu:0 352"
     assert "libtenon_cpu" not in maps
+
+
+def run_examples(environment, page):
+    """A page's Python, with nothing on the path but the environment: no compiler, for one."""
+    code = "\n".join(re.findall(r"^```python\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S))
+    programs = environment.folder / "venv/bin"
+    variables = environment.variables | {"PATH": str(programs)}
+    code = code.replace("samples/digits/", "digits/") + "\nprint('done')"
+    assert output(programs / "python", "-c", code, cwd=environment.folder, env=variables).endswith("done\n")
+
+
+def test_the_readmes_example_runs(installed):
+    run_examples(installed, "README.md")
+
+
+@pytest.mark.parametrize("installed", ["wheel"], indirect=True)
+def test_pytorch_finds_the_back_end_by_itself(installed):
+    installed.run("pip", "install", f"{installed.wheel}[torch]")
+    assert "import tenon" not in (ROOT / "docs/pytorch.md").read_text().split("```")[1]
+    run_examples(installed, "docs/pytorch.md")
+
+
+def test_it_reaches_a_board(installed):
+    board = f"{installed.folder}/venv/bin/tenon serve"
+    assert "cpu:0" in installed.run("tenon", "devices", "--remote", board)
 
 
 def test_the_command_and_the_stubs_are_there(installed):

@@ -66,7 +66,7 @@ def test_a_planted_fault_is_caught_and_shrunk():
 
 
 def test_a_file_from_the_workstations_build_runs_on_the_board():
-        model, inputs = integer_network()
+    model, inputs = integer_network()
     np.savez("inputs.npz", **inputs)
 
     here = ["--plugin", int8_project("x86"), "--device=acme"]

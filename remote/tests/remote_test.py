@@ -55,7 +55,12 @@ def test_a_model_may_have_the_ops_of_the_boards_library():
 
 def test_weights_cross_once_and_are_kept_within_the_bound():
     def weights_sent(model, bound):
-        flags = ["--runs=2", "--no-profile", "--remote", f"tee sent | {SERVE} --cache-bytes {bound}"]
+        flags = [
+            "--runs=2",
+            "--no-profile",
+            "--remote",
+            f"tee sent | {SERVE} --cache-bytes {bound}",
+        ]
         sent = report("bench", model, *flags)["transfer"]["weight_bytes"]
         assert sent <= Path("sent").stat().st_size < sent + 100_000
         return sent

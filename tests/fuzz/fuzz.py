@@ -9,12 +9,13 @@ import io
 import os
 import re
 import resource
+import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -122,13 +123,65 @@ def cache_entries() -> Iterator[bytes]:
     yield b"tenon-cache 2 " + b"0" * 32 + b"\ncompiled code"
 
 
-SEEDS = {
+def tenon(folder: str, *arguments: object) -> None:
+    command = [BUILD / "bin/tenon", *map(str, arguments)]
+    own = os.environ | {"TENON_CACHE_DIR": f"{folder}/cache"}
+    subprocess.run(command, cwd=folder, env=own, check=True, capture_output=True)
+
+
+def small_model(folder: str) -> str:
+    from onnx import parser
+
+    text = """<ir_version: 10, opset_import: ["" : 21, "com.microsoft" : 1]>
+    main (float[n,8] x, bool c) => (y) <float[8,8] w = {%s}> {
+      p = MatMul(x, w)  g = com.microsoft.QuickGelu(p)
+      y = If<then_branch = a () => (r) { r = LeakyRelu<alpha = 0.5>(g) },
+             else_branch = b () => (s) { s = Transpose<perm = [0, 1]>(g) }>(c) }"""
+    model = parser.parse_model(text % ", ".join(["1"] * 64))
+    Path(folder, "model.onnx").write_bytes(model.SerializeToString())
+    return "model.onnx"
+
+
+def compiled_files() -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        tenon(folder, "compile", small_model(folder), "--shape=x=2x8", "-o", "model.tenon")
+        whole = Path(folder, "model.tenon").read_bytes()
+    index = whole[64 : 64 + int.from_bytes(whole[24:32], "little")]
+    yield from (whole, index, index[index.index(b"\n\x051.") :])
+    yield b"\n\x031.1\x10\x00\x1a\x0e\n\x07devices\x12\x03cpu\x22\x07\x12\x05\n\x01k\x10\x01"
+
+
+def link_messages(direction: str) -> Iterator[bytes]:
+    """Each message of some real conversations, with the pieces that follow it."""
+    with tempfile.TemporaryDirectory() as folder:
+        serve = f"{shlex.quote(str(BUILD / 'bin/tenon'))} serve"
+        remote = ["--shape=x=2x8", "--remote", f"tee -a sent | {serve} | tee -a received"]
+        tenon(folder, "compile", small_model(folder), "-o", "model.tenon", *remote)
+        tenon(folder, "compare", "model.tenon", *remote)
+        rest = Path(folder, direction).read_bytes()
+    messages: list[bytes] = []
+    while rest := re.sub(rb"\Atenon (serve|relay)\n", b"", rest):
+        end = 4 + int.from_bytes(rest[:4], "little")
+        # An Envelope for a channel starts with its number, and then has a Message or a Piece.
+        if piece := re.fullmatch(rb"\x08.\x2a.\x08(.*)", rest[4:end], re.S):
+            end += sum((byte & 127) << 7 * place for place, byte in enumerate(piece[1]))
+            messages[-1] += rest[:end]
+        elif re.match(rb"\x08.\x1a", rest[4:end], re.S):
+            messages.append(rest[:end])
+        rest = rest[end:]
+    yield from dict.fromkeys(messages)
+
+
+SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "importer": models,
     "npy": npy_files,
     "npz": npz_files,
     "manifest": manifests,
     "type_spec": types,
     "cache": cache_entries,
+    "compiled_file": compiled_files,
+    "board": lambda: link_messages("sent"),
+    "relay": lambda: link_messages("received"),
 }
 
 

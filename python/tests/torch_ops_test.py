@@ -1,0 +1,115 @@
+"""PyTorch's own f32 samples of its ops (OpInfo), through torch.compile and against eager PyTorch.
+
+An op may be refused, but must never give a wrong value. With `-s`, the last line has the counts.
+"""
+
+import collections
+import functools
+import warnings
+
+import pytest
+from harness import need
+
+import tenon
+
+need("torch", "onnxscript", "expecttest")
+torch = pytest.importorskip("torch")
+from torch.onnx._internal.exporter._registration import ONNXRegistry  # noqa: E402
+from torch.testing._internal.common_methods_invocations import op_db  # noqa: E402
+from torch.utils import _pytree as pytree  # noqa: E402
+
+import tenon.torch  # noqa: E402
+
+# An export takes about as long for several samples as for one.
+MOST_SAMPLES = 16
+UNDEFINED = ("empty", "new_empty", "resize")  # The contents of their results are.
+COUNTS = collections.Counter()
+exporters_registry = functools.cache(ONNXRegistry.from_torchlib)
+
+
+def name_of(op):
+    return f"{op.name}.{op.variant_test_name}" if op.variant_test_name else op.name
+
+
+def is_random(op):
+    return "wrapper_set_seed" in getattr(getattr(op.op, "__code__", None), "co_names", ())
+
+
+OPS = [
+    op
+    for op in op_db
+    if op.supports_dtype(torch.float32, "cpu")
+    and not op.name.startswith(UNDEFINED)
+    and not is_random(op)
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def counts():
+    yield
+    print("\n" + ", ".join(f"{count} {what}" for what, count in sorted(COUNTS.items())))
+
+
+@pytest.fixture(autouse=True)
+def sooner(monkeypatch):
+    """Leaves out naming a refused op, which exports it again, and the exporter's start-up."""
+    monkeypatch.setattr(ONNXRegistry, "from_torchlib", staticmethod(exporters_registry))
+
+    def refuse(self, program, frozen, error):
+        raise tenon.UnsupportedError(str(error))
+
+    monkeypatch.setattr(tenon.torch._Compiled, "_split", refuse)
+
+
+def samples_of(op):
+    torch.manual_seed(0)
+    samples = [(s.input, s.args, s.kwargs) for s in op.sample_inputs("cpu", torch.float32)]
+    step = max(len(samples) / MOST_SAMPLES, 1)
+    return [samples[int(i * step)] for i in range(min(len(samples), MOST_SAMPLES))]
+
+
+def copy_of(samples):
+    return pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), samples)
+
+
+def run(op, samples):
+    """Each sample's result on Tenon. Nothing if that refuses, or Dynamo cannot trace the op."""
+    function = op.op
+
+    def apply(samples):
+        return [function(first, *rest, **named) for first, rest, named in samples]
+
+    torch.compiler.reset()
+    tenon.torch.report(clear=True)
+    try:
+        results = torch.compile(apply, backend="tenon", fullgraph=True)(copy_of(samples))
+    except (tenon.Error, torch._dynamo.exc.TorchDynamoException, torch._dynamo.exc.Unsupported):
+        return None
+    return results if tenon.torch.report() else None
+
+
+@pytest.mark.parametrize("op", OPS, ids=name_of)
+def test_no_sample_gives_a_wrong_value(op):
+    warnings.simplefilter("ignore")
+    samples = samples_of(op)
+    results = run(op, samples) if samples else []
+    if results is None:
+        # One sample may have had the rest refused.
+        alone = {i: run(op, [samples[i]]) for i in {0, len(samples) // 2, len(samples) - 1}}
+        if any(alone.values()):
+            alone |= {i: run(op, [s]) for i, s in enumerate(samples) if i not in alone}
+        samples = [samples[i] for i in sorted(alone) if alone[i]]
+        results = [alone[i][0] for i in sorted(alone) if alone[i]]
+    COUNTS["ops taken" if samples else "ops refused"] += 1
+    COUNTS["samples"] += len(samples)
+    for (first, rest, named), actual in zip(copy_of(samples), results, strict=True):
+        expected = op.op(first, *rest, **named)
+        shown = pytree.tree_map_only(torch.Tensor, lambda t: t.shape, (first, rest, named))
+        torch.testing.assert_close(
+            actual,
+            expected,
+            rtol=1e-4,
+            atol=1e-4,
+            equal_nan=True,
+            msg=lambda m, s=shown: f"{s}: {m}",
+        )
