@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <limits>
 
 #include "conformance/running/suite.h"
 #include "remote/bridge.h"
@@ -72,7 +73,9 @@ class Worker {
   _exit(status);
 }
 
-[[noreturn]] void ServeCalls(Link& link, Worker& worker, uint64_t cache_bytes) {
+[[noreturn]] void ServeCalls(Link& link, uint64_t cache_bytes) {
+  Worker worker;
+  link.StartHeartbeats();
   Bridge bridge(
       link, {[&] { return worker.OpenChannel(); }, core::FileCache::DefaultFolder(), cache_bytes});
   std::mutex ending;  // Never released.
@@ -88,12 +91,7 @@ class Worker {
   SayGoodbye(link, "the worker process " + fate, fate == core::Process::kEndedWell ? 0 : 1);
 }
 
-[[noreturn]] void ServeCase(Link& link, const proto::ContractCase& request) {
-  std::thread([&] {
-    while (link.Receive().ok()) {
-    }
-    _exit(1);
-  }).detach();
+proto::CaseResult RunCase(const proto::ContractCase& request) {
   const conformance::Settings settings{
       .plugin = request.plugin(),
       .helpers = {request.helpers().begin(), request.helpers().end()},
@@ -103,12 +101,29 @@ class Worker {
       .timeout_seconds = request.timeout_seconds()};
   const conformance::WorkerResult result =
       conformance::RunContractCase(settings, request.device(), request.id());
-  proto::Envelope envelope;
-  proto::CaseResult& answer = *envelope.mutable_case_result();
+  proto::CaseResult answer;
   answer.set_outcome(static_cast<int32_t>(result.outcome));
   answer.set_route(static_cast<int32_t>(result.route));
   answer.set_refusal(static_cast<int32_t>(result.refusal));
   answer.set_message(result.message);
+  return answer;
+}
+
+[[noreturn]] void ServeCase(Link& link, const proto::ContractCase& request) {
+  conformance::Worker runner([&](const conformance::Channel& channel) {
+    channel.Send({RunCase(request).SerializeAsString()});
+  });
+  link.StartHeartbeats();
+  std::thread([&] {
+    while (link.Receive().ok()) {
+    }
+    _exit(1);
+  }).detach();
+  conformance::Worker::AwaitAny({&runner}, std::numeric_limits<double>::infinity());
+  const std::optional<conformance::Message> reply = runner.channel().Receive();
+  proto::Envelope envelope;
+  if (!reply || !Parse(reply->at(0), *envelope.mutable_case_result()))
+    SayGoodbye(link, "the suite " + runner.EndAndExplain(), 1);
   _exit(link.Send(envelope) ? 0 : 1);
 }
 
@@ -154,14 +169,12 @@ Enum Checked(int32_t number, std::span<const std::string_view> names) {
 
 void Serve(uint64_t cache_bytes) {
   std::signal(SIGPIPE, SIG_IGN);
-  Worker worker;
   // Nothing that a plugin prints may reach the link.
   Link link(End::kBoard, Descriptor(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)),
             Descriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), kUsualPatience);
   dup2(STDERR_FILENO, STDOUT_FILENO);
   const proto::Hello hello = OrThrow(link.Greet());
-  if (!hello.has_contract_case()) ServeCalls(link, worker, cache_bytes);
-  worker.End();
+  if (!hello.has_contract_case()) ServeCalls(link, cache_bytes);
   ServeCase(link, hello.contract_case());
 }
 

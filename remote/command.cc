@@ -93,7 +93,10 @@ StatusOr<std::unique_ptr<Command>> Command::Start(const std::string& command,
 
 Status Command::Connect(proto::Hello hello) {
   const Status status = link_->Greet(std::move(hello)).status();
-  if (status.ok()) return status;
+  if (status.ok()) {
+    link_->StartHeartbeats();
+    return status;
+  }
   return Lost(
       "cannot reach the board: ", core::MessageOf(Explain(status)),
       "\nThe command must start `tenon serve`, of Tenon 1.1 or later, and ask for no password");

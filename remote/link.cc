@@ -68,7 +68,6 @@ StatusOr<proto::Hello> Link::Greet(proto::Hello hello) {
   TN_ASSIGN_OR_RETURN(envelope, Receive());
   if (!envelope.has_hello()) return Garbled("no Hello");
   TN_RETURN_IF_ERROR(CheckVersions(envelope.hello()));
-  heart_ = std::thread(&Link::SendHeartbeats, this);
   return std::move(*envelope.mutable_hello());
 }
 

@@ -48,6 +48,8 @@ class Link {
 
   // Comes first, and gives the other end's Hello. `hello` needs no versions.
   StatusOr<proto::Hello> Greet(proto::Hello hello = {});
+  // Comes next. It starts a thread, so fork before it: qemu-user fails in the child otherwise.
+  void StartHeartbeats() { heart_ = std::thread(&Link::SendHeartbeats, this); }
   // If it fails, so does receiving.
   bool Send(const proto::Envelope& envelope, std::span<const std::string_view> raw = {});
   // A Goodbye is a failure.

@@ -47,7 +47,7 @@ inline Trial ProbeTrial(const Device& device, const std::string& recipe, uint64_
                         bool free_dims) {
   Trial trial = MakeTrial(recipe, TN_F32, device, seed, 0,
                           free_dims ? Constants::kNone : Constants::kMarked, free_dims);
-  const std::string op = recipe.substr(0, recipe.find('('));
+  const std::string op = recipe.substr(0, recipe.find_first_of("(<"));
   if (!device.Claims(op)) trial.scheme = PlainestScheme(device, op);
   return trial;
 }

@@ -14,7 +14,7 @@ import torch
 from torch.export.graph_signature import OutputKind
 
 from tenon._errors import UnsupportedError
-from tenon._torch_ops import mend
+from tenon._torch_ops import TRANSLATIONS, refuse_what_is_exported_wrongly
 
 # The first in which attention and RMS normalisation stay whole.
 OPSET = 23
@@ -76,11 +76,16 @@ def to_onnx(program: torch.export.ExportedProgram, frozen: Mapping[int, str] = {
         with quietly():
             # Tenon's own optimiser is many times faster.
             made = torch.onnx.export(
-                mend(program), opset_version=OPSET, optimize=False, verbose=False
+                program,
+                custom_translation_table=TRANSLATIONS,
+                opset_version=OPSET,
+                optimize=False,
+                verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
         raise UnsupportedError(f"PyTorch cannot export it to ONNX: {root_cause(error)}") from error
     refuse_mutation(made.exported_program)
+    refuse_what_is_exported_wrongly(made.exported_program)
     graph = made.model.graph
     weights: dict[str, Any] = {}
     for value in graph.initializers.values():

@@ -129,14 +129,19 @@ def _shapes_test(program: ExportedProgram) -> Callable[[Sequence[torch.Tensor]],
 
 
 def _to_torch(result: Any, like: Any) -> Any:
-    """An ordinary tensor, laid out as PyTorch would have, since later code may take views of it."""
+    """An ordinary tensor. It must be of the type that PyTorch expects, whatever the exporter made."""
     if not isinstance(like, torch.Tensor):
         return result.item()
     tensor = torch.from_dlpack(result, copy=True)
-    if tensor.dtype != like.dtype or tensor.ndim != like.ndim:
+    sizes = zip(like.shape, tensor.shape, strict=False)
+    if (
+        tensor.dtype != like.dtype
+        or tensor.ndim != like.ndim
+        or any(isinstance(expected, int) and expected != size for expected, size in sizes)
+    ):
         raise UnsupportedError(
-            f"PyTorch's exporter made a result of {result.type} where PyTorch has {like.dtype} "
-            f"of rank {like.ndim}"
+            f"PyTorch's ONNX exporter made a result of {result.type} where PyTorch has {like.dtype} "
+            f"of shape {list(like.shape)}"
         )
     return tensor
 

@@ -13,7 +13,8 @@ tenon_python_test(python_samples samples_test.py ARGS -k "not minilm and not smo
 tenon_python_test(python_samples_models samples_test.py ARGS -k "minilm or smollm2" LABELS slow)
 tenon_python_test(python_torch torch_test.py LABELS slow)
 foreach(topic compile models ops)
-  tenon_python_test(python_torch_${topic} torch_${topic}_test.py LABELS slow TIMEOUT 7200)
+  tenon_python_test(python_torch_${topic} torch_${topic}_test.py ARGS -s -p no:logging
+                    LABELS slow TIMEOUT 7200)
 endforeach()
 tenon_python_test(python_wheel wheel_test.py LABELS slow TIMEOUT 7200
   ENVIRONMENT "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")

@@ -9,7 +9,8 @@ BLOCK = re.compile(r"^```python\n(.*?)^```$", re.M | re.S)
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if "import tenon\n" in page.read_text() and page.name != "pytorch.md"  # See torch_compile_test.py.
+    if "import tenon\n" in page.read_text()
+    and page.name != "pytorch.md"  # See torch_compile_test.py.
 ]
 
 

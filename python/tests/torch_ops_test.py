@@ -5,6 +5,7 @@ An op may be refused, but must never give a wrong value. With `-s`, the last lin
 
 import collections
 import functools
+import gc
 import warnings
 
 import pytest
@@ -20,8 +21,9 @@ from torch.utils import _pytree as pytree  # noqa: E402
 
 import tenon.torch  # noqa: E402
 
-# An export takes about as long for several samples as for one.
-MOST_SAMPLES = 16
+# An export takes about as long for several samples as for one, so they are tried together.
+BATCH = 128
+SMALLEST_PART = 1 / 8
 UNDEFINED = ("empty", "new_empty", "resize")  # The contents of their results are.
 COUNTS = collections.Counter()
 exporters_registry = functools.cache(ONNXRegistry.from_torchlib)
@@ -46,6 +48,7 @@ OPS = [
 
 @pytest.fixture(scope="module", autouse=True)
 def counts():
+    gc.freeze()  # PyTorch collects after each compile, which takes long with all its samples loaded.
     yield
     print("\n" + ", ".join(f"{count} {what}" for what, count in sorted(COUNTS.items())))
 
@@ -63,9 +66,7 @@ def sooner(monkeypatch):
 
 def samples_of(op):
     torch.manual_seed(0)
-    samples = [(s.input, s.args, s.kwargs) for s in op.sample_inputs("cpu", torch.float32)]
-    step = max(len(samples) / MOST_SAMPLES, 1)
-    return [samples[int(i * step)] for i in range(min(len(samples), MOST_SAMPLES))]
+    return [(s.input, s.args, s.kwargs) for s in op.sample_inputs("cpu", torch.float32)]
 
 
 def copy_of(samples):
@@ -88,21 +89,31 @@ def run(op, samples):
     return results if tenon.torch.report() else None
 
 
+def run_parts(op, samples, smallest):
+    """One sample may have the rest refused, so they are halved. Gives pairs of sample and result."""
+    if (results := run(op, samples)) is not None:
+        return list(zip(samples, results, strict=True))
+    if len(samples) <= max(smallest, 1):
+        return []
+    half = len(samples) // 2
+    return run_parts(op, samples[:half], smallest) + run_parts(op, samples[half:], smallest)
+
+
 @pytest.mark.parametrize("op", OPS, ids=name_of)
 def test_no_sample_gives_a_wrong_value(op):
     warnings.simplefilter("ignore")
     samples = samples_of(op)
-    results = run(op, samples) if samples else []
-    if results is None:
-        # One sample may have had the rest refused.
-        alone = {i: run(op, [samples[i]]) for i in {0, len(samples) // 2, len(samples) - 1}}
-        if any(alone.values()):
-            alone |= {i: run(op, [s]) for i, s in enumerate(samples) if i not in alone}
-        samples = [samples[i] for i in sorted(alone) if alone[i]]
-        results = [alone[i][0] for i in sorted(alone) if alone[i]]
-    COUNTS["ops taken" if samples else "ops refused"] += 1
-    COUNTS["samples"] += len(samples)
-    for (first, rest, named), actual in zip(copy_of(samples), results, strict=True):
+    taken = []
+    if 0 < len(samples) <= 16 and (results := run(op, samples)) is not None:
+        taken = list(zip(samples, results, strict=True))
+    elif len(samples) > 1 and (run(op, [samples[len(samples) // 2]]) or run(op, samples[:1])):
+        for start in range(0, len(samples), BATCH):
+            batch = samples[start : start + BATCH]
+            taken += run_parts(op, batch, SMALLEST_PART * len(batch))
+    COUNTS["ops taken" if taken else "ops refused"] += 1
+    COUNTS["samples"] += len(taken)
+    for sample, actual in taken:
+        first, rest, named = copy_of(sample)
         expected = op.op(first, *rest, **named)
         shown = pytree.tree_map_only(torch.Tensor, lambda t: t.shape, (first, rest, named))
         torch.testing.assert_close(

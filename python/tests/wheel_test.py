@@ -62,7 +62,9 @@ def installed(request, tmp_path_factory):
     environment = Environment(tmp_path_factory.mktemp(request.param))
     if request.param == "wheel":
         variables = environment.variables | {"SKBUILD_CMAKE_DEFINE": WARNINGS}
-        printed = output(ROOT / "scripts/build-wheel.sh", sys.executable, env=variables, timeout=HOUR)
+        printed = output(
+            ROOT / "scripts/build-wheel.sh", sys.executable, env=variables, timeout=HOUR
+        )
         environment.wheel = ROOT / re.search(r"dist/\S*manylinux\S*\.whl", printed)[0]
         environment.run("pip", "install", environment.wheel)
     else:
@@ -92,7 +94,9 @@ def run_examples(environment, page):
     programs = environment.folder / "venv/bin"
     variables = environment.variables | {"PATH": str(programs)}
     code = code.replace("samples/digits/", "digits/") + "\nprint('done')"
-    assert output(programs / "python", "-c", code, cwd=environment.folder, env=variables).endswith("done\n")
+    assert output(programs / "python", "-c", code, cwd=environment.folder, env=variables).endswith(
+        "done\n"
+    )
 
 
 def test_the_readmes_example_runs(installed):

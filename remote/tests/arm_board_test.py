@@ -1,7 +1,6 @@
 """A vendor's day, with an aarch64 build under qemu as the board."""
 
 import json
-import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -59,9 +58,7 @@ def test_a_planted_fault_is_caught_and_shrunk():
     tenon("conform", plugin, *flags, *BOARD, status=1)
     cases = json.loads(Path("report.json").read_text())["cases"]
     (shrunk,) = (case for case in cases if case.get("reproducer"))
-    print(shrunk["graph"])
-    # A sum of ten terms is the shortest that is wrong, and the shrinker tries sizes around 16.
-    assert max(map(int, re.findall(r"\d+", re.search(r"u8\[(.*?)\]", shrunk["graph"])[1]))) <= 17
+    assert "f32[1,10] in0" in shrunk["graph"], "a sum of ten terms is the shortest that is wrong"
     assert Path(shrunk["reproducer"], "model.onnx").exists()
 
 
