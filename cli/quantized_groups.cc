@@ -60,7 +60,6 @@ bool IsIntegerProduct(const Json& node) { return node["op"].text().ends_with("In
 struct Operand {
   std::string dtype;
   std::string flag = {};  // What a claim needs for such weights, if anything.
-  bool is_dynamic = false;
 };
 
 class GroupReader {
@@ -89,7 +88,6 @@ class GroupReader {
     for (int i = 0; i < std::ssize(operands); ++i) {
       (i == weights ? needs.weight_dtypes : needs.dtypes).insert(operands[i].dtype);
       if (i == weights && !operands[i].flag.empty()) needs.flags.insert(operands[i].flag);
-      if (operands[i].is_dynamic) needs.flags.insert("TN_CLAIM_DYNAMIC");
     }
     needs.dtypes.insert(placed_.DType(Output(placed_.node(group.members.front()))));
     return needs;
@@ -130,16 +128,15 @@ class GroupReader {
     return operands;
   }
 
-  // The scales follow the product, in one Mul. A Mul before it has one that only the run knows.
+  // The scales follow the product, in one Mul.
   std::vector<Operand> IntegerFactors(const QuantizedGroup& group) const {
     const Json& product = placed_.node(group.principal);
-    Operand x{placed_.DType(Input(product, 0))};
+    const Operand x{placed_.DType(Input(product, 0))};
     Operand weights{placed_.DType(Input(product, 1))};
     if (placed_.HasSeveralElements(Input(product, 3))) weights.flag = kPerChannel;
     for (const int64_t member : group.members) {
       const Json& node = placed_.node(member);
       if (node["op"].text() != "Mul") continue;
-      x.is_dynamic = x.is_dynamic || member < group.principal;
       for (const int64_t id : {Input(node, 0), Input(node, 1)}) {
         if (placed_.value(id)["constant"].is_true() && placed_.HasSeveralElements(id)) {
           weights.flag = kPerChannel;
@@ -159,16 +156,12 @@ class GroupReader {
     // lie between them and their DequantizeLinear.
     Json node = model_.Producer(model_.Find(placed_.value(id)["name"].text()));
     while (!node.is_null() && !IsDequantize(node)) node = model_.Producer(Input(node, 0));
-    if (node.is_null()) return {"f32"};
-    Operand weights = Dequantized(model_, node);
-    weights.is_dynamic = false;  // The model may compute the scale, but from constants.
-    return weights;
+    return node.is_null() ? Operand{"f32"} : Dequantized(model_, node);
   }
 
   static Operand Dequantized(const DescribedGraph& graph, const Json& dequantize) {
     const int64_t scale = Input(dequantize, 1);
-    Operand operand{.dtype = graph.DType(Input(dequantize, 0)),
-                    .is_dynamic = !graph.value(scale)["constant"].is_true()};
+    Operand operand{graph.DType(Input(dequantize, 0))};
     if (graph.HasSeveralElements(scale)) {
       const bool is_blocked = dequantize["attributes"]["block_size"].integer() > 0;
       operand.flag = is_blocked ? "TN_CLAIM_PER_BLOCK" : kPerChannel;

@@ -21,7 +21,7 @@ set(view "${PROJECT_BINARY_DIR}/layers/remote")
 file(MAKE_DIRECTORY "${view}")
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${view}/remote" SYMBOLIC)
 
-add_library(tenon_link STATIC arrival.cc bridge.cc command.cc link.cc)
+add_library(tenon_link STATIC arrival.cc command.cc link.cc multiplexer.cc)
 target_include_directories(tenon_link PUBLIC "${view}")
 target_compile_definitions(tenon_link PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_link PUBLIC core_ipc tenon_protocol PRIVATE protozero::protozero)

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "conformance/running/suite.h"
-#include "remote/bridge.h"
 #include "remote/command.h"
+#include "remote/multiplexer.h"
 
 extern "C" void tn_internal_serve(int32_t application);  // core/api/worker.cc
 
@@ -76,11 +76,11 @@ class Worker {
 [[noreturn]] void ServeCalls(Link& link, uint64_t cache_bytes) {
   Worker worker;
   link.StartHeartbeats();
-  Bridge bridge(
+  Multiplexer multiplexer(
       link, {[&] { return worker.OpenChannel(); }, core::FileCache::DefaultFolder(), cache_bytes});
   std::mutex ending;  // Never released.
   std::thread([&] {
-    const Status failure = bridge.Run();
+    const Status failure = multiplexer.Run();
     ending.lock();
     worker.End();
     SayGoodbye(link, core::MessageOf(failure), 1);

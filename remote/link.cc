@@ -112,10 +112,10 @@ Status Link::CheckVersions(const proto::Hello& theirs) const {
 
 void Link::SendHeartbeats() {
   proto::Envelope envelope;
-  envelope.mutable_heartbeat();
   std::unique_lock lock(closing_mutex_);
-  while (!closing_changed_.wait_for(lock, kHeartbeat, [&] { return is_closing_; }) &&
-         Send(envelope)) {
+  while (!closing_changed_.wait_for(lock, kHeartbeat, [&] { return is_closing_; })) {
+    envelope.mutable_heartbeat()->set_progress(progress_);
+    if (!Send(envelope)) return;
   }
 }
 
@@ -155,17 +155,20 @@ StatusOr<size_t> Link::ReceiveSome(std::span<char> to, milliseconds patience) {
   return Lost("the ", other_end(), " has been silent for ", patience.count() / 1000, " seconds");
 }
 
-Status Link::ReceiveRaw(std::span<char> to) {
+Status Link::ReceiveRaw(std::span<char> to, bool is_progress) {
   while (!to.empty()) {
     TN_ASSIGN_OR_RETURN(const size_t count, ReceiveSome(to, patience_));
     to = to.subspan(count);
+    if (!is_progress) continue;
+    ++progress_;
+    on_progress_();
   }
   return core::Ok();
 }
 
 StatusOr<proto::Envelope> Link::Receive() {
   uint32_t length = 0;
-  TN_RETURN_IF_ERROR(ReceiveRaw({reinterpret_cast<char*>(&length), sizeof length}));
+  TN_RETURN_IF_ERROR(ReceiveRaw({reinterpret_cast<char*>(&length), sizeof length}, false));
   if (length > kLargestEnvelope)
     return Garbled(Cat("a message of ", length, " bytes, which is too long"));
   // Memory is taken only for bytes that have come.
@@ -173,12 +176,16 @@ StatusOr<proto::Envelope> Link::Receive() {
   while (bytes.size() < length) {
     const size_t start = bytes.size();
     bytes.resize(std::min<size_t>(length, start + kBufferBytes));
-    TN_RETURN_IF_ERROR(ReceiveRaw(std::span(bytes).subspan(start)));
+    TN_RETURN_IF_ERROR(ReceiveRaw(std::span(bytes).subspan(start), length >= kBufferBytes));
   }
   proto::Envelope envelope;
   if (!Parse(bytes, envelope)) return Garbled("a malformed message");
   if (envelope.has_goodbye()) return Lost("on the ", other_end(), ", ", envelope.goodbye().text());
-  if (envelope.has_heartbeat() && cannot_send_) return Lost("the link was cut");
+  if (envelope.has_heartbeat()) {
+    if (cannot_send_) return Lost("the link was cut");
+    const uint64_t progress = envelope.heartbeat().progress();
+    if (std::exchange(their_progress_, progress) != progress) on_progress_();
+  }
   return envelope;
 }
 

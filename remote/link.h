@@ -1,5 +1,6 @@
 // One end of the byte stream between a workstation and a board: the greeting, then envelopes and
-// raw bytes, as protocol.proto describes them. It knows nothing of calls, which are for bridge.h.
+// raw bytes, as protocol.proto describes them. It knows nothing of calls, which are for
+// multiplexer.h.
 #ifndef TENON_REMOTE_LINK_H_
 #define TENON_REMOTE_LINK_H_
 
@@ -7,6 +8,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <span>
 #include <string>
@@ -54,7 +56,10 @@ class Link {
   bool Send(const proto::Envelope& envelope, std::span<const std::string_view> raw = {});
   // A Goodbye is a failure.
   StatusOr<proto::Envelope> Receive();
-  Status ReceiveRaw(std::span<char> to);
+  Status ReceiveRaw(std::span<char> to, bool is_progress = true);
+  // The thread that receives calls this while a long message or a tensor is on its way, in either
+  // direction.
+  void set_on_progress(std::function<void()> call) { on_progress_ = std::move(call); }
 
   // What a message on the link that makes no sense fails with.
   Status Garbled(std::string_view how) const;
@@ -72,6 +77,9 @@ class Link {
   const Descriptor out_;
   const std::chrono::milliseconds patience_;
   std::atomic<bool> cannot_send_ = false;
+  std::atomic<uint64_t> progress_ = 0;
+  uint64_t their_progress_ = 0;
+  std::function<void()> on_progress_ = [] {};
   std::mutex sending_;
   std::mutex closing_mutex_;
   std::condition_variable closing_changed_;

@@ -9,8 +9,8 @@
 #include <cstdio>
 
 #include "core/ipc/child.h"
-#include "remote/bridge.h"
 #include "remote/command.h"
+#include "remote/multiplexer.h"
 
 namespace tenon::remote {
 namespace {
@@ -23,12 +23,13 @@ void LetGoOfTheTerminal() {
 }
 
 // The application kills this process's group once it has heard of the failure, or of the exit.
-void RunLink(Command& command, Bridge& bridge) {
+void RunLink(Command& command, Multiplexer& multiplexer) {
   const Status connected = command.Connect();
-  const bool was_heard = bridge.Fail(connected.ok() ? command.Explain(bridge.Run()) : connected);
+  const bool was_heard =
+      multiplexer.Fail(connected.ok() ? command.Explain(multiplexer.Run()) : connected);
   // If no call was in progress it need not hear, since its next call starts a new relay.
-  if (connected.ok() && !was_heard && !bridge.is_quitting()) kill(0, SIGKILL);
-  while (!bridge.is_quitting()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  if (connected.ok() && !was_heard && !multiplexer.is_quitting()) kill(0, SIGKILL);
+  while (!multiplexer.is_quitting()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
   _exit(0);
 }
 
@@ -52,8 +53,8 @@ int main(int argc, char** argv) {
                  std::string(core::MessageOf(command.status())).c_str());
     return 1;
   }
-  remote::Bridge bridge((*command)->link());
-  std::thread(remote::RunLink, std::ref(**command), std::ref(bridge)).detach();
+  remote::Multiplexer multiplexer((*command)->link());
+  std::thread(remote::RunLink, std::ref(**command), std::ref(multiplexer)).detach();
   core::AcceptChannels(static_cast<pid_t>(core::ParseInt(argv[2]).value_or(0)),
-                       [&](core::Descriptor socket) { bridge.Attach(std::move(socket)); });
+                       [&](core::Descriptor socket) { multiplexer.Attach(std::move(socket)); });
 }

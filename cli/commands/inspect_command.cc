@@ -190,27 +190,27 @@ bool AnyDeclined(const Json& graph) {
 }
 
 // The program of a compiled file, if its devices are here and need compile nothing. It adds
-// `misfit` to `compiled`: null, or why not.
+// `mismatch` to `compiled`: null, or why not.
 std::optional<Program> LoadIfItFits(const Model& model, Json& compiled) {
   std::vector<std::string> reasons;
   std::optional<Program> program;
   try {
     program.emplace(model.graph(), model.CompileOptions().Set("allow_compiling", "false"));
-    for (const Json& misfit : Json::Parse(program->ReportJson())["misfits"].items())
-      reasons.push_back(misfit["device"].text() + ": " + misfit["reason"].text());
+    for (const Json& mismatch : Json::Parse(program->ReportJson())["mismatches"].items())
+      reasons.push_back(mismatch["device"].text() + ": " + mismatch["reason"].text());
   } catch (const Error& error) {
     if (error.code() != TN_INVALID && error.code() != TN_NOT_FOUND) throw;
     reasons = {error.what()};
   }
-  compiled.Set("misfit", reasons.empty() ? Json() : Json(Join(reasons, "\n")));
+  compiled.Set("mismatch", reasons.empty() ? Json() : Json(Join(reasons, "\n")));
   return program;
 }
 
 std::string FitText(const Json& compiled) {
-  if (compiled["misfit"].is_null())
+  if (compiled["mismatch"].is_null())
     return "  It fits this machine, where loading it compiles nothing.\n";
-  std::string text = "  It does not fit this machine:\n";
-  for (const std::string& line : Split(compiled["misfit"].text(), '\n'))
+  std::string text = "  It does not fit this machine, or these options:\n";
+  for (const std::string& line : Split(compiled["mismatch"].text(), '\n'))
     text += "    " + Printable(line) + "\n";
   return text;
 }
@@ -221,6 +221,8 @@ int Inspect(const InspectOptions& options) {
   std::optional<Program> loaded;
   if (!compiled.is_null()) {
     loaded = LoadIfItFits(model, compiled);
+    if (options.model.no_compile && !compiled["mismatch"].is_null())
+      throw Error(TN_INVALID, "the compiled file does not fit: " + compiled["mismatch"].text());
     if (!options.json)
       Print(Section("Compiled file", CompiledFileText(compiled) + FitText(compiled)));
     if (!loaded) {

@@ -49,8 +49,8 @@ std::string Kind(const Json& op) {
 
 // A table under a heading, or nothing.
 std::string QuantizedClaims(const std::vector<Json>& ops) {
-  constexpr std::array<std::pair<const char*, const char*>, 3> kScales = {
-      {{"per_channel", "per channel"}, {"per_block", "per block"}, {"dynamic", "dynamic"}}};
+  constexpr std::array<std::pair<const char*, const char*>, 2> kScales = {
+      {{"per_channel", "per channel"}, {"per_block", "per block"}}};
   Table table("  ");
   for (const Json& op : ops) {
     for (const Json& claim : op["quantized_claims"].items()) {

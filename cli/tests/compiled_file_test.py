@@ -59,23 +59,24 @@ def test_on_another_device_or_with_other_settings_it_compiles_again_and_says_so(
     assert logits(FILE, "--device=reference")[1] == ""
     actual, warnings = logits(FILE, "--precision=fast")
     np.testing.assert_allclose(actual, logits(DIGITS)[0], atol=0.2)
-    assert "cpu compiles the model again: it was made with the settings exact" in warnings
+    assert "cpu compiles the model again: it was made with the settings (exact)" in warnings
     refusal = error("run", FILE, "--input", IMAGES, "--precision=fast", "--no-compile")
     assert "forbidden" in refusal
     assert "does not fit" in tenon("inspect", FILE, "--precision=fast").stdout
-    assert "It fits this machine" in tenon("inspect", FILE).stdout
+    assert "does not fit" in error("inspect", FILE, "--precision=fast", "--no-compile")
+    assert "It fits this machine" in tenon("inspect", FILE, "--no-compile").stdout
 
 
 def test_a_copy_of_the_plugin_fits_and_another_build_does_not():
     compile_digits("--plugin", COMPILER, "--device=faulty,cpu", "--target=loops")
     copy = Path(shutil.copy(COMPILER, "copy.so")).resolve()
     held = report("inspect", FILE, "--plugin", copy)["compiled"]
-    assert (held["misfit"], held["parts"][0]["target"]) == (None, "loops")
+    assert (held["mismatch"], held["parts"][0]["target"]) == (None, "loops")
     assert counters("--plugin", copy, "--no-compile")["cache_misses"] == 0
     copy.write_bytes(copy.read_bytes() + b"rebuilt")
-    assert "another build" in report("inspect", FILE, "--plugin", copy)["compiled"]["misfit"]
+    assert "another build" in report("inspect", FILE, "--plugin", copy)["compiled"]["mismatch"]
     assert "forbidden" in error("bench", FILE, "--plugin", copy, "--no-compile", NO_CACHE)
-    assert "no plugin" in report("inspect", FILE)["compiled"]["misfit"]
+    assert "no plugin" in report("inspect", FILE)["compiled"]["mismatch"]
 
 
 def test_a_plugin_built_for_1_0_compiles_nothing_either():

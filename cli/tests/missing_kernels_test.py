@@ -86,10 +86,9 @@ def qlinear(b):
     return b.QLinearMatMul(x, 0.1, zero, w, 0.1, zero, 0.5, zero)
 
 
-def dynamic(b):
-    x, scale, zero_point = b.DynamicQuantizeLinear(b.input("f32", 4, 32), outputs=3)
-    sums = b.MatMulInteger(x, b.integers("i8", (32, 8)), zero_point)
-    return b.Mul(b.Cast(sums, to=1), b.Mul(scale, b.scales(0.1, 8)))
+def integer_product(b):
+    sums = b.MatMulInteger(b.input("u8", 4, 32), b.integers("i8", (32, 8)))
+    return b.Mul(b.Cast(sums, to=1), b.scales(0.1, 8))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def dynamic(b):
         (weights_in_blocks, ["f32"], "i4", ["PER_BLOCK"]),
         (transposed_weights, ["i8", "u16"], "i8", ["PER_CHANNEL"]),
         (qlinear, ["u8"], "u8", []),
-        (dynamic, ["f32", "u8"], "i8", ["DYNAMIC", "PER_CHANNEL"]),
+        (integer_product, ["f32", "u8"], "i8", ["PER_CHANNEL"]),
     ],
 )
 def test_a_device_with_quantised_claims_is_told_what_a_claim_needs(
@@ -107,11 +106,10 @@ def test_a_device_with_quantised_claims_is_told_what_a_claim_needs(
     b = Builder()
     model = save(b.model(spelling(b), spelling(b)))
     plugin = ["--plugin", TEST_PLUGINS / "quantized_add.json"]
-    row, *others = missing(model, "quantized_add,cpu", *plugin)
+    (row,) = missing(model, "quantized_add,cpu", *plugin)
     assert (row["op"], row["nodes"], row["declined"]) == ("tenon.QuantizedMatMul", 2, None)
     assert (row["dtypes"], row["weight_dtypes"]) == (dtypes, [weights])
     assert row["flags"] == ["TN_CLAIM_" + flag for flag in flags]
-    assert [row["op"] for row in others] == ["DynamicQuantizeLinear"] * (spelling is dynamic)
 
 
 def test_a_quantised_node_in_a_body_is_named_too():

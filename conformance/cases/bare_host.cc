@@ -129,7 +129,8 @@ const tn_host* BareHost::Table(bool newer) {
     host->add_device = [](tn_context* context, const tn_device_info* info) -> tn_status* {
       Enter(context);
       const tn_device_info copy = Padded(info);
-      current->listed_.push_back({copy, copy.name != nullptr ? copy.name : ""});
+      current->listed_.push_back(
+          {copy, copy.name != nullptr ? copy.name : "", copy.target != nullptr ? copy.target : ""});
       return nullptr;
     };
     std::apply([](auto&... functions) { (Ignore(functions), ...); },
@@ -178,10 +179,18 @@ tn_value* BareHost::NewScalar(float number) {
   return value;
 }
 
-std::vector<ListedDevice> BareHost::ListDevices() {
+std::vector<ListedDevice> BareHost::List(tn_status* (*list)(tn_context*), const std::string& name) {
   listed_.clear();
-  Succeed(backend_->list_devices(listing_context_), "list_devices");
+  if (list != nullptr) Succeed(list(listing_context_), name);
   return listed_;
+}
+
+std::vector<ListedDevice> BareHost::ListDevices() {
+  return List(backend_->list_devices, "list_devices");
+}
+
+std::vector<ListedDevice> BareHost::ListTargets() {
+  return List(Padded(backend_).list_targets, "list_targets");
 }
 
 std::pair<int32_t, std::string> BareHost::Take(tn_status* status) {

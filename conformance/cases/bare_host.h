@@ -44,6 +44,7 @@ class Structs {
 struct ListedDevice {
   tn_device_info info;
   std::string name;
+  std::string target;
 };
 
 class BareHost {
@@ -61,6 +62,7 @@ class BareHost {
   // Its callback has returned.
   static void Expire(tn_context* context) { context->threads = 0; }
   std::vector<ListedDevice> ListDevices();
+  std::vector<ListedDevice> ListTargets();
   // A scalar constant, whose data `read_value` gives.
   tn_value* NewScalar(float number);
 
@@ -74,6 +76,7 @@ class BareHost {
 
  private:
   static const tn_host* Table(bool newer);
+  std::vector<ListedDevice> List(tn_status* (*list)(tn_context*), const std::string& name);
   // Every host function that takes a context starts with this.
   static void Enter(const tn_context* context, bool allowed_in_task = false);
   template <typename... Arguments>

@@ -30,7 +30,9 @@ using Cases = std::vector<Case>;
 
 // Those that read the library's file.
 void AddBinaryCases(Cases& cases);
-// Those that call the plugin's tables directly.
+// Those that call the plugin's tables directly. The first need no device, and so suit an op
+// library.
+void AddLibraryCases(Cases& cases);
 void AddHandshakeCases(Cases& cases);
 void AddDeviceCases(Cases& cases);
 // Rules of the ABI that show through programs and executors.

@@ -357,6 +357,12 @@ void AddGraphCases(const Settings& settings, const Device& device, Cases& cases)
                                    producer.channels);
       graphs.Add("pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer), recipe,
                  WidestChoice(settings.full ? recipe : std::string(consumer)), 1);
+      // The host appends a fusion's unlisted constants, which a kernel may take for the bias.
+      const std::string unbiased = support::ReplaceAll(recipe, "{|, T[n]!}", "");
+      if (unbiased != recipe && consumer.find('!') != std::string_view::npos) {
+        graphs.Add("pair/" + OpOf(producer.recipe) + "-" + OpOf(consumer) + "/no-bias", unbiased,
+                   WidestChoice(std::string(consumer)), 0);
+      }
     }
     for (const std::string_view consumer : kSquareConsumers) {
       if (!device.Claims(OpOf(producer.recipe)) || !device.Claims(OpOf(consumer))) continue;

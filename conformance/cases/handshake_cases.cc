@@ -12,6 +12,8 @@
 namespace tenon::conformance {
 namespace {
 
+constexpr uint32_t kDeviceFlags = TN_DEVICE_SOFTWARE | TN_DEVICE_HALF_PRECISION;
+
 std::set<std::string> LoadedLibraries() {
   std::set<std::string> names;
   dl_iterate_phdr(
@@ -31,6 +33,13 @@ void RequireNoTrace(const std::string& what, const std::function<void()>& work) 
   Require(CountDescriptors() == descriptors, what + " left a file open");
 }
 
+void RequireNoDriver(const std::string& what, const std::function<void()>& work) {
+  const std::set<std::string> before = LoadedLibraries();
+  RequireNoTrace(what, work);
+  for (const std::string& name : LoadedLibraries())
+    Require(before.contains(name), what + " must load no driver, but it loaded " + name);
+}
+
 // An application that never uses the plugin's devices must not pay for it.
 Route NoSideEffects(Session& session) {
   const tn_plugin* plugin = nullptr;
@@ -41,11 +50,7 @@ Route NoSideEffects(Session& session) {
   Require(plugin == EnterPlugin(session.device().library) &&
               std::memcmp(&first, &second, sizeof first) == 0,
           "tn_plugin_entry does not give the same description each time");
-  const std::set<std::string> before = LoadedLibraries();
-  RequireNoTrace("init", [&] { BareHost(session).RequireTidy(); });
-  for (const std::string& name : LoadedLibraries()) {
-    Require(before.contains(name), "init must load no driver, but it loaded " + name);
-  }
+  RequireNoDriver("init", [&] { BareHost(session).RequireTidy(); });
   return Route::kNone;
 }
 
@@ -122,8 +127,7 @@ Route Tables(Session& session) {
   for (const tn_claim* claim : std::span(backend.claims, backend.num_claims)) {
     const std::string name = std::string(" of ") + claim->op;
     // Version 1.1 added the flags of quantised claims.
-    constexpr uint32_t kQuantizedFlags =
-        TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK | TN_CLAIM_DYNAMIC;
+    constexpr uint32_t kQuantizedFlags = TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK;
     const bool is_first = plugin.abi_version == TN_MAKE_ABI_VERSION(1, 0);
     CheckFlagged(claim, plugin, "the claim" + name,
                  TN_CLAIM_BORROWED | (is_first ? 0 : kQuantizedFlags));
@@ -139,10 +143,8 @@ Route Tables(Session& session) {
       Checked(example, plugin, "an example of " + name);
     }
   }
-  for (const ListedDevice& device : host.ListDevices()) {
-    CheckFlagged(&device.info, plugin, "tn_device_info",
-                 TN_DEVICE_SOFTWARE | TN_DEVICE_HALF_PRECISION);
-  }
+  for (const ListedDevice& device : host.ListDevices())
+    CheckFlagged(&device.info, plugin, "tn_device_info", kDeviceFlags);
   return Route::kNone;
 }
 
@@ -208,6 +210,40 @@ Route ListDevices(Session& session) {
   return Route::kNone;
 }
 
+// A workstation lists the targets, and has no driver.
+Route Targets(Session& session) {
+  BareHost host(session);
+  if (Padded(&host.backend()).list_targets == nullptr) Skip("the plugin lists no targets");
+  std::vector<ListedDevice> targets;
+  RequireNoDriver("list_targets", [&] { targets = host.ListTargets(); });
+  std::set<std::string> names;
+  for (const ListedDevice& each : targets) {
+    CheckFlagged(&each.info, host.plugin(), "a target's tn_device_info", kDeviceFlags);
+    Require(!each.target.empty(), "list_targets gave a chip with no `target`");
+    Require(names.insert(each.target).second, "list_targets gave " + each.target + " twice");
+  }
+  host.RequireTidy();
+  return Route::kNone;
+}
+
+// Any other code would keep an application from compiling again for a file that does not fit.
+Route UnknownOrigin(Session& session) {
+  BareHost host(session, /*newer=*/true);
+  const OpenDevice device(host, session.device().index);
+  if (device.backend().accepts_origin == nullptr) Skip("the plugin has no accepts_origin");
+  for (const char* text : {"", "unheard of"}) {
+    auto* origin = host.structs().New<tn_origin>();
+    origin->version = origin->build_id = origin->target = text;
+    origin->device_name = origin->driver_version = text;
+    const auto [code, message] =
+        BareHost::Take(device.backend().accepts_origin(device.context(), origin));
+    Require(code == TN_OK || code == TN_UNSUPPORTED,
+            "accepts_origin must refuse with TN_UNSUPPORTED, but it failed: " + message);
+  }
+  host.RequireTidy();
+  return Route::kNone;
+}
+
 Route Extensions(Session& session) {
   BareHost host(session);
   const OpenDevice device(host, session.device().index);
@@ -234,16 +270,21 @@ Route Extensions(Session& session) {
 
 }  // namespace
 
-void AddHandshakeCases(Cases& cases) {
+void AddLibraryCases(Cases& cases) {
   cases.push_back(
       {.id = "contract/handshake/side-effects", .run = NoSideEffects, .needs_new_process = true});
   cases.push_back(
       {.id = "contract/handshake/init-again", .run = InitAgain, .needs_new_process = true});
+  cases.push_back({"contract/handshake/tables", Tables});
+}
+
+void AddHandshakeCases(Cases& cases) {
   cases.push_back(
       {.id = "contract/handshake/unchanged", .run = Unchanged, .needs_new_process = true});
-  cases.push_back({"contract/handshake/tables", Tables});
   cases.push_back({"contract/handshake/claims", Claims});
   cases.push_back({"contract/handshake/list-devices", ListDevices});
+  cases.push_back({.id = "contract/handshake/targets", .run = Targets, .needs_new_process = true});
+  cases.push_back({"contract/handshake/origin", UnknownOrigin});
   cases.push_back({"contract/handshake/extensions", Extensions});
 }
 

@@ -96,13 +96,6 @@ class OpCases {
     AddWeights();
     if (claimed_.empty()) return;
     AddMixed();
-    if (claim_.dynamic && IsProduct(op_) && DTypeBits(dtype_) == 8) {
-      for (int turn = 0; turn < 2; ++turn) {
-        Form form = Usual(Style::kDynamic, turn);
-        form.scheme.result = TN_F32;
-        AddForm("dynamic." + std::to_string(turn), form);
-      }
-    }
     if (depth == Depth::kAll) AddStress();
   }
 

@@ -42,8 +42,13 @@ void Register(sdk::Registry& registry) {
   IsKind("device") ? AddDevice(registry) : registry.HostDevice("Plain <loops> & \"friends\"");
   if (IsKind("compiler")) {
     registry.HostDevice("Compiled loops", "loops");
-    registry.Targets(
-        [](sdk::DeviceList& list) { list.Add({.name = "Absent", .target = "loops"}); });
+    registry.Targets([](sdk::DeviceList& list) {
+      if (FAULT(targets_start_driver)) std::thread([] { pause(); }).detach();
+      if (FAULT(lists_target_twice)) list.Add({.name = "Absent too", .target = "loops"});
+      list.Add({.name = "Absent", .target = "loops"});
+    });
+    if (FAULT(other_origin_is_error))
+      registry.AcceptsOrigin([](const sdk::Context&, const tn_origin&) { sdk::Invalid("stale"); });
   }
   IsKind("compiler") ? AddCompiler(registry) : AddFusions(registry);
   if (FAULT(starts_thread_in_init)) std::thread([] { pause(); }).detach();

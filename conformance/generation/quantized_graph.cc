@@ -134,20 +134,6 @@ class Builder {
   }
 
   // An input whose quantisation is found anew for each run.
-  void AddDynamicInput(int32_t value, size_t index) {
-    const auto fit = [index, dtype = scheme_.input](const std::vector<Tensor>& real) {
-      Random random(real[index].count() > 0 ? Mix(0, ElementText(real[index], 0)) : 0);
-      return Quantizer::ForOperand(real[index], dtype, Style::kPlain, random);
-    };
-    AddInput(Name("q", value), value, scheme_.input,
-             [=](const auto& real) { return fit(real).Quantize(real[index]); });
-    header_.push_back("f32[] scale, " + std::string(DTypeName(scheme_.input)) + "[] zero_point");
-    sources_.emplace_back([=](const auto& real) { return fit(real).Scales(); });
-    sources_.emplace_back([=](const auto& real) { return fit(real).ZeroPoints(); });
-    Emit(" " + Name("v", value) + " = DequantizeLinear(" + Name("q", value) +
-         ", scale, zero_point)");
-  }
-
   // Defines an input or constant as the DequantizeLinear of its integers.
   void AddQuantized(int32_t value, const Quantizer& quantizer) {
     const Tensor integers = quantizer.Quantize(values_[value]);
@@ -201,9 +187,7 @@ class Builder {
   void Define(const Node& node, size_t input) {
     const int32_t value = node.inputs[input];
     if (value == TN_NO_VALUE || !defined_.insert(value).second) return;
-    if (scheme_.style == Style::kDynamic && input == 0) {
-      AddDynamicInput(value, InputIndex(value).value());
-    } else if (const std::optional<Quantizer> quantizer = ForInput(node, input)) {
+    if (const std::optional<Quantizer> quantizer = ForInput(node, input)) {
       AddQuantized(value, *quantizer);
     } else {
       Keep(value);

@@ -31,14 +31,12 @@ enum class Style : uint8_t {
   kFloatResult,    // The result is not quantised.
   kFloatConstant,  // Constant operands are not.
   kWeightsOnly,    // Only the weights are.
-  kDynamic,        // The first operand's scale and zero point are inputs, and the result is f32.
 };
 
 inline constexpr auto kStyleNames = std::to_array<std::string_view>(
     {"plain", "symmetric", "powers-of-two", "same-scale", "unit-range", "low-zero-point",
      "high-zero-point", "saturation", "relu", "clip", "large-multiplier", "small-multiplier",
-     "weight-zero-points", "spread-scales", "float-result", "float-constant", "weights-only",
-     "dynamic"});
+     "weight-zero-points", "spread-scales", "float-result", "float-constant", "weights-only"});
 
 // Which elements share a scale.
 struct Sharing {

@@ -90,6 +90,14 @@ bool Device::Claims(const std::string& op, DType dtype) const {
   });
 }
 
+std::string OpLibraryPath(const std::string& text) {
+  const json report = json::parse(text);
+  for (const json& plugin : Field(report, "plugins")) {
+    if (Flag(plugin, "op_library")) return Text(plugin, "path");
+  }
+  return "";
+}
+
 std::vector<Device> ParseDevices(const std::string& text, std::string& reasons) {
   std::vector<Device> devices;
   const json report = json::parse(text);
@@ -125,8 +133,7 @@ void ParseOps(const std::string& text, Device& device) {
           device.quantized_ops.emplace_back(QuantizedOp{name, Text(op, "name")});
       for (const json& claim : Field(op, "quantized_claims")) {
         quantized.claims.push_back({DTypeList(claim, "dtypes"), DTypeList(claim, "weight_dtypes"),
-                                    Flag(claim, "per_channel"), Flag(claim, "per_block"),
-                                    Flag(claim, "dynamic")});
+                                    Flag(claim, "per_channel"), Flag(claim, "per_block")});
       }
     }
     if (Flag(op, "host")) continue;

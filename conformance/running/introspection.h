@@ -40,7 +40,6 @@ struct QuantizedOp {
     DTypeSet weight_dtypes = 0;
     bool per_channel = false;
     bool per_block = false;
-    bool dynamic = false;
   };
 
   std::string name;  // "tenon.QuantizedConv".
@@ -76,6 +75,8 @@ struct Device {
 // The devices in the report of tn_runtime_devices, without their ops. Appends to `reasons` why
 // plugins have none.
 std::vector<Device> ParseDevices(const std::string& json, std::string& reasons);
+// The library of the one plugin in such a report, or "" if it is no op library.
+std::string OpLibraryPath(const std::string& json);
 // Fills in the device's `ops` and `quantized_ops`.
 void ParseOps(const std::string& json, Device& device);
 

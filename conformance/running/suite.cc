@@ -27,27 +27,28 @@ bool IsManifest(const std::string& path) { return support::Matches("*.[jJ][sS][o
 struct Target {
   Device device;
   std::optional<CaseEnded> problem;
-  std::string op_library = {};  // If set, only this plugin's examples are run on the device.
+  // If set, this plugin is tested, and the device only runs its examples. `device.library` is its.
+  std::string op_library = {};
 };
 
-// Runs in a worker. The reply is an error, or else the name of the op library under test (or ""),
-// the devices' report, and each one's ops.
+// Runs in a worker. The reply is an error, or else the name and the path of the op library under
+// test (or "" twice), the devices' report, and each one's ops.
 Message QueryDevices(const Settings& settings, const std::string& wanted) {
   try {
     const Runtime runtime(Options{{"cache_dir", ""}, {"remote", settings.remote}});
     for (const std::string& helper : settings.helpers) runtime.LoadPlugin(helper);
     std::string plugin = wanted.substr(0, wanted.find(':'));
     std::string op_library;
+    std::string path;
     if (!settings.plugin.empty()) {
       const std::string loaded = runtime.LoadPlugin(settings.plugin);
-      std::string reason;
-      const bool has_devices = !ParseDevices(runtime.DevicesJson(loaded.c_str()), reason).empty();
-      if (!has_devices && reason.empty()) op_library = loaded;
+      path = OpLibraryPath(runtime.DevicesJson(loaded.c_str()));
+      if (!path.empty()) op_library = loaded;
       if (plugin.empty()) plugin = op_library.empty() ? loaded : "reference";
     }
-    Message reply = {op_library, runtime.DevicesJson(plugin.c_str())};
+    Message reply = {op_library, path, runtime.DevicesJson(plugin.c_str())};
     std::string reasons;
-    for (const Device& device : ParseDevices(reply[1], reasons)) {
+    for (const Device& device : ParseDevices(reply[2], reasons)) {
       const bool chosen = wanted.empty() || wanted == device.id || wanted + ":0" == device.id;
       reply.push_back(chosen ? runtime.OpsJson(device.id.c_str()) : "");
     }
@@ -74,11 +75,12 @@ std::vector<Target> FindTargetsNamed(const Settings& settings, const std::string
   if (reply->size() == 1) return {{missing, CaseEnded(Outcome::kFailed, reply->front())}};
   std::vector<Target> targets;
   std::string reasons;
-  size_t next = 2;
-  for (Device& device : ParseDevices((*reply)[1], reasons)) {
+  size_t next = 3;
+  for (Device& device : ParseDevices((*reply)[2], reasons)) {
     const std::string& ops = reply->at(next++);
     if (ops.empty()) continue;
     ParseOps(ops, device);
+    if (!reply->front().empty()) device.library = (*reply)[1];
     targets.push_back({std::move(device), std::nullopt, reply->front()});
   }
   if (!targets.empty()) return targets;
@@ -118,6 +120,8 @@ Cases ContractCases(const Target& target) {
   Cases cases;
   if (!target.device.library.empty()) AddBinaryCases(cases);
   if (target.problem) return cases;
+  AddLibraryCases(cases);
+  if (!target.op_library.empty()) return cases;
   AddHandshakeCases(cases);
   AddProgramCases(target.device, cases);
   AddCompiledFileCases(target.device, cases);
@@ -136,9 +140,18 @@ Case OnBoard(const Case& test) {
           }};
 }
 
+constexpr const char* kLoadCase = "contract/load";
+
+Route Load(Session& session) {
+  session.runtime();
+  return Route::kNone;
+}
+
 // Fills `claims` as DeviceRecord has them.
 Cases ListCases(const Settings& settings, const Target& target, std::vector<std::string>& claims) {
-  Cases cases;
+  Cases cases = ContractCases(target);
+  if (!settings.remote.empty()) std::ranges::transform(cases, cases.begin(), OnBoard);
+  if (!target.problem) cases.insert(cases.begin(), {kLoadCase, Load});
   if (!target.op_library.empty()) {
     for (const OpInfo& op : target.device.ops) {
       if (op.plugin == target.op_library) AddExampleCases(op, cases);
@@ -146,8 +159,6 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     std::erase_if(cases, [&](const Case& test) { return !Selected(settings.filters, test.id); });
     return cases;
   }
-  cases = ContractCases(target);
-  if (!settings.remote.empty()) std::ranges::transform(cases, cases.begin(), OnBoard);
   if (!target.problem) {
     AddOpCases(settings, target.device, cases);
     AddStretchCases(settings, target.device, cases);
@@ -171,8 +182,7 @@ Cases ListCases(const Settings& settings, const Target& target, std::vector<std:
     if (!op.claims.empty() && !filtered_ops.contains(op.name)) claims.push_back(op.name);
   }
   if (target.problem) {
-    cases.push_back(
-        {"contract/load", [ended = *target.problem](Session&) -> Route { throw ended; }});
+    cases.push_back({kLoadCase, [ended = *target.problem](Session&) -> Route { throw ended; }});
   }
   return cases;
 }

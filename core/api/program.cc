@@ -48,13 +48,15 @@ StatusOr<Output> FindOutput(const Graph& graph, const std::string& name) {
 // For the option "output:NAME". Every input stays.
 StatusOr<Graph> WithChosenOutputs(Graph graph, const CompileOptions& options) {
   if (options.outputs.empty()) return graph;
-  std::multimap<int64_t, Output> chosen;
+  std::vector<Output> chosen(options.outputs.size());
   for (const auto& [name, place] : options.outputs) {
-    TN_ASSIGN_OR_RETURN(const Output output, FindOutput(graph, name));
-    chosen.emplace(place, output);
+    if (place >= std::ssize(chosen) || !chosen[place].name.empty()) {
+      return Invalid("the options output:NAME must number the outputs from 0 to ",
+                     chosen.size() - 1, ", each once, but ", Quoted(name), " has ", place);
+    }
+    TN_ASSIGN_OR_RETURN(chosen[place], FindOutput(graph, name));
   }
-  graph.outputs.clear();
-  for (const auto& [place, output] : chosen) graph.outputs.push_back(output);
+  graph.outputs = std::move(chosen);
   return graph;
 }
 
@@ -83,6 +85,8 @@ tn_status* tn_program_compile(const tn_graph* graph, const tn_options* options,
                               tn_program** program) {
   return Guard(__func__, {graph, program}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const CompileOptions compile, CompileOptionsFor(*graph, options));
+    if (!compile.precompile.target.empty())
+      return Invalid("target is an option for making a compiled file: a target runs nothing");
     TN_ASSIGN_OR_RETURN(Graph chosen, WithChosenOutputs(graph->graph, compile));
     TN_ASSIGN_OR_RETURN(auto compiled, EngineOf(*graph->catalog, compile.devices)
                                            .Compile(std::move(chosen), graph->catalog, compile));
@@ -110,9 +114,10 @@ tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
   return Guard(__func__, {graph}, [&]() -> Status {
     TN_ASSIGN_OR_RETURN(const CompileOptions compile, CompileOptionsFor(*graph, options));
     if (visit == nullptr) return Invalid("tn_program_query needs `visit`");
-    TN_ASSIGN_OR_RETURN(
-        const std::vector<NodeSupport> support,
-        EngineOf(*graph->catalog, compile.devices).Query(graph->graph, graph->catalog, compile));
+    TN_ASSIGN_OR_RETURN(Graph chosen, WithChosenOutputs(graph->graph, compile));
+    TN_ASSIGN_OR_RETURN(const std::vector<NodeSupport> support,
+                        EngineOf(*graph->catalog, compile.devices)
+                            .Query(std::move(chosen), graph->catalog, compile));
     const auto or_null = [](const std::string& text) {
       return text.empty() ? nullptr : text.c_str();
     };

@@ -1,6 +1,6 @@
 // A quantised node: one node, with integer operands, that stands for a group of a model's nodes,
 // such as DequantizeLinear, Conv and QuantizeLinear. Such nodes exist only from placement on.
-// core/passes/quantized_groups.h makes them, and docs/plugin-quantized.md is what a plugin sees.
+// core/passes/quantized/groups.h makes them, and docs/plugin-quantized.md is what a plugin sees.
 #ifndef TENON_CORE_GRAPH_QUANTIZED_GROUP_H_
 #define TENON_CORE_GRAPH_QUANTIZED_GROUP_H_
 

@@ -31,8 +31,7 @@ bool HasQuantizedForm(const OpDef& op) {
 Status InferQuantized(InferContext& c) {
   const QuantizedGroup& group = *c.node().quantized;
   absl::InlinedVector<TypeSpec, 4> types(group.inputs.size());
-  absl::InlinedVector<Operand, 4> operands(c.operands().begin(),
-                                           c.operands().begin() + std::ssize(group.inputs));
+  absl::InlinedVector<Operand, 4> operands(c.operands().begin(), c.operands().end());
   for (size_t i = 0; i < operands.size(); ++i) {
     if (group.inputs[i]) operands[i] = {&(types[i] = c.type(i).WithDType(TN_F32))};
   }

@@ -8,7 +8,7 @@
 
 #include "core/ops/build.h"
 #include "core/ops/infer.h"
-#include "core/passes/quantized_weights.h"
+#include "core/passes/quantized/weights.h"
 #include "core/passes/scales.h"
 #include "core/system/stop.h"
 

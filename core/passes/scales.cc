@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/ops/op_def.h"
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/edges.h"
 
 namespace tenon::core {
 namespace {

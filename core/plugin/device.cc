@@ -61,7 +61,7 @@ void Device::UsePartThatFits() {
   for (const CompiledPart* part : precompiled()->Candidates()) {
     const std::string difference = Difference(part->origin, precompiled()->present());
     if (difference.empty()) return precompiled()->Use(*part);
-    precompiled()->NoteMisfit(difference);
+    precompiled()->NoteMismatch(difference);
   }
 }
 
@@ -83,7 +83,7 @@ Status Device::AskPluginOfOtherParts() {
       break;
     }
     if (CodeOf(status) != TN_UNSUPPORTED) return Note(status);
-    precompiled()->NoteMisfit(std::string(MessageOf(status)));
+    precompiled()->NoteMismatch(std::string(MessageOf(status)));
   }
   return Ok();
 }

@@ -26,21 +26,21 @@ std::string Difference(const Origin& made, const Origin& present) {
 Precompiled::Precompiled(const PrecompileOptions& options, Origin present, Log log)
     : options_(options), present_(std::move(present)), log_(std::move(log)) {
   if (options_.parts == nullptr) {
-    misfit_ = "the model is not a compiled file";
+    mismatch_ = "the model is not a compiled file";
     return;
   }
-  misfit_ = "the compiled file holds nothing for this plugin";
+  mismatch_ = "the compiled file holds nothing for this plugin";
   for (const CompiledPart& part : options_.parts->parts) {
     if (part.origin.plugin == present_.plugin) {
-      misfit_ =
-          Cat("it was made with the settings ", part.origin.settings, ", not ", present_.settings);
+      mismatch_ = Cat("it was made with the settings (", part.origin.settings, "), not (",
+                      present_.settings, ")");
     }
   }
 }
 
 std::vector<const CompiledPart*> Precompiled::Candidates() const {
   std::vector<const CompiledPart*> candidates;
-  if (options_.parts == nullptr || misfit_.empty()) return candidates;
+  if (options_.parts == nullptr || mismatch_.empty()) return candidates;
   for (const CompiledPart& part : options_.parts->parts) {
     if (part.origin.plugin == present_.plugin && part.origin.settings == present_.settings)
       candidates.push_back(&part);
@@ -49,7 +49,7 @@ std::vector<const CompiledPart*> Precompiled::Candidates() const {
 }
 
 void Precompiled::Use(const CompiledPart& part) {
-  misfit_.clear();
+  mismatch_.clear();
   for (const CompiledEntry& entry : part.entries) entries_.emplace(entry.key, &entry);
 }
 
@@ -79,7 +79,7 @@ const CompiledEntry* Precompiled::Find(const std::string& key) const {
 
 Status Precompiled::AllowCompiling() {
   const std::string why =
-      misfit_.empty() ? "the compiled file was made for other shapes or options" : misfit_;
+      mismatch_.empty() ? "the compiled file was made for other shapes or options" : mismatch_;
   if (!options_.may_compile) return Invalid("it must compile, which is forbidden: ", why);
   if (options_.parts == nullptr) return Ok();
   if (const std::lock_guard lock(mutex_); std::exchange(has_warned_, true)) return Ok();

@@ -76,9 +76,9 @@ class Precompiled {
   std::vector<const CompiledPart*> Candidates() const;
   // These two are for the time in which the device opens.
   void Use(const CompiledPart& part);
-  void NoteMisfit(std::string reason) { misfit_ = std::move(reason); }
+  void NoteMismatch(std::string reason) { mismatch_ = std::move(reason); }
   // Empty if a part is in use.
-  const std::string& misfit() const { return misfit_; }
+  const std::string& mismatch() const { return mismatch_; }
   const Origin& present() const { return present_; }
 
   std::string WeightKey(std::span<const Tensor> sources, std::string_view tag,
@@ -97,7 +97,7 @@ class Precompiled {
   const PrecompileOptions options_;
   const Origin present_;
   const Log log_;
-  std::string misfit_;
+  std::string mismatch_;
   std::map<std::string_view, const CompiledEntry*> entries_;
   Mutex mutex_;  // Guards what follows.
   bool has_warned_ = false;

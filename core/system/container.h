@@ -1,6 +1,6 @@
 // What the process's control groups allow it: a container's limits, or a service's.
-#ifndef TENON_CORE_BASE_CONTAINER_H_
-#define TENON_CORE_BASE_CONTAINER_H_
+#ifndef TENON_CORE_SYSTEM_CONTAINER_H_
+#define TENON_CORE_SYSTEM_CONTAINER_H_
 
 #include <cmath>
 #include <string>
@@ -19,4 +19,4 @@ ContainerLimits ReadContainerLimits(const std::string& root = "");
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_CONTAINER_H_
+#endif  // TENON_CORE_SYSTEM_CONTAINER_H_

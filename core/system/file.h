@@ -1,7 +1,7 @@
 // Reads and writes whole files, with errors that name them. A model's files are read through
 // file_snapshot.h.
-#ifndef TENON_CORE_BASE_FILE_H_
-#define TENON_CORE_BASE_FILE_H_
+#ifndef TENON_CORE_SYSTEM_FILE_H_
+#define TENON_CORE_SYSTEM_FILE_H_
 
 #include <sys/stat.h>
 
@@ -70,4 +70,4 @@ Status WriteFile(const std::string& path, std::span<const std::string_view> part
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_FILE_H_
+#endif  // TENON_CORE_SYSTEM_FILE_H_

@@ -5,8 +5,8 @@
 // reading it into the heap would double the memory of a model whose weights are all packed. So a
 // large file is copied to a temporary file that has no name, and that is mapped. Its pages take
 // memory only while they are in use, and the system removes it when the process ends.
-#ifndef TENON_CORE_BASE_FILE_SNAPSHOT_H_
-#define TENON_CORE_BASE_FILE_SNAPSHOT_H_
+#ifndef TENON_CORE_SYSTEM_FILE_SNAPSHOT_H_
+#define TENON_CORE_SYSTEM_FILE_SNAPSHOT_H_
 
 #include <cstdint>
 #include <memory>
@@ -34,4 +34,4 @@ StatusOr<FileContents> MapFileInPlace(const std::string& path);
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_FILE_SNAPSHOT_H_
+#endif  // TENON_CORE_SYSTEM_FILE_SNAPSHOT_H_

@@ -1,7 +1,7 @@
 // Tells whether this process is a forked child, which has its parent's memory but only one of its
 // threads. Locks, thread pools, workers and calls into plugins depend on that.
-#ifndef TENON_CORE_BASE_FORK_H_
-#define TENON_CORE_BASE_FORK_H_
+#ifndef TENON_CORE_SYSTEM_FORK_H_
+#define TENON_CORE_SYSTEM_FORK_H_
 
 #include <cstdint>
 
@@ -13,4 +13,4 @@ uint32_t ForkDepth();
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_FORK_H_
+#endif  // TENON_CORE_SYSTEM_FORK_H_

@@ -1,6 +1,6 @@
 // Allocates the host memory behind tensors and arenas.
-#ifndef TENON_CORE_BASE_HOST_MEMORY_H_
-#define TENON_CORE_BASE_HOST_MEMORY_H_
+#ifndef TENON_CORE_SYSTEM_HOST_MEMORY_H_
+#define TENON_CORE_SYSTEM_HOST_MEMORY_H_
 
 #include <cstdint>
 #include <memory>
@@ -25,4 +25,4 @@ uint64_t PhysicalMemoryBytes();
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_HOST_MEMORY_H_
+#endif  // TENON_CORE_SYSTEM_HOST_MEMORY_H_

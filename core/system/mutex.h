@@ -1,6 +1,6 @@
 // A lock that a forked child never waits for in vain.
-#ifndef TENON_CORE_BASE_MUTEX_H_
-#define TENON_CORE_BASE_MUTEX_H_
+#ifndef TENON_CORE_SYSTEM_MUTEX_H_
+#define TENON_CORE_SYSTEM_MUTEX_H_
 
 #include <atomic>
 #include <cstdint>
@@ -35,4 +35,4 @@ class Mutex {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_MUTEX_H_
+#endif  // TENON_CORE_SYSTEM_MUTEX_H_

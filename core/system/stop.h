@@ -1,6 +1,6 @@
 // Ends a compile or a run early: when it is cancelled, or when its time is up.
-#ifndef TENON_CORE_BASE_STOP_H_
-#define TENON_CORE_BASE_STOP_H_
+#ifndef TENON_CORE_SYSTEM_STOP_H_
+#define TENON_CORE_SYSTEM_STOP_H_
 
 #include <atomic>
 #include <cstdint>
@@ -65,4 +65,4 @@ StatusOr<std::unique_lock<Mutex>> LockUnlessStopped(Mutex& mutex);
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_STOP_H_
+#endif  // TENON_CORE_SYSTEM_STOP_H_

@@ -1,6 +1,6 @@
 // Parallel loops, on the threads that a runtime lends to its plugins' kernels.
-#ifndef TENON_CORE_BASE_THREAD_POOL_H_
-#define TENON_CORE_BASE_THREAD_POOL_H_
+#ifndef TENON_CORE_SYSTEM_THREAD_POOL_H_
+#define TENON_CORE_SYSTEM_THREAD_POOL_H_
 
 #include <atomic>
 #include <cstdint>
@@ -48,4 +48,4 @@ class ThreadPool {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_THREAD_POOL_H_
+#endif  // TENON_CORE_SYSTEM_THREAD_POOL_H_

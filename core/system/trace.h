@@ -1,6 +1,6 @@
 // Records a timeline of what a program's compile and runs did, for the option `trace`.
-#ifndef TENON_CORE_BASE_TRACE_H_
-#define TENON_CORE_BASE_TRACE_H_
+#ifndef TENON_CORE_SYSTEM_TRACE_H_
+#define TENON_CORE_SYSTEM_TRACE_H_
 
 #include <cstdint>
 #include <string>
@@ -63,4 +63,4 @@ class TraceScope {
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_BASE_TRACE_H_
+#endif  // TENON_CORE_SYSTEM_TRACE_H_

@@ -131,15 +131,12 @@ TEST_F(Reading, ZeroPointsOfEveryDType) {
 TEST_F(Reading, ScalesAndWhatIsAbsent) {
   const float numbers[] = {0.5F, 0.25F};
   const Value scales(TN_F32, numbers);
-  const Value unknown(TN_F32, nullptr);
   const tn_quantization several = {.axis = 1, .scale = &scales};
   const tn_quantization one = {.axis = -1, .scale = &scales};
-  const tn_quantization dynamic = {.axis = -1, .scale = &unknown, .zero_point = &unknown};
   EXPECT_EQ(tn_read_scale(&context_, &several, 1), 0.25F);
   EXPECT_EQ(tn_read_scale(&context_, &one, 1), 0.5F);
-  EXPECT_EQ(tn_read_scale(&context_, &dynamic, 0), 0);
   EXPECT_EQ(tn_read_scale(&context_, nullptr, 0), 1);
-  for (const tn_quantization* none : std::vector<const tn_quantization*>{&one, &dynamic, nullptr}) {
+  for (const tn_quantization* none : std::vector<const tn_quantization*>{&one, nullptr}) {
     EXPECT_EQ(tn_read_zero_point(&context_, none, 1), 0);
   }
 }

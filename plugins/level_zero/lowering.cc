@@ -8,6 +8,7 @@
 #include "quantized.h"
 #include "range/formulas.h"
 #include "shapes.h"
+#include "tenon/sdk/rewriter.hpp"
 
 namespace tenon::level_zero {
 namespace {
@@ -79,15 +80,11 @@ const Rule& FindRule(const sdk::Node& node) {
   throw std::logic_error("there is no rule for " + std::string(op));
 }
 
-void DeclineNodes(const std::vector<sdk::Node>& nodes, const std::string& reason) {
-  const sdk::Context context = nodes[0].context();
-  for (const sdk::Node& node : nodes) {
-    if (context.host().abi_version >= TN_MAKE_ABI_VERSION(1, 1))
-      context.Check(context.host().hand_back(context.raw(), node.raw(), reason.c_str()));
-  }
+void BlameNodes(const std::vector<sdk::Node>& nodes, const std::string& reason) {
   const std::string_view name =
       nodes[0].name().empty() ? nodes[0].output().name() : nodes[0].name();
-  sdk::Decline(std::string(nodes[0].op()) + " \"" + std::string(name) + "\": " + reason);
+  sdk::DeclineNodes(nodes,
+                    std::string(nodes[0].op()) + " \"" + std::string(name) + "\": " + reason);
 }
 
 LoweredGroup Lower(const sdk::Node& fused, std::span<const sdk::Node> part) {
@@ -127,7 +124,7 @@ LoweredGroup Lower(const sdk::Node& fused, std::span<const sdk::Node> part) {
       if (reason == error.what()) declined.push_back(part[i]);
     }
   }
-  if (!declined.empty()) DeclineNodes(declined, reason);
+  if (!declined.empty()) BlameNodes(declined, reason);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor output = lowering.Get(outputs[i]);
     if (output.empty()) continue;

@@ -88,7 +88,7 @@ struct LoweredGroup {
 LoweredGroup Lower(const sdk::Node& fused, std::span<const sdk::Node> part);
 
 // In `prepare`: declines, and tells the host that the rest of the group can stay on the NPU.
-[[noreturn]] void DeclineNodes(const std::vector<sdk::Node>& nodes, const std::string& reason);
+[[noreturn]] void BlameNodes(const std::vector<sdk::Node>& nodes, const std::string& reason);
 
 // What a rule works with: the node at hand, and ways to add layers. shapes.h has more.
 class Lowering {

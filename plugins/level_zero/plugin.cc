@@ -1,6 +1,8 @@
 // The plugin for Intel NPUs. It fuses all that it can, and has the driver compile each group for
 // each set of shapes.
 
+#include <algorithm>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -114,7 +116,10 @@ void Rewrite(sdk::Rewriter& offered) {
   // Groups are cut from a rewriter's order of nodes, so this one is given ours.
   std::vector<const tn_node*> order;
   for (const sdk::Node& node : KeepFormulasTogether(offered.nodes())) order.push_back(node.raw());
-  tn_subgraph reordered = *offered.graph().raw();
+  tn_subgraph reordered{};
+  const uint32_t size = std::min<uint32_t>(offered.graph().raw()->size, sizeof reordered);
+  std::memcpy(&reordered, offered.graph().raw(), size);
+  reordered.size = size;
   reordered.nodes = order.data();
   sdk::Rewriter rewriter(offered.raw(), &reordered);
   // Within a graph, even a Reshape would narrow i64.

@@ -95,7 +95,7 @@ void DeclineRefusedNodes(const sdk::Node& fused, const std::string& log) {
     const auto real = std::ranges::find_if_not(part, &sdk::Node::is_alias);
     culprits.push_back(real != part.end() ? *real : part[0]);
   }
-  DeclineNodes(culprits, log + PrintedReason(fused, refused[0]));
+  BlameNodes(culprits, log + PrintedReason(fused, refused[0]));
 }
 
 }  // namespace tenon::level_zero

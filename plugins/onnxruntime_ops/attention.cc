@@ -1,4 +1,6 @@
 // The attention ops, which all become the standard Attention, and rotary position embedding.
+#include <cmath>
+
 #include "plugins/onnxruntime_ops/families.h"
 
 namespace tenon::onnxruntime_ops {
@@ -48,21 +50,44 @@ void AddMask(Recipe& r) {
   } else {
     r.Add("visible = Unsqueeze(Less(0, mask), $0)", {Range(1, 5 - rank)});
   }
+  constexpr float kLowestHalf = -65504;
+  const float hidden = r.Float("mask_filter_value");
+  const bool overflows = r.node().input(0).dtype() == TN_F16 && std::isfinite(hidden);
   r.Add(R"(
-      mask = Where(visible, CastLike(0, q), @mask_filter_value)
-      mask = Expand(mask, [1, 1, 1, keys]))");
+      mask = Where(visible, CastLike(0, q), $0)
+      mask = Expand(mask, [1, 1, 1, keys]))",
+        {overflows && hidden < kLowestHalf ? Argument(kLowestHalf) : "@mask_filter_value"});
   if (r.Has("attention_bias")) r.Add("mask = mask + attention_bias");
+}
+
+// ONNX Runtime's `unidirectional` hides nothing from the last query. That is the standard op's
+// `is_causal` only if there are no more new keys than queries.
+bool MayHaveMoreKeys(const Recipe& r) {
+  if (!r.Has("k")) return false;
+  const int64_t keys = r.Input("k").dim(-2);
+  return keys < 0 || keys > r.Input("q").dim(1);
+}
+
+void HideLaterKeys(Recipe& r) {
+  r.Add(R"(
+      query = Unsqueeze(Range(0, Shape(q)[-2], 1), [1])
+      is_seen = LessOrEqual(Range(0, keys, 1), query + keys - Shape(k)[-2])
+      is_seen = Or(is_seen, Equal(query, Shape(q)[-2] - 1))
+      mask = Where(is_seen, $0, -inf))",
+        {r.Has("mask") || r.Has("attention_bias") ? "mask" : "CastLike(0, q)"});
 }
 
 // Gives `y` from `q`, `k`, `v`, `past_key` and `past_value`, with masks over that many `keys`.
 void AddAttention(Recipe& r, bool with_present, bool with_scores, bool heads_are_split) {
   r.Count("num_heads");
   AddMask(r);
+  const bool looks_back = r.Int("unidirectional") == 1;
+  if (looks_back && MayHaveMoreKeys(r)) HideLaterKeys(r);
   r.Add("y, $0, $1 = Attention<$2$3$4is_causal = $5>(q, k, v, mask, past_key, past_value)",
         {with_present ? "present_key, present_value" : "_, _", with_scores ? "scores" : "_",
          ScaleAttribute(r), with_scores ? "qk_matmul_output_mode = 2, " : "",
          heads_are_split ? "" : "q_num_heads = @num_heads, kv_num_heads = @num_heads, ",
-         r.Int("unidirectional") == 1 ? 1 : 0});
+         looks_back && !MayHaveMoreKeys(r) ? 1 : 0});
 }
 
 // Goes on from `y`, the product that holds the queries, keys and values side by side. `past` and
@@ -127,7 +152,9 @@ void AddGroupRotary(Recipe& r) {
   } else {
     r.Add("positions = Unsqueeze(earlier, [1]) + Range(0, steps, 1)");
   }
-  for (const char* name : {"q", "k"}) {
+  for (const std::string_view name : {"q", "k"}) {
+    // A layer that shares another's cache has no keys of its own.
+    if (r.Has(name) && r.Input(name).dim(1) == 0) continue;
     r.Add(R"($0 = RotaryEmbedding<interleaved = @rotary_interleaved, rotary_embedding_dim = $1>(
                     $0, cos, sin, positions))",
           {name, 2 * r.Dim("cos", 1)});
@@ -194,6 +221,10 @@ void RotaryEmbedding(Recipe& r) {
   if (r.Rank("positions") < 2) {  // The position of the first step.
     r.Add(R"(steps = Shape(x)[-2]
              positions = Expand(Reshape(positions, []) + Range(0, steps, 1), [Shape(x)[0], steps]))");
+  }
+  if (const int64_t rotated = r.Int("rotary_embedding_dim");
+      rotated > 0 && r.Input("cos").dim(1) != rotated / 2) {  // The tables may be wider.
+    r.Add("cos = Slice(cos, [0], [$0], [1])  sin = Slice(sin, [0], [$0], [1])", {rotated / 2});
   }
   // Unless only a part of each head is rotated, the tables tell the size of a head.
   const int64_t width = r.Input("x").dim(-1);

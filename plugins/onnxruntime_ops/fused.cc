@@ -71,6 +71,14 @@ void FusedGemm(Recipe& r) {
 // `batch_inside` says that the operand is [rows, batch..., columns].
 void AddTranspose(Recipe& r, std::string_view operand, bool transposed, bool batch_inside) {
   if (!transposed && !batch_inside) return;
+  if (!batch_inside && r.Input(operand).rank() < 0) {
+    // A vector counts as one row, and so keeps its order.
+    return r.Add(R"(dims = Shape($0)
+                    matrix = Concat<axis = 0>([1], dims)[-2:]
+                    $0 = Transpose<perm = [0, 2, 1]>(Reshape($0, [-1, matrix]))
+                    $0 = Reshape($0, [dims[:-2], dims[-1:], dims[-2:-1]]))",
+                 {operand});
+  }
   const int rank = r.Rank(operand);
   Recipe::Require(!batch_inside || rank >= 3, "$0 has no batch axes to move", {operand});
   if (rank < 2) return;

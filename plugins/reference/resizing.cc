@@ -40,13 +40,12 @@ std::optional<double> SourceOf(AttributeView attributes, const ResizedAxis& axis
   const auto x = static_cast<double>(index);
   const auto input = static_cast<double>(axis.input);
   const auto output = static_cast<double>(axis.output);
-  const double unrounded = input * axis.scale.to / axis.scale.from;
   // A scale such as 1/3 is inexact in f32. Rounding the quotient as f32 does brings it back to
   // the whole number that was meant, where "nearest" would otherwise pick the wrong neighbour.
   const auto unscale = [&](double position) {
     const double quotient = position * axis.scale.from / axis.scale.to;
     const bool narrow = axis.scale_is_given && attributes.String("mode") == "nearest";
-    return narrow && quotient < 0x1p22 ? RoundTo(TN_F32, quotient) : quotient;
+    return narrow && std::fabs(quotient) < 0x1p22 ? RoundTo(TN_F32, quotient) : quotient;
   };
 
   if (mode == "asymmetric") return unscale(x);
@@ -57,8 +56,9 @@ std::optional<double> SourceOf(AttributeView attributes, const ResizedAxis& axis
     return at >= 0 && at <= input - 1 ? std::optional(at) : std::nullopt;
   }
   if (mode == "pytorch_half_pixel" && axis.output == 1) return 0;
-  const double shift = mode == "half_pixel_symmetric" ? input / 2 * (1 - output / unrounded) : 0;
-  return shift + unscale(x + 0.5) - 0.5;
+  // From the centres. ONNX's formula is the same, but its two quotients make a tie inexact.
+  if (mode == "half_pixel_symmetric") return (input - 1) / 2 + unscale(x - (output - 1) / 2);
+  return unscale(x + 0.5) - 0.5;
 }
 
 int64_t Nearest(double coordinate, std::string_view mode, int64_t extent) {

@@ -24,10 +24,11 @@ struct Offer {
 
 }  // namespace
 
+// With the memory model on, the other shaders' atomics need its device scope too.
 MatrixFeatures::MatrixFeatures(void* next)
     : first{kFeaturesType, &memory_model, VK_TRUE, VK_FALSE},
       memory_model{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES, &subgroups,
-                   VK_TRUE},
+                   VK_TRUE, VK_TRUE},
       subgroups{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT, next,
                 VK_FALSE, VK_TRUE} {}
 
@@ -40,6 +41,7 @@ std::optional<gpu::MatrixShape> FindMatrixShape(VkInstance instance, VkPhysicalD
       vk().GetInstanceProcAddr(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
   uint32_t count = 0;
   if (has.first.matrices == VK_FALSE || has.memory_model.vulkanMemoryModel == VK_FALSE ||
+      has.memory_model.vulkanMemoryModelDeviceScope == VK_FALSE ||
       has.subgroups.computeFullSubgroups == VK_FALSE || list == nullptr ||
       list(device, &count, nullptr) != VK_SUCCESS) {
     return std::nullopt;

@@ -25,6 +25,9 @@ class Results(list[Tensor]):
             raise NotFoundError(f'there is no output "{key}"; the program has {names}')
         return list.__getitem__(self, self._names.index(key))
 
+    def __contains__(self, item: object, /) -> bool:
+        return item in self._names if isinstance(item, str) else list.__contains__(self, item)
+
     def keys(self) -> tuple[str, ...]:
         """The outputs' names, in order. With them, `dict(results)` works."""
         return self._names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import logging
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -20,6 +21,8 @@ from tenon._torch_ops import TRANSLATIONS, refuse_what_is_exported_wrongly
 OPSET = 23
 SMALLEST_EXTERNAL = 1024
 
+_exporting = threading.RLock()
+
 
 @dataclasses.dataclass
 class Exported:
@@ -34,16 +37,16 @@ class Exported:
 def quietly() -> Iterator[None]:
     """The exporter talks of its own workings, on which a user of Tenon cannot act."""
     loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnx_ir", "onnxscript")]
-    levels = [logger.level for logger in loggers]
-    try:
-        for logger in loggers:
-            logger.setLevel(logging.ERROR)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+    with _exporting, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        levels = [logger.level for logger in loggers]
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.ERROR)
             yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
 
 
 def root_cause(error: BaseException) -> str:

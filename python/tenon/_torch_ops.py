@@ -5,11 +5,14 @@ tests/torch_ops_test.py finds them, with PyTorch's own samples of its ops.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from onnxscript import opset18 as op
+from torch.utils import _pytree as pytree
 
 from tenon._errors import UnsupportedError
 
@@ -30,11 +33,17 @@ def _add_products(self: Any, a: Any, b: Any, beta: float = 1, alpha: float = 1) 
     return _scaled_sum(self, op.ReduceSum(op.MatMul(a, b), [0], keepdims=0), beta, alpha)
 
 
+def _floor_divide_sizes(self: Any, other: Any) -> Any:
+    """The exporter's truncates, which spoils the idiom `-(-n // k)`."""
+    return op.Div(op.Sub(self, op.Mod(self, other)), other)
+
+
 # These take the place of the exporter's own.
 TRANSLATIONS = {
     aten.addbmm.default: _add_products,
     aten.addmv.default: _add_product,
     aten.baddbmm.default: _add_product,
+    operator.floordiv: _floor_divide_sizes,
 }
 
 Arguments = Mapping[str, Any]
@@ -42,7 +51,8 @@ Arguments = Mapping[str, Any]
 
 def _reads_other_memory(given: Arguments) -> bool:
     source = given["self"].meta["val"]
-    return bool(given["storage_offset"] or source.storage_offset() or not source.is_contiguous())
+    has_offset = given["storage_offset"] is not None or source.storage_offset()
+    return bool(has_offset or not source.is_contiguous())
 
 
 def _uses_further_results(given: Arguments) -> bool:
@@ -73,18 +83,60 @@ _WRONG: dict[str, tuple[str, Callable[[Arguments], object]]] = {
 }
 
 
+def _calls(program: torch.export.ExportedProgram) -> Iterator[torch.fx.Node]:
+    for module in program.graph_module.modules():
+        yield from (node for node in module.graph.nodes if node.op == "call_function")
+
+
+def _has_inexact_float(arguments: Any) -> bool:
+    """Whether a Python number among them changes as an f32, which the exporter makes of it."""
+    with np.errstate(over="ignore"):
+        return any(
+            isinstance(each, float) and each == each and float(np.float32(each)) != each
+            for each in pytree.tree_leaves(arguments)
+        )
+
+
+def _is_upsampling(node: torch.fx.Node) -> bool:
+    return "aten.upsample_" in str(node.target)
+
+
+def computes_sizes_inexactly(program: torch.export.ExportedProgram) -> bool:
+    """Whether a free size meets a number such as 0.7. `int(90 * 0.7)` is 62, but 63 in f32."""
+    return any(
+        (isinstance(node.meta.get("val"), torch.SymFloat) or _is_upsampling(node))
+        and _has_inexact_float((node.args, node.kwargs))
+        for node in _calls(program)
+    )
+
+
+def _rounds_to_other_sizes(given: Arguments) -> bool:
+    scales = given.get("scale_factors") or ()
+    sizes = (given["node"].args[0].meta["val"].shape[2:], given["node"].meta["val"].shape[2:])
+    return _has_inexact_float(scales) and any(
+        isinstance(size, int) and int(np.float32(size) * np.float32(scale)) != expected
+        for scale, size, expected in zip(scales, *sizes, strict=True)
+    )
+
+
+def _what_is_wrong(node: torch.fx.Node) -> str | None:
+    given = {each.name: each.default_value for each in node.target._schema.arguments}
+    given |= dict(zip(given, node.args, strict=False)) | node.kwargs | {"node": node}
+    what, is_wrong = _WRONG.get(node.target.overloadpacket.__name__, ("", None))
+    if is_wrong is not None and is_wrong(given):
+        return what
+    if _is_upsampling(node):
+        return "this size and scale" if _rounds_to_other_sizes(given) else None
+    values = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    if any(getattr(each, "dtype", None) == torch.float64 for each in pytree.tree_leaves(values)):
+        # An epsilon's last digits do not matter, and inference ignores a momentum.
+        numbers = [value for name, value in given.items() if name not in ("eps", "momentum")]
+        return "a number for f64 tensors" if _has_inexact_float(numbers) else None
+    return None
+
+
 def refuse_what_is_exported_wrongly(program: torch.export.ExportedProgram) -> None:
     """`program` is as the exporter decomposed it."""
-    for module in program.graph_module.modules():
-        for node in module.graph.nodes:
-            if not isinstance(node.target, torch._ops.OpOverload):
-                continue
-            if (row := _WRONG.get(node.target.overloadpacket.__name__)) is None:
-                continue
-            parameters = node.target._schema.arguments
-            given = {each.name: each.default_value for each in parameters}
-            given |= dict(zip(given, node.args, strict=False)) | node.kwargs | {"node": node}
-            if row[1](given):
-                raise UnsupportedError(
-                    f"PyTorch's ONNX exporter gets {row[0]} of {node.target} wrong"
-                )
+    for node in _calls(program):
+        if isinstance(node.target, torch._ops.OpOverload) and (what := _what_is_wrong(node)):
+            raise UnsupportedError(f"PyTorch's ONNX exporter gets {what} of {node.target} wrong")

@@ -23,6 +23,7 @@ from tenon._errors import InvalidError, UnsupportedError
 from tenon._program import Graph, Program
 from tenon._runtime import Report, Runtime
 from tenon._torch_onnx import quietly, root_cause, to_onnx
+from tenon._torch_ops import computes_sizes_inexactly
 from tenon._torch_weights import Watch
 
 SHAPES_KEPT = 256
@@ -162,19 +163,19 @@ class OnTenon:
         self._exported = to_onnx(program, {place: f"given{place}" for place in frozen})
         self._settings = settings
         self._report = report
-        self._programs: dict[int, tuple[Watch, Program]] = {}
+        self._programs: dict[tuple[int, ...], tuple[Watch, Program]] = {}
         self._lock = threading.Lock()
 
     def program_for(self, tensors: Sequence[torch.Tensor]) -> Program:
         weights = [tensors[place] for place in self._frozen]
         # Dynamo gives one graph to all instances of a model's class.
-        owner = id(weights[0]) if weights else 0
+        owner = tuple(map(id, weights))
         with self._lock:
             known = self._programs.get(owner)
             if known is not None and known[0].is_current(weights):
                 return known[1]
-            if known is None and weights:
-                weakref.finalize(weights[0], _forget, weakref.ref(self), owner)
+            for weight in weights if known is None else ():
+                weakref.finalize(weight, _forget, weakref.ref(self), owner)
             self._programs.pop(owner, None)
             del known
             watch = Watch(weights)
@@ -199,7 +200,7 @@ class OnTenon:
         return [*map(_to_torch, results, self._outputs)]
 
 
-def _forget(runner: weakref.ref[OnTenon], owner: int) -> None:
+def _forget(runner: weakref.ref[OnTenon], owner: tuple[int, ...]) -> None:
     if (alive := runner()) is not None:
         alive._programs.pop(owner, None)
 
@@ -271,6 +272,8 @@ class Region:
                     tuple(map(_blank, tensors)),
                     dynamic_shapes=(free,) if any(free) else None,
                 )
+                if any(free) and computes_sizes_inexactly(program):
+                    program = torch.export.export(module, tuple(map(_blank, tensors)))
         except Exception as error:
             raise UnsupportedError(f"PyTorch cannot export it: {root_cause(error)}") from error
         try:

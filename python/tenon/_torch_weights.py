@@ -31,13 +31,18 @@ def _fingerprint(tensor: torch.Tensor) -> tuple[int, bytes]:
     return tensor.data_ptr(), _core.checksum(bytes_of(tensor))
 
 
+def _can_be_marked(tensor: torch.Tensor) -> bool:
+    """A storage that PyTorch may not resize is shared with NumPy or a file, which heed no mark."""
+    storage = tensor.untyped_storage()
+    return bool(storage.resizable() and not storage.is_shared())
+
+
 class Watch:
     """The tensors as they are now."""
 
     def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
         self.tensors = [tensor.detach() for tensor in tensors]
-        # A storage that PyTorch may not resize is shared with NumPy or a file, which heed no mark.
-        own = [tensor.untyped_storage().resizable() for tensor in self.tensors]
+        own = [*map(_can_be_marked, self.tensors)]
         self._marked = [t for t, is_own in zip(self.tensors, own, strict=True) if is_own]
         self._shared = [t for t, is_own in zip(self.tensors, own, strict=True) if not is_own]
         self._shared_prints = [*map(_fingerprint, self._shared)]
@@ -65,9 +70,9 @@ class Watch:
         """Whether these are the same memory, with the same contents."""
         if not all(map(torch.Tensor.is_set_to, self.tensors, tensors)):
             return False
-        if self._markings != _markings or not all(map(_is_marked, self._marked)):
+        if not all(map(_is_marked, self._marked)) or self._markings != _markings:
             # Some ops ask to write and only read. `.numpy()` asks once, and may write at any time.
-            if not all(tensor.untyped_storage().resizable() for tensor in self._marked):
+            if not all(map(_can_be_marked, self._marked)):
                 return False
             if self._read_and_mark() != self._marked_prints:
                 return False

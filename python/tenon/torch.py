@@ -12,10 +12,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from tenon._errors import UnsupportedError
 from tenon._runtime import Device, Report
+from tenon._torch_layout import Layout
 from tenon._torch_region import Region, Runner, Settings, value_of
 from tenon._torch_split import Refusal, Split
 
@@ -36,8 +36,10 @@ class _WithoutGradients(torch.autograd.Function):  # type: ignore[misc]
     """Lets a model run outside torch.no_grad, and refuses only a backward pass through it."""
 
     @staticmethod
-    def forward(context: Any, run: Callable[..., Any], *arguments: Any) -> Any:
-        return tuple(run(*arguments))
+    def forward(context: Any, run: Callable[..., Any], detached: list[int], *arguments: Any) -> Any:
+        results = run(*arguments)
+        context.mark_non_differentiable(*(results[place] for place in detached))
+        return tuple(results)
 
     @staticmethod
     def backward(context: Any, *gradients: Any) -> Any:
@@ -46,17 +48,17 @@ class _WithoutGradients(torch.autograd.Function):  # type: ignore[misc]
         )
 
 
-def _storage_of(node: torch.fx.Node) -> StorageWeakRef | None:
-    value = value_of(node)
-    is_dense = isinstance(value, torch.Tensor) and value.layout == torch.strided
-    return StorageWeakRef(value.untyped_storage()) if is_dense else None
-
-
-def _with_outputs(module: torch.fx.GraphModule, places: Sequence[int]) -> torch.fx.GraphModule:
+def _with_assertions_as_outputs(module: torch.fx.GraphModule) -> tuple[Any, list[Any]]:
+    """The exporter would drop them. This also gives each one's further arguments."""
     graph = torch.fx.Graph()
-    outputs = graph.graph_copy(module.graph, {})
-    graph.output(tuple(outputs[place] for place in places))
-    return torch.fx.GraphModule(module, graph)
+    outputs = list(graph.graph_copy(module.graph, {}))
+    messages = []
+    for node in graph.find_nodes(op="call_function", target=torch._assert_async):
+        outputs.append(node.args[0])
+        messages.append(node.args[1:])
+        graph.erase_node(node)
+    graph.output(tuple(outputs))
+    return torch.fx.GraphModule(module, graph) if messages else module, messages
 
 
 class _Compiled:
@@ -65,24 +67,17 @@ class _Compiled:
     def __init__(self, module: torch.fx.GraphModule, settings: Settings, fallback: bool) -> None:
         self._module, self._settings, self._fallback = module, settings, fallback
         inputs = module.graph.find_nodes(op="placeholder")
-        outputs = module.graph.output_node().args[0]
         frozen = [place for place, node in enumerate(inputs) if _is_weight(node)]
-        self._region: Runner = Region(module, frozen, settings, self._split)
+        exported, self._assertions = _with_assertions_as_outputs(module)
+        self._region: Runner = Region(exported, frozen, settings, self._split)
         _reports.append(self._region.report)
-        values = [value_of(node) for node in outputs]
-        self._has_gradients = any(getattr(value, "requires_grad", False) for value in values)
-        # The code after a graph break may count on the layout that PyTorch would have given.
-        self._orders = {
-            place: value.dim_order()
-            for place, value in enumerate(values)
-            if isinstance(value, torch.Tensor) and not _is_row_major(value)
-        }
-        # It may also write through a view of an input, which therefore has to stay one.
-        given = {_storage_of(node) for node in inputs} - {None}
-        self._viewed = [place for place, node in enumerate(outputs) if _storage_of(node) in given]
-        self._views = _with_outputs(module, self._viewed)
-        self._views.graph.eliminate_dead_code(lambda node: node.op in ("placeholder", "output"))
-        self._views.recompile()
+        self._layout = Layout(module)
+        values = [value_of(node) for node in module.graph.output_node().args[0]]
+        tensors = {place: value for place, value in enumerate(values) if torch.is_tensor(value)}
+        self._detached = [place for place, value in tensors.items() if not value.requires_grad]
+        self._has_gradients = len(self._detached) < len(tensors)
+        switches = module.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
+        self._last_grad_mode = switches[-1].args[0] if switches else None
 
     def _split(
         self, program: torch.export.ExportedProgram, frozen: list[int], error: Exception
@@ -106,24 +101,23 @@ class _Compiled:
             whole = {"op": "the whole graph", "source": "", "reason": str(error)}
             _reports.append({"runs_on": "pytorch", "ops": [whole]})
             self._region = self._module
-            results = list(self._module(*arguments))
-        if self._region is self._module:
-            return results
-        for place, order in self._orders.items():
-            dense = results[place]
-            results[place] = torch.empty_permuted(dense.shape, order, dtype=dense.dtype).copy_(
-                dense
-            )
+            return list(self._module(*arguments))
+        for message in reversed(self._assertions):
+            torch._assert_async(results.pop(), *message)
+        self._layout.arrange(results, arguments)
         return results
 
     def __call__(self, *arguments: Any) -> Sequence[Any]:
+        if self._region is self._module:
+            return tuple(self._module(*arguments))
         if self._has_gradients:
-            results = list(_WithoutGradients.apply(self._run, *arguments))
+            results = list(_WithoutGradients.apply(self._run, self._detached, *arguments))
         else:
             results = self._run(*arguments)
-        if self._viewed and self._region is not self._module:
-            for place, view in zip(self._viewed, self._views(*arguments), strict=True):
-                results[place] = view
+        if self._region is not self._module:
+            self._layout.restore_views_of_inputs(results, arguments)
+        if self._last_grad_mode is not None:
+            torch.set_grad_enabled(self._last_grad_mode)
         return tuple(results)
 
 
@@ -131,10 +125,6 @@ def _is_weight(node: torch.fx.Node) -> bool:
     """Dynamo passes parameters and buffers as inputs, and notes that their memory will stay."""
     noted = node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
     return isinstance(value_of(node), torch.nn.Parameter) or noted is not None
-
-
-def _is_row_major(tensor: torch.Tensor) -> bool:
-    return bool(tensor.layout != torch.strided or tensor.dim_order() == tuple(range(tensor.ndim)))
 
 
 def _describe(refusals: Sequence[Refusal]) -> str:

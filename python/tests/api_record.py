@@ -17,7 +17,7 @@ RECORD = Path(__file__).with_name("api_record.txt")
 MODULES = ("tenon", "tenon.backend", "tenon.random", "tenon.testing")
 NANOBIND = ("nb_func", "nb_method")
 # Only Tenon makes these, so their constructors may change.
-MADE_BY_TENON = ("BackendRep", "DeviceInfo", "Tensor")
+MADE_BY_TENON = ("BackendRep", "DeviceInfo", "Results", "Tensor")
 # Of the special names, those that are no promise to a caller, or that Python's versions differ in.
 UNRECORDED = re.compile(
     r"_(?!_)|__(annotate\w*|class_getitem|copy|delattr|format|[gs]etstate|hash|init_subclass|new"
@@ -45,7 +45,7 @@ def _members(cls):
     ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith("tenon")]
     members = {name: member for base in ours for name, member in vars(base).items()}
     if cls.__name__ in MADE_BY_TENON:
-        del members["__init__"]
+        members.pop("__init__", None)
     if dataclasses.is_dataclass(cls):
         yield from ((field.name, ": attribute") for field in dataclasses.fields(cls))
     if issubclass(cls, enum.Enum):

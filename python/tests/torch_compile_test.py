@@ -147,6 +147,77 @@ def test_a_shape_that_the_export_did_not_foresee_is_exported_again():
         check(compiled, function, torch.randn(2, 3, length))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[: -(-x.shape[0] // 4)] + 1,
+        lambda x: x[: int(x.shape[0] * 0.7)] + 1,
+        lambda x: nn.functional.interpolate(x[None, None], scale_factor=0.7).sum(),
+    ],
+    ids=["rounding up", "a fraction", "a scale"],
+)
+def test_sizes_are_computed_as_python_computes_them(function):
+    compiled = on_tenon(function, fallback=True)
+    for length in (8, 10, 13, 90):
+        check(compiled, function, torch.ones(length))
+    assert total("compiles") > 0
+
+
+def test_a_number_for_f64_tensors_keeps_its_digits():
+    x = torch.ones(2, dtype=torch.float64)
+    assert on_tenon(lambda x: x * 0.5)(x).tolist() == [0.5, 0.5]
+    assert on_tenon(lambda x: x * 0.1, fallback=True)(x).tolist() == [0.1, 0.1]
+
+
+def test_results_that_share_memory_still_do():
+    def function(x):
+        y = x + 1
+        return y, y[1:, :2], y[0].expand(3, -1)
+
+    compiled = on_tenon(function)
+    for rows in (3, 4, 6):
+        x = torch.randn(rows, rows + 1)
+        actual, expected = compiled(x), function(x)
+        for results in (actual, expected):
+            results[1].zero_()
+            results[0][0] += 1
+        torch.testing.assert_close(actual, expected, check_stride=True)
+
+
+def test_a_view_from_an_offset_is_right_or_refused():
+    def function(x):
+        return x.as_strided((2,), (1,), 0) + 1
+
+    check(on_tenon(function, fallback=True), function, torch.arange(6.0)[2:])
+
+
+def test_weights_in_shared_memory_and_weights_of_two_models():
+    models = [small_network(), small_network()]
+    models[1][0].weight = models[0][0].weight
+    models[1].share_memory()
+    for model in models * 3:
+        check(on_tenon(model), model, torch.randn(2, 3, 8, 8))
+    assert total("compiles") == 2
+    models[1][5].weight.data.mul_(2)
+    check(on_tenon(models[1]), models[1], torch.randn(2, 3, 8, 8))
+
+
+def test_assertions_detaching_and_the_gradient_mode_are_kept():
+    def function(x):
+        assert (x > 0).all(), "it is negative"
+        results = x * 2, x.detach() * 3
+        torch.set_grad_enabled(False)
+        return results
+
+    compiled = on_tenon(function)
+    with torch.enable_grad():
+        results = compiled(torch.ones(2, requires_grad=True))
+        assert [each.requires_grad for each in results] == [True, False]
+        assert not torch.is_grad_enabled()
+    with torch.enable_grad(), pytest.raises(RuntimeError, match="it is negative"):
+        compiled(-torch.ones(2, requires_grad=True))
+
+
 def with_a_stranger(x, w):
     y = torch.relu(x @ w)
     z = torch.special.bessel_j0(y)  # The line to name.

@@ -72,4 +72,4 @@ def test_a_file_from_the_workstations_build_runs_on_the_board():
     there = ["--plugin", int8_project("arm", *CROSS), "--no-compile", *BOARD]
     tenon("run", "model.tenon", *there, "--input=inputs.npz", "--output-dir=there")
     assert np.array_equal(np.load("there/output_0.npy"), np.load("here/output_0.npy"))
-    assert report("inspect", "model.tenon", *there)["compiled"]["misfit"] is None
+    assert report("inspect", "model.tenon", *there)["compiled"]["mismatch"] is None

@@ -124,6 +124,15 @@ def test_a_slow_link_is_not_a_hung_board_and_a_compile_can_be_cancelled_on_it():
     np.testing.assert_allclose(y, np.maximum(x @ weight, 0), atol=1e-2)
 
 
+def test_nor_is_one_on_which_a_single_tensor_takes_longer_than_the_timeout():
+    slowly = "import os,time\nwhile b:=os.read(0,16384): os.write(1,b); time.sleep(len(b)/2e5)"
+    slow = shlex.join([sys.executable, "-c", slowly])
+    runtime = tenon.Runtime(remote=f"{slow} | {SERVE} | {slow}", isolate_timeout_ms=3000)
+    graph = tenon.Graph.parse(RELU.replace("[2]", "[n]"), runtime=runtime)
+    x = np.linspace(-1, 1, 200_000, dtype=np.float32)
+    np.testing.assert_array_equal(graph.compile().run(x)[0], np.maximum(x, 0))
+
+
 def test_threads_run_at_once_and_state_stays_on_the_board():
     text = "(f32[5000] x, f32[5000] sum) => (y, next) { next = sum + x  y = next * 2 }"
     graph = tenon.Graph.parse(text, runtime=tenon.Runtime(remote=SERVE))

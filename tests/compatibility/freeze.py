@@ -21,7 +21,8 @@ def main() -> int:
     if not unreleased:
         found = [f"{folder} is frozen already"] if folder.exists() else []
         for name, surface in current.items():
-            found += gate.breaches(gate.read_record(name), surface)
+            if (gate.RECORDS / f"{name}.txt").exists():  # This release may be its first.
+                found += gate.breaches(gate.read_record(name), surface)
         if found:
             print(*found, sep="\n", file=sys.stderr)
             return 1

@@ -25,24 +25,26 @@ def folder(request, tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("flag", [False, True])
-def test_a_saved_graph(folder, flag):
+def check_model(flag, *arguments):
     x = np.arange(-6, 6, dtype=np.float32).reshape(4, 3)
     np.savez("inputs.npz", x=x, flag=flag)
-    run(
-        TENON,
-        "run",
-        "model.onnx",
-        "--device",
-        "reference",
-        "--input",
-        "inputs.npz",
-        "--output-dir",
-        ".",
-    )
+    run(TENON, "run", *arguments, "--input", "inputs.npz", "--output-dir", ".")
     y = 2 * np.maximum(x + np.array([1, -2, 3]), 0)
     np.testing.assert_array_equal(np.load("output_0.npy"), y)
     np.testing.assert_array_equal(np.load("output_1.npy"), -2 * y if flag else y)
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_a_saved_graph(folder, flag):
+    check_model(flag, "model.onnx", "--device", "reference")
+
+
+@pytest.mark.parametrize("path", sorted(gate.FROZEN.glob("*/stored/model.tenon")))
+def test_a_compiled_file(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for flag in (False, True):
+        check_model(flag, path, "--plugin", PLUGIN, "--option", "cache_dir=", "--no-compile")
+        check_model(flag, path, "--device", "reference")
 
 
 def test_a_manifest_on_the_search_path(folder):

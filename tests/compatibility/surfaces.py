@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import Any
 
 import headers
 from gate import ROOT, Facts, Surface, members_of_set, parse_version
+from google.protobuf import descriptor_pb2
 
 BUILD = Path(os.environ.get("TENON_BUILD_DIR") or ROOT / "build/release")
 INCLUDE = ROOT / "c_api/include"
@@ -167,6 +169,8 @@ def make_files(folder: Path) -> dict[str, Any]:
     (folder / "waivers.json").write_text(json.dumps({"version": 1, "waivers": [waiver]}) + "\n")
     # By a relative path, since reports repeat it.
     (folder / PLUGIN.name).symlink_to(PLUGIN)
+    on_frozen = ("--plugin", "frozen.json", "--device", "frozen,reference", "--shape", "x=4x3")
+    run(TENON, "compile", "model.onnx", *on_frozen, "-o", "model.tenon", cwd=folder)
     conform = (TENON, "conform", "frozen.json", "--filter", "op/Relu/f32/1.0")
     run(*conform, "--json", "passed.json", cwd=folder)
     failing = (
@@ -207,6 +211,19 @@ def reports() -> Surface:
         ]:
             said = run(TENON, *words, "--json", TENON_PLUGIN_PATH=str(folder / "broken"))
             found[f"tenon {words[0]}"] = json.loads(said)
+        compiled = (folder / "model.tenon", "--plugin", PLUGIN)
+        for name, words in {
+            "inspect, compiled": compiled,
+            "inspect, mismatched": (*compiled, "--precision", "fast"),
+            "bench, remote": (
+                *digits,
+                "--runs",
+                "1",
+                "--remote",
+                f"{shlex.quote(str(TENON))} serve",
+            ),
+        }.items():
+            found[f"tenon {name}"] = json.loads(run(TENON, name.split(",")[0], *words, "--json"))
         for name in ("passed", "failed"):
             found[f"tenon conform, {name}"] = json.loads((folder / f"{name}.json").read_text())
     # What the other plugins say depends on the machine.
@@ -216,10 +233,29 @@ def reports() -> Surface:
     return Surface(versions()[0], {f"{path} += {field}": "" for path, field in sorted(pairs)})
 
 
+def protobuf() -> Surface:
+    """The messages of compiled files and of the link to a board. Only numbers cross, not names."""
+    facts: Facts = {}
+    for name in ("core/compiled_file/compiled_file.proto", "remote/protocol.proto"):
+        with tempfile.NamedTemporaryFile() as parsed:
+            run("protoc", f"-I{ROOT}", f"-o{parsed.name}", ROOT / name)
+            (file,) = descriptor_pb2.FileDescriptorSet.FromString(parsed.read()).file
+        messages = [(file.package, each) for each in file.message_type]
+        for scope, message in messages:
+            messages += [(f"{scope}.{message.name}", each) for each in message.nested_type]
+            for field in message.field:
+                kind = field.type_name or field.Type.Name(field.type)
+                facts[f"{scope}.{message.name} {field.number}"] = (
+                    f"{field.Label.Name(field.label)} {kind}"
+                )
+    return Surface(versions()[0], facts)
+
+
 SURFACES: dict[str, Callable[[], Surface]] = {
     "plugin_abi": lambda: headers.plugin_abi(INCLUDE),
     "application_api": application_api,
     "ops": ops,
     "command": command,
     "reports": reports,
+    "protobuf": protobuf,
 }

@@ -99,6 +99,9 @@ IMAGE_OPS = {
             x, weights(b, 12, 5, 4, 3), weights(b, 10), group=2, strides=[2, 3], pads=[1, 0, 2, 1]
         )
     ),
+    "ConvTranspose without a bias": lambda b, x: b.Clip(
+        b.ConvTranspose(x, weights(b, 12, 5, 2, 2), strides=[2, 2]), -0.5, 6.0
+    ),
     "Elementwise": lambda b, x: b.Add(x, b.Pow(b.Sin(b.Mul(x, weights(b, 12, 1, 1))), 2.0)),
 }
 

@@ -41,8 +41,8 @@ void TryInput(std::string_view bytes) {
     return std::move(ends.first);
   };
   remote::Link link(remote::End::kBoard, FileOf(bytes), Nowhere(), remote::kUsualPatience);
-  remote::Bridge bridge(link, {open_channel, core::FileCache::DefaultFolder(), 1 << 16});
-  Require(core::CodeOf(bridge.Run()) == TN_DEVICE_LOST, "the link ended with another code");
+  remote::Multiplexer multiplexer(link, {open_channel, core::FileCache::DefaultFolder(), 1 << 16});
+  Require(core::CodeOf(multiplexer.Run()) == TN_DEVICE_LOST, "the link ended with another code");
   for (core::Channel& channel : channels) Drain(channel, ReadRequest);
 }
 

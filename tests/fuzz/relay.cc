@@ -41,16 +41,18 @@ void TryInput(std::string_view bytes) {
   core::Descriptor answers(down[1]);
   remote::Link link(remote::End::kWorkstation, core::Descriptor(down[0]), core::Descriptor(up[1]),
                     remote::kUsualPatience);
-  remote::Bridge bridge(link);
+  remote::Multiplexer multiplexer(link);
   auto [near, far] = core::MakeSocketPair().value();
-  bridge.Attach(std::move(far));
+  multiplexer.Attach(std::move(far));
   core::Channel application(std::move(near));
   application.Send(Kind::kRelease, core::From(1));
-  std::future<core::Status> end = std::async(std::launch::async, [&] { return bridge.Run(); });
+  std::future<core::Status> end = std::async(std::launch::async, [&] { return multiplexer.Run(); });
   char first = 0;
-  Require(read(sent.get(), &first, 1) == 1 && support::WriteAll(answers.get(), bytes), "no call");
+  // libFuzzer's timer interrupts the read now and then.
+  Require(TEMP_FAILURE_RETRY(read(sent.get(), &first, 1)) == 1, "no call");
+  Require(support::WriteAll(answers.get(), bytes), "the answer was not taken");
   answers.Close();
-  bridge.Fail(end.get());
+  multiplexer.Fail(end.get());
   Drain(application, ReadAnswer);
 }
 

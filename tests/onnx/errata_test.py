@@ -4,7 +4,9 @@ TENON_TEST_DEVICES has the device lists to try, with spaces between.
 """
 
 import itertools
+import math
 import os
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -144,6 +146,21 @@ def test_aligned_corners_stay_corners(check):
 def test_align_corners_by_scales(check, mode, fixed):
     model, feeds = resize_by_scales(floats(1, 2, 5, 7), [1, 1, 1.7, 0.6], fixed, mode=mode)
     check(model, feeds, oracle.run(model, feeds))
+
+
+@pytest.mark.parametrize(("size", "scale"), [(3, 1.5), (5, 1.5), (7, 0.5)])
+def test_symmetric_coordinates_that_are_exactly_at_a_pixel(check, size, scale):
+    inputs = [np.arange(size, dtype=np.float32), None, np.float32([scale])]
+    mode = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
+    model, feeds = one_node("Resize", 19, inputs, fixed=(2,), **mode)
+    count = int(size * scale)
+    places = [
+        Fraction(size, 2) * (1 - count / (Fraction(scale) * size))
+        + Fraction(2 * i + 1, 2) / Fraction(scale)
+        - Fraction(1, 2)
+        for i in range(count)
+    ]
+    check(model, feeds, [np.float32([max(math.floor(place), 0) for place in places])])
 
 
 @pytest.mark.parametrize("transform", ["align_corners", "pytorch_half_pixel", "tf_crop_and_resize"])

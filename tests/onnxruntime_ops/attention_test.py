@@ -1,8 +1,9 @@
 """The attention ops and rotary embedding, against ONNX Runtime."""
 
 import numpy as np
+import oracle
 import pytest
-from one_node import Data, Fixed, check
+from one_node import Data, Fixed, assert_same, check, load, make, run
 
 BATCH, STEPS, HEADS, SIZE = 2, 3, 2, 8
 HIDDEN = HEADS * SIZE
@@ -97,6 +98,26 @@ def test_multi_head_attention(mask, with_bias, kind):
     check("MultiHeadAttention", inputs, outputs, **attributes)
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(1, 5), (3, 5), (5, 3)])
+@pytest.mark.parametrize("past", [None, 4])
+@pytest.mark.parametrize("masked", [False, True])
+def test_unidirectional_attention_with_other_keys_than_queries(queries, keys, past, masked):
+    d = Data()
+    inputs = [d.floats(BATCH, steps, HIDDEN) for steps in (queries, keys, keys)]
+    inputs += [None, padding_mask("keys" if masked else "none", keys + (past or 0)), None]
+    inputs += [past and d.floats(BATCH, HEADS, past, SIZE) for _ in range(2)]
+    outputs = ["y", "key", "value"] if past else ["y"]
+    check("MultiHeadAttention", inputs, outputs, num_heads=HEADS, unidirectional=1)
+
+
+def test_a_filter_value_past_half_precision_stays_finite():
+    inputs = [np.ones((BATCH, STEPS, HIDDEN), np.float16)] * 3
+    inputs += [None, padding_mask("nothing visible", STEPS)]
+    check(
+        "MultiHeadAttention", inputs, expected=inputs[:1], num_heads=HEADS, mask_filter_value=-1e9
+    )
+
+
 def test_multi_head_attention_scores_and_wider_values():
     d = Data()
     inputs = [d.floats(BATCH, STEPS, HIDDEN), d.floats(BATCH, 5, HIDDEN), d.floats(BATCH, 5, 24)]
@@ -179,6 +200,24 @@ def test_rotary_embedding(shape, positions, interleaved, partial):
     d = Data()
     inputs = [d.floats(*shape), np.int64(positions), *rotary_tables(d, 2 if partial else 4)]
     check("RotaryEmbedding", inputs, interleaved=interleaved, **partial)
+
+
+def test_rotary_embedding_with_wider_tables():
+    d = Data()
+    inputs = [d.floats(BATCH, STEPS, HIDDEN), np.int64([[0, 1, 2]] * BATCH), *rotary_tables(d, 4)]
+    model, feeds = make("RotaryEmbedding", inputs, rotary_embedding_dim=4, num_heads=HEADS)
+    assert_same(run(load(model).compile("cpu"), feeds), oracle.run(model, feeds))
+
+
+def test_group_query_attention_on_the_cache_of_another_layer():
+    d = Data()
+    inputs = [d.floats(1, 1, 32), *[Fixed(d.floats(1, 0, 16))] * 2]
+    inputs += [d.floats(1, 1, 5, 16), d.floats(1, 1, 5, 16), np.int32([4]), np.int32(5)]
+    inputs += rotary_tables(d, 8)
+    model, feeds = make(
+        "GroupQueryAttention", inputs, ["y", "k", "v"], num_heads=2, kv_num_heads=1, do_rotary=1
+    )
+    assert_same(run(load(model).compile("cpu"), feeds), oracle.run(model, feeds))
 
 
 def test_rotary_embedding_with_tables_of_unknown_size():

@@ -3,8 +3,9 @@
 import itertools
 
 import numpy as np
+import oracle
 import pytest
-from one_node import Data, Fixed, check
+from one_node import Data, Fixed, assert_same, check, load, make, run
 
 
 @pytest.mark.parametrize("op", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
@@ -139,6 +140,14 @@ def test_fused_matmul(flags):
 def test_transposed_matmul_of_other_ranks(op, shapes):
     d = Data()
     check(op, [d.floats(*shape) for shape in shapes], transA=1, transB=1)
+
+
+@pytest.mark.parametrize("shape", [(5,), (6, 5), (2, 3, 6, 5)])
+def test_a_transposed_operand_of_unknown_rank(shape):
+    d = Data()
+    model, feeds = make("FusedMatMul", [d.floats(4, 5), d.floats(*shape)], transB=1)
+    model.graph.input[1].type.tensor_type.ClearField("shape")
+    assert_same(run(load(model).compile("cpu"), feeds), oracle.run(model, feeds))
 
 
 def test_a_transposed_batch_times_a_vector():

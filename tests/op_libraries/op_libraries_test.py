@@ -150,7 +150,14 @@ def test_conform_runs_the_examples_of_a_library(tmp_path):
     assert ended.returncode == 1
     results = json.loads(report.read_text())["cases"]
     assert {each["id"]: each["outcome"] for each in results} == {
+        "contract/load": "passed",
+        "contract/binary/exports": "passed",
+        "contract/binary/imports": "passed",
+        "contract/handshake/side-effects": "passed",
+        "contract/handshake/init-again": "passed",
+        "contract/handshake/tables": "passed",
         "op/org.example.Any/f32/example": "unverified",
+        "op/org.example.Drift/f32/example.0": "failed",
         "op/org.example.Scale/f32/example.0": "passed",
         "op/org.example.Scale/f32/example.1": "failed",
     }

@@ -1,4 +1,6 @@
-// An op library with a sound op, and one whose decomposition is whatever its node asks for.
+// An op library with a sound op, one whose decomposition changes from call to call, and one whose
+// decomposition is whatever its node asks for.
+#include <atomic>
 #include <string>
 
 #include "tenon/sdk.hpp"
@@ -23,6 +25,13 @@ void Register(tenon::sdk::Registry& registry) {
                             {"(f32[n] x) => (y) { y = org.example.Scale<by = 3>(x) }",
                              "(f32[n] x) => (y) { y = x + x }"}},  // Wrong, for the suite to find.
                .decompose = DecomposeScale});
+  registry.Op({.name = "org.example.Drift",
+               .definition = "(f32 x) => (f32 y)",
+               .examples = {{"(f32[n] x) => (y) { y = org.example.Drift(x) }", nullptr}},
+               .decompose = [](const Node&) {
+                 static std::atomic<int> calls = 0;
+                 return "y = x + " + std::to_string(++calls);
+               }});
   registry.Op({.name = "org.example.Any",
                .definition = "<string text>(f32 x) => (f32 y)",
                .decompose = [](const Node& node) {

@@ -26,12 +26,9 @@ constexpr std::array kOps = {"tenon.QuantizedAdd",           "tenon.QuantizedAve
                              "tenon.QuantizedPad",           "tenon.QuantizedResize",
                              "tenon.QuantizedSigmoid",       "tenon.QuantizedSoftmax"};
 
-// A constant as a literal of graph text, and any other value as the input that it is.
-std::string Text(const sdk::Node& node, const sdk::Value& value) {
+// A constant as a literal of graph text.
+std::string Text(const sdk::Value& value) {
   if (!value) return "_";
-  for (size_t i = 0; !value.is_constant() && i < node.num_inputs(); ++i) {
-    if (node.input(i) == value) return "in" + std::to_string(i);
-  }
   std::ostringstream text;
   text.precision(9);
   const auto list = [&](const auto& numbers) {
@@ -47,17 +44,13 @@ std::string Text(const sdk::Node& node, const sdk::Value& value) {
 
 std::string Expansion(const sdk::Node& node) {
   const std::string_view op = node.op().substr(kPrefix.size());
-  // Only a product has inputs that are not the op's own.
-  const sdk::Quantization x = node.input_quantization(0);
-  const bool is_dynamic = x && !x.scales().is_constant();
-  const size_t operands = !is_dynamic ? node.num_inputs() : op == "MatMul" ? 2 : 3;
   std::ostringstream text;
   for (size_t i = 0; i < node.num_inputs(); ++i) text << (i > 0 ? ", in" : "(in") << i;
   text << ") => (y) { y = " << op << '<';
   for (const char* separator = ""; const tn_attribute* attribute : node.attributes())
     text << std::exchange(separator, ", ") << attribute->name << " = @" << attribute->name;
   text << ">(";
-  for (size_t i = 0; i < operands; ++i) {
+  for (size_t i = 0; i < node.num_inputs(); ++i) {
     text << (i > 0 ? ", " : "");
     const sdk::Quantization steps = node.input_quantization(i);
     if (!steps) {
@@ -65,12 +58,12 @@ std::string Expansion(const sdk::Node& node) {
       continue;
     }
     text << "DequantizeLinear<axis = " << std::max(steps.axis(), 0)
-         << ", block_size = " << steps.block_size() << ">(in" << i << ", "
-         << Text(node, steps.scales()) << ", " << Text(node, steps.zero_points()) << ')';
+         << ", block_size = " << steps.block_size() << ">(in" << i << ", " << Text(steps.scales())
+         << ", " << Text(steps.zero_points()) << ')';
   }
   text << ")\n";
   if (const sdk::Quantization steps = node.output_quantization()) {
-    text << "y = Round(y / " << Text(node, steps.scales()) << ") - (" << -steps.zero_point() << ')'
+    text << "y = Round(y / " << Text(steps.scales()) << ") - (" << -steps.zero_point() << ')'
          << '\n'
          << "y = Cast<to = " << DTypeName(node.output().dtype()) << ">(Clip(y, " << steps.min()
          << ", " << steps.max() << "))";
@@ -110,7 +103,7 @@ void Register(sdk::Registry& registry) {
   for (const char* op : kOps) {
     tn_claim& claim =
         registry.ClaimForRewrite(op, DTypes(TN_U8, TN_I8, TN_U16, TN_I16, TN_F32), Accept);
-    claim.flags = TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK | TN_CLAIM_DYNAMIC;
+    claim.flags = TN_CLAIM_PER_CHANNEL | TN_CLAIM_PER_BLOCK;
     claim.weight_dtypes = DTypes(TN_U8, TN_I8, TN_U16, TN_I16) | kTinyInts;
   }
   reference::AddKernels(registry, 0);

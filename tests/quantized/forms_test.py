@@ -180,8 +180,16 @@ def integer_convolution_with_bias_and_scales(b):
     return b.q(b.Relu(y), 0.03, 10)
 
 
-@case("MatMul", "MatMul")
-def dynamic_quantization(b):
+@case("MatMul")
+def a_single_block_that_is_transposed(b):
+    weights = b.DequantizeLinear(
+        b.integers("i8", (1, 32)), np.float32([[0.1]]), axis=1, block_size=32
+    )
+    return b.MatMul(b.input("f32", 2, 32), b.Transpose(weights))
+
+
+@case()
+def scales_that_only_the_run_knows(b):
     x, scale, zero_point = b.DynamicQuantizeLinear(b.input("f32", 3, 9), outputs=3)
 
     def product():

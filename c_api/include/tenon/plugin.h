@@ -98,8 +98,8 @@ typedef struct tn_value {
 
 /* Since 1.1. How a tensor of a quantised node stands for real numbers:
  *   real = (integer - zero_point) * scale
- * Its values are constants that no node or subgraph lists, unless the claim has TN_CLAIM_DYNAMIC.
- * `read_value` and `store_weight` take them. docs/plugin-quantized.md has the whole contract. */
+ * Its values are constants that no node or subgraph lists. `read_value` and `store_weight` take
+ * them. docs/plugin-quantized.md has the whole contract. */
 typedef struct tn_quantization {
   uint32_t size;
   /* The axis along which the scale varies, or -1 for one scale. Only weights have several. */
@@ -281,15 +281,11 @@ enum {
   /* The kernel is a general one taken from elsewhere. Reports count it apart. The host does without
    * it where the op's decomposition, or f32 in place of f16 or bf16, needs no such kernel. */
   TN_CLAIM_BORROWED = 1,
-  /* Since 1.1. A claim of a quantised op gets only nodes with one constant scale for each tensor,
-   * unless it has these. Weights may have a scale for each output channel (Gather: along any axis):
-   */
+  /* Since 1.1. A claim of a quantised op gets only nodes with one scale for each tensor, unless it
+   * has these. Weights may have a scale for each output channel (Gather: along any axis): */
   TN_CLAIM_PER_CHANNEL = 2,
   /* Weights may have a scale for each block along the axis that is summed (Gather: any axis): */
-  TN_CLAIM_PER_BLOCK = 4,
-  /* A product's first input may have a scale and a zero point that only the run knows. Those are
-   * then also inputs of the node, in that order, after all that the op can have. */
-  TN_CLAIM_DYNAMIC = 8
+  TN_CLAIM_PER_BLOCK = 4
 };
 
 /* "My devices run this op." A node goes to the first claim that covers and accepts it. */
@@ -313,7 +309,8 @@ typedef struct tn_claim {
   /* Null where only `rewrite` serves the op; a node that it leaves is then handed back. */
   const tn_kernel* kernel;
   /* Since 1.1. For a quantised op, the dtypes of its weights: the second input of a convolution or
-   * product, and the first of Gather. 0 means `dtypes`. */
+   * product, and the first of Gather. 0 means `dtypes`. Otherwise the device's `dtypes` do not
+   * narrow these. The `version` of such a claim is that of the op on real numbers. */
   uint64_t weight_dtypes;
 } tn_claim;
 
@@ -437,8 +434,8 @@ typedef struct tn_device_info {
 typedef struct tn_origin {
   uint32_t size;
   uint32_t reserved;
-  const char* version; /* These two are the plugin's. */
-  const char* build_id;
+  const char* version;     /* The plugin's. */
+  const char* build_id;    /* The plugin's or, if it had none, a checksum of its library. */
   const char* device_name; /* These two are empty if the device was only a target. */
   const char* driver_version;
   const char* target;
@@ -535,7 +532,8 @@ typedef struct tn_backend {
   tn_status* (*list_targets)(tn_context* context);
   /* Since 1.1. Whether the open device can use a compiled file's entries that come from another
    * build, device or driver. TN_UNSUPPORTED says why not. Null means that it never can. Entries
-   * that this build made for the device's target need no asking. */
+   * that this build made for the device's target need no asking. It is called just after
+   * `open_device`, for each origin until one is accepted. */
   tn_status* (*accepts_origin)(tn_context* context, const tn_origin* origin);
 } tn_backend;
 
@@ -621,8 +619,8 @@ struct tn_host {
    * Since 1.1, also in `decompose`, where the text is the node's decomposition. */
   tn_status* (*expand)(tn_context* context, const tn_node* node, const char* text);
   /* In `rewrite`. Leaves a node to the next device. Since 1.1, also in the `prepare` of a fused
-   * node, for nodes of its body. If that then declines, the others are offered to `rewrite` again.
-   */
+   * node, for nodes of its body. That counts only if `prepare` then returns TN_UNSUPPORTED, whose
+   * message is the reason. The body's other nodes are then offered to `rewrite` again. */
   tn_status* (*hand_back)(tn_context* context, const tn_node* node, const char* reason);
 
   /* In `create` and `prepare`. `*stored` is device memory that counts against the budget. It stays

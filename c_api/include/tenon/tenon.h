@@ -43,9 +43,9 @@ typedef struct tn_executor tn_executor; /* Runs a program, with its own memory. 
 TN_API const char* tn_version(void);
 /* The plugin ABI that the library speaks: the major version << 16, plus the minor. */
 TN_API uint32_t tn_abi_version(void);
-/* Since 1.1. Gives the first `address` that any code in the process offered under `name`, and keeps
- * the shared library that holds `address` loaded for good. Header-only code, such as the C++ API,
- * uses it to have one variable for all libraries. Names that start with "tenon." are Tenon's. */
+/* Since 1.1, and only for Tenon's own headers: the C++ API uses it to have one variable for all
+ * libraries. Gives the first `address` that was offered under `name`, and keeps the shared library
+ * that holds `address` loaded for good. */
 TN_API tn_status* tn_process_share(const char* name, const void* address, const void** first);
 
 TN_API int32_t tn_status_code(const tn_status* status);
@@ -97,7 +97,7 @@ TN_API tn_status* tn_options_create(tn_options** options);
  *            trace             "true" keeps a timeline, for tn_program_trace.
  *            allow_compiling   "false" fails where a device would compile, or pack a weight.
  *            shapes:INPUT      For tn_graph_save_compiled: "1x3x8x8,4x3x8x8" are its shapes in the
- *                              first and second run to compile for. One shape holds for all.
+ *                              runs to compile for, in turn. A single shape holds for all.
  *            target            For tn_graph_save_compiled: a chip that need not be there.
  *            PLUGIN.KEY        Any option of a plugin. */
 TN_API tn_status* tn_options_set(tn_options* options, const char* key, const char* value);
@@ -283,7 +283,7 @@ TN_API int32_t tn_graph_value_count(const tn_graph* graph);
 TN_API tn_status* tn_graph_value_type(const tn_graph* graph, int32_t value, tn_type** type);
 /* JSON: the inputs, outputs and metadata and, if `with_nodes`, every node and value. */
 TN_API tn_status* tn_graph_describe(const tn_graph* graph, int32_t with_nodes, tn_text** json);
-/* The entry `key` of a loaded model's metadata_props, or TN_NOT_FOUND. */
+/* Since 1.1. The entry `key` of a loaded model's metadata_props, or TN_NOT_FOUND. */
 TN_API tn_status* tn_graph_metadata(const tn_graph* graph, const char* key, tn_text** value);
 /* The part that computes `outputs` from `inputs`, constants, and those of the graph's own inputs
  * that it needs, which come last. */
@@ -313,9 +313,10 @@ typedef struct tn_node_support {
   uint32_t reserved;
 } tn_node_support;
 
-/* Tells which nodes the listed devices take. It compiles as far as it can, but a node that fits no
- * device is an answer here, not an error. `visit` hears of every node of the graph in order, and
- * what it is given lasts until it returns. A body counts towards the node that holds it. */
+/* Since 1.1. Tells which nodes the listed devices take. It compiles as far as it can, but a node
+ * that fits no device is an answer here, not an error. `visit` hears of every node of the graph in
+ * order, and what it is given lasts until it returns. A body counts towards the node that holds it.
+ * The options for state and `last_step`, which would replace nodes, are ignored. */
 TN_API tn_status* tn_program_query(const tn_graph* graph, const tn_options* options,
                                    void (*visit)(void* user, const tn_node_support* node),
                                    void* user);
@@ -346,7 +347,7 @@ TN_API void tn_program_release(tn_program* program);
 
 TN_API tn_status* tn_executor_create(const tn_program* program, tn_executor** executor);
 /* The tensor stays bound until it is replaced, and each run reads its contents afresh. It may be
- * an earlier output, on any device. For an input that has a default, null restores that. */
+ * an earlier output, on any device. Since 1.1, null restores an input's default. */
 TN_API tn_status* tn_executor_bind_input(tn_executor* executor, uint32_t index,
                                          const tn_tensor* tensor);
 /* Runs write the output into this host tensor, whose type must match. Null undoes it. */

@@ -4,7 +4,7 @@
 
 #include "core/ops/build.h"
 #include "core/passes/decoding/node_writer.h"
-#include "core/passes/quantized_weights.h"
+#include "core/passes/quantized/weights.h"
 
 namespace tenon::core {
 namespace {

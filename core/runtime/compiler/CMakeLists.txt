@@ -1,2 +1,2 @@
-tenon_core_layer(compiler SOURCES compiled_graph.cc state_layout.cc support.cc
+tenon_core_layer(compiler SOURCES compiled_graph.cc query.cc state_layout.cc
   LAYERS interface planning)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/runtime/compiler/support.h"
 #include "core/runtime/execution/validation.h"
 
 namespace tenon::core {
@@ -236,7 +235,7 @@ Status BoundPlan::EnqueueWatched(Queue& queue, const Launch& launch) {
   const auto describe = [&] {
     const NodeFacts& facts = unit.facts;
     const bool borrowed = std::ranges::any_of(unit.nodes, [&](NodeId id) {
-      return HasBorrowedKernel(schedule_.placement.assignments[id]);
+      return schedule_.placement.assignments[id].HasBorrowedKernel();
     });
     return Trace::Event{.category = "node",
                         .name = facts.name.empty() ? facts.op : facts.name,

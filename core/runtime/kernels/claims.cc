@@ -36,8 +36,6 @@ Status CheckQuantizedClaim(const tn_claim& claim, const tn_device_info& device, 
     if (id != kNone && !Contains(dtypes, graph.type(id).dtype()))
       return lacks("a result in ", DTypeName(graph.type(id).dtype()));
   }
-  if (node.inputs.size() > group.inputs.size() && (claim.flags & TN_CLAIM_DYNAMIC) == 0)
-    return lacks("a scale that only the run knows");
   return Ok();
 }
 

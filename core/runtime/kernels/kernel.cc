@@ -41,7 +41,8 @@ class WeightServices final : public Services {
 
   Status HandBack(const tn_node* node, std::string_view reason) override {
     if (site_.handed_back == nullptr) return Services::HandBack(node, reason);
-    if (node == nullptr) return Internal("`hand_back` names no node");
+    if (node == nullptr || node->body != nullptr)
+      return Internal("in `prepare`, `hand_back` takes a node of the fused node's body");
     site_.handed_back->push_back(node->index);
     return Ok();
   }

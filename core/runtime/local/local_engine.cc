@@ -1,6 +1,6 @@
 #include "core/runtime/local/local_engine.h"
 
-#include "core/runtime/compiler/support.h"
+#include "core/runtime/compiler/query.h"
 #include "core/runtime/execution/local_executor.h"
 #include "core/runtime/local/precompile.h"
 #include "core/runtime/reports/op_report.h"

@@ -7,8 +7,8 @@
 
 #include "core/base/limits.h"
 #include "core/ops/build.h"
-#include "core/passes/quantized_groups.h"
-#include "core/passes/quantized_weights.h"
+#include "core/passes/quantized/groups.h"
+#include "core/passes/quantized/weights.h"
 #include "core/passes/staging.h"
 #include "core/passes/widening.h"
 #include "core/runtime/kernels/claims.h"
@@ -566,6 +566,8 @@ class Placer {
 };
 
 }  // namespace
+
+bool Assignment::HasBorrowedKernel() const { return group == kNone && IsBorrowed(claim); }
 
 void Assignment::Unassign(std::string reason) {
   if (device != kNone) declined.emplace_back(device, std::move(reason));

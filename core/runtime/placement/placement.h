@@ -64,6 +64,8 @@ struct Assignment {
   // Takes a node that is in no group from its device, and notes why. That leaves it to the next
   // device, but would not keep the same one from taking it if it were offered again.
   void Unassign(std::string reason);
+  // A node that a rewrite fused runs on the group's kernel, whatever its claim.
+  bool HasBorrowedKernel() const;
 };
 
 // Nodes that a rewrite fused.

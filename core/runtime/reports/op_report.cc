@@ -44,8 +44,7 @@ class Coverage {
       json.BeginObject().Key("dtypes").List(DTypeNames(dtypes)).Key("weight_dtypes");
       json.List(DTypeNames(claim.weight_dtypes != 0 ? claim.weight_dtypes : dtypes));
       json.Field("per_channel", (claim.flags & TN_CLAIM_PER_CHANNEL) != 0);
-      json.Field("per_block", (claim.flags & TN_CLAIM_PER_BLOCK) != 0);
-      json.Field("dynamic", (claim.flags & TN_CLAIM_DYNAMIC) != 0).End();
+      json.Field("per_block", (claim.flags & TN_CLAIM_PER_BLOCK) != 0).End();
     }
   }
 

@@ -98,8 +98,7 @@ class ScheduleWriter {
         .Field("stage", &stage - schedule_.stages.data());
     json_.Key("nodes").List(nodes).Key("ops").List(ops).Key("inputs").List(unit.facts.inputs);
     json_.Key("outputs").List(unit.facts.outputs).Key("output_types").List(types);
-    json_.Field("borrowed", !unit.fused && assignment->claim != nullptr &&
-                                (assignment->claim->table.flags & TN_CLAIM_BORROWED) != 0);
+    json_.Field("borrowed", assignment->HasBorrowedKernel());
     json_.Field("expensive_prepare",
                 on_device && (unit.kernel->table().flags & TN_KERNEL_EXPENSIVE_PREPARE) != 0);
     json_.Key("decomposed_from");
@@ -244,11 +243,11 @@ std::string ReportPlacement(const CompiledGraph& program) {
   ScheduleWriter(*program.first()->schedule, target, json)
       .Write(program.signature().outputs.size());
   WriteState(program.state(), json);
-  json.Key("misfits").BeginArray();
+  json.Key("mismatches").BeginArray();
   for (const auto& device : target.devices) {
     const Precompiled* precompiled = device->precompiled().get();
-    if (precompiled == nullptr || precompiled->misfit().empty()) continue;
-    json.BeginObject().Field("device", device->id()).Field("reason", precompiled->misfit()).End();
+    if (precompiled == nullptr || precompiled->mismatch().empty()) continue;
+    json.BeginObject().Field("device", device->id()).Field("reason", precompiled->mismatch()).End();
   }
   json.End().Key("fallbacks").BeginArray();
   for (const auto& [where, fallback] : program.AllFallbacks()) {

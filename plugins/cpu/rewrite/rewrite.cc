@@ -134,6 +134,7 @@ class Sweep {
       Commit(GroupOf(kPoolOp, node), {0});
     } else if (ObjectToTransposedConv(node) == nullptr) {
       Fusion fusion = GroupOf(kTransposedConvOp, node);
+      fusion.inputs.resize(3);  // Or the host would list the activation's constants as the bias.
       TakeActivation(fusion);
       Commit(fusion, {0});
     } else if (ReadsImage(node)) {

@@ -213,7 +213,7 @@ void CheckPlanTimeValues(const sdk::Subgraph& group) {
       const Value input = node.input(i);
       if (!input || !input.is_plan_time() || input.is_constant()) continue;
       const std::string reason = constants.Objection(node, i);
-      if (!reason.empty()) DeclineNodes({node}, reason);
+      if (!reason.empty()) BlameNodes({node}, reason);
     }
   }
 }

@@ -118,8 +118,7 @@ class Quantization {
   Value scales() const { return {context_, quantization_->scale}; }
   Value zero_points() const { return {context_, quantization_->zero_point}; }
 
-  // Those of a channel or block. Where the tensor has just one, `index` does not matter. These
-  // decline the node if only the run knows them.
+  // Those of a channel or block. Where the tensor has just one, `index` does not matter.
   float scale(int64_t index = 0) const { return static_cast<float>(Element(scales(), index)); }
   int32_t zero_point(int64_t index = 0) const {
     return zero_points() ? static_cast<int32_t>(Element(zero_points(), index)) : 0;
@@ -127,9 +126,7 @@ class Quantization {
 
  private:
   double Element(const Value& value, int64_t index) const {
-    const void* data = value.Read();
-    if (data == nullptr) Decline("its quantisation is not known before the run");
-    return LoadDouble(value.dtype(), data, axis() < 0 ? 0 : index);
+    return LoadDouble(value.dtype(), value.Read(), axis() < 0 ? 0 : index);
   }
 
   tn_context* context_ = nullptr;
@@ -170,7 +167,9 @@ class Node {
   std::string_view name() const { return node_->name; }
   uint32_t index() const { return node_->index; }
   bool is_alias() const { return node_ != nullptr && (node_->flags & TN_NODE_ALIAS) != 0; }
-  bool may_round_input() const { return (node_->flags & TN_NODE_MAY_ROUND_INPUT) != 0; }
+  bool may_round_input() const {
+    return node_ != nullptr && (node_->flags & TN_NODE_MAY_ROUND_INPUT) != 0;
+  }
 
   size_t num_inputs() const { return node_ != nullptr ? node_->num_inputs : 0; }
   size_t num_outputs() const { return node_ != nullptr ? node_->num_outputs : 0; }

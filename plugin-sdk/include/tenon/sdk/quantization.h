@@ -27,20 +27,18 @@ static inline tn_multiplier tn_make_multiplier(double ratio) {
 }
 
 /* These two read the scale and the zero point of channel or block `index`, which does not matter
- * where the tensor has just one. A null `quantization` has the scale 1 and the zero point 0. Both
- * give 0 for what only the run knows (TN_CLAIM_DYNAMIC), which is among the node's inputs. */
+ * where the tensor has just one. A null `quantization` has the scale 1 and the zero point 0. */
 static inline float tn_read_scale(tn_context* context, const tn_quantization* quantization,
                                   int64_t index) {
   if (!quantization) return 1;
   const float* scales = (const float*)context->host->read_value(context, quantization->scale);
-  return scales ? scales[quantization->axis < 0 ? 0 : index] : 0;
+  return scales[quantization->axis < 0 ? 0 : index];
 }
 
 static inline int32_t tn_read_zero_point(tn_context* context, const tn_quantization* quantization,
                                          int64_t index) {
   if (!quantization || !quantization->zero_point) return 0;
   const void* data = context->host->read_value(context, quantization->zero_point);
-  if (!data) return 0;
   const int64_t i = quantization->axis < 0 ? 0 : index;
   const int32_t dtype = quantization->zero_point->dtype;
   if (dtype == TN_U8) return ((const uint8_t*)data)[i];

@@ -89,7 +89,7 @@ class Registry {
     };
   }
   // Sees what made a compiled file's entries, and may Decline() them. See `accepts_origin`.
-  void AcceptOrigin(void (*accept)(const Context&, const tn_origin&)) {
+  void AcceptsOrigin(void (*accept)(const Context&, const tn_origin&)) {
     accept_origin_ = accept;
     backend_.accepts_origin = [](tn_context* context, const tn_origin* origin) {
       return internal::Guard(context,

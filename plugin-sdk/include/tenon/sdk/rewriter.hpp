@@ -119,6 +119,17 @@ class Rewriter : public Context {
   std::vector<bool> edited_;
 };
 
+// Declines a fused node in `Prepare`, because of these nodes of its body. The rewrite is offered
+// the others again, except by a host of version 1.0, which takes back the whole group.
+[[noreturn]] inline void DeclineNodes(const std::vector<Node>& nodes, const std::string& reason) {
+  for (const Node& node : nodes) {
+    const Context context = node.context();
+    if (context.host().abi_version >= TN_MAKE_ABI_VERSION(1, 1))
+      context.Check(context.host().hand_back(context.raw(), node.raw(), reason.c_str()));
+  }
+  Decline(reason);
+}
+
 }  // namespace tenon::sdk
 
 #endif  // TENON_SDK_REWRITER_HPP_

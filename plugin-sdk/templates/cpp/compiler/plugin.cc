@@ -48,7 +48,7 @@ constexpr const char* kVersion = "0.1.0";
 void ListTargets(sdk::DeviceList& list) { list.Add({.name = kDeviceName, .target = kTarget}); }
 
 // A compiled file comes from the workstation's build of this plugin, which is not the board's.
-void AcceptOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
+void AcceptsOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
   if (std::string(origin.target) != kTarget) sdk::Decline("it was made for another chip");
   if (std::string(origin.version) != kVersion)
     sdk::Decline(std::string("it was made by version ") + origin.version + " of the plugin");
@@ -57,7 +57,7 @@ void AcceptOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
 void Register(sdk::Registry& registry) {
   registry.HostDevice(kDeviceName, kTarget);
   registry.Targets(ListTargets);
-  registry.AcceptOrigin(AcceptOrigin);
+  registry.AcceptsOrigin(AcceptsOrigin);
   for (const Op& op : Ops()) registry.ClaimForRewrite(op.name, op.dtypes, op.accept);
   registry.PrivateOp<SubgraphKernel>(kSubgraphOp);
   registry.Rewrite(Rewrite);

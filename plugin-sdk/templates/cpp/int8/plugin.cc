@@ -36,7 +36,7 @@ constexpr const char* kVersion = "0.1.0";
 void ListTargets(sdk::DeviceList& list) { list.Add({.name = kDeviceName, .target = kTarget}); }
 
 // A compiled file comes from the workstation's build of this plugin, which is not the board's.
-void AcceptOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
+void AcceptsOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
   if (std::string(origin.target) != kTarget) sdk::Decline("it was made for another chip");
   if (std::string(origin.version) != kVersion)
     sdk::Decline(std::string("it was made by version ") + origin.version + " of the plugin");
@@ -45,7 +45,7 @@ void AcceptOrigin(const sdk::Context& /*context*/, const tn_origin& origin) {
 void Register(sdk::Registry& registry) {
   registry.HostDevice(kDeviceName, kTarget);
   registry.Targets(ListTargets);
-  registry.AcceptOrigin(AcceptOrigin);
+  registry.AcceptsOrigin(AcceptsOrigin);
   for (const Op& op : Ops()) {
     // The weights may have these dtypes too, unless the claim's `weight_dtypes` is set.
     tn_claim& claim = registry.Claim<Kernel>(op.name, tenon::DTypes(TN_U8, TN_I8), &op, op.accept);

@@ -1,7 +1,7 @@
 // Answers tn_program_query: which nodes of a graph a list of devices takes. It watches a real
 // compile, so a node is judged with its attributes, shapes, decomposition and neighbours.
-#ifndef TENON_CORE_RUNTIME_COMPILER_SUPPORT_H_
-#define TENON_CORE_RUNTIME_COMPILER_SUPPORT_H_
+#ifndef TENON_CORE_RUNTIME_COMPILER_QUERY_H_
+#define TENON_CORE_RUNTIME_COMPILER_QUERY_H_
 
 #include <memory>
 #include <vector>
@@ -11,13 +11,10 @@
 
 namespace tenon::core {
 
-// Whether the node runs on a kernel whose claim has TN_CLAIM_BORROWED.
-bool HasBorrowedKernel(const Assignment& assignment);
-
 // One for each node. Fails only for another cause than a node that fits no device.
 StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,
                                                 const CompileOptions& options);
 
 }  // namespace tenon::core
 
-#endif  // TENON_CORE_RUNTIME_COMPILER_SUPPORT_H_
+#endif  // TENON_CORE_RUNTIME_COMPILER_QUERY_H_

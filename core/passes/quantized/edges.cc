@@ -1,4 +1,4 @@
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/edges.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "core/passes/quantized_carry.h"
+#include "core/passes/quantized/carry.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "core/ops/quantized_ops.h"
 #include "core/ops/standard/table.h"
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/edges.h"
 
 namespace tenon::core {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/passes/quantized_groups.h"
+#include "core/passes/quantized/groups.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,9 +9,9 @@
 #include "core/ops/quantized_ops.h"
 #include "core/ops/registry.h"
 #include "core/ops/standard/table.h"
-#include "core/passes/quantized_bias.h"
-#include "core/passes/quantized_carry.h"
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/bias.h"
+#include "core/passes/quantized/carry.h"
+#include "core/passes/quantized/edges.h"
 #include "core/passes/staging.h"
 #include "tenon/elements.hpp"
 
@@ -180,13 +180,6 @@ class Matcher {
     return rank >= 2 ? WeightAxes{rank - 1, rank - 2} : WeightAxes{kNone, 0};
   }
 
-  // Whether the first operand of a product may have this quantisation, known now or in the run.
-  bool IsProductInput(const Quantization& steps) const {
-    if (edges_.IsActivation(steps)) return true;
-    return steps && steps.axis == kNone && DTypeBits(steps.dtype) == 8 &&
-           !edges_.constant(steps.scale);
-  }
-
   bool MatchProduct(Match& match) const {
     const Node& node = *match.principal;
     const AttributeView attributes = node.attributes.view();
@@ -198,9 +191,8 @@ class Matcher {
     }
     ListPorts(match);
     TakeInput(match, 1, weights);
-    if (!IsProductInput(x.quantization)) return bool{edges_.constant(weights.value)};
+    if (!edges_.IsActivation(x.quantization)) return bool{edges_.constant(weights.value)};
     TakeInput(match, 0, x);
-    if (!edges_.IsStatic(x.quantization)) return true;
     TakeOutput(match, 0);
     const ValueId bias = node.input(kBiasInput);
     if (bias == kNone) return true;
@@ -244,7 +236,7 @@ class Matcher {
     const int axis = AxesOfWeights(match, graph_.type(w).rank()).channel;
     match.inputs = {{node.inputs[0], edges_.Read(node.inputs[0], x_scale, x_zero_point)},
                     {w, edges_.Read(w, w_scale, w_zero_point, axis)}};
-    return IsProductInput(match.inputs[0].quantization) && AreWeights(match, match.inputs[1]);
+    return edges_.IsActivation(match.inputs[0].quantization) && AreWeights(match, match.inputs[1]);
   }
 
   bool MatchQLinear(Match& match) const {
@@ -254,10 +246,7 @@ class Matcher {
       return false;
     }
     match.outputs = {{node.output(), edges_.Read(node.output(), node.input(6), node.input(7))}};
-    if (!edges_.IsStatic(match.inputs[0].quantization) ||
-        !edges_.IsActivation(match.outputs[0].quantization)) {
-      return false;
-    }
+    if (!edges_.IsActivation(match.outputs[0].quantization)) return false;
     return node.input(8) == kNone ||
            match.inputs.emplace_back(BiasInSums(match, {node.input(8)}, true)).quantization;
   }
@@ -296,7 +285,7 @@ class Matcher {
     match.place = match.owned.back();
     match.outputs = {{y}};
 
-    // Dynamic quantisation multiplies the input's scale, found in the run, by the weights'.
+    // The model may multiply the input's scale by the weights'.
     ValueId x_scale = kNone;
     ValueId w_scale = *scales;
     if (const Node* product = edges_.Producer(*scales); product && product->op->name == "Mul") {
@@ -310,7 +299,6 @@ class Matcher {
     if (w_scale == kNone) return false;
     if (x_scale == kNone) x_scale = graph_.AddConstant(Tensor::Scalar(TN_F32, 1));
     if (!ReadFactors(match, 1, x_scale, node.input(2), w_scale, node.input(3))) return false;
-    if (!edges_.IsStatic(match.inputs[0].quantization)) return !bias;
     TakeOutput(match, 0);
     if (!bias) return true;
     const ValueId sums = match.op->name == "Conv" ? AsChannels(*bias, match, node.output()) : kNone;
@@ -388,15 +376,7 @@ Node MakeNode(const Edges& edges, const Match& match, bool on_integers) {
   for (const Port& port : match.inputs) add(port, node.inputs, group->real.inputs, group->inputs);
   for (const Port& port : match.outputs)
     add(port, node.outputs, group->real.outputs, group->outputs);
-  if (!on_integers) {
-    node.op = QuantizedOpOf(*match.op);
-    // What only the run knows of the quantisation is an input, after those of the op.
-    for (const ValueId id : {group->inputs[0].scale, group->inputs[0].zero_point}) {
-      if (id == kNone || edges.constant(id)) continue;
-      node.inputs.resize(std::max(node.inputs.size(), match.op->inputs.size()), kNone);
-      node.inputs.push_back(id);
-    }
-  }
+  if (!on_integers) node.op = QuantizedOpOf(*match.op);
   if (!node.op->Is(kAlias)) node.quantized = std::move(group);
   return node;
 }

@@ -2,8 +2,8 @@
 //
 // There is one at each end. The workstation's, in tenon-relay, looks to the application like a
 // worker. The board's, in `tenon serve`, looks to its worker like an application.
-#ifndef TENON_REMOTE_BRIDGE_H_
-#define TENON_REMOTE_BRIDGE_H_
+#ifndef TENON_REMOTE_MULTIPLEXER_H_
+#define TENON_REMOTE_MULTIPLEXER_H_
 
 #include <atomic>
 #include <condition_variable>
@@ -20,7 +20,7 @@
 
 namespace tenon::remote {
 
-// What only a board's bridge has.
+// What only a board's multiplexer has.
 struct Board {
   // Gives the socket of a new channel to the worker.
   std::function<StatusOr<Descriptor>()> open_channel;
@@ -29,12 +29,12 @@ struct Board {
 };
 
 // Each channel has a thread that sends its messages. The one in Run delivers all that arrive.
-class Bridge {
+class Multiplexer {
  public:
-  explicit Bridge(Link& link, Board board = {}) : link_(link), board_(std::move(board)) {}
-  Bridge(const Bridge&) = delete;
-  Bridge& operator=(const Bridge&) = delete;
-  ~Bridge();
+  explicit Multiplexer(Link& link, Board board = {}) : link_(link), board_(std::move(board)) {}
+  Multiplexer(const Multiplexer&) = delete;
+  Multiplexer& operator=(const Multiplexer&) = delete;
+  ~Multiplexer();
 
   // On the workstation: takes a channel from the application. Its calls wait for Run or Fail.
   void Attach(Descriptor socket);
@@ -47,20 +47,20 @@ class Bridge {
   bool is_quitting() const { return is_quitting_; }
 
  private:
-  struct Lane;
+  struct Stream;
 
-  std::shared_ptr<Lane> AddLane(uint64_t number, Descriptor socket);
+  std::shared_ptr<Stream> AddStream(uint64_t number, Descriptor socket);
   Status Take(proto::Envelope envelope);
-  Status BeginArrival(Lane& lane, proto::Message message);
-  void Deliver(Lane& lane);
+  Status BeginArrival(Stream& stream, proto::Message message);
+  void Deliver(Stream& stream);
   void ShowLife();
 
-  void SendFrom(Lane& lane);
-  void Send(Lane& lane, const core::Message& message);
-  std::optional<std::vector<std::string_view>> AwaitWanted(Lane& lane,
+  void SendFrom(Stream& stream);
+  void Send(Stream& stream, const core::Message& message);
+  std::optional<std::vector<std::string_view>> AwaitWanted(Stream& stream,
                                                            const core::Message& message);
-  void SendPieces(Lane& lane, const std::vector<std::string_view>& frames, bool are_weights);
-  bool WantsToGoOn(Lane& lane, double fraction);
+  void SendPieces(Stream& stream, const std::vector<std::string_view>& frames, bool are_weights);
+  bool WantsToGoOn(Stream& stream, double fraction);
 
   Link& link_;
   const Board board_;
@@ -68,11 +68,11 @@ class Bridge {
   std::atomic<uint64_t> weight_bytes_sent_ = 0;
   std::atomic<bool> is_quitting_ = false;
 
-  std::mutex
-      mutex_;  // Guards what follows, and the lanes' state. Never held while the link is used.
+  // Guards what follows, and the streams' state. Never held while the link is used.
+  std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<uint64_t, std::shared_ptr<Lane>> lanes_;
-  uint64_t lanes_attached_ = 0;
+  std::map<uint64_t, std::shared_ptr<Stream>> streams_;
+  uint64_t streams_attached_ = 0;
   int threads_ = 0;
   bool is_running_ = false;
   Status failure_;
@@ -81,4 +81,4 @@ class Bridge {
 
 }  // namespace tenon::remote
 
-#endif  // TENON_REMOTE_BRIDGE_H_
+#endif  // TENON_REMOTE_MULTIPLEXER_H_

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/edges.h"
 
 namespace tenon::core {
 

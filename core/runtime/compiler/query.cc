@@ -1,4 +1,4 @@
-#include "core/runtime/compiler/support.h"
+#include "core/runtime/compiler/query.h"
 
 #include "core/passes/optimize.h"
 #include "core/runtime/compiler/compiled_graph.h"
@@ -15,7 +15,7 @@ void NoteDevices(const PlacementTree& tree, const Target& target, const OriginOw
     for (const int32_t origin : OriginsOf(placement.graph.nodes[i], assignment)) {
       NodeSupport& noted = support[owners.Of(origin)];
       if (noted.device.empty()) noted.device = target.devices[assignment.device]->id();
-      noted.borrowed |= HasBorrowedKernel(assignment);
+      noted.borrowed |= assignment.HasBorrowedKernel();
     }
   }
   for (const auto& [node, bodies] : tree.bodies) {
@@ -24,12 +24,6 @@ void NoteDevices(const PlacementTree& tree, const Target& target, const OriginOw
 }
 
 }  // namespace
-
-// A node that a rewrite fused runs on the group's kernel, whatever its claim.
-bool HasBorrowedKernel(const Assignment& assignment) {
-  return assignment.group == kNone && assignment.claim != nullptr &&
-         (assignment.claim->table.flags & TN_CLAIM_BORROWED) != 0;
-}
 
 StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Catalog> catalog,
                                                 const CompileOptions& options) {

@@ -1,4 +1,4 @@
-#include "core/passes/quantized_bias.h"
+#include "core/passes/quantized/bias.h"
 
 #include <cmath>
 #include <limits>

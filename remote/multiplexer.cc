@@ -1,4 +1,4 @@
-#include "remote/bridge.h"
+#include "remote/multiplexer.h"
 
 #include <sys/socket.h>
 
@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 constexpr uint64_t kPieceBytes = 1 << 20;
 // A constant that is smaller than this costs less to send than to ask about.
 constexpr uint64_t kSmallestWeight = 256;
-constexpr size_t kMostLanes = 1024;
+constexpr size_t kMostStreams = 1024;
 constexpr std::chrono::milliseconds kBetweenSignsOfLife(100);
 
 bool HoldsWeights(Kind kind) {
@@ -36,7 +36,7 @@ proto::Envelope EnvelopeFor(uint64_t channel) {
 }  // namespace
 
 // One channel, which has the same number at both ends.
-struct Bridge::Lane {
+struct Multiplexer::Stream {
   // Ends the application's call. The last message may still be being read, so this gets new memory.
   void Fail(const Status& failure) {
     if (!std::exchange(is_in_call, false)) return;
@@ -56,54 +56,54 @@ struct Bridge::Lane {
   std::optional<proto::Wanted> wanted = {};
 };
 
-Bridge::~Bridge() {
+Multiplexer::~Multiplexer() {
   std::unique_lock lock(mutex_);
   failure_.Update(Lost("the link was closed"));
-  for (const auto& [number, lane] : lanes_) shutdown(lane->channel.socket(), SHUT_RDWR);
+  for (const auto& [number, stream] : streams_) shutdown(stream->channel.socket(), SHUT_RDWR);
   changed_.notify_all();
   changed_.wait(lock, [&] { return threads_ == 0; });
 }
 
-std::shared_ptr<Bridge::Lane> Bridge::AddLane(uint64_t number, Descriptor socket) {
-  const std::shared_ptr<Lane> lane(new Lane{number, core::Channel(std::move(socket))});
-  lane->may_receive = link_.end() == End::kBoard;
-  std::thread([this, lane] { SendFrom(*lane); }).detach();
+std::shared_ptr<Multiplexer::Stream> Multiplexer::AddStream(uint64_t number, Descriptor socket) {
+  const std::shared_ptr<Stream> stream(new Stream{number, core::Channel(std::move(socket))});
+  stream->may_receive = link_.end() == End::kBoard;
+  std::thread([this, stream] { SendFrom(*stream); }).detach();
   ++threads_;
-  return lanes_[number] = lane;
+  return streams_[number] = stream;
 }
 
-void Bridge::Attach(Descriptor socket) {
+void Multiplexer::Attach(Descriptor socket) {
   const std::lock_guard lock(mutex_);
-  AddLane(++lanes_attached_, std::move(socket));
+  AddStream(++streams_attached_, std::move(socket));
 }
 
-bool Bridge::Fail(const Status& failure) {
+bool Multiplexer::Fail(const Status& failure) {
   const std::lock_guard lock(mutex_);
   failure_ = failure;
   bool any = false;
-  for (const auto& [number, lane] : lanes_) {
-    any |= lane->is_in_call;
-    lane->Fail(failure);
+  for (const auto& [number, stream] : streams_) {
+    any |= stream->is_in_call;
+    stream->Fail(failure);
   }
   changed_.notify_all();
   return any;
 }
 
 // The application counts a silent worker as hung, and a slow link is not that.
-void Bridge::ShowLife() {
+void Multiplexer::ShowLife() {
   const std::lock_guard lock(mutex_);
   if (Clock::now() - life_shown_ < kBetweenSignsOfLife) return;
   life_shown_ = Clock::now();
-  for (const auto& [number, lane] : lanes_) {
-    if (lane->is_in_call) lane->channel.Signal(Kind::kAlive);
+  for (const auto& [number, stream] : streams_) {
+    if (stream->is_in_call) stream->channel.Signal(Kind::kAlive);
   }
 }
 
-// ---- From the link to a channel
-// ------------------------------------------------------------------
+// ---- From the link to a channel ---------------------------------------------------------------
 
-Status Bridge::Run() {
+Status Multiplexer::Run() {
   if (const std::lock_guard lock(mutex_); !std::exchange(is_running_, true)) changed_.notify_all();
+  link_.set_on_progress([this] { ShowLife(); });
   try {
     while (true) {
       TN_ASSIGN_OR_RETURN(proto::Envelope envelope, link_.Receive());
@@ -114,46 +114,46 @@ Status Bridge::Run() {
   }
 }
 
-Status Bridge::Take(proto::Envelope envelope) {
+Status Multiplexer::Take(proto::Envelope envelope) {
   // A later version may send more than this one knows of.
   if (envelope.has_heartbeat() || envelope.what_case() == proto::Envelope::WHAT_NOT_SET)
     return core::Ok();
   std::unique_lock lock(mutex_);
-  const auto found = lanes_.find(envelope.channel());
-  std::shared_ptr<Lane> lane = found != lanes_.end() ? found->second : nullptr;
-  if (lane == nullptr && envelope.has_message() && board_.open_channel) {
-    if (threads_ >= kMostLanes) return link_.Garbled("too many calls at once");
+  const auto found = streams_.find(envelope.channel());
+  std::shared_ptr<Stream> stream = found != streams_.end() ? found->second : nullptr;
+  if (stream == nullptr && envelope.has_message() && board_.open_channel) {
+    if (threads_ >= kMostStreams) return link_.Garbled("too many calls at once");
     TN_ASSIGN_OR_RETURN(Descriptor socket, board_.open_channel());
-    lane = AddLane(envelope.channel(), std::move(socket));
+    stream = AddStream(envelope.channel(), std::move(socket));
   }
-  if (lane == nullptr) {
+  if (stream == nullptr) {
     return envelope.has_close() ? core::Ok() : link_.Garbled("a message for no call");
   }
   if (envelope.has_close()) {
-    lanes_.erase(lane->number);
-    shutdown(lane->channel.socket(), SHUT_RDWR);
+    streams_.erase(stream->number);
+    shutdown(stream->channel.socket(), SHUT_RDWR);
     return core::Ok();
   }
   if (envelope.has_wanted()) {
-    lane->wanted = std::move(*envelope.mutable_wanted());
+    stream->wanted = std::move(*envelope.mutable_wanted());
     changed_.notify_all();
     return core::Ok();
   }
-  if (!lane->may_receive || !(lane->is_arriving ? envelope.has_piece() : envelope.has_message()))
+  if (!stream->may_receive ||
+      !(stream->is_arriving ? envelope.has_piece() : envelope.has_message()))
     return link_.Garbled("a message out of turn");
-  lane->is_arriving = true;
+  stream->is_arriving = true;
   lock.unlock();
   if (envelope.has_message()) {
-    TN_RETURN_IF_ERROR(BeginArrival(*lane, std::move(*envelope.mutable_message())));
+    TN_RETURN_IF_ERROR(BeginArrival(*stream, std::move(*envelope.mutable_message())));
   } else {
-    TN_RETURN_IF_ERROR(lane->arrival->Continue(link_, envelope.piece().bytes()));
-    if (!lane->arrival->is_complete()) ShowLife();
+    TN_RETURN_IF_ERROR(stream->arrival->Continue(link_, envelope.piece().bytes()));
   }
-  if (lane->arrival->is_complete()) Deliver(*lane);
+  if (stream->arrival->is_complete()) Deliver(*stream);
   return core::Ok();
 }
 
-Status Bridge::BeginArrival(Lane& lane, proto::Message message) {
+Status Multiplexer::BeginArrival(Stream& stream, proto::Message message) {
   const bool on_board = link_.end() == End::kBoard;
   proto::Body& body = *message.mutable_body();
   const auto kind = static_cast<Kind>(body.kind_case());
@@ -172,54 +172,53 @@ Status Bridge::BeginArrival(Lane& lane, proto::Message message) {
     if (!setup.cache_folder().empty() && !weights_)
       weights_.emplace(board_.cache_folder + "/weights", board_.cache_bytes);
   }
-  Arrival& arrival = lane.arrival.emplace(std::move(message), lane.channel.outbox(),
-                                          weights_ ? &*weights_ : nullptr);
+  Arrival& arrival = stream.arrival.emplace(std::move(message), stream.channel.outbox(),
+                                            weights_ ? &*weights_ : nullptr);
   if (IsReply(kind)) return core::Ok();  // The request must stay where it is.
-  proto::Envelope reply = EnvelopeFor(lane.number);
+  proto::Envelope reply = EnvelopeFor(stream.number);
   TN_ASSIGN_OR_RETURN(*reply.mutable_wanted(), arrival.Begin());
   // The workstation never sends from this thread, so the two cannot both wait on a full pipe.
   if (on_board && arrival.has_checksums()) link_.Send(reply);
   return core::Ok();
 }
 
-void Bridge::Deliver(Lane& lane) {
-  const Kind kind = lane.arrival->kind();
-  const core::Layout layout = IsReply(kind) ? core::Layout() : lane.arrival->Finish();
+void Multiplexer::Deliver(Stream& stream) {
+  const Kind kind = stream.arrival->kind();
+  const core::Layout layout = IsReply(kind) ? core::Layout() : stream.arrival->Finish();
   const std::lock_guard lock(mutex_);
-  lane.arrival.reset();
-  lane.may_receive = lane.is_arriving = false;
-  if (core::EndsCall(kind)) lane.is_in_call = false;
-  IsReply(kind) ? lane.channel.Signal(kind) : lane.channel.SendOutbox(kind, layout);
+  stream.arrival.reset();
+  stream.may_receive = stream.is_arriving = false;
+  if (core::EndsCall(kind)) stream.is_in_call = false;
+  IsReply(kind) ? stream.channel.Signal(kind) : stream.channel.SendOutbox(kind, layout);
 }
 
-// ---- From a channel to the link
-// ------------------------------------------------------------------
+// ---- From a channel to the link ---------------------------------------------------------------
 
-void Bridge::SendFrom(Lane& lane) {
+void Multiplexer::SendFrom(Stream& stream) {
   const bool on_workstation = link_.end() == End::kWorkstation;
-  while (const std::optional<core::Message> message = lane.channel.Receive()) {
+  while (const std::optional<core::Message> message = stream.channel.Receive()) {
     std::unique_lock lock(mutex_);
     if (message->kind == Kind::kQuit) {
       is_quitting_ = true;
     } else if (on_workstation && core::IsRequest(message->kind)) {
-      lane.is_in_call = true;
+      stream.is_in_call = true;
     }
     changed_.wait(lock, [&] { return is_running_ || !failure_.ok(); });
     if (!failure_.ok()) {
-      lane.Fail(failure_);
+      stream.Fail(failure_);
       continue;
     }
     lock.unlock();
-    Send(lane, *message);
+    Send(stream, *message);
   }
   std::unique_lock lock(mutex_);
-  lane.is_in_call = false;
+  stream.is_in_call = false;
   const bool tells = on_workstation && is_running_ && failure_.ok();
   // The answer to a call that was given up on must still have somewhere to go.
-  if (on_workstation && !lane.may_receive) lanes_.erase(lane.number);
-  if (tells && !lane.may_receive) {
+  if (on_workstation && !stream.may_receive) streams_.erase(stream.number);
+  if (tells && !stream.may_receive) {
     lock.unlock();
-    proto::Envelope envelope = EnvelopeFor(lane.number);
+    proto::Envelope envelope = EnvelopeFor(stream.number);
     envelope.mutable_close();
     link_.Send(envelope);
     lock.lock();
@@ -228,14 +227,14 @@ void Bridge::SendFrom(Lane& lane) {
   changed_.notify_all();
 }
 
-void Bridge::Send(Lane& lane, const core::Message& message) {
-  proto::Envelope envelope = EnvelopeFor(lane.number);
+void Multiplexer::Send(Stream& stream, const core::Message& message) {
+  proto::Envelope envelope = EnvelopeFor(stream.number);
   std::optional<proto::Body> body = message.source.problem.empty() ? BodyOf(message) : std::nullopt;
   if (!body) {
     const Status failure = core::Internal("a message for the other end is malformed, or too long");
     if (link_.end() == End::kWorkstation) {
       const std::lock_guard lock(mutex_);
-      return lane.Fail(failure);
+      return stream.Fail(failure);
     }
     envelope.mutable_goodbye()->set_text(std::string(core::MessageOf(failure)));
     link_.Send(envelope);
@@ -253,44 +252,45 @@ void Bridge::Send(Lane& lane, const core::Message& message) {
     has_weights = true;
   }
   if (const std::lock_guard lock(mutex_); true) {
-    lane.wanted.reset();
+    stream.wanted.reset();
     // If the board has kept every frame, it may answer before this thread knows.
-    lane.may_receive = !has_bytes || has_weights;
+    stream.may_receive = !has_bytes || has_weights;
   }
   link_.Send(envelope);
   if (!has_bytes) return;
-  const auto frames = has_weights ? AwaitWanted(lane, message) : message.source.frames;
-  if (frames) SendPieces(lane, *frames, has_weights);
+  const auto frames = has_weights ? AwaitWanted(stream, message) : message.source.frames;
+  if (frames) SendPieces(stream, *frames, has_weights);
 }
 
 // Nothing if there is nothing to send.
-std::optional<std::vector<std::string_view>> Bridge::AwaitWanted(Lane& lane,
-                                                                 const core::Message& message) {
+std::optional<std::vector<std::string_view>> Multiplexer::AwaitWanted(
+    Stream& stream, const core::Message& message) {
   std::unique_lock lock(mutex_);
   // The board is reading its weights, which may be slow. If it has hung, its heartbeats stop.
   while (!changed_.wait_for(lock, kBetweenSignsOfLife,
-                            [&] { return lane.wanted || !failure_.ok(); })) {
-    if (lane.is_in_call) lane.channel.Signal(Kind::kAlive);
+                            [&] { return stream.wanted || !failure_.ok(); })) {
+    if (stream.is_in_call) stream.channel.Signal(Kind::kAlive);
   }
   if (!failure_.ok()) return std::nullopt;
   std::vector<std::string_view> frames;
-  for (const uint64_t index : lane.wanted->frames()) {
+  for (const uint64_t index : stream.wanted->frames()) {
     if (index < message.source.frames.size() && !message.source.frames[index].empty())
       frames.push_back(message.source.frames[index]);
   }
-  if (frames.empty() || lane.is_arriving || !lane.may_receive) return std::nullopt;
-  lane.may_receive = false;
+  if (frames.empty() || stream.is_arriving || !stream.may_receive) return std::nullopt;
+  stream.may_receive = false;
   return frames;
 }
 
-void Bridge::SendPieces(Lane& lane, const std::vector<std::string_view>& frames, bool are_weights) {
+void Multiplexer::SendPieces(Stream& stream, const std::vector<std::string_view>& frames,
+                             bool are_weights) {
   uint64_t total = 0;
   for (const std::string_view frame : frames) total += frame.size();
   auto next = frames.begin();
   std::string_view rest;
   Clock::time_point asked = Clock::now();
   for (uint64_t sent = 0; sent < total;) {
-    proto::Envelope envelope = EnvelopeFor(lane.number);
+    proto::Envelope envelope = EnvelopeFor(stream.number);
     const uint64_t bytes = std::min(kPieceBytes, total - sent);
     envelope.mutable_piece()->set_bytes(bytes);
     std::vector<std::string_view> parts;
@@ -301,30 +301,30 @@ void Bridge::SendPieces(Lane& lane, const std::vector<std::string_view>& frames,
         weight_bytes_sent_ += parts.back().size();
     }
     sent += bytes;
-    if (const std::lock_guard lock(mutex_); sent == total) lane.may_receive = true;
+    if (const std::lock_guard lock(mutex_); sent == total) stream.may_receive = true;
     if (!link_.Send(envelope, parts) || sent == total) return;
     ShowLife();
     if (!are_weights || (sent > kPieceBytes && Clock::now() - asked < kBetweenSignsOfLife))
       continue;
     asked = Clock::now();
-    if (!WantsToGoOn(lane, static_cast<double>(sent) / static_cast<double>(total))) return;
+    if (!WantsToGoOn(stream, static_cast<double>(sent) / static_cast<double>(total))) return;
   }
 }
 
 // Tells the application's progress callback. If that cancels, the board forgets the channel.
-bool Bridge::WantsToGoOn(Lane& lane, double fraction) {
+bool Multiplexer::WantsToGoOn(Stream& stream, double fraction) {
   constexpr std::string_view kWhat = "sending weights to the board";
   std::unique_lock lock(mutex_);
-  if (!lane.is_in_call) return false;
-  lane.channel.Send(Kind::kProgress, core::From(kWhat, fraction));
+  if (!stream.is_in_call) return false;
+  stream.channel.Send(Kind::kProgress, core::From(kWhat, fraction));
   lock.unlock();
-  const std::optional<core::Message> reply = lane.channel.Receive();
+  const std::optional<core::Message> reply = stream.channel.Receive();
   if (reply && reply->kind == Kind::kProceed) return true;
-  proto::Envelope envelope = EnvelopeFor(lane.number);
+  proto::Envelope envelope = EnvelopeFor(stream.number);
   envelope.mutable_close();
   link_.Send(envelope);
   lock.lock();
-  lane.Fail(core::MakeError(TN_CANCELLED, {"the application cancelled the work"}));
+  stream.Fail(core::MakeError(TN_CANCELLED, {"the application cancelled the work"}));
   return false;
 }
 

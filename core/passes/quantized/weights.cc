@@ -1,9 +1,9 @@
-#include "core/passes/quantized_weights.h"
+#include "core/passes/quantized/weights.h"
 
 #include <algorithm>
 
 #include "core/ops/quantized_ops.h"
-#include "core/passes/quantized_edges.h"
+#include "core/passes/quantized/edges.h"
 
 namespace tenon::core {
 
@@ -39,12 +39,14 @@ bool QuantizedWeights::Prepare(Node& node) {
 }
 
 bool QuantizedWeights::MoveIntegers(Node& node, const Node& dequantize) {
-  const bool one_scale = graph_.type(dequantize.inputs[1]).count() == 1;
+  const AttributeView attributes = dequantize.attributes.view();
+  // The scales and zero points of blocks have the weights' axes, even if there is just one block.
+  const TypeSpec scales = graph_.type(dequantize.inputs[1]);
+  const bool blocked =
+      attributes.Int("block_size") > 0 && scales.rank() == graph_.type(dequantize.inputs[0]).rank();
+  const bool one_scale = !blocked && scales.count() == 1;
   if (node.op->name != "Transpose" && !(node.op->Is(kAlias) && one_scale)) return false;
   Node moved = dequantize;
-  const AttributeView attributes = dequantize.attributes.view();
-  // The scales and zero points of blocks have the weights' axes.
-  const bool blocked = !one_scale && attributes.Int("block_size") > 0;
   for (size_t i = 0; i < (blocked ? moved.inputs.size() : 1); ++i) {
     Node part = node;
     part.inputs[0] = moved.inputs[i];
