@@ -316,6 +316,10 @@ def test_declined_cases_are_counted_apart_from_unclaimed_ones():
     assert summary in tenon(0, "conform", "--merge", "report.json")
 
 
+def test_the_rerun_of_a_failure_to_load_passes_once_the_plugin_loads():
+    assert ids(conform(0, plugin("host"), "--filter", "contract/load")) == ["contract/load"]
+
+
 def test_nothing_to_run_is_a_failure():
     assert ids(conform(1, plugin("host"), "--filter", "op/Nothing")) == ["coverage/any"]
     for device in ("absent", "reference:7"):

@@ -4,7 +4,7 @@
 set -euo pipefail
 source "$(dirname "$0")/checks.sh"
 
-all_checks=(slow gpu newest aarch64 mutants fuzz)
+all_checks=(slow gpu newest oldest aarch64 mutants fuzz)
 
 # run_tests FOLDER [CTEST_FLAG...]
 run_tests() {
@@ -47,6 +47,28 @@ check_newest() {
     -DCMAKE_C_COMPILER=clang-16 -DCMAKE_CXX_COMPILER=clang++-16
   cmake --build build/newest --parallel "$(nproc)"
   run_tests build/newest --label-exclude slow
+}
+
+# Plugins that are built with today's headers, and use nothing new, pass on the real release 1.0.
+check_oldest() {
+  local release=13f3cf0 old=$PWD/build/oldest kind language project
+  configure_with_tests release
+  cmake --build --preset release --parallel "$(nproc)"
+  mkdir -p "$old/source"
+  git archive "$release" | tar -x -C "$old/source"
+  cmake -S "$old/source" -B "$old/build" -G Ninja -DTENON_BUILD_TESTS=OFF \
+    -DTENON_PRECOMPILE_HEADERS=ON -DCMAKE_BUILD_TYPE=None
+  cmake --build "$old/build" --parallel "$(nproc)" --target tenon_cli tenon_plugin_reference
+  for kind in host device compiler; do
+    for language in c cpp; do
+      project=$old/$kind-$language
+      rm -rf "$project"
+      build/release/bin/tenon new-plugin acme --kind "$kind" --language "$language" --dir "$project"
+      cmake -S "$project" -B "$project/build" -G Ninja -DCMAKE_PREFIX_PATH="$PWD/build/release"
+      cmake --build "$project/build" --parallel "$(nproc)"
+      "$old/build/bin/tenon" conform "$project/build/plugins/acme.json" --no-reproducers
+    done
+  done
 }
 
 check_aarch64() { scripts/check-aarch64.sh; }

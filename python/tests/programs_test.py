@@ -197,6 +197,7 @@ def test_results_are_a_list_whose_items_also_have_names():
     assert list(dict(pickle.loads(pickle.dumps(results)))) == ["a", "b"]
     with pytest.raises(tenon.NotFoundError, match='no output "c"; the program has "a", "b"'):
         results["c"]
+    assert ("a" in results, "c" in results) == (True, False)
     first, _ = results.numpy()
     first += 1
     assert (first.tolist(), a.tolist()) == ([1, 3], [0, 2])

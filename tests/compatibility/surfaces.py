@@ -153,8 +153,8 @@ def fields(path: str, value: Any) -> Iterator[tuple[str, str]]:
     for name, item in value.items() if isinstance(value, dict) else ():
         kind = {bool: "bool", str: "text", list: "list", dict: "object", type(None): "null"}
         yield path, f"{name}:{kind.get(type(item), 'number')}"
-        # The keys of `types` are data, and `previous` repeats the fields around it.
-        if name not in ("types", "previous"):
+        # The keys of `types` and `options` are data, and `previous` repeats the fields around it.
+        if name not in ("types", "options", "previous"):
             yield from fields(f"{path}.{name}", item)
 
 

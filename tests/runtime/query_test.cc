@@ -33,6 +33,18 @@ TEST(Query, ANodeThatFitsNoDeviceIsAnAnswerWithEveryDevicesReason) {
   EXPECT_NE(nodes[1].reason.find("whole:0: "), std::string::npos);
 }
 
+TEST(Query, CountsOnlyTheChosenOutputs) {
+  EXPECT_EQ(Answers(kMixed, {{"devices", "opaque"}, {"output:y", "0"}}), "opaque:0 -");
+}
+
+TEST(Compiling, RefusesOutputsThatAreMisnumberedAndATarget) {
+  const Graph graph = Graph::Parse(NewRuntime(), kMixed);
+  EXPECT_EQ(Program(graph, {{"output:y", "1"}, {"output:z", "0"}}).FindOutput("y"), 1);
+  EXPECT_THROW(Program(graph, {{"output:y", "0"}, {"output:z", "0"}}), Error);
+  EXPECT_THROW(Program(graph, {{"output:y", "1"}}), Error);
+  EXPECT_THROW(Program(graph, {{"target", "chip"}}), Error);
+}
+
 TEST(Query, FollowsDecompositionsAndWhatDevicesHandBack) {
   const std::string text = "(f32[2,3] x) => (y) { y = Softmax(x) }";
   EXPECT_EQ(Answers(text, {{"devices", "whole"}}), "whole:0");
