@@ -53,5 +53,5 @@ def test_every_command_and_flag_in_the_help_is_offered():
     commands = re.findall(r"^  ([\w-]+)  ", tenon("--help").stdout, re.MULTILINE)
     assert complete("") == sorted(commands)
     for command in commands:
-        flags = re.findall(r"^  (?:-h,)?(--[\w-]+)", tenon(command, "--help").stdout, re.MULTILINE)
+        flags = re.findall(r"^  (?:-\w,)?(--[\w-]+)", tenon(command, "--help").stdout, re.MULTILINE)
         assert complete(f"{command} --") == sorted(flags)

@@ -69,9 +69,10 @@ std::optional<Packet> ReceivePacket(int socket, Descriptor& attachment, bool* is
     std::memcpy(&number, CMSG_DATA(control), sizeof number);
     attachment = Descriptor(number);
   }
-  if (bytes != sizeof(Packet) || (envelope.header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0)
-    return std::nullopt;
-  return envelope.packet;
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) return std::nullopt;
+  // What is no packet becomes a failure with no code, which its reader takes for nonsense.
+  const bool is_whole = bytes == sizeof(Packet) && (envelope.header.msg_flags & MSG_TRUNC) == 0;
+  return is_whole ? envelope.packet : Packet();
 }
 
 bool Channel::Send(Kind kind, const Contents& contents) {

@@ -222,10 +222,6 @@ void RotaryEmbedding(Recipe& r) {
     r.Add(R"(steps = Shape(x)[-2]
              positions = Expand(Reshape(positions, []) + Range(0, steps, 1), [Shape(x)[0], steps]))");
   }
-  if (const int64_t rotated = r.Int("rotary_embedding_dim");
-      rotated > 0 && r.Input("cos").dim(1) != rotated / 2) {  // The tables may be wider.
-    r.Add("cos = Slice(cos, [0], [$0], [1])  sin = Slice(sin, [0], [$0], [1])", {rotated / 2});
-  }
   // Unless only a part of each head is rotated, the tables tell the size of a head.
   const int64_t width = r.Input("x").dim(-1);
   int64_t heads = 0;
@@ -279,7 +275,7 @@ constexpr OpRow kOps[] = {
      MultiHeadAttention,
      R"((f32[1,n,8] q, f32[1,3,8] k, f32[1,3,8] v) => (y) {
           y = com.microsoft.MultiHeadAttention<num_heads = 2>(q, k, v) })"},
-    {"QAttention", "A quantised `MatMul`, `Attention`. Its limits are those of `Attention`.",
+    {"QAttention", "`MatMulInteger`, `Mul`, `Attention`. Its limits are those of `Attention`.",
      "<" TENON_ATTENTION_DECLARED ", int do_rotary = 0, int past_present_share_buffer = 0>"
      "(byte a, byte' b, f16|f32 bias, f16|f32 a_scale, f16|f32 b_scale, i32 mask?,"
      " byte a_zero_point?, byte' b_zero_point?, f16|f32 past?) => (f16|f32 y, f16|f32 present?)",

@@ -41,11 +41,11 @@ constexpr OpRow kOps[] = {
      R"((f32[3,1,4] x, i8[1,4,8] w, i8[1,2,8] r) => (y) {
           y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 2>(x, w, r, _, _, _, _, _,
                 [0.01], [0], [0.01], [0]) })"},
-    {"DynamicQuantizeMatMul", "`DynamicQuantizeLinear`, then a quantised `MatMul`.",
+    {"DynamicQuantizeMatMul", "`DynamicQuantizeLinear`, `MatMulInteger`, `Mul`.",
      "(f32 a, byte b, f32 b_scale, byte b_zero_point?, f32 bias?) => (f32 y)",
      DynamicQuantizeMatMul,
      "(f32[n,4] a, i8[4,3] b) => (y) { y = com.microsoft.DynamicQuantizeMatMul(a, b, 0.01) }"},
-    {"MatMulIntegerToFloat", "A quantised `MatMul`.",
+    {"MatMulIntegerToFloat", "`MatMulInteger`, `Mul`.",
      "(byte a, byte' b, f16|f32 a_scale, f16|f32 b_scale, byte a_zero_point?,"
      " byte' b_zero_point?, f16|f32 bias?) => (f16|f32 y)",
      AddIntegerProduct,

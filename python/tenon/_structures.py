@@ -14,6 +14,7 @@ from tenon import _core
 from tenon._arrays import asarray, is_array
 from tenon._core import Tensor
 from tenon._errors import InvalidError, NotFoundError
+from tenon._results import Results
 from tenon._type_spec import TypeSpec
 from tenon.random import Generator
 
@@ -85,7 +86,7 @@ class Codec:
             return value
         if is_array(value) or isinstance(value, np.generic):
             return asarray(value)
-        kind = type(value)
+        kind = list if isinstance(value, Results) else type(value)
         if numbers and kind in (bool, int, float):
             return asarray(value)
         if isinstance(value, Generator):

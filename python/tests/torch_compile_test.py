@@ -204,7 +204,7 @@ def test_weights_in_shared_memory_and_weights_of_two_models():
 
 def test_assertions_detaching_and_the_gradient_mode_are_kept():
     def function(x):
-        assert (x > 0).all(), "it is negative"
+        torch._assert_async((x > 0).all(), "it is negative")  # What Dynamo makes of `assert`.
         results = x * 2, x.detach() * 3
         torch.set_grad_enabled(False)
         return results

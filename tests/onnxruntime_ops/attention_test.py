@@ -202,13 +202,6 @@ def test_rotary_embedding(shape, positions, interleaved, partial):
     check("RotaryEmbedding", inputs, interleaved=interleaved, **partial)
 
 
-def test_rotary_embedding_with_wider_tables():
-    d = Data()
-    inputs = [d.floats(BATCH, STEPS, HIDDEN), np.int64([[0, 1, 2]] * BATCH), *rotary_tables(d, 4)]
-    model, feeds = make("RotaryEmbedding", inputs, rotary_embedding_dim=4, num_heads=HEADS)
-    assert_same(run(load(model).compile("cpu"), feeds), oracle.run(model, feeds))
-
-
 def test_group_query_attention_on_the_cache_of_another_layer():
     d = Data()
     inputs = [d.floats(1, 1, 32), *[Fixed(d.floats(1, 0, 16))] * 2]

@@ -45,11 +45,11 @@ def test_an_isolated_runtime_loads_runs_and_saves():
 
 
 def test_a_rank_that_is_unknown_at_first_may_be_given_to_the_compile():
-    model, feeds = make("FusedMatMul", [SEQUENCE, SEQUENCE], transB=1)
+    model, feeds = make("MultiHeadAttention", [SEQUENCE] * 3, num_heads=2)
     expected = oracle.run(model, feeds)
     model.graph.input[1].type.tensor_type.ClearField("shape")
     graph = load(model)
-    with pytest.raises(tenon.Error, match=r'FusedMatMul "the_node".*the rank of b is not known'):
+    with pytest.raises(tenon.Error, match=r'Attention "the_node".*the rank of k is not known'):
         graph.compile("cpu")
     assert_same(run(graph.compile("cpu", **{"shape:x1": "2x3x8"}), feeds), expected)
 

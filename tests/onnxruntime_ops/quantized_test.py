@@ -170,11 +170,12 @@ def test_dynamic_products(dtype, channels, optional):
     d = Data()
     b, scale, zero_point = weights(d, dtype, (8, 5), channels, 3)
     last = [zero_point, Fixed(d.floats(5))] if optional else []
-    program = check("DynamicQuantizeMatMul", [d.floats(2, 3, 8), b, scale, *last])
-    assert quantized_nodes(program) == {"MatMul"}
     inputs = [d.integers(np.uint8, 2, 3, 8), b, np.float32(0.02), scale]
-    program = check("MatMulIntegerToFloat", inputs + ([np.uint8(99), *last] if optional else []))
-    assert quantized_nodes(program) == {"MatMul"}
+    for program in (
+        check("DynamicQuantizeMatMul", [d.floats(2, 3, 8), b, scale, *last]),
+        check("MatMulIntegerToFloat", inputs + ([np.uint8(99), *last] if optional else [])),
+    ):
+        assert any("MatMulInteger" in step["ops"] for step in program.report()["steps"])
 
 
 @pytest.mark.parametrize("dtype", BYTES)
