@@ -187,6 +187,7 @@ class Simplifier {
       if (node.outputs[0] != kNone) same_[node.outputs[0]] = node.inputs[0];
       return;
     }
+    DetachCastOfConstant(node);
     learned_ |= weights_.Prepare(node);
     if (weights_.Keep(node)) {
       if (!MergeWithEarlier(node)) graph_.nodes.push_back(std::move(node));
@@ -202,6 +203,14 @@ class Simplifier {
       return Ok();
     }).IgnoreError();
     graph_.nodes.push_back(std::move(node));
+  }
+
+  // CastLike reads only the dtype of its second input, so that need not keep it from being folded.
+  // PyTorch's exporter writes every missing bias that way.
+  void DetachCastOfConstant(Node& node) {
+    if (node.op->name != "CastLike" || !graph_.values[node.inputs[0]].constant) return;
+    if (const DType dtype = graph_.type(node.inputs[1]).dtype(); dtype != 0)
+      node.inputs[1] = graph_.AddConstant(Tensor::Create(dtype, Dims{0}).value());
   }
 
   // Exporters give each node its own copy of a small constant, which would hide equal nodes.

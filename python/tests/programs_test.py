@@ -190,6 +190,19 @@ def test_a_part_of_the_placed_graph_runs_by_itself():
 TWO_OUTPUTS = "(f32[2] x, f32[2] k) => (a, b) { inner = Neg(x)  a = Relu(inner)  b = inner * k }"
 
 
+def test_a_constant_that_is_cast_like_an_input_is_folded():
+    nodes = [
+        onnx.helper.make_node("Constant", [], ["three"], value_int=3),
+        onnx.helper.make_node("CastLike", ["three", "x"], ["like"]),
+        onnx.helper.make_node("Mul", ["x", "like"], ["y"]),
+    ]
+    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2]) for name in "xy")
+    model = onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", [x], [y]))
+    program = tenon.load(model).compile("reference")
+    assert [step["op"] for step in program.report()["steps"]] == ["Mul"]
+    assert program.run(floats(1, 2))[0].tolist() == [3, 6]
+
+
 def test_results_are_a_list_whose_items_also_have_names():
     results = tenon.Graph.parse(TWO_OUTPUTS).compile().run(np.float32([1, -2]), np.float32([3, 3]))
     a, b = results

@@ -1,5 +1,5 @@
 // What the targets `board` and `relay` share: the input is all that the other end of a link sends
-// after its Hello. What the bridge lets through is then read as libtenon would read it.
+// after its Hello. What the multiplexer lets through is then read as libtenon would read it.
 #ifndef TENON_TESTS_FUZZ_LINK_H_
 #define TENON_TESTS_FUZZ_LINK_H_
 
@@ -8,7 +8,7 @@
 
 #include "core/isolation/protocol.h"
 #include "core/ops/build.h"
-#include "remote/bridge.h"
+#include "remote/multiplexer.h"
 #include "tests/fuzz/target.h"
 
 namespace tenon::fuzz {
@@ -56,7 +56,7 @@ inline void Drain(core::Channel& channel, void (*read)(core::Message&)) {
   fcntl(channel.socket(), F_SETFL, O_NONBLOCK);
   bool is_late = false;
   while (std::optional<core::Message> message = channel.Receive(&is_late)) {
-    Require(message->source.problem.empty(), "the bridge wrote a message with a wrong layout");
+    Require(message->source.problem.empty(), "the multiplexer wrote a message with a wrong layout");
     read(*message);
   }
 }
