@@ -86,7 +86,7 @@ class Codec:
             return value
         if is_array(value) or isinstance(value, np.generic):
             return asarray(value)
-        kind = list if isinstance(value, Results) else type(value)
+        kind: Any = list if isinstance(value, Results) else type(value)
         if numbers and kind in (bool, int, float):
             return asarray(value)
         if isinstance(value, Generator):

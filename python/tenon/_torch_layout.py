@@ -48,7 +48,7 @@ class Layout:
         }
         given = {_storage_of(node) for node in inputs}
         self._viewed: list[int] = []
-        by_storage = collections.defaultdict(list)
+        by_storage: dict[StorageWeakRef, list[int]] = collections.defaultdict(list)
         for place, storage in enumerate(map(_storage_of, outputs)):
             if storage is not None:
                 (self._viewed if storage in given else by_storage[storage]).append(place)

@@ -130,7 +130,7 @@ def _shapes_test(program: ExportedProgram) -> Callable[[Sequence[torch.Tensor]],
 
 
 def _to_torch(result: Any, like: Any) -> Any:
-    """An ordinary tensor. It must be of the type that PyTorch expects, whatever the exporter made."""
+    """An ordinary tensor. It must have the type that PyTorch expects."""
     if not isinstance(like, torch.Tensor):
         return result.item()
     tensor = torch.from_dlpack(result, copy=True)
@@ -141,8 +141,8 @@ def _to_torch(result: Any, like: Any) -> Any:
         or any(isinstance(expected, int) and expected != size for expected, size in sizes)
     ):
         raise UnsupportedError(
-            f"PyTorch's ONNX exporter made a result of {result.type} where PyTorch has {like.dtype} "
-            f"of shape {list(like.shape)}"
+            f"PyTorch's ONNX exporter made a result of {result.type} where PyTorch has "
+            f"{like.dtype} of shape {list(like.shape)}"
         )
     return tensor
 

@@ -48,7 +48,7 @@ OPS = [
 
 @pytest.fixture(scope="module", autouse=True)
 def counts():
-    gc.freeze()  # PyTorch collects after each compile, which takes long with all its samples loaded.
+    gc.freeze()  # PyTorch collects after each compile, which is slow with all samples loaded.
     yield
     print("\n" + ", ".join(f"{count} {what}" for what, count in sorted(COUNTS.items())))
 
@@ -90,7 +90,7 @@ def run(op, samples):
 
 
 def run_parts(op, samples, smallest):
-    """One sample may have the rest refused, so they are halved. Gives pairs of sample and result."""
+    """One sample may have all refused, so they are halved. Gives pairs of sample and result."""
     if (results := run(op, samples)) is not None:
         return list(zip(samples, results, strict=True))
     if len(samples) <= max(smallest, 1):
