@@ -92,7 +92,7 @@ StatusOr<std::unique_ptr<Command>> Command::Start(const std::string& command,
 }
 
 Status Command::Connect(proto::Hello hello) {
-  const Status status = link_->Greet(std::move(hello)).status();
+  Status status = link_->Greet(std::move(hello)).status();
   if (status.ok()) {
     link_->StartHeartbeats();
     return status;
