@@ -36,15 +36,21 @@ void AddIntegerProduct(Recipe& r);
 // Gives `real_NAME` from the integers `NAME`, `NAME_scale` and `NAME_zero_point`.
 void AddDequantize(Recipe& r, std::string_view name);
 
-// The attributes of a convolution or a pooling, as a definition declares them and as a call passes
-// them on.
+// The attributes of a convolution or a pooling, as a definition declares them. An empty `auto_pad`
+// means "NOTSET".
 #define TENON_WINDOW_DECLARED \
-  R"(string auto_pad = "NOTSET"|"SAME_UPPER"|"SAME_LOWER"|"VALID", ints pads?, ints strides?)"
-#define TENON_WINDOW_PASSED \
-  "auto_pad = @auto_pad, pads = @pads, strides = @strides, kernel_shape = @kernel_shape"
+  R"(string auto_pad = "NOTSET"|"SAME_UPPER"|"SAME_LOWER"|"VALID"|"", ints pads?, ints strides?)"
 #define TENON_CONV_DECLARED \
   TENON_WINDOW_DECLARED ", ints kernel_shape?, ints dilations?, int group = 1"
-#define TENON_CONV_PASSED TENON_WINDOW_PASSED ", dilations = @dilations, group = @group"
+
+// The same, as a call passes them on.
+inline std::string WindowAttributes(const Recipe& r) {
+  return Fill("$0pads = @pads, strides = @strides, kernel_shape = @kernel_shape",
+              {r.attributes().String("auto_pad").empty() ? "" : "auto_pad = @auto_pad, "});
+}
+inline std::string ConvAttributes(const Recipe& r) {
+  return WindowAttributes(r) + ", dilations = @dilations, group = @group";
+}
 
 }  // namespace tenon::onnxruntime_ops
 

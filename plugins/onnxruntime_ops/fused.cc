@@ -53,7 +53,7 @@ const Activation& FindActivation(const Recipe& r) {
 }
 
 void FusedConv(Recipe& r) {
-  r.Add("y = Conv<" TENON_CONV_PASSED ">(x, w, b)");
+  r.Add("y = Conv<$0>(x, w, b)", {ConvAttributes(r)});
   if (r.Has("z")) r.Add("y = y + z");
   AddActivation(r, r.attributes().Floats("activation_params"), FindActivation(r));
 }
@@ -91,8 +91,10 @@ void AddTranspose(Recipe& r, std::string_view operand, bool transposed, bool bat
 void FusedMatMul(Recipe& r) {
   AddTranspose(r, "a", r.Int("transA") != 0, r.Int("transBatchA") != 0);
   AddTranspose(r, "b", r.Int("transB") != 0, r.Int("transBatchB") != 0);
-  r.Add("y = MatMul(a, b)");
-  if (r.Float("alpha") != 1) r.Add("y = y * @alpha");
+  if (r.Float("alpha") == 1) return r.Add("y = MatMul(a, b)");
+  r.Widen({"a", "b"});
+  r.Add("y = MatMul(a, b) * @alpha");
+  r.Narrow({"y"});
 }
 
 void FastGelu(Recipe& r) {

@@ -5,23 +5,29 @@ namespace tenon::onnxruntime_ops {
 namespace {
 
 // The bias is added first, so that a device can fuse it with the product that gives `x`.
-void AddSkip(Recipe& r) { r.Add(r.Has("bias") ? "sum = x + bias + skip" : "sum = x + skip"); }
+void AddSkip(Recipe& r) {
+  r.Widen({"x", "skip", "gamma", "beta", "bias"});
+  r.Add(r.Has("bias") ? "sum = x + bias + skip" : "sum = x + skip");
+}
 
 void SkipLayerNormalization(Recipe& r) {
   AddSkip(r);
   r.Add("y, $0, $1 = LayerNormalization<epsilon = @epsilon>(sum, gamma, beta)",
         {r.Wants("mean") ? "mean" : "_", r.Wants("inv_std_var") ? "inv_std_var" : "_"});
+  r.Narrow({"y", "sum"});
 }
 
 void SkipSimplifiedLayerNormalization(Recipe& r) {
   AddSkip(r);
   r.Add("y = RMSNormalization<epsilon = @epsilon>(sum, gamma)");
-  if (!r.Wants("mean") && !r.Wants("inv_std_var")) return;
-  r.Add(R"(
-      wide = Cast<to = f32>(sum)
-      square = ReduceMean(wide * wide, [-1])
-      inv_std_var = Reciprocal(Sqrt(square + @epsilon))
-      mean = ConstantOfShape(Shape(square)))");
+  if (r.Wants("mean") || r.Wants("inv_std_var")) {
+    r.Add(R"(
+        wide = Cast<to = f32>(sum)
+        square = ReduceMean(wide * wide, [-1])
+        inv_std_var = Reciprocal(Sqrt(square + @epsilon))
+        mean = ConstantOfShape(Shape(square)))");
+  }
+  r.Narrow({"y", "sum"});
 }
 
 void AddDequantizeIfNeeded(Recipe& r, std::string_view name) {

@@ -50,20 +50,23 @@ void AddPooling(Recipe& r, std::string_view statement) {
 }
 
 void QLinearAveragePool(Recipe& r) {
-  AddPooling(r, "real_y = AveragePool<" TENON_WINDOW_PASSED
-                ", ceil_mode = @ceil_mode, count_include_pad = @count_include_pad>(real_x)");
+  AddPooling(r, Fill(R"(real_y = AveragePool<$0, ceil_mode = @ceil_mode,
+                                             count_include_pad = @count_include_pad>(real_x))",
+                     {WindowAttributes(r)}));
 }
 
 void NhwcMaxPool(Recipe& r) {
   AddChannelsFirst(r);
-  r.Add("y = MaxPool<" TENON_WINDOW_PASSED ", ceil_mode = @ceil_mode, dilations = @dilations>(x)");
+  r.Add("y = MaxPool<$0, ceil_mode = @ceil_mode, dilations = @dilations>(x)",
+        {WindowAttributes(r)});
   AddChannelsLast(r);
 }
 
 void QLinearConv(Recipe& r) {
   if (r.Int("channels_last") != 0) AddChannelsFirst(r);
-  r.Add("y = QLinearConv<" TENON_CONV_PASSED
-        ">(x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, b)");
+  r.Add(R"(y = QLinearConv<$0>(x, x_scale, x_zero_point, w, w_scale, w_zero_point,
+                               y_scale, y_zero_point, b))",
+        {ConvAttributes(r)});
   if (r.Int("channels_last") != 0) AddChannelsLast(r);
 }
 

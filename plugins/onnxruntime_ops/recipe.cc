@@ -129,6 +129,19 @@ void Recipe::MakeScalar(std::string_view input) {
   }
 }
 
+void Recipe::Widen(std::initializer_list<std::string_view> inputs) {
+  for (const std::string_view name : inputs) {
+    if (Has(name) && Input(name).dtype() == TN_F16) Add("$0 = Cast<to = f32>($0)", {name});
+  }
+}
+
+void Recipe::Narrow(std::initializer_list<std::string_view> outputs) {
+  if (node_.input(0).dtype() != TN_F16) return;
+  for (const std::string_view name : outputs) {
+    if (Wants(name)) Add("$0 = Cast<to = f16>($0)", {name});
+  }
+}
+
 Ints Range(int64_t begin, int64_t end) {
   Ints numbers;
   for (int64_t i = begin; i < end; ++i) numbers.push_back(i);

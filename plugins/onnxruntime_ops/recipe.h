@@ -66,6 +66,10 @@ class Recipe {
   void Add(std::string_view statements, Arguments arguments = {});
   // Gives the input rank 0, if it is there and has one element. Files often have f32[1] for f32[].
   void MakeScalar(std::string_view input);
+  // For a step that may leave the range of f16 though the result fits. If the node is of f16, these
+  // cast those of the inputs that it has to f32, and those of the outputs that it wants back.
+  void Widen(std::initializer_list<std::string_view> inputs);
+  void Narrow(std::initializer_list<std::string_view> outputs);
 
   const std::string& text() const { return text_; }
 

@@ -26,6 +26,12 @@ def test_skip_normalization_statistics(op):
     check(op, [d.floats(2, 3, 8), d.floats(2, 3, 8), d.floats(8)], ["y", "mean", "inverse"])
 
 
+@pytest.mark.parametrize("op", ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"])
+def test_skip_normalization_of_a_sum_past_half_precision(op):
+    x = np.float16([[[60000, -50000, 300, 40000]]])
+    check(op, [x, x, Fixed([1, 2, 3, 4], np.float16)])
+
+
 TOKENS = np.int32([[4, 0, 2], [1, 1, 3]])
 SEGMENTS = np.int32([[0, 0, 1], [0, 1, 1]])
 MASK = np.int32([[1, 1, 1], [1, 1, 0]])
@@ -89,6 +95,7 @@ def test_gelu(op, count, attributes):
         ({}, None),
         ({"pads": [1, 1, 1, 1], "strides": [2, 2], "kernel_shape": [3, 3]}, 3),
         ({"auto_pad": "SAME_LOWER"}, 6),
+        ({"auto_pad": "", "pads": [1, 1, 1, 1]}, 6),
         ({"dilations": [2, 2]}, 2),
     ],
 )
@@ -133,6 +140,13 @@ def test_fused_matmul(flags):
     names = ["transA", "transBatchA", "transB", "transBatchB"]
     inputs = [operand(4, 5, *flags[:2]), operand(5, 6, *flags[2:])]
     check("FusedMatMul", inputs, alpha=0.25, **dict(zip(names, flags, strict=True)))
+
+
+def test_a_product_that_only_alpha_brings_into_half_precision():
+    a = (Data().floats(3, 16) * 200).astype(np.float16)
+    expected = a.astype(np.float64) @ a.T.astype(np.float64)
+    assert expected.max() > np.finfo(np.float16).max
+    check("FusedMatMul", [a, a], expected=[np.float16(expected / 64)], alpha=1 / 64, transB=1)
 
 
 @pytest.mark.parametrize("op", ["FusedMatMul", "TransposeMatMul"])
