@@ -145,6 +145,14 @@ int Ops(const OpsOptions& options) {
   }
   const Runtime runtime = OpenRuntime(options.plugins, options.remote,
                                       {{"isolate", options.isolate ? "true" : "false"}});
+  for (const std::string& name : options.names) {
+    // Asking for an op opens the plugin that defines it. Select reports a name that is unknown.
+    try {
+      runtime.OpJson(name);
+    } catch (const Error& error) {
+      if (error.code() != TN_NOT_FOUND) throw;
+    }
+  }
   Json report = Json::Parse(runtime.OpsJson(options.device.c_str()));
   if (!options.names.empty()) report.Set("ops", Select(report["ops"].items(), options.names));
   Print(options.json ? report.Indented()

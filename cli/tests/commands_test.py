@@ -43,6 +43,11 @@ def test_ops_tells_native_from_decomposed_from_unsupported():
     assert "1 native, 0 borrowed, 0 decomposed, 1 unsupported" in text
 
 
+def test_ops_finds_the_library_that_defines_an_op():
+    (op,) = report("ops", "com.microsoft.QuickGelu")["ops"]
+    assert (op["name"], op["plugin"]) == ("com.microsoft.QuickGelu", "onnxruntime_ops")
+
+
 @pytest.mark.parametrize(
     "flags",
     [
