@@ -529,6 +529,13 @@ Kernel::Kernel(sdk::Creating& creating) : entry_(creating.user<OpEntry>()) {
 
 Work Kernel::Prepare(sdk::Preparing& preparing) const {
   ReportProgress(preparing);
+  if (FAULT(failed_charge_is_internal)) {
+    try {
+      preparing.ChargeMemory(4096);
+    } catch (const sdk::Error&) {
+      throw sdk::Error(TN_INTERNAL, "the driver has no memory");
+    }
+  }
   Planning planning{preparing.node(), &preparing};
   Work work = entry_.plan(planning);
   if (FAULT(prepares_in_a_global) && preparing.node().op() == "Add") {

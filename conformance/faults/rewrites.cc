@@ -150,6 +150,8 @@ void FusePairs(sdk::Rewriter& rewriter) {
 
 // The "compiled code" is the body with its f32 constants built in, which the cache keeps.
 Work Compile(Planning& planning) {
+  if (FAULT(hands_back_fused_node) && planning.node.output().rank() == 0)
+    sdk::DeclineNodes({planning.node}, "no scalars");
   std::string key;
   std::string code;
   std::map<size_t, size_t> offsets;
