@@ -15,7 +15,7 @@ endif()
 # All that scripts/demo.sh needs.
 add_custom_target(demo)
 add_dependencies(demo digits_demo tenon_cli)
-foreach(plugin reference cpu opencl vulkan level_zero)
+foreach(plugin reference onnxruntime_ops cpu opencl vulkan level_zero)
   if(TARGET tenon_plugin_${plugin})
     add_dependencies(demo tenon_plugin_${plugin})
   endif()
