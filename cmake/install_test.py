@@ -59,7 +59,7 @@ def test_isolation_uses_the_worker_beside_the_library(tree):
     result = subprocess.run(run, capture_output=True, text=True)
     without_isolation = subprocess.run(run[:-1], capture_output=True)
     hidden.rename(worker)
-    assert f"cannot start the worker program {worker}" in result.stderr
+    assert f"cannot start the program {worker}" in result.stderr
     assert without_isolation.returncode == 0
 
 

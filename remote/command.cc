@@ -1,13 +1,10 @@
 #include "remote/command.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 
 #include <array>
-#include <csignal>
 #include <future>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/ipc/channel.h"
 
 namespace tenon::remote {
@@ -27,30 +24,6 @@ StatusOr<Pipe> MakePipe() {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return core::SystemFailure("make a pipe");
   fcntl(ends[0], F_SETPIPE_SZ, kRoomForAnImage);
   return Pipe{Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-// `files` become its standard input, output and error.
-StatusOr<pid_t> Spawn(const std::string& command, const std::array<int, 3>& files) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup tidy = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  };
-  sigset_t signals;
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-  for (int i = 0; i < std::ssize(files); ++i)
-    posix_spawn_file_actions_adddup2(&actions, files[i], i);
-  std::array<const char*, 4> words = {"/bin/sh", "-c", command.c_str(), nullptr};
-  pid_t id = 0;
-  errno =
-      posix_spawn(&id, words[0], &actions, &attributes, const_cast<char**>(words.data()), environ);
-  if (errno != 0) return core::SystemFailure("start /bin/sh");
-  return id;
 }
 
 }  // namespace
@@ -80,10 +53,11 @@ StatusOr<std::unique_ptr<Command>> Command::Start(const std::string& command,
   TN_ASSIGN_OR_RETURN(Pipe input, MakePipe());
   TN_ASSIGN_OR_RETURN(Pipe output, MakePipe());
   TN_ASSIGN_OR_RETURN(Pipe errors, MakePipe());
-  TN_ASSIGN_OR_RETURN(const pid_t id,
-                      Spawn(command, {input.from.get(), output.to.get(), errors.to.get()}));
   auto started = std::make_unique<Command>();
-  started->process_ = std::make_unique<core::Process>(id);
+  TN_RETURN_IF_ERROR(started->process_.Start(
+      {"/bin/sh", "-c", command},
+      {{input.from, STDIN_FILENO}, {output.to, STDOUT_FILENO}, {errors.to, STDERR_FILENO}},
+      core::Process::Group::kParents));
   started->link_ = std::make_unique<Link>(End::kWorkstation, std::move(output.from),
                                           std::move(input.to), patience);
   started->printed_ = std::make_shared<Printed>();
@@ -103,7 +77,7 @@ Status Command::Connect(proto::Hello hello) {
 }
 
 Status Command::Explain(const Status& failure) {
-  const std::string fate = process_->End(kTimeToEnd);
+  const std::string fate = process_.End(kTimeToEnd);
   printed_->has_ended.wait_for(kTimeToEnd / 5);
   const std::lock_guard lock(printed_->mutex);
   std::string& text = printed_->text;

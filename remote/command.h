@@ -26,7 +26,7 @@ class Command {
  private:
   struct Printed;
 
-  std::unique_ptr<core::Process> process_;
+  core::Process process_;
   std::unique_ptr<Link> link_;
   std::shared_ptr<Printed> printed_;
 };

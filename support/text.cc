@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 namespace tenon::support {
 namespace {
@@ -22,11 +23,8 @@ size_t CharacterLength(std::string_view text) {
 
 std::vector<std::string> Split(std::string_view text, char separator) {
   std::vector<std::string> pieces;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    pieces.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
+  for (const auto piece : std::views::split(text, separator))
+    pieces.emplace_back(piece.begin(), piece.end());
   return pieces;
 }
 

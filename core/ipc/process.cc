@@ -24,7 +24,8 @@ std::optional<siginfo_t> Peek(pid_t id) {
 
 }  // namespace
 
-Status Process::Start(const std::vector<std::string>& arguments, const Descriptor& control) {
+Status Process::Start(const std::vector<std::string>& arguments,
+                      std::initializer_list<Inherited> files, Group group) {
   std::vector<char*> words;
   for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
@@ -41,13 +42,16 @@ Status Process::Start(const std::vector<std::string>& arguments, const Descripto
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  int error = posix_spawn_file_actions_adddup2(&actions, control.get(), kControlSocket);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            (group == Group::kOwn ? POSIX_SPAWN_SETPGROUP : 0));
+  int error = 0;
+  for (const auto& [file, number] : files) {
+    if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, file.get(), number);
+  }
   if (error == 0) error = posix_spawn(&id_, words[0], &actions, &attributes, words.data(), environ);
   if (error == 0) return Ok();
   id_ = 0;
-  const std::string action = Cat("start the worker program ", arguments[0]);
+  const std::string action = Cat("start the program ", arguments[0]);
   errno = error;
   return SystemFailure(action);
 }

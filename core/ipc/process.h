@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -17,15 +18,24 @@ namespace tenon::core {
 class Process {
  public:
   Process() = default;
-  // Takes charge of a child that was started in another way.
+  // Takes charge of a child that was forked.
   explicit Process(pid_t id) : id_(id) {}
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process() { End(); }
 
-  // Runs the program `arguments[0]` with `control` as kControlSocket. It leads a process group, so
-  // a terminal's Ctrl-C reaches only the application, and what a driver starts ends with it.
-  Status Start(const std::vector<std::string>& arguments, const Descriptor& control);
+  // A terminal's Ctrl-C does not reach a process that leads a group, and what it starts ends with
+  // it.
+  enum class Group { kOwn, kParents };
+  // One of the parent's files, and the number that it has in the child.
+  struct Inherited {
+    const Descriptor& file;
+    int number;
+  };
+
+  // Runs the program `arguments[0]`, with no signal blocked or ignored.
+  Status Start(const std::vector<std::string>& arguments, std::initializer_list<Inherited> files,
+               Group group);
 
   pid_t id() const { return id_; }
   bool IsRunning() const;

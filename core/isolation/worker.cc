@@ -47,7 +47,7 @@ StatusOr<std::shared_ptr<Worker>> Worker::Start(const WorkerOptions& options) {
             ? std::vector{folder + "tenon-worker", options.library, Cat(getpid())}
             : std::vector{folder + "tenon-relay", options.remote, Cat(getpid()),
                           Cat(options.timeout.count())},
-        ends.second));
+        {{ends.second, kControlSocket}}, Process::Group::kOwn));
     worker->control_ = std::move(ends.first);
   }
   options.log.Write(TN_LOG_INFO, Cat("started the worker process ", worker->process_.id()));
