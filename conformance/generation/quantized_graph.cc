@@ -179,7 +179,7 @@ class Builder {
     if (is_constant && scheme_.style == Style::kFloatConstant) return {};
     if (first_ && scheme_.style == Style::kSameScale) return first_;
     const DType dtype = first_ ? scheme_.other : scheme_.input;
-    const Quantizer quantizer = Quantizer::ForOperand(real, dtype, scheme_.style, random_);
+    Quantizer quantizer = Quantizer::ForOperand(real, dtype, scheme_.style, random_);
     if (!first_) first_ = quantizer;
     return quantizer;
   }

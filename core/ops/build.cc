@@ -182,7 +182,7 @@ StatusOr<ValueIds> AddNode(GraphInference& inference, Node node) {
   Graph& graph = inference.graph();
   const size_t num_values = graph.values.size();
   if (const Status status = CheckAndInfer(inference, node); !status.ok()) {
-    const Status named = Within(status, Describe(graph, node));
+    Status named = Within(status, Describe(graph, node));
     graph.values.resize(num_values);
     return named;
   }

@@ -19,7 +19,7 @@ enum WireType { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 // The messages within messages, by a letter each: Model, Function, Graph, Node, Attribute, Tensor,
 // Sparse, Port, tYpe, Container, tEnsor type, sHape, Dimension, Opset, Key and value.
-const std::map<std::pair<char, uint64_t>, char> kInner = {  // NOLINT(cert-err58-cpp)
+const std::map<std::pair<char, uint64_t>, char> kInner = {
     {{'M', 7}, 'G'},  {{'M', 8}, 'O'}, {{'M', 25}, 'F'}, {{'F', 7}, 'N'},  {{'F', 9}, 'O'},
     {{'F', 11}, 'A'}, {{'G', 1}, 'N'}, {{'G', 5}, 'T'},  {{'G', 11}, 'P'}, {{'G', 12}, 'P'},
     {{'G', 15}, 'S'}, {{'N', 5}, 'A'}, {{'A', 5}, 'T'},  {{'A', 6}, 'G'},  {{'A', 14}, 'Y'},

@@ -107,7 +107,7 @@ StatusOr<ValueIds> TextBuilder::Emit(Node node) {
   // A random op's stream follows from its name, so no two may have the same.
   if (node.op->Is(kStateful)) node.name += Cat("_", stateful_nodes_++);
   node.origin = subject_->origin;
-  TN_ASSIGN_OR_RETURN(const ValueIds outputs, AddNode(inference_, std::move(node)));
+  TN_ASSIGN_OR_RETURN(ValueIds outputs, AddNode(inference_, std::move(node)));
   const Tensor* data = OperandOf(outputs[0]).data;
   if (data != nullptr && !graph().values[outputs[0]].constant) {
     graph().values[outputs[0]].constant = *data;

@@ -243,7 +243,7 @@ StatusOr<std::shared_ptr<const Variant>> CompiledGraph::Build(Fallbacks fallback
   for (;;) {
     auto variant = std::make_shared<Variant>();
     variant->fallbacks = fallbacks;
-    const Status status = [&]() -> Status {
+    Status status = [&]() -> Status {
       UnplacedNodes unplaced;
       TN_ASSIGN_OR_RETURN(PlacementTree placed,
                           PlaceGraph(graph_, largest_, *target_, fallbacks, unplaced));

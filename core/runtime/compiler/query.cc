@@ -49,7 +49,7 @@ StatusOr<std::vector<NodeSupport>> QuerySupport(Graph graph, std::shared_ptr<Cat
   plain.states = {};
   plain.state_axes = plain.last_steps = {};
   plain.state_capacity = 0;
-  const Status status =
+  Status status =
       CompiledGraph::Compile(std::move(graph), std::move(catalog), plain, watch).status();
   if (status.ok() || (any_unplaced && CodeOf(status) == TN_UNSUPPORTED)) return support;
   return status;

@@ -125,7 +125,7 @@ StatusOr<RuntimeValue> LocalState::Get(uint32_t index) {
   TN_REQUIRE(AllKnown(dims), "state ", Quoted(port.name), " is ", port.type.ToString(),
              ", and has no shape until it is set or a run succeeds");
   TN_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Create(port.type.dtype(), dims));
-  const RuntimeValue copy = RuntimeValue::Borrowing(tensor);
+  RuntimeValue copy = RuntimeValue::Borrowing(tensor);
   if (entries_[index].now.has_shape) {
     TN_ASSIGN_OR_RETURN(const RuntimeValue whole, CopyToHost(entries_[index].now.value));
     CopyCommonSteps(whole, copy, AxisOf(index));

@@ -19,11 +19,12 @@ Word Repeat(Operand operand, int32_t value) {
 // Gives each pixel of a colour image a fourth element, which meets weights of zero.
 template <typename Element>
 void StageColours(const uint8_t* x, size_t count, uint8_t flip, Word* staged) {
+  constexpr size_t kWordsOfPixel = 4 * sizeof(Element) / sizeof(Word);
   for (size_t i = 0; i < count; ++i, x += 3) {
     const std::array<Element, 4> pixel = {static_cast<Element>(x[0] ^ flip),
                                           static_cast<Element>(x[1] ^ flip),
                                           static_cast<Element>(x[2] ^ flip)};
-    std::memcpy(staged + i * sizeof(Element), &pixel, sizeof pixel);
+    std::memcpy(staged + i * kWordsOfPixel, &pixel, sizeof pixel);
   }
 }
 

@@ -70,7 +70,7 @@ static char* ReadFile(const char* path, size_t* bytes) {
   FILE* file = fopen(path, "rb");
   Require(file != NULL && fseek(file, 0, SEEK_END) == 0, "open the graph");
   *bytes = (size_t)ftell(file);
-  rewind(file);
+  Require(fseek(file, 0, SEEK_SET) == 0, "read the graph");
   char* data = malloc(*bytes);
   Require(data != NULL && fread(data, 1, *bytes, file) == *bytes, "read the graph");
   fclose(file);
