@@ -26,6 +26,7 @@ def check(name, tolerance=2e-4, **options):
     tenon.torch.report(clear=True)
     model = MODELS[name].make().eval()
     compiled = torch.compile(model, backend="tenon", fullgraph=True, options=options)
+    torch.manual_seed(0)
     for size in MODELS[name].sizes:
         inputs = MODELS[name].inputs(*size)
         with torch.no_grad():
@@ -50,7 +51,7 @@ def test_on_vulkan():
 
 def test_on_the_npu():
     if "TENON_NPU_SIMULATOR_LOG" in os.environ:
-        # The NPU computes in half precision.
+        # The NPU computes in half precision, so 2e-4 is out of reach: see docs/npu.md.
         assert check("resnet50", 2e-2, devices="level_zero,cpu")["level_zero:0"] > 0
         return
     again = [sys.executable, "-m", "pytest", "-qs", "-p", "no:cacheprovider", __file__, "-k", "npu"]
