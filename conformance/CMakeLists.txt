@@ -115,6 +115,8 @@ function(conform_bundled device)
     endif()
   endforeach()
   set_property(TEST conform_${device}_full conform_${device}_isolated APPEND PROPERTY LABELS slow)
+  # It takes a software driver over an hour. A case that hangs is caught by its own timeout.
+  set_property(TEST conform_${device}_full PROPERTY TIMEOUT 14400)
 endfunction()
 
 conform_bundled(reference ARGS --require primitives LABELS unsanitized)

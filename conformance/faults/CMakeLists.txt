@@ -48,4 +48,5 @@ target_link_libraries(tenon_fault_links_libtenon PRIVATE -Wl,--no-as-needed Teno
 
 # A sanitizer would catch many of these faults before the suite does.
 tenon_python_test(conform_faults faults_test.py ARGS -k "not whole_tier" LABELS unsanitized)
-tenon_python_test(conform_faults_whole_tier faults_test.py ARGS -k whole_tier LABELS slow)
+tenon_python_test(conform_faults_whole_tier faults_test.py ARGS -k whole_tier LABELS slow
+                  TIMEOUT 7200)

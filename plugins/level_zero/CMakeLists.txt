@@ -73,6 +73,6 @@ foreach(loader system current)
     tenon_command_test(npu_conformance_quick_${loader}_${handles} LABELS unsanitized
                        COMMAND ${conform} --shard ${shard}/4)
     tenon_command_test(npu_conformance_full_${loader}_${handles} LABELS slow unsanitized
-                       TIMEOUT 3600 COMMAND ${conform} --tier full)
+                       TIMEOUT 7200 COMMAND ${conform} --tier full)
   endforeach()
 endforeach()
