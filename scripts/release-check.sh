@@ -47,6 +47,8 @@ check_newest() {
     -DCMAKE_C_COMPILER=clang-16 -DCMAKE_CXX_COMPILER=clang++-16
   cmake --build build/newest --parallel "$(nproc)"
   run_tests build/newest --label-exclude slow
+  # Highway's portable code differs the most between its versions and between compilers.
+  run_tests build/newest --tests-regex conform_cpu_portable
 }
 
 # Plugins that are built with today's headers, and use nothing new, pass on the real release 1.0.

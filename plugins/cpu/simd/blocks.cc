@@ -97,13 +97,13 @@ HWY_FLATTEN void Round(const float* x, RoundedGroup* y, size_t groups) {
       largest = hn::Max(largest, hn::Abs(values));
       nans = hn::MulAdd(values, Splat(0.0F), nans);
     }
-    const Floats scale = hn::Div(hn::MaxOfLanes(kF32, largest), Splat(127.0F));
+    const Floats scale = Divide(hn::MaxOfLanes(kF32, largest), Splat(127.0F));
     const Floats divisor = hn::IfThenElse(hn::Gt(scale, Splat(0.0F)), scale, Splat(1.0F));
     Floats sum = nans;
 #pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) {
       const Floats steps =
-          hn::Round(Clamp(hn::Div(LoadLanes(x + v * kLanes), divisor), -127.0F, 127.0F));
+          hn::Round(Clamp(Divide(LoadLanes(x + v * kLanes), divisor), -127.0F, 127.0F));
       sum = hn::Add(sum, steps);
       hn::StoreU(hn::DemoteTo(kI8, hn::ConvertTo(kI32, steps)), kI8,
                  reinterpret_cast<int8_t*>(y->words.data()) + v * kLanes);

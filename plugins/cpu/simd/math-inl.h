@@ -81,7 +81,7 @@ HWY_INLINE Floats ExpDownToZero(Floats x) {
 HWY_INLINE Floats Sigmoid(Floats x) {
   const Floats small = ExpOfNegative(hn::Neg(hn::Abs(x)));
   const Floats one = Splat(1.0F);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
+  return Divide(hn::IfThenElse(hn::Lt(x, Splat(0.0F)), small, one), hn::Add(one, small));
 }
 
 // exp(x) - 1, for -87 <= x <= 88 or NaN.
@@ -109,7 +109,7 @@ HWY_INLINE Floats Log(Floats x) {
 // log(1 + e) is 2 atanh(e / (2 + e)), whose series is short for e <= 1.
 HWY_INLINE Floats Softplus(Floats x) {
   const Floats e = ExpDownToZero(hn::Neg(hn::Abs(x)));
-  const Floats t = hn::Div(e, hn::Add(e, Splat(2.0F)));
+  const Floats t = Divide(e, hn::Add(e, Splat(2.0F)));
   const Floats series =
       Polynomial(hn::Mul(t, t), 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
   return hn::MulAdd(t, series, AtLeast(x, Splat(0.0F)));
@@ -119,7 +119,7 @@ HWY_INLINE Floats Softplus(Floats x) {
 HWY_INLINE Floats Mish(Floats x) {
   const Floats e = Exp(AtMost(x, Splat(20.0F)));
   const Floats n = hn::Mul(e, hn::Add(e, Splat(2.0F)));
-  return hn::Mul(x, hn::Div(n, hn::Add(n, Splat(2.0F))));
+  return hn::Mul(x, Divide(n, hn::Add(n, Splat(2.0F))));
 }
 
 HWY_INLINE Floats Atan(Floats x) { return hn::Atan(kF32, Clamp(x, -1e30F, 1e30F)); }
@@ -143,7 +143,7 @@ HWY_INLINE Floats Sinusoid(Floats x) {
 HWY_INLINE Floats Tanh(Floats x) {
   const Floats magnitude = AtMost(hn::Abs(x), Splat(10.0F));
   const Floats expm1 = Expm1InRange(hn::Add(magnitude, magnitude));
-  return hn::CopySign(hn::Div(expm1, hn::Add(expm1, Splat(2.0F))), x);
+  return hn::CopySign(Divide(expm1, hn::Add(expm1, Splat(2.0F))), x);
 }
 
 // The probability that a standard normal variable exceeds t >= 0. Zero once below 1e-9.

@@ -78,7 +78,7 @@ HWY_INLINE void FoldVectors(const Patch& patch, size_t pixel, size_t channel, La
     const size_t at = pixel * patch.channels + channel + v * y_step;
     Floats value = folded[v];
     if constexpr (kInBlocks) value = hn::Add(value, Narrow(totals[v]));
-    if constexpr (kFold == Fold::kSum) value = hn::Div(value, Splat(patch.divisor));
+    if constexpr (kFold == Fold::kSum) value = Divide(value, Splat(patch.divisor));
     if constexpr (kFold == Fold::kWeigh) {
       if (patch.bias != nullptr) {
         value = hn::Add(value, LoadLanes(patch.bias + channel + v * kChannelStep, lanes));

@@ -49,7 +49,7 @@ HWY_INLINE Floats Apply(Floats x, float alpha, float beta) {
 #else
   if constexpr (kKind == Unary::kSqrt) return hn::Sqrt(x);
 #endif
-  if constexpr (kKind == Unary::kReciprocal) return hn::Div(Splat(1.0F), x);
+  if constexpr (kKind == Unary::kReciprocal) return Divide(Splat(1.0F), x);
   if constexpr (kKind == Unary::kNeg) return hn::Neg(x);
   if constexpr (kKind == Unary::kAbs) return hn::AndNot(hn::SignBit(kF32), x);
   if constexpr (kKind == Unary::kSquare) return hn::Mul(x, x);
@@ -65,7 +65,7 @@ HWY_INLINE Floats Apply(Floats x, float alpha, float beta) {
   if constexpr (kKind == Unary::kRound) return hn::CopySign(hn::Round(x), x);
   if constexpr (kKind == Unary::kElu) return hn::Mul(Elu(x, alpha), Splat(beta));
   if constexpr (kKind == Unary::kSoftplus) return Softplus(x);
-  if constexpr (kKind == Unary::kSoftsign) return hn::Div(x, hn::Add(hn::Abs(x), Splat(1.0F)));
+  if constexpr (kKind == Unary::kSoftsign) return Divide(x, hn::Add(hn::Abs(x), Splat(1.0F)));
   if constexpr (kKind == Unary::kMish) return Mish(x);
   if constexpr (kKind == Unary::kThreshold) return hn::IfThenElseZero(hn::Gt(x, Splat(alpha)), x);
   return x;
@@ -91,7 +91,7 @@ HWY_INLINE Floats Apply(Floats a, Floats b) {
   if constexpr (kKind == Binary::kMax) return Larger(a, b);
   if constexpr (kKind == Binary::kMin) return Smaller(a, b);
   if constexpr (kKind == Binary::kPRelu) return ScaleNegative(a, b);
-  return hn::Div(a, b);
+  return Divide(a, b);
 }
 
 template <Binary kKind, Repeated kRepeated>
@@ -332,7 +332,7 @@ HWY_FLATTEN void Quantize(const float* x, float scale, int32_t zero_point, bool 
   // A signed byte is the unsigned one that is 128 larger, with its top bit flipped.
   const uint8_t flip = is_signed ? 0x80 : 0;
   ForVectors(count, [&](size_t i, auto lanes) HWY_ATTR {
-    const Floats steps = hn::Div(LoadLanes(x + i, lanes), Splat(scale));
+    const Floats steps = Divide(LoadLanes(x + i, lanes), Splat(scale));
     const Floats number = hn::IfThenElseZero(hn::Eq(steps, steps), Clamp(steps, -256, 256));
     const Ints value = hn::Add(hn::NearestInt(number), hn::Set(kI32, zero_point + flip));
     uint8_t narrow[kLanes];

@@ -101,6 +101,19 @@ TEST(Rows, MaxAndMinKeepNanFromEitherSide) {
   }
 }
 
+TEST(Rows, DividingByZeroGivesInfinityOrNan) {
+  const std::vector<float> a = {1, -1, 1, 0};
+  const std::vector<float> b = {0, 0, -0.0F, 0};
+  for (const Isa& isa : SupportedIsas()) {
+    const RowRoutines routines = SelectRowRoutines(isa.target);
+    std::vector<float> y(4);
+    routines.binary[static_cast<size_t>(Binary::kDiv)][0](a.data(), b.data(), y.data(), 4);
+    EXPECT_TRUE(y[0] == kInf && y[1] == -kInf && y[2] == -kInf && std::isnan(y[3])) << isa.name;
+    routines.unary[static_cast<size_t>(Unary::kReciprocal)](b.data(), y.data(), 4, 1, 0, {});
+    EXPECT_EQ(y, (std::vector{kInf, kInf, -kInf, kInf})) << isa.name;
+  }
+}
+
 TEST(Rows, HalvesRoundToEvenAndKeepTheirRange) {
   const std::vector<float> x = {1,     1 + 0x1p-11F, 1 + 0x3p-11F, 65519, 65520,
                                 -kInf, 0x1p-24F,     0x1p-25F,     -0.0F};

@@ -26,6 +26,16 @@ using Ints = hn::Vec<hn::ScalableTag<int32_t>>;
 
 HWY_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
 
+// Use this and never hn::Div, whose portable code in recent versions gives 0 for a divisor of 0.
+HWY_INLINE Floats Divide(Floats a, Floats b) {
+#if HWY_TARGET == HWY_EMU128
+  for (size_t i = 0; i < kLanes; ++i) a.raw[i] /= b.raw[i];
+  return a;
+#else
+  return hn::Div(a, b);
+#endif
+}
+
 // A whole vector, as a lane count that costs nothing at run time.
 struct Whole {};
 
