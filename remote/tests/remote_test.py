@@ -206,7 +206,8 @@ def ssh(tmp_path):
     Path("sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {tmp_path}/host\nPidFile none\nUsePAM yes\n"
         f"AuthorizedKeysFile {tmp_path}/user.pub\nStrictModes no\nBanner {tmp_path}/banner\n"
-        f"SetEnv TENON_CACHE_DIR={tmp_path}/board TENON_TEST_MARK={tmp_path}\n"
+        f"SetEnv TENON_CACHE_DIR={tmp_path}/board TENON_TEST_MARK={tmp_path} "
+        f'"LD_LIBRARY_PATH={os.environ.get("LD_LIBRARY_PATH", "")}"\n'
     )
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)  # As root, it confines its children there.
