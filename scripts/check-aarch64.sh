@@ -9,3 +9,8 @@ scripts/build-aarch64.sh
 say "The quick tier on cpu, with NEON"
 build/aarch64/qemu-tenon conform --device cpu --option cpu.isa=neon --require primitives \
   --timeout 600 "$@"
+
+say "Its cases of integer products, with the dot-product instructions"
+build/aarch64/qemu-tenon conform --device cpu --option cpu.isa=neon_dot --timeout 600 \
+  --filter 'op/tenon.Quantized*' --filter 'op/*Integer' --filter 'op/QLinear*' --filter 'graph/q*' \
+  --filter graph/decoder "$@"
