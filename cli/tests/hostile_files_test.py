@@ -113,6 +113,29 @@ def test_a_run_past_the_budget(size, flags, words):
     assert words in refused_at_once("run", model, *flags, status=1)
 
 
+COMPILE = ["--device", "cpu", "--output", "model.tenon"]
+# Nodes whose plans on cpu list each coordinate of an axis.
+LISTING = {
+    "Pad": "<int64[2] p = {1, 1}> { y = Pad(x, p) }",
+    "Tile": "<int64[1] r = {1}> { y = Tile(x, r) }",
+    "Resize, nearest": "<float[1] s = {1}> { y = Resize(x, , s) }",
+    "Resize, linear": '<float[1] s = {1}> { y = Resize<mode = "linear">(x, , s) }',
+}
+
+
+@pytest.mark.parametrize("case", LISTING)
+def test_an_axis_past_the_machines_memory(case):
+    model = save(f"(uint8[{1 << 46}] x) => (y) {LISTING[case]}")
+    assert "past the machine's memory" in refused_at_once("compile", model, *COMPILE, status=1)
+
+
+@pytest.mark.parametrize("case", LISTING)
+def test_planning_a_long_axis_stops_when_its_time_is_up(case):
+    model = save(f"(uint8[{1 << 30}] x) => (y) {LISTING[case]}")
+    timeout = ["--option", "compile_timeout_ms=100"]
+    assert "its timeout" in refused_at_once("compile", model, *COMPILE, *timeout, status=1)
+
+
 @pytest.mark.parametrize(
     ("shape", "words"), [((1 << 30,), "truncated"), ((1 << 40, 1 << 40), "impossibly large")]
 )

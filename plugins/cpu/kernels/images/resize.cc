@@ -8,6 +8,7 @@
 #include "plugins/cpu/kernels/dtypes.h"
 #include "plugins/cpu/kernels/elementwise/functions.h"
 #include "plugins/cpu/kernels/indexing/indexed_copy.h"
+#include "plugins/cpu/kernels/indexing/long_axes.h"
 #include "plugins/reference/resizing.h"
 
 namespace tenon::cpu {
@@ -26,9 +27,11 @@ std::vector<reference::ResizedAxis> AxesOf(const sdk::Node& node) {
 // Filters the middle axis of [outer][input][inner].
 class Pass {
  public:
-  Pass(AttributeView attributes, const reference::ResizedAxis& axis) : input_(Size(axis.input)) {
+  Pass(const sdk::Context& context, AttributeView attributes, const reference::ResizedAxis& axis)
+      : input_(Size(axis.input)) {
     starts_.push_back(0);
     for (int64_t i = 0; i < axis.output; ++i) {
+      StopIfCancelled(context, i);
       const double at = reference::SourceOf(attributes, axis, i).value_or(0);
       for (const reference::Tap& tap : reference::FilterTaps(attributes, axis, at))
         taps_.push_back({Size(tap.index), static_cast<float>(tap.weight)});
@@ -102,9 +105,9 @@ class ResizeKernel {
     const std::vector<reference::ResizedAxis> axes = AxesOf(node);
     const bool nearest = attributes.String("mode") == "nearest";
     Plan plan;
-    if (!nearest) plan.passes = PlanPasses(attributes, axes, AxesInMemory(preparing.output()));
+    if (!nearest) plan.passes = PlanPasses(preparing, attributes, axes);
     if (plan.passes.empty()) {
-      plan.copy.emplace(preparing.input(0), preparing.output(), [&](size_t axis, int64_t i) {
+      plan.copy.emplace(preparing, [&](size_t axis, int64_t i) {
         if (!nearest) return i;
         return reference::Nearest(reference::SourceOf(attributes, axes[axis], i).value_or(0),
                                   attributes.String("nearest_mode"), axes[axis].input);
@@ -144,9 +147,11 @@ class ResizeKernel {
 
  private:
   // The innermost axis is the slowest to filter, so it has its turn when the image is smallest.
-  static std::vector<Pass> PlanPasses(AttributeView attributes,
-                                      const std::vector<reference::ResizedAxis>& axes,
-                                      const std::vector<size_t>& in_memory) {
+  static std::vector<Pass> PlanPasses(const sdk::Preparing& preparing, AttributeView attributes,
+                                      const std::vector<reference::ResizedAxis>& axes) {
+    CheckAxesFitInMemory(preparing.input(0));
+    CheckAxesFitInMemory(preparing.output());
+    const std::vector<size_t> in_memory = AxesInMemory(preparing.output());
     std::vector<size_t> order;
     Steps dims;
     for (size_t i = 0; i < in_memory.size(); ++i) {
@@ -159,7 +164,7 @@ class ResizeKernel {
     }
     std::vector<Pass> passes;
     for (const size_t i : order) {
-      Pass pass(attributes, axes[in_memory[i]]);
+      Pass pass(preparing, attributes, axes[in_memory[i]]);
       if (pass.IsIdentity()) continue;
       const sdk::AxisSplit split = sdk::SplitAt(dims, Signed(i));
       pass.Place(Size(split.outer), Size(split.inner));

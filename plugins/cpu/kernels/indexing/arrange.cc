@@ -30,7 +30,7 @@ class PadKernel {
       before[axes.empty() ? i : sdk::NormalizeAxis(axes[i], x.rank())] = pads[i];
     const std::string_view mode = node.attributes().String("mode");
     // Negative pads crop first, and the rest extend what is left.
-    return {x, y, [&](size_t axis, int64_t index) {
+    return {preparing, [&](size_t axis, int64_t index) {
               const int64_t first = std::max<int64_t>(-before[axis], 0);
               const int64_t kept = std::min(y.dims()[axis] - before[axis], x.dims()[axis]) - first;
               const int64_t at = index - before[axis] - first;
@@ -52,8 +52,7 @@ class TileKernel {
  public:
   static IndexedCopy Prepare(sdk::Preparing& preparing) {
     const sdk::Value x = preparing.input(0);
-    return {x, preparing.output(),
-            [&](size_t axis, int64_t index) { return index % x.dims()[axis]; }};
+    return {preparing, [&](size_t axis, int64_t index) { return index % x.dims()[axis]; }};
   }
 
   static void Launch(const sdk::Call& call, const IndexedCopy& copy) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "plugins/cpu/kernels/dtypes.h"
+#include "plugins/cpu/kernels/indexing/long_axes.h"
 
 namespace tenon::cpu {
 namespace {
@@ -21,8 +22,15 @@ void CopyRun(const void* x, size_t bytes, void* y) {
 
 }  // namespace
 
-IndexedCopy::IndexedCopy(const sdk::Value& x, const sdk::Value& y, const Coordinate& coordinate)
-    : dtype_(y.dtype()) {
+IndexedCopy::IndexedCopy(const sdk::Preparing& preparing, const Coordinate& source_of)
+    : dtype_(preparing.output().dtype()) {
+  const sdk::Value x = preparing.input(0);
+  const sdk::Value y = preparing.output();
+  CheckAxesFitInMemory(y);
+  const auto coordinate = [&](size_t axis, int64_t index) {
+    StopIfCancelled(preparing, index);
+    return source_of(axis, index);
+  };
   const Steps steps = StepsOf(x);
   std::vector<size_t> axes = AxesInMemory(y);
   const auto is_unchanged = [&](size_t axis) {

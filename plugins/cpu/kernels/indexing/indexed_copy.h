@@ -18,8 +18,8 @@ class IndexedCopy {
   // For an axis and a coordinate of the result: the input's coordinate, or kFill.
   using Coordinate = std::function<int64_t(size_t axis, int64_t index)>;
 
-  // The two have the same rank and layout, and `y` is not empty.
-  IndexedCopy(const sdk::Value& x, const sdk::Value& y, const Coordinate& coordinate);
+  // From the node's first input to its output, which have the same rank and layout.
+  IndexedCopy(const sdk::Preparing& preparing, const Coordinate& source_of);
 
   // `fill` is one element, or null for zero.
   void Run(const Workers& workers, const void* x, const void* fill, void* y) const;
