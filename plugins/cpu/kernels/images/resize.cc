@@ -9,6 +9,7 @@
 #include "plugins/cpu/kernels/elementwise/functions.h"
 #include "plugins/cpu/kernels/indexing/indexed_copy.h"
 #include "plugins/cpu/kernels/indexing/long_axes.h"
+#include "plugins/reference/pacer.h"
 #include "plugins/reference/resizing.h"
 
 namespace tenon::cpu {
@@ -29,9 +30,10 @@ class Pass {
  public:
   Pass(const sdk::Context& context, AttributeView attributes, const reference::ResizedAxis& axis)
       : input_(Size(axis.input)) {
+    reference::Pacer pacer(context);
     starts_.push_back(0);
     for (int64_t i = 0; i < axis.output; ++i) {
-      StopIfCancelled(context, i);
+      pacer.Count(kStepsPerCoordinate);
       const double at = reference::SourceOf(attributes, axis, i).value_or(0);
       for (const reference::Tap& tap : reference::FilterTaps(attributes, axis, at))
         taps_.push_back({Size(tap.index), static_cast<float>(tap.weight)});

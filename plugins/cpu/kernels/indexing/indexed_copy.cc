@@ -6,6 +6,7 @@
 
 #include "plugins/cpu/kernels/dtypes.h"
 #include "plugins/cpu/kernels/indexing/long_axes.h"
+#include "plugins/reference/pacer.h"
 
 namespace tenon::cpu {
 namespace {
@@ -27,8 +28,9 @@ IndexedCopy::IndexedCopy(const sdk::Preparing& preparing, const Coordinate& sour
   const sdk::Value x = preparing.input(0);
   const sdk::Value y = preparing.output();
   CheckAxesFitInMemory(y);
+  reference::Pacer pacer(preparing);
   const auto coordinate = [&](size_t axis, int64_t index) {
-    StopIfCancelled(preparing, index);
+    pacer.Count(kStepsPerCoordinate);
     return source_of(axis, index);
   };
   const Steps steps = StepsOf(x);

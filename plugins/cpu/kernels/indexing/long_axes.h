@@ -24,11 +24,8 @@ inline void CheckAxesFitInMemory(const sdk::Value& value) {
   }
 }
 
-// Call at each coordinate. Throws once the work is cancelled, or its time is up.
-inline void StopIfCancelled(const sdk::Context& context, int64_t index) {
-  constexpr int64_t kBetweenChecks = 1 << 14;
-  if ((index + 1) % kBetweenChecks == 0) context.Progress(nullptr, 0);
-}
+// What listing one coordinate counts for, on a reference::Pacer.
+inline constexpr int64_t kStepsPerCoordinate = 16;
 
 }  // namespace tenon::cpu
 
